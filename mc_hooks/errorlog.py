@@ -1,0 +1,45 @@
+"""`errors.log`: what went wrong where nobody was watching."""
+
+import contextlib
+import os
+import sqlite3
+import traceback
+from pathlib import Path
+
+from mc_hooks import clock, paths
+from mc_hooks.errors import Problem
+from mc_hooks.secrets import Masker
+
+MAX_BYTES = 256 * 1024
+
+
+def explain(error: BaseException) -> str:
+    """One line for the user, whatever was raised."""
+    if isinstance(error, Problem):
+        return str(error)
+    if isinstance(error, sqlite3.OperationalError):
+        return f"cannot use {paths.home('memory.db')}: {error}"
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return f"unexpected {type(error).__name__}: {error} (details in {paths.home('errors.log')})"
+
+
+def record(what: str | BaseException) -> None:
+    """Append an entry. This never fails: a full disk must not hide the first error."""
+    entry = " ".join((what if isinstance(what, str) else explain(what)).split())
+    if not isinstance(what, str | Problem | OSError | sqlite3.OperationalError):
+        entry += "\n" + "".join(traceback.format_tb(what.__traceback__)).rstrip()
+    with contextlib.suppress(Problem):
+        entry = Masker().text(entry)
+    with contextlib.suppress(OSError):
+        path = Path(paths.folder(), "errors.log")
+        if path.exists() and path.stat().st_size > MAX_BYTES:
+            os.replace(path, path.with_name("errors.log.1"))
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{clock.minute(clock.now())} {entry[:4000]}\n")
+
+
+def last() -> str | None:
+    path = Path(paths.home("errors.log"))
+    lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
+    return next((line for line in reversed(lines) if line[:1].isdigit()), None)

@@ -1,0 +1,35 @@
+"""Where things are. Paths are strings here, because importing pathlib would slow the hooks."""
+
+import os
+
+
+def home(*parts: str) -> str:
+    """A path in the folder that holds all state."""
+    root = os.environ.get("MC_HOOKS_HOME") or "~/.mc-hooks"
+    return os.path.join(os.path.abspath(os.path.expanduser(root)), *parts)
+
+
+def folder(*parts: str) -> str:
+    """Like `home`, but the folder exists afterwards, readable by its owner alone."""
+    os.makedirs(home(), mode=0o700, exist_ok=True)
+    os.makedirs(home(*parts), mode=0o700, exist_ok=True)
+    return home(*parts)
+
+
+def claude(*parts: str) -> str:
+    """A path in Claude Code's own folder."""
+    root = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
+    return os.path.join(os.path.abspath(os.path.expanduser(root)), *parts)
+
+
+def bundled(*parts: str) -> str:
+    """`prompts/` and `hooks.json`: in the package in a wheel, beside it in a checkout."""
+    package = os.path.dirname(__file__)
+    inside = os.path.join(package, "bundled")
+    return os.path.join(inside if os.path.isdir(inside) else os.path.dirname(package), *parts)
+
+
+def session_file(kind: str, session: str) -> str:
+    """The file for one session in the folder `kind`. No id can lead out of that folder."""
+    name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in session[:120])
+    return home(kind, name or "_")

@@ -1,0 +1,143 @@
+"""Which repository and branch a folder is in. Reads git's files, since hooks cannot wait for git."""
+
+import os
+
+from mc_hooks import settings
+
+OFF_MARKER = ".mc-hooks-off"
+_TRUNKS = ("", "main", "master", "HEAD")
+
+
+class Place:
+    """A folder, and the repository around it if there is one."""
+
+    def __init__(self, folder: str) -> None:
+        # A path from another system (a Windows transcript read on Linux) is only a name.
+        foreign = folder[1:3] in (":\\", ":/") and os.name != "nt"
+        self.folder = folder.replace("\\", "/") if foreign else os.path.realpath(folder)
+        own, self.git = ("", "") if foreign else _git_folders(self.folder)
+        inside = os.path.basename(self.git) == ".git"
+        self.root = os.path.dirname(self.git) if inside else self.git or self.folder
+        self.name = os.path.basename(self.root).removesuffix(".git") or self.root
+        self.remote = _remote(self.git)
+        self.default_branch = _ref(self.git, "refs/remotes/origin/HEAD", "refs/remotes/origin/")
+        self.branch = branch_or_none(_ref(own, "HEAD", "refs/heads/"), self.default_branch)
+
+    @property
+    def stamp(self) -> str:
+        """Tells this repository from an unrelated one that once had the same path."""
+        made_with_it = os.path.join(self.git, "description")
+        exists = self.git and os.path.exists(made_with_it)
+        return str(os.stat(made_with_it).st_mtime_ns) if exists else ""
+
+    def is_off(self) -> bool:
+        """Whether a marker file or the settings switch this project off."""
+        around = {*ancestors(self.folder), *ancestors(self.root)}
+        if any(os.path.exists(os.path.join(folder, OFF_MARKER)) for folder in around):
+            return True
+        listed = (Place(os.path.expanduser(entry)) for entry in settings.texts("disabled-projects"))
+        return any(
+            off.root in around or (off.remote and off.remote == self.remote) for off in listed
+        )
+
+    def has_branch(self, branch: str) -> bool:
+        ref = f"refs/heads/{branch}"
+        return (
+            branch == self.branch
+            or os.path.isdir(os.path.join(self.git, "reftable"))  # Unreadable here: assume so.
+            or os.path.isfile(os.path.join(self.git, ref))
+            or f" {ref}\n" in _read(self.git, "packed-refs")
+        )
+
+    def has_merged(self, branch: str) -> bool:
+        # Git calls a branch with no commits of its own merged, although its work has not begun.
+        if branch == self.branch or "\tcommit" not in _read(self.git, f"logs/refs/heads/{branch}"):
+            return False
+        import subprocess
+
+        trunks = {self.default_branch, "main", "master"} - {""}
+        refs = [f"{at}/{trunk}" for trunk in trunks for at in ("refs/heads", "refs/remotes/origin")]
+        git = ["git", "--git-dir", self.git, "for-each-ref", f"--contains=refs/heads/{branch}"]
+        try:
+            return bool(subprocess.run([*git, *refs], capture_output=True, timeout=1).stdout)
+        except (OSError, subprocess.TimeoutExpired):
+            return False
+
+
+def here() -> Place:
+    """Where this process works: Claude Code's project if it started us, else this folder."""
+    return of_session(os.environ.get("CLAUDE_PROJECT_DIR"), os.getcwd())
+
+
+def of_session(started_in: str | None, cwd: str) -> Place:
+    """A session keeps the project that it started in, and follows it into worktrees."""
+    current = Place(cwd)
+    if not started_in or started_in == cwd:
+        return current
+    start = Place(started_in)
+    return current if current.root == start.root else start
+
+
+def branch_or_none(branch: str | None, default_branch: str = "") -> str | None:
+    return None if branch in (*_TRUNKS, default_branch) else branch
+
+
+def ancestors(folder: str) -> list[str]:
+    """The folder and those around it, nearest first."""
+    parent = os.path.dirname(folder)
+    return [folder] if parent in (folder, "") else [folder, *ancestors(parent)]
+
+
+def normalise_remote(url: str) -> str:
+    """`host/owner/name`, however the URL was spelt, without credentials or port."""
+    scheme, _, rest = url.strip().rpartition("://")
+    if scheme == "file" or (not scheme and ":" not in rest[2:].partition("/")[0]):
+        return ""
+    host, _, path = rest.rpartition("@")[2].partition("/" if scheme else ":")
+    path = path.partition("?")[0].strip("/").removesuffix(".git")
+    return f"{host.partition(':')[0]}/{path}".lower()
+
+
+def _git_folders(folder: str) -> tuple[str, str]:
+    """The checkout's own git folder, and the one that its worktrees share."""
+    for candidate in ancestors(folder):
+        # A dotfiles repository in the user's home does not make everything in it one project.
+        if candidate != folder and candidate == os.path.realpath(os.path.expanduser("~")):
+            break
+        own = os.path.join(candidate, ".git")
+        if link := _read(candidate, ".git").strip():
+            own = os.path.join(candidate, link.removeprefix("gitdir:").strip())
+        if os.path.isdir(own):
+            return own, os.path.realpath(os.path.join(own, _read(own, "commondir").strip()))
+    return "", ""
+
+
+def _remote(git: str, hops: int = 3) -> str:
+    urls, section = {}, ""
+    for line in _read(git, "config").splitlines():
+        name, _, value = line.strip().partition("=")
+        if name.startswith("["):
+            section = name
+        elif section.startswith("[remote ") and name.strip().lower() == "url":
+            urls[section] = value.strip().strip('"')
+    url = urls.get('[remote "origin"]') or next(iter(urls.values()), "")
+    if not url or normalise_remote(url):
+        return normalise_remote(url)
+    # A clone of a folder on this machine is whatever project that folder is.
+    origin = os.path.realpath(os.path.join(os.path.dirname(git), url.removeprefix("file://")))
+    origin = os.path.join(origin, ".git") if os.path.isdir(os.path.join(origin, ".git")) else origin
+    return (hops and _remote(origin, hops - 1)) or origin.removesuffix(os.sep + ".git")
+
+
+def _ref(git: str, name: str, prefix: str) -> str:
+    return _read(git, name).strip().partition(f"ref: {prefix}")[2]
+
+
+def _read(folder: str, name: str) -> str:
+    if not folder:
+        return ""
+    try:
+        with open(os.path.join(folder, name), encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except (OSError, ValueError):
+        return ""

@@ -1,0 +1,161 @@
+"""The nouns: observations, memories, and the windows that turn the one into the other."""
+
+import hashlib
+import os
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+KINDS = (
+    "tool_call", "command", "file_diff", "error", "message",
+    "node_start", "node_output", "node_error", "node_end",
+)  # fmt: skip
+CATEGORIES = (
+    "facts", "preferences", "decisions", "procedures",
+    "bugs_fixed", "lessons", "commitments", "milestones",
+)  # fmt: skip
+SCOPES = ("global", "project", "branch")
+REDACTED = "[redacted]"
+TRANSCRIPT = "transcript"
+"""The source of captured observations."""
+
+
+@dataclass(slots=True)
+class Observation:
+    """An immutable record of something that happened. Its text is already masked."""
+
+    id: str
+    kind: str
+    content: str
+    ts: int
+    source: str
+    provenance: Json = field(default_factory=dict)
+    session: str | None = None
+    repo: str | None = None
+    agent: str | None = None
+    user: str | None = None
+    task: str | None = None
+    capsule: str | None = None
+    key: str | None = None
+    """The entity key that it was filed under: `service=checkout`, or a bare name."""
+    labels: dict[str, str] = field(default_factory=dict)
+    role: str | None = None
+    """Who spoke, for talk: `user` or `assistant`."""
+    branch: str | None = None
+    turn: int | None = None
+    """A transcript message's place in its session. Tool activity shares the turn before it."""
+    redacted: bool = False
+    seq: int = 0
+    """The row's number in this store. It means nothing elsewhere."""
+
+    def to_json(self) -> Json:
+        scope_ids = {
+            "sessionId": self.session,
+            "repoId": self.repo,
+            "agentId": self.agent,
+            "userId": self.user,
+            "taskId": self.task,
+        }
+        extras = {"capsule": self.capsule, "key": self.key, "labels": self.labels}
+        return {
+            "id": self.id,
+            "type": "observation",
+            "kind": self.kind,
+            "content": self.content,
+            "provenance": self.provenance,
+            "ts": self.ts,
+            "scopeIds": {name: value for name, value in scope_ids.items() if value},
+            "redacted": self.redacted,
+            "source": self.source,
+        } | {name: value for name, value in extras.items() if value}
+
+
+@dataclass(slots=True)
+class Memory:
+    """A statement distilled from observations."""
+
+    id: str
+    category: str
+    content: str
+    scope: str
+    project_id: str | None = None
+    branch: str | None = None
+    importance: int = 5
+    confidence: float = 0.8
+    ts: int = 0
+    """When it was last stated. This, not the order of import, decides what is current."""
+    status: str = "current"
+    """`current`, `superseded`, `done` (a commitment) or `forgotten`."""
+    verified: bool = True
+    confirmations: int = 1
+    superseded_by: str | None = None
+    edited: int | None = None
+    closed: int | None = None
+    project: str | None = None
+    """The project's name, for display."""
+
+    def to_json(self) -> Json:
+        return {"type": "memory"} | {name: getattr(self, name) for name in self.__slots__}
+
+
+@dataclass(slots=True)
+class Evidence:
+    """One occasion on which a memory was stated."""
+
+    ts: int
+    extractor: str
+    verified: bool = True
+    observation: str | None = None
+    quote: str | None = None
+    speaker: str | None = None
+    session: str | None = None
+    window: str | None = None
+
+
+@dataclass(slots=True)
+class Window:
+    """A stretch of one session's talk, from a character of one turn to a character of another."""
+
+    id: str
+    session: str
+    first_turn: int
+    first_offset: int
+    last_turn: int
+    last_offset: int
+    chars: int
+    ts: int
+    state: str = "pending"
+    """`pending`, `done` or `unparsed`."""
+    trigger: str | None = None
+    """Why it is due. While this is None the window is open, and new talk joins it."""
+    held: bool = False
+    """History that hooks must leave alone, because nobody has agreed to pay for it."""
+    again: bool = False
+    splits: int = 0
+    attempts: int = 0
+    retry_at: int = 0
+    extractor: str | None = None
+    reply: str | None = None
+
+
+def fold(text: str) -> str:
+    """Text without its differences of case, width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def fingerprint(content: str) -> str:
+    """Equal for duplicates. It is all that remains of a forgotten memory's text."""
+    return hashlib.sha256(fold(content).rstrip(".!。 ").encode()).hexdigest()[:32]
+
+
+def stable_id(*parts: str) -> str:
+    """The same UUID for the same thing, on every machine."""
+    h = hashlib.sha256("\0".join(parts).encode("utf-8", "replace")).hexdigest()
+    return f"{h[:8]}-{h[8:12]}-8{h[13:16]}-a{h[17:20]}-{h[20:32]}"
+
+
+def short_id(prefix: str) -> str:
+    """A random id that is short enough to type, and for a model to copy."""
+    return prefix + os.urandom(6).hex()

@@ -1,0 +1,103 @@
+"""A setting `some-name` comes from `MC_HOOKS_SOME_NAME`, else `config.toml`, else its default."""
+
+import os
+
+from mc_hooks import files, paths
+from mc_hooks.errors import Problem
+
+Value = str | int | float | list[str]
+
+BACKENDS = ("claude", "anthropic", "openai", "rules")
+DEFAULTS: dict[str, tuple[Value, str]] = {
+    "llm-backend": ("auto", "auto, claude, anthropic, openai or rules"),
+    "extraction-model": ("haiku", "An alias or a model id"),
+    "llm-base-url": ("", "The server of the openai back end"),
+    "llm-timeout": (90.0, "Seconds for one call"),
+    "llm-context-tokens": (0, "A small model's context size, to fit windows to"),
+    "llm-price": ("", "Dollars per million tokens as IN,OUT, for a model that we do not know"),
+    "min-window-chars": (4000, "Talk that has to gather before a Stop calls the model"),
+    "daily-budget-usd": (1.0, "Hooks stop calling the model for the day at this spend"),
+    "recall-budget-chars": (4000, "Size of the context that opens a session"),
+    "prompt-file": ("", "A file that replaces the extraction prompt"),
+    "secret-patterns": ([], "More regular expressions to mask"),
+    "disabled-projects": ([], "Folders of projects that are switched off"),
+    "vault-dir": ("", "Where the Markdown vault goes, if not in the home folder"),
+    "auto-backend": ("", "What auto means on this machine; install records it"),
+    "claude-path": ("", "The claude program; install records it"),
+}
+_CHOICES = {"llm-backend": ("auto", *BACKENDS), "auto-backend": ("", *BACKENDS)}
+
+
+def canonical(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def variable(name: str) -> str:
+    return "MC_HOOKS_" + name.upper().replace("-", "_")
+
+
+def lookup(name: str) -> tuple[Value, str]:
+    """A setting's value and where it comes from."""
+    if given := os.environ.get(variable(name), "").strip():
+        return convert(name, given, variable(name)), variable(name)
+    path = paths.home("config.toml")
+    source = files.read_text(path) if os.path.exists(path) else ""
+    # Importing tomllib takes as long as starting Python, so hooks do it only when they must.
+    if name in canonical(source) and name in (stored := parse(source)):
+        return convert(name, stored[name], path), "config.toml"
+    return DEFAULTS[name][0], "default"
+
+
+def parse(source: str) -> dict[str, object]:
+    import tomllib
+
+    try:
+        return {canonical(name): value for name, value in tomllib.loads(source).items()}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Problem(f"{paths.home('config.toml')} is not valid TOML: {error}") from None
+
+
+def convert(name: str, given: object, origin: str) -> Value:
+    """`given` as the type of the setting, or a Problem that says what it should be."""
+    default = DEFAULTS[name][0]
+    if isinstance(default, list):
+        items = _as_list(given) if isinstance(given, str) else given
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            return [item for item in items if item]
+        wanted = "a list of strings"
+    elif isinstance(default, str):
+        choices = _CHOICES.get(name)
+        if isinstance(given, str) and (not choices or given.strip().lower() in choices):
+            return given.strip().lower() if choices else given.strip()
+        wanted = f"one of {', '.join(filter(None, choices))}" if choices else "text"
+    else:
+        try:
+            if 0 <= (amount := float(str(given))) < 1e15:
+                return type(default)(amount)
+        except ValueError:
+            pass
+        wanted = "a number, 0 or more"
+    raise Problem(f"{name} must be {wanted}, not {given!r} (from {origin})")
+
+
+def _as_list(given: str) -> object:
+    import json
+
+    try:
+        return json.loads(given) if given.replace(" ", "").startswith(('["', "[]")) else [given]
+    except ValueError:
+        return None
+
+
+def text(name: str) -> str:
+    return str(lookup(name)[0])
+
+
+def number(name: str) -> float:
+    return float(text(name))
+
+
+def texts(name: str) -> list[str]:
+    value = lookup(name)[0]
+    assert isinstance(value, list)
+    return value

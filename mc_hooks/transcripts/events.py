@@ -1,0 +1,100 @@
+"""What every reader yields, and what every reader is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, Protocol
+
+from mc_hooks.records import Json
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    id: str
+    """The source's own id. It is the same whenever and wherever this event is read again."""
+    session: str
+    ts: int | None = None
+    folder: str | None = None
+    branch: str | None = None
+    remote: str | None = None
+    title: str | None = None
+    uuid: str | None = None
+    """The id to show in provenance, where `id` had to add something to be unique."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Talk(Event):
+    role: str
+    """`user` or `assistant`."""
+    text: str
+    speaker: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class ToolUse(Event):
+    """A call together with its result, whole. Capture masks it and cuts it to size."""
+
+    name: str
+    arguments: Json = field(default_factory=dict)
+    output: str = ""
+    failed: bool = False
+    exit_code: int | None = None
+    command: str | None = None
+    diff: str | None = None
+    paths: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Source:
+    """An open transcript, as UTF-8 bytes."""
+
+    file: BinaryIO
+    name: str
+    """The file's name without its suffix: the session's id, if the content gives none."""
+    offset: int = 0
+    """The end of the last whole line that was read."""
+    unanswered: int | None = None
+    """The start of the first line whose tool call still waits for its result."""
+    skipped: int = 0
+    """Lines that were past a limit."""
+
+
+class Format(Protocol):
+    """A module in this package."""
+
+    NAME: str
+
+    def recognises(self, head: str) -> bool:
+        """Whether a file that starts with this text is in this format."""
+
+    def read(self, source: Source) -> Iterator[Event]:
+        """Its talk and tool activity in order, without machine text."""
+
+
+def as_text(value: Any) -> str | None:
+    """A field that should be a string, or None if it is empty or something else."""
+    return value if isinstance(value, str) and value else None
+
+
+def as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def blocks(content: Any) -> list[Json]:
+    """Message content, which may be a plain string, as a list of blocks."""
+    items = content if isinstance(content, list) else [content]
+    return [
+        {"type": "text", "text": item} if isinstance(item, str) else item
+        for item in items
+        if isinstance(item, str | dict)
+    ]
+
+
+def text_of(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(text for block in blocks(content) if (text := as_text(block.get("text"))))
+
+
+def diff_of(old: Any, new: Any) -> str:
+    marked = [(sign, text) for sign, text in (("-", old), ("+", new)) if as_text(text)]
+    return "\n".join(f"{sign} " + text.replace("\n", f"\n{sign} ") for sign, text in marked)

@@ -1,0 +1,51 @@
+"""JSON Lines, streamed in bounded memory."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from mc_hooks.records import Json
+from mc_hooks.transcripts.events import Source
+
+MAX_LINE_BYTES = 32 * 1024 * 1024
+_CHUNK = 1024 * 1024
+
+
+def objects(source: Source) -> Iterator[tuple[int, Json]]:
+    """Each whole line that is an object, with its offset. A half-written last line waits."""
+    while line := source.file.readline(MAX_LINE_BYTES):
+        start, size, value = source.offset, len(line), None
+        if size == MAX_LINE_BYTES and not line.endswith(b"\n"):
+            while line and not line.endswith(b"\n"):
+                line = source.file.readline(_CHUNK)
+                size += len(line)
+            source.skipped += bool(line)
+        else:
+            try:
+                value = parse(line)
+            except RecursionError:
+                source.skipped += 1
+        if not line.endswith(b"\n"):
+            # An editor may leave a whole last line unended. Use it, but do not pass it.
+            if isinstance(value, dict):
+                yield start, value
+            return
+        source.offset += size
+        if isinstance(value, dict):
+            yield start, value
+
+
+def parse(line: bytes) -> Any:
+    """A line's value, or None if it is not JSON."""
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        pass
+    try:  # The slow way takes invalid UTF-8, lone surrogates and raw control characters.
+        text = line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace")
+        return json.loads(text.strip("\0"), strict=False)
+    except ValueError:
+        return None
