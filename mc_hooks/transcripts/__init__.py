@@ -1,15 +1,26 @@
 """Readers: one file per format, each a `Format`. The content tells which, never the name."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mc_hooks.errors import Problem
-from mc_hooks.transcripts import claude_code
+from mc_hooks.transcripts import (
+    chatgpt,
+    claude_ai,
+    claude_code,
+    codex,
+    openclaw,
+    opencode,
+    plain,
+    streams,
+)
 from mc_hooks.transcripts.events import Format, Source
 
-FORMATS: tuple[Format, ...] = (claude_code,)
-_HEAD_BYTES = 256 * 1024
+# Plain text comes first: it may quote lines of the others, while they escape what they quote.
+FORMATS: tuple[Format, ...] = (plain, claude_code, codex, openclaw, opencode, chatgpt, claude_ai)
+_HEAD_BYTES = (64 * 1024, 1024 * 1024, 16 * 1024 * 1024)
 
 
 class UnknownFormat(Problem):
@@ -19,10 +30,15 @@ class UnknownFormat(Problem):
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[Format, Source]]:
     """A file's format, and the file at its start."""
-    with path.open("rb", buffering=1024 * 1024) as file:
-        head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
-        file.seek(0)
-        found = next((each for each in FORMATS if each.recognises(head)), None)
-        if found is None:
-            raise UnknownFormat(f"{path} is in no known transcript format")
-        yield found, Source(file, path.stem)
+    with io.BufferedReader(io.FileIO(str(path)), streams.CHUNK) as raw:
+        if file := streams.unpacked(raw):
+            head = b""
+            for size in _HEAD_BYTES:
+                head += file.read(size - len(head))
+                text = head.decode("utf-8-sig", "replace")
+                if found := next((each for each in FORMATS if each.recognises(text)), None):
+                    yield found, Source(streams.rewound(file, head), path.stem)
+                    return
+                if len(head) < size:
+                    break
+    raise UnknownFormat(f"{path} is in no known transcript format")

@@ -6,7 +6,7 @@ from typing import Any
 
 from mc_hooks import clock
 from mc_hooks.records import Json, stable_id
-from mc_hooks.transcripts import lines
+from mc_hooks.transcripts import lines, outline, tags, tools
 from mc_hooks.transcripts.events import (
     Event,
     Source,
@@ -15,18 +15,20 @@ from mc_hooks.transcripts.events import (
     as_object,
     as_text,
     blocks,
-    diff_of,
+    speech_in,
     text_of,
 )
 
 NAME = "claude-code"
 
-_MAX_WAITING_CALLS = 256
-_SIGN = re.compile(r'"type"\s*:\s*"(?:user|assistant)"|"(?:sessionId|parentUuid|leafUuid)"\s*:')
-_MACHINE_TAG = re.compile(
-    r"<(system-reminder|task-notification|command-name|command-message|local-command-\w+"
+_BOOKKEEPING = (
+    "summary", "file-history-snapshot", "queue-operation", "permission-mode", "last-prompt",
+    "custom-title", "ai-title", "attachment", "progress", "system",
+)  # fmt: skip
+_MACHINE_TAG = tags.named(
+    r"system-reminder|task-notification|command-name|command-message|local-command-\w+"
     r"|bash-input|bash-stdout|bash-stderr|ide_\w+|user-prompt-submit-hook|teammate-message"
-    r"|mc-hooks-memory)(?: [^<>]{0,300})?>"
+    r"|mc-hooks-memory"
 )
 _WRAPPER_TAG = re.compile(r"</?(?:command-args|user-memory-input)>")
 _NOTICES = (
@@ -40,11 +42,18 @@ _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
 
 
 def recognises(head: str) -> bool:
-    return head.lstrip()[:1] not in ("#", "") and bool(_SIGN.search(head))
+    """An empty file counts: it is a session that has only just begun."""
+    return not head.strip() or any(
+        "parentUuid" in record
+        or {"type", "sessionId"} <= record.keys()
+        or (record.get("type") in ("user", "assistant") and "message" in record)
+        or record.get("type") in _BOOKKEEPING
+        for record in outline.of_lines(head)
+    )
 
 
 def read(source: Source) -> Iterator[Event]:
-    waiting: dict[str, tuple[int, ToolUse]] = {}
+    waiting = tools.Waiting()
     for offset, record in lines.objects(source):
         if record.get("type") not in ("user", "assistant", "attachment"):
             continue
@@ -53,19 +62,18 @@ def read(source: Source) -> Iterator[Event]:
         role, said = talk_in(record)
         for block in blocks(as_object(record.get("message")).get("content")):
             if block.get("type") == "tool_result":
-                if pair := waiting.pop(str(block.get("tool_use_id")), None):
-                    yield _answered(pair[1], block)
+                if call := waiting.pop(block.get("tool_use_id")):
+                    yield _answered(call, block)
             elif block.get("type") == "tool_use" and record["type"] == "assistant":
-                call = _call(block, _whereabouts(record, source, offset))
-                waiting[str(block.get("id"))] = offset, call
+                where = _whereabouts(record, source, offset)
+                call = tools.call(block.get("name"), block.get("input"), **where)
+                call.id += f":{block.get('id')}"
+                yield from waiting.add(block.get("id"), call, offset)
         if said:
             yield Talk(role=role, text=said, **_whereabouts(record, source, offset))
-        # A new prompt means that the calls before it will never be answered.
-        prompted = said and record["type"] == "user" and "toolUseResult" not in record
-        if prompted or len(waiting) > _MAX_WAITING_CALLS:
-            yield from (call for _, call in waiting.values())
-            waiting.clear()
-    source.unanswered = min((offset for offset, _ in waiting.values()), default=None)
+        if said and record["type"] == "user" and "toolUseResult" not in record:
+            yield from waiting.abandoned()
+    source.unanswered = waiting.offset()
 
 
 def talk_in(record: Json) -> tuple[str, str]:
@@ -74,8 +82,7 @@ def talk_in(record: Json) -> tuple[str, str]:
     if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
         return "", ""
     if record.get("type") == "assistant":
-        texts = [b for b in blocks(message.get("content")) if b.get("type") == "text"]
-        text = text_of(texts).strip()
+        text = speech_in(message.get("content"))
         machine = record.get("isApiErrorMessage") or text == "No response requested."
         return "assistant", "" if machine else text
     attachment = as_object(record.get("attachment"))
@@ -111,16 +118,7 @@ def _users_words(block: Json, record: Json) -> str:
 
 
 def _without_machine_text(text: str) -> str:
-    kept, position, unclosed = [], 0, set()
-    for tag in _MACHINE_TAG.finditer(text):
-        if tag.start() < position or tag[1] in unclosed:
-            continue
-        if (end := text.find(f"</{tag[1]}>", tag.end())) < 0:
-            unclosed.add(tag[1])  # Someone is talking about the tag.
-            continue
-        kept.append(text[position : tag.start()])
-        position = end + len(tag[1]) + 3
-    return _WRAPPER_TAG.sub("", "".join([*kept, text[position:]])).strip()
+    return _WRAPPER_TAG.sub("", tags.without(_MACHINE_TAG, text)).strip()
 
 
 def _whereabouts(record: Json, source: Source, offset: int) -> dict[str, Any]:
@@ -134,23 +132,6 @@ def _whereabouts(record: Json, source: Source, offset: int) -> dict[str, Any]:
         "folder": as_text(record.get("cwd")),
         "branch": as_text(record.get("gitBranch")),
     }
-
-
-def _call(block: Json, whereabouts: dict[str, Any]) -> ToolUse:
-    given = as_object(block.get("input"))
-    call = ToolUse(name=str(block.get("name")), arguments=given, **whereabouts)
-    call.id += f":{block.get('id')}"
-    call.paths = [
-        p for key in ("file_path", "notebook_path", "path") if (p := as_text(given.get(key)))
-    ]
-    if call.name in ("Bash", "PowerShell"):
-        call.command = as_text(given.get("command"))
-    elif call.name in ("Edit", "MultiEdit"):
-        edits = blocks(given.get("edits")) or [given]
-        call.diff = "\n".join(diff_of(e.get("old_string"), e.get("new_string")) for e in edits)
-    elif call.name in ("Write", "NotebookEdit"):
-        call.diff = diff_of(None, given.get("content") or given.get("new_source"))
-    return call
 
 
 def _answered(call: ToolUse, result: Json) -> ToolUse:

@@ -55,7 +55,7 @@ class Source:
     unanswered: int | None = None
     """The start of the first line whose tool call still waits for its result."""
     skipped: int = 0
-    """Lines that were past a limit."""
+    """Lines and values that were past a limit."""
 
 
 class Format(Protocol):
@@ -95,6 +95,15 @@ def text_of(content: Any) -> str:
     return "\n".join(text for block in blocks(content) if (text := as_text(block.get("text"))))
 
 
-def diff_of(old: Any, new: Any) -> str:
-    marked = [(sign, text) for sign, text in (("-", old), ("+", new)) if as_text(text)]
-    return "\n".join(f"{sign} " + text.replace("\n", f"\n{sign} ") for sign, text in marked)
+def speech_in(content: Any) -> str:
+    """The `text` blocks alone, without thinking or tool activity."""
+    return text_of([block for block in blocks(content) if block.get("type") == "text"]).strip()
+
+
+def lineage(nodes: Json, leaf: Any, link: str) -> list[tuple[str, Json]]:
+    """The ids and nodes from a tree's root to `leaf`. The other branches are abandoned edits."""
+    path: dict[str, Json] = {}
+    while isinstance(leaf, str) and leaf in nodes and leaf not in path:
+        path[leaf] = as_object(nodes[leaf])
+        leaf = path[leaf].get(link)
+    return list(reversed(path.items()))

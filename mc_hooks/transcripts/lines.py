@@ -1,17 +1,19 @@
 """JSON Lines, streamed in bounded memory."""
 
-import codecs
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
 from mc_hooks.records import Json
+from mc_hooks.transcripts import streams
 from mc_hooks.transcripts.events import Source
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
-_CHUNK = 1024 * 1024
+RECORD_START = re.compile(r'[^{\["]{0,16}(?=\{\s*")')
+"""It passes over a byte order mark or a few stray characters."""
 
 
 def objects(source: Source) -> Iterator[tuple[int, Json]]:
@@ -20,7 +22,7 @@ def objects(source: Source) -> Iterator[tuple[int, Json]]:
         start, size, value = source.offset, len(line), None
         if size == MAX_LINE_BYTES and not line.endswith(b"\n"):
             while line and not line.endswith(b"\n"):
-                line = source.file.readline(_CHUNK)
+                line = source.file.readline(streams.CHUNK)
                 size += len(line)
             source.skipped += bool(line)
         else:
@@ -45,7 +47,8 @@ def parse(line: bytes) -> Any:
     except orjson.JSONDecodeError:
         pass
     try:  # The slow way takes invalid UTF-8, lone surrogates and raw control characters.
-        text = line.removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace")
-        return json.loads(text.strip("\0"), strict=False)
+        text = line.decode("utf-8-sig", "replace").strip("\0")
+        start = RECORD_START.match(text)
+        return json.loads(text[start.end() :] if start else text, strict=False)
     except ValueError:
         return None

@@ -1,0 +1,99 @@
+"""Large JSON documents, streamed in bounded memory."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+from mc_hooks.errors import Problem
+from mc_hooks.records import Json
+from mc_hooks.transcripts import streams
+from mc_hooks.transcripts.events import Source
+
+MAX_DEPTH = 100
+MAX_OBJECT_BYTES = 128 * 1024 * 1024
+
+_HIGH, _LOW = rb"\\u[dD][89abAB][0-9a-fA-F]{2}", rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_ESCAPE = re.compile(rb"(\\\\|%b%b)|%b|%b" % (_HIGH, _LOW, _HIGH, _LOW))
+_ESCAPE_BYTES = b"\\u0123456789abcdefABCDEF"
+
+
+def objects(source: Source, *, split: str | None = None) -> Iterator[Json]:
+    """The document if it is an object, else each object in its array, one at a time.
+
+    An object whose array under `split` follows its other fields comes once for each item.
+    """
+    stack: list[Any] = []
+    key, too_deep, size = "", 0, 0
+    for length, tokens in _parsed(source):
+        size += length
+        if size > MAX_OBJECT_BYTES:
+            raise Problem(f"one conversation in the export is over {MAX_OBJECT_BYTES >> 20} MB")
+        for kind, value in tokens:
+            opens = kind in ("start_map", "start_array")
+            closes = kind in ("end_map", "end_array")
+            if too_deep or (opens and len(stack) == MAX_DEPTH):
+                source.skipped += not too_deep
+                too_deep += opens - closes
+            elif kind == "map_key":
+                key = value
+            elif not stack:
+                stack += [{}] if kind == "start_map" else []
+            elif closes:
+                closed = stack.pop()
+                if not stack:
+                    size = 0
+                    yield closed
+                elif split and stack[-1] is stack[0].get(split) and len(stack[0]) > 1:
+                    size = 0
+                    yield stack[0]
+                    stack[-1].clear()
+            else:
+                item = ({} if kind == "start_map" else []) if opens else _plain(value)
+                if isinstance(stack[-1], dict):
+                    stack[-1][key] = item
+                else:
+                    stack[-1].append(item)
+                if opens:
+                    stack.append(item)
+
+
+def _plain(value: Any) -> Any:
+    # The parser can give floats itself, but then fails on integers past 64 bits.
+    return float(value) if isinstance(value, Decimal) else value
+
+
+def _parsed(source: Source) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+    """Each chunk's size and tokens. The tokens before a fault come out before it is raised."""
+    import ijson
+
+    tokens = ijson.sendable_list()
+    parser = ijson.basic_parse_coro(tokens, multiple_values=True)
+    for chunk in chain(_mended(streams.recoded(source.file)), [None]):
+        fault = None
+        try:
+            parser.close() if chunk is None else parser.send(chunk)
+        except (ijson.JSONError, ValueError, ArithmeticError) as error:
+            # Only the first line: the rest quotes the export, which is not masked yet.
+            reason = re.split(r"\n|\\n", str(error))[0]
+            fault = "is cut short" if chunk is None else f"is corrupt ({reason})"
+        yield len(chunk or b""), tokens
+        tokens.clear()
+        if fault:
+            raise Problem(f"the export {fault}. What came before was read. Export it again.")
+
+
+def _mended(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Without lone surrogate escapes, which make the parser fail or drop what follows them."""
+    held = b""
+    for chunk in chunks:
+        text = held + chunk
+        whole = text.rstrip(_ESCAPE_BYTES)  # No escape may be cut in two.
+        if len(text) - len(whole) > 8 * streams.CHUNK:
+            whole = text
+        held = text[len(whole) :]
+        if whole:
+            yield _ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", whole)
+    if held:
+        yield held

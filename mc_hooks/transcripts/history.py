@@ -1,0 +1,67 @@
+"""Where transcripts are: on this machine, or in a folder that the user names."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from mc_hooks import paths
+from mc_hooks.transcripts.streams import EXPORT_NAME
+
+_SESSION = re.compile(r".+\.jsonl(?:\.reset\..+)?")
+_OTHER_FOLDERS = ("subagents", "tool-results", "session-memory", "__MACOSX")
+_OTHER_FILE = re.compile(
+    r"\..*|sessions(?:-index)?\.json|agent-.*\.jsonl"
+    r"|.*\.(?:meta\.json|trajectory\.jsonl|trajectory-path\.json|jsonl\.lock)|Thumbs\.db"
+)
+_EXPORT_SIDE_FILE = re.compile(
+    r"(?:users?|user_settings|projects|memories|message_feedback|model_comparisons|group_chats"
+    r"|shared_conversations|shopping|sora|export_manifest)\.json|chat\.html"
+    r"|file[-_].*|.*\.(?:png|jpe?g|webp|gif|wav|mp4|dat)",
+    re.IGNORECASE,
+)
+
+
+def find() -> Iterator[Path]:
+    """The sessions of Claude Code, Codex and OpenClaw."""
+    codex = _home("CODEX_HOME", "~/.codex")
+    for folder in (
+        Path(paths.claude("projects")),
+        codex / "sessions",
+        codex / "archived_sessions",
+        *sorted(_home("OPENCLAW_STATE_DIR", "~/.openclaw").glob("agents/*/sessions")),
+    ):
+        yield from (path for path in under(folder) if _SESSION.fullmatch(path.name))
+
+
+def under(folder: Path) -> Iterator[Path]:
+    """The files that may be transcripts, in order. Links to folders are not followed."""
+    return _walk(folder, in_export=False)
+
+
+def _home(variable: str, default: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+
+
+def _walk(folder: Path, in_export: bool) -> Iterator[Path]:
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError:
+        yield folder  # Opening it tells the user why, and the rest goes on.
+        return
+    in_export = in_export or any(map(EXPORT_NAME.fullmatch, names))
+    for name in names:
+        path = folder / name
+        if os.path.isfile(path):
+            side_file = in_export and _EXPORT_SIDE_FILE.fullmatch(name)
+            if not side_file and not _OTHER_FILE.fullmatch(name):
+                yield path
+        elif os.path.isdir(path) and not path.is_symlink() and not _is_other_folder(path, names):
+            yield from _walk(path, in_export)
+
+
+def _is_other_folder(path: Path, siblings: list[str]) -> bool:
+    if path.name == "memory":  # Claude Code's own notes, but not every folder of that name.
+        in_project = path.absolute().parent.name.startswith("-")
+        return in_project or any(name.endswith(".jsonl") for name in siblings)
+    return path.name.startswith(".") or path.name in _OTHER_FOLDERS

@@ -1,0 +1,158 @@
+"""Conversations in Markdown or plain text."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from mc_hooks import clock
+from mc_hooks.errors import Problem
+from mc_hooks.records import fold, stable_id
+from mc_hooks.transcripts import speakers
+from mc_hooks.transcripts.events import Event, Source, Talk
+from mc_hooks.transcripts.ids import ContentIds
+from mc_hooks.transcripts.speakers import Label
+
+NAME = "plain"
+MAX_BYTES = 16 * 1024 * 1024
+
+_MAX_INTRO_LINES = 8
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_FIELD = re.compile(r"\W{0,4}(\w+)\**:\**[ \t]*(.*)")
+_HEADING = re.compile(r"#{1,6}\s+(.*)")
+_RULE = re.compile(r"\s*+(?:-{3,}|\*{3,}|_{3,}|={3,})?\s*")
+_MANUAL = re.compile(r"(?i)#+\s+(?:install\w*|usage|examples?|features|getting started|setup)\s*")
+_DATE = re.compile(
+    r"(?P<day>\d{4}[-/]\d\d[-/]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}|\d\d? [A-Za-z]{3,9},? \d{4})"
+    r"(?:(?:T|,? | at )(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)(?P<zone>Z|[+-]\d\d:?\d\d| UTC)?"
+    r"(?: ?(?P<half>[AP]M))?)?",
+    re.IGNORECASE,
+)
+_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
+
+
+def recognises(head: str) -> bool:
+    if _JSON.match(head) or "\0" in head[:1024]:
+        return False
+    lines = _lines(head)
+    if not (turns := _turns(lines)):
+        return False
+    # A manual may show a conversation, but it does not open with one.
+    intro = lines[_front_matter_end(lines) : turns[0].line]
+    prose = [line for line in intro if not _RULE.fullmatch(line) and not _FIELD.match(line)]
+    return len(prose) <= _MAX_INTRO_LINES and not any(map(_MANUAL.fullmatch, intro))
+
+
+def read(source: Source) -> Iterator[Event]:
+    lines = _lines(_text(source))
+    if not (turns := _turns(lines)):
+        return
+    about = _about(lines[: turns[0].line])
+    said = list(_said(turns, lines, _date(about.get("date") or about.get("created") or "")))
+    if not said:
+        return
+    # The opening tells conversations apart, whatever their files are called and however they grow.
+    root = stable_id(fold(said[0][1]), (said[0][2] or "")[:10])
+    ids = ContentIds(root)
+    for turn, text, date in said:
+        role = turn.role or "user"
+        yield Talk(
+            id=ids.of_talk(role, text),
+            session=f"{source.name}-{root[:8]}",
+            ts=clock.parse(date),
+            title=about.get("title") or source.name,
+            folder=about.get("cwd") or about.get("folder"),
+            branch=about.get("branch"),
+            role=role,
+            text=text,
+            speaker=None if turn.key in ("user", "human", "assistant", "you", "me") else turn.name,
+        )
+
+
+def _text(source: Source) -> str:
+    data = source.file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise Problem(
+            f"a conversation in plain text can be {MAX_BYTES >> 20} MB at most. Split it."
+        )
+    text = data.decode("utf-8-sig", "replace")
+    # If nothing beyond ASCII was valid UTF-8, it was saved in Windows' own encoding.
+    legacy = not data.isascii() and len(text) == len(data)
+    return data.decode("cp1252", "replace") if legacy else text
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r*\n|\r", text.strip())
+
+
+def _front_matter_end(lines: list[str]) -> int:
+    if lines[0].strip() == "---":
+        for number, line in enumerate(lines[1:100], 2):
+            if line.strip() == "---":
+                return number
+            if (label := speakers.label_in(line, 0)) and label.key in ("assistant", "human"):
+                break  # It was a rule above the first turn.
+    return 0
+
+
+def _turns(lines: list[str]) -> list[Label]:
+    labels, fence = [], ""
+    for number in range(_front_matter_end(lines), len(lines)):
+        line = lines[number]
+        if not fence and (label := speakers.label_in(line, number)):
+            labels.append(label)
+            line = label.text
+        if mark := _FENCE.match(line):
+            closes = mark[1].startswith(fence) and not mark[2].strip()
+            fence = mark[1] if not fence else "" if closes else fence
+    return speakers.turns(labels, lines)
+
+
+def _about(intro: list[str]) -> dict[str, str]:
+    """The fields above the first turn. Headings stand in for a title and a date."""
+    about: dict[str, str] = {}
+    for line in intro:
+        if heading := _HEADING.match(line):
+            about.setdefault("title", heading[1].strip())
+            if _date(line):
+                about["date"] = line
+        elif field := _FIELD.match(line):
+            about[field[1].lower()] = field[2].strip().strip("\"'")
+    return about
+
+
+def _said(
+    turns: list[Label], lines: list[str], date: str | None
+) -> Iterator[tuple[Label, str, str | None]]:
+    """Each spoken turn, its text and its time."""
+    for turn, end in zip(turns, [*(each.line for each in turns[1:]), len(lines)], strict=True):
+        body = [turn.text, *lines[turn.line + 1 : end]]
+        if date and re.match(r"\d\d?:\d\d", turn.time):
+            date = _date(f"{date[:10]} {turn.time}")
+        date = _date(turn.time) or date
+        following = None
+        # Rules and dated headings at the end of a turn belong to the next one.
+        while body and (
+            _RULE.fullmatch(body[-1]) or (_HEADING.match(body[-1]) and _date(body[-1]))
+        ):
+            following = following or _date(body[-1])
+            body.pop()
+        if turn.role and (text := "\n".join(body).strip()):
+            yield turn, text, date
+        date = following or date
+
+
+def _date(text: str) -> str | None:
+    """The date in a text, in ISO form. One such as 01/02/2026 is ambiguous, so it is none."""
+    if not (found := _DATE.search(text)):
+        return None
+    for form in _DAYS:
+        with suppress(ValueError):
+            day = datetime.strptime(found["day"].replace(",", ""), form)
+            hour, _, rest = (found["time"] or "0:00").partition(":")
+            half = (found["half"] or "").upper()
+            hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+            zone = (found["zone"] or "").upper().replace(" UTC", "Z")
+            return f"{day.date()}T{hours:02}:{rest}{zone}"
+    return None
