@@ -156,6 +156,7 @@ TEXTS = {name: jsonl(*records) for name, records in SAMPLES.items()} | {
 SAVES = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16-be": lambda text: text.encode("utf-16-be"),
     "blank lines": lambda text: "\n\n" + text.replace("\n", "\n\n"),
@@ -196,6 +197,12 @@ def test_wrong_types_never_raise(read, name):
         except UnknownFormat:
             continue
         assert all(isinstance(e.id, str) and isinstance(e.session, str) for e in events)
+
+
+@pytest.mark.parametrize(("depth", "kept"), [(199, 1), (200, 0), (1000, 0), (100_000, 0)])
+def test_a_line_nested_too_deeply_is_skipped(read, depth, kept):
+    line = '{"type":"user","message":{"content":"hi"},"x":' + "[" * depth + "]" * depth + "}\n"
+    assert len(talk(read(line + TEXTS["claude-code"]))) == 2 + kept
 
 
 def test_only_a_file_read_as_it_is_can_seek(tmp_path):
@@ -488,6 +495,7 @@ class TestPlain:
             "You said:\n{}\nChatGPT said:\n{}",
             "System: Be brief.\nUser: {}\n## Assistant\n{}",
             "Ada: {}\nClaude: {}",
+            "\x1b[1mUser:\x1b[0m {}\0\nAssistant: {}",
             "用户：{}\r助手：{}",
         ],
     )

@@ -124,8 +124,9 @@ def _without_machine_text(text: str) -> str:
 def _whereabouts(record: Json, source: Source, offset: int) -> dict[str, Any]:
     session = as_text(record.get("sessionId")) or source.name
     uuid = as_text(record.get("uuid"))
+    place = as_text(record.get("timestamp")) or str(offset)  # A re-save moves the offset.
     return {
-        "id": uuid or stable_id(session, str(offset), str(record.get("message"))),
+        "id": uuid or stable_id(session, place, str(record.get("message"))),
         "uuid": uuid,
         "session": session,
         "ts": clock.parse(record.get("timestamp")),

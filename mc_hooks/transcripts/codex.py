@@ -26,7 +26,8 @@ _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _MACHINE_TEXT = (
     "# AGENTS.md instructions", "<environment_context>", "<user_instructions>", "<turn_aborted>",
-    "<user_shell_command>", "<skill>", "<subagent_notification>", "<image", "</image>",
+    "<user_shell_command>", "<skill>", "<subagent_notification>",
+    "<image>", "<image name=", "</image>",
 )  # fmt: skip
 _CWD = re.compile(r"\s*<environment_context>.*?<cwd>([^<]+)</cwd>", re.DOTALL)
 _PLAN_TAG = re.compile(r"</?proposed_plan>")
@@ -139,7 +140,4 @@ def _object_in(text: str) -> Json:
 
 
 def _value_in(text: str) -> Any:
-    try:
-        return lines.parse(text.encode("utf-8", "replace"))
-    except RecursionError:
-        return None
+    return lines.parse(text.encode("utf-8", "replace"))

@@ -10,8 +10,8 @@ from mc_hooks.errors import Problem
 from mc_hooks.records import Json
 from mc_hooks.transcripts import streams
 from mc_hooks.transcripts.events import Source
+from mc_hooks.transcripts.lines import MAX_DEPTH
 
-MAX_DEPTH = 100
 MAX_OBJECT_BYTES = 128 * 1024 * 1024
 
 _HIGH, _LOW = rb"\\u[dD][89abAB][0-9a-fA-F]{2}", rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"

@@ -12,6 +12,7 @@ from mc_hooks.transcripts import streams
 from mc_hooks.transcripts.events import Source
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 200
 RECORD_START = re.compile(r'[^{\["]{0,16}(?=\{\s*")')
 """It passes over a byte order mark or a few stray characters."""
 
@@ -27,7 +28,7 @@ def objects(source: Source) -> Iterator[tuple[int, Json]]:
             source.skipped += bool(line)
         else:
             try:
-                value = parse(line)
+                value = _value(line)
             except RecursionError:
                 source.skipped += 1
         if not line.endswith(b"\n"):
@@ -41,7 +42,24 @@ def objects(source: Source) -> Iterator[tuple[int, Json]]:
 
 
 def parse(line: bytes) -> Any:
-    """A line's value, or None if it is not JSON."""
+    """A line's value, or None if it is not JSON or is nested too deeply."""
+    try:
+        return _value(line)
+    except RecursionError:
+        return None
+
+
+def _value(line: bytes) -> Any:
+    value = _loads(line)
+    level = [value] if line.count(b"[") + line.count(b"{") > MAX_DEPTH else []
+    for _ in range(MAX_DEPTH + 1):
+        if not (level := [each for each in level if isinstance(each, dict | list)]):
+            return value
+        level = [x for each in level for x in (each.values() if isinstance(each, dict) else each)]
+    raise RecursionError
+
+
+def _loads(line: bytes) -> Any:
     try:
         return orjson.loads(line)
     except orjson.JSONDecodeError:

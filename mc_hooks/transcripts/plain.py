@@ -16,8 +16,10 @@ from mc_hooks.transcripts.speakers import Label
 NAME = "plain"
 MAX_BYTES = 16 * 1024 * 1024
 
+_MAX_HEAD = 512 * 1024
 _MAX_INTRO_LINES = 8
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*m|\x00")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _FIELD = re.compile(r"\W{0,4}(\w+)\**:\**[ \t]*(.*)")
 _HEADING = re.compile(r"#{1,6}\s+(.*)")
@@ -33,9 +35,9 @@ _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
 
 
 def recognises(head: str) -> bool:
-    if _JSON.match(head) or "\0" in head[:1024]:
+    if _JSON.match(head):
         return False
-    lines = _lines(head)
+    lines = _lines(head[:_MAX_HEAD])
     if not (turns := _turns(lines)):
         return False
     # A manual may show a conversation, but it does not open with one.
@@ -83,7 +85,7 @@ def _text(source: Source) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    return re.split(r"\r*\n|\r", text.strip())
+    return re.split(r"\r*\n|\r", _TERMINAL_CODE.sub("", text).strip())
 
 
 def _front_matter_end(lines: list[str]) -> int:

@@ -31,7 +31,7 @@ _FIELDS = re.compile(
     r"|issue|cause|solution|fix|decision|action|reason|why|result|goal|input|output|pro|con|step"
     r"|option|default|return|arg|parameter|added|changed|fixed|removed|attendee|participant|agenda"
     r"|done|next|today|yesterday|blocker|host|port|password|session|day|system|tool|request)"
-    r"s?(?: .*)?"
+    r"s?(?: .*)?|files?|format|comment|copyright|licen[cs]e"
 )
 _SPEECH = re.compile(r"(?i)\b(?:i|we|you|my|our|let['’]s|please|thanks|yes|ok)\b|[?？。]")
 

@@ -18,11 +18,13 @@ EXPORT_NAME = re.compile(r"conversations(?:[-_]\d+)?\.json", re.IGNORECASE)
 
 def unpacked(file: "io.BufferedReader[io.FileIO]") -> BinaryIO | None:
     """The file's text, or None for a zip that holds no export. Only UTF-8 files can seek."""
-    start = file.peek(4)[:4]
-    if start == b"PK\3\4":
+    start = file.peek(CHUNK)
+    if start.startswith(b"PK\3\4"):
         text = _unzipped(file)
         first = next(text, None)
         return None if first is None else _stream(chain([first], text))
+    if b"\r" in start and b"\n" not in start:  # Lines that end in CR alone.
+        return _stream(chunk.replace(b"\r", b"\n") for chunk in recoded(file))
     if files.encoding_of(start) == "utf-8-sig":
         return file
     return _stream(recoded(file))
