@@ -36,9 +36,10 @@ class Place:
         if any(os.path.exists(os.path.join(folder, OFF_MARKER)) for folder in around):
             return True
         listed = (Place(os.path.expanduser(entry)) for entry in settings.texts("disabled-projects"))
-        return any(
-            off.root in around or (off.remote and off.remote == self.remote) for off in listed
-        )
+        return any(off.root in around or self.is_same_project(off) for off in listed)
+
+    def is_same_project(self, other: "Place") -> bool:
+        return self.root == other.root or (bool(self.remote) and self.remote == other.remote)
 
     def has_branch(self, branch: str) -> bool:
         ref = f"refs/heads/{branch}"

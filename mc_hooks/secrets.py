@@ -6,6 +6,7 @@ takes linear time.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from mc_hooks import settings
@@ -140,6 +141,7 @@ def storable(text: str) -> str:
     return text.replace("\0", " ")
 
 
+@lru_cache(maxsize=1024)
 def _names_a_secret(key: str) -> bool:
     return any(start > len(key) for start, _ in _secret_spans(f'{key}="value"'))
 
@@ -200,7 +202,8 @@ def _without_private(text: str) -> str:
 
 def _without_key_blocks(text: str) -> str:
     """A block whose start or end was cut off runs to that end of the text."""
-    spans, start = [], None
+    spans: list[tuple[int, int]] = []
+    start = None
     for edge in _KEY_BLOCK.finditer(text):
         if edge[1] == "END":
             spans.append((start if start is not None else spans[-1][1] if spans else 0, edge.end()))

@@ -24,14 +24,18 @@ _EXPORT_SIDE_FILE = re.compile(
 
 def find() -> Iterator[Path]:
     """The sessions of Claude Code, Codex and OpenClaw."""
+    return (path for root in roots() for path in under(root) if _SESSION.fullmatch(path.name))
+
+
+def roots() -> list[Path]:
     codex = _home("CODEX_HOME", "~/.codex")
-    for folder in (
+    folders = [
         Path(paths.claude("projects")),
         codex / "sessions",
         codex / "archived_sessions",
         *sorted(_home("OPENCLAW_STATE_DIR", "~/.openclaw").glob("agents/*/sessions")),
-    ):
-        yield from (path for path in under(folder) if _SESSION.fullmatch(path.name))
+    ]
+    return [folder for folder in folders if folder.is_dir()]
 
 
 def under(folder: Path) -> Iterator[Path]:

@@ -1,0 +1,3 @@
+from mc_hooks.cli import main
+
+main()

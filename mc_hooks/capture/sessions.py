@@ -1,0 +1,131 @@
+"""Storing a file's events, in batches: each one transaction, with its windows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from mc_hooks import off
+from mc_hooks.capture import cutting
+from mc_hooks.capture.convert import convert
+from mc_hooks.project import Place, branch_or_none, normalise_remote
+from mc_hooks.records import TRANSCRIPT, Observation, stable_id
+from mc_hooks.secrets import Masker, storable
+from mc_hooks.store import capsules, observations, projects, transcripts, windows
+from mc_hooks.store.capsules import Capsule
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.transcripts.events import Event
+
+BATCH_SIZE = 2000
+BATCH_CHARS = 2_000_000
+_ASKS_TO_REMEMBER = re.compile(
+    r"\bremember\b|don['’]?t forget|keep in mind|from now on|make a note|merk(?:e)? dir|记住|覚えて",
+    re.IGNORECASE,
+)
+
+Wanted = Callable[[int, Place | None], bool]
+"""Whether to take an event, given its time and its session's place."""
+
+
+class SessionWriter:
+    """Writes the events of one file."""
+
+    def __init__(
+        self,
+        db: Database,
+        path: str,
+        agent: str,
+        *,
+        folder: str | None,
+        held: bool,
+        wanted: Wanted | None,
+    ) -> None:
+        self._db, self._path, self._agent = db, path, agent
+        self._folder, self._held, self._wanted = folder, held, wanted
+        self._mask = Masker()
+        self._starts: dict[str, tuple[Place | None, str | None]] = {}
+        self._batch: defaultdict[str, list[Observation]] = defaultdict(list)
+        self._asked: set[str] = set()
+        self._off_until = cache(off.until)
+        self._is_off = cache(lambda folder: bool(folder) and Place(folder).is_off())
+        self.added = 0
+        self.left_out = False
+        """Whether `wanted` refused anything."""
+
+    def write(self, events: Iterable[Event], undated: int) -> None:
+        """An event without a time gets that of the one before it, or else `undated`."""
+        count = chars = 0
+        try:
+            for event in events:
+                undated = event.ts or undated
+                for observation in self._observe(event, undated):
+                    self._batch[event.session].append(observation)
+                    count, chars = count + 1, chars + len(observation.content)
+                if count >= BATCH_SIZE or chars >= BATCH_CHARS:
+                    self._flush()
+                    count = chars = 0
+        finally:  # What came before a broken part of the file is good.
+            self._flush()
+        if self._asked and not self._held:
+            with transaction(self._db):
+                windows.make_due(self._db, self._asked, "stop")
+
+    def _observe(self, event: Event, ts: int) -> list[Observation]:
+        event.session = storable(event.session)
+        place = self._start_of(event)
+        if ts <= self._off_until(event.session) or self._is_off(place and place.folder):
+            return []
+        if self._is_off(event.folder):
+            return []
+        if self._wanted and not self._wanted(ts, place):
+            self.left_out = True
+            return []
+        origin = {"file": storable(self._path), "uuid": storable(event.uuid or event.id)}
+        branch = branch_or_none(event.branch, place.default_branch if place else "")
+        return [
+            Observation(
+                stable_id(self._agent, event.id, kind), kind, content, ts, TRANSCRIPT, origin | about,
+                event.session, agent=self._agent, role=about.get("role"),
+                branch=branch and storable(branch),
+            )
+            for kind, content, about in convert(event, self._mask)
+        ]  # fmt: skip
+
+    def _start_of(self, event: Event) -> Place | None:
+        """Where the session started. Later folders are only where its commands went."""
+        place, title = self._starts.get(event.session, (None, None))
+        if not place and (folder := self._folder or event.folder):
+            place = Place(storable(folder))
+            place.remote = place.remote or normalise_remote(event.remote or "")
+        self._starts[event.session] = place, title or event.title
+        return place
+
+    def _flush(self) -> None:
+        batch, self._batch = self._batch, defaultdict(list)
+        if batch:
+            with transaction(self._db):
+                for session, found in batch.items():
+                    self._store(session, found)
+
+    def _store(self, session: str, found: list[Observation]) -> None:
+        db = self._db
+        transcripts.link(db, storable(self._path), session)
+        seen = observations.known(db, (o.id for o in found))
+        new = list({o.id: o for o in found if o.id not in seen}.values())
+        if not new:
+            return
+        place, title = self._starts[session]
+        capsule = capsules.get(db, session) or Capsule(session, new[0].ts)
+        if place and not (capsule.project and not self._folder):
+            project = projects.register(db, place)  # Also notes a remote that it has gained.
+            capsule.project = projects.canonical(db, capsule.project) or project
+        capsule.agent = self._agent
+        capsule.intent = capsule.intent or (title and self._mask.text(title, 200))
+        for observation in new:
+            capsule.turns += observation.role is not None
+            observation.turn, observation.repo = capsule.turns, capsule.project
+            if observation.role == "user" and _ASKS_TO_REMEMBER.search(observation.content):
+                self._asked.add(session)
+        capsules.save(db, capsule)
+        self.added += len(observations.add(db, *new))
+        cutting.extend(db, session, [o for o in new if o.role], held=self._held)

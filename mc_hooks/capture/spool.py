@@ -1,0 +1,120 @@
+"""Working through what the hooks left in the spool, and catching up on what they missed."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from mc_hooks import errorlog, off, paths
+from mc_hooks.capture import cursors
+from mc_hooks.capture.reading import Capture, naming
+from mc_hooks.errors import Problem
+from mc_hooks.project import Place
+from mc_hooks.records import Json
+from mc_hooks.secrets import storable
+from mc_hooks.store import ledger, transcripts, windows
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.transcripts import claude_code, lines
+
+URGENT = ("precompact", "session-end")
+LAG_SECONDS = 0.4
+"""How long Claude Code may take to write lines that an event implies."""
+REPLY_SECONDS = 2.0
+"""How long to wait for a reply that the event says is coming."""
+_TAIL_BYTES = 512 * 1024
+
+
+def entries() -> list[Path]:
+    return sorted(Path(paths.home("spool")).glob("*.json"))
+
+
+def take_in(db: Database) -> int:
+    """Capture every spooled and every grown transcript. Returns how many observations were new."""
+    capture = Capture(db, held=False)
+    notes = {entry: _load(entry) for entry in entries()}
+    named = {entry: note for entry, note in notes.items() if _is_wanted(db, note)}
+    for note in named.values():
+        capture.follow(note["transcript_path"], note.get("project_dir"))
+    latest = {note["transcript_path"]: (entry, note) for entry, note in named.items()}
+    for entry, note in latest.values():
+        _let_settle(note, entry.stat().st_mtime)
+    for path in dict.fromkeys([*latest, *_grown(db)]):
+        _read(db, capture, path)
+    with transaction(db):
+        for note in named.values():
+            if note["trigger"] in URGENT:
+                sessions = transcripts.sessions_in(db, note["transcript_path"])
+                windows.make_due(db, [*sessions, note["session_id"]], note["trigger"])
+    capture.save_cursors()
+    for entry in notes:  # Last, so that a crash before this only repeats the work.
+        entry.unlink(missing_ok=True)
+    return capture.added
+
+
+def _load(entry: Path) -> Json:
+    try:
+        return {name: storable(text) for name, text in json.loads(entry.read_bytes()).items()}
+    except (ValueError, AttributeError):
+        return {"skipped": f"the spool entry {entry.name} was unreadable"}
+
+
+def _is_wanted(db: Database, note: Json) -> bool:
+    if not {"transcript_path", "session_id", "trigger"} <= note.keys():
+        ledger.count_skipped(db, 1)
+        errorlog.record(note.get("skipped", "a spool entry was incomplete"))
+        return False
+    if (folder := note.get("project_dir") or note.get("cwd")) and Place(folder).is_off():
+        off.mark(note["session_id"], for_ever=False)
+        return False
+    return True
+
+
+def _let_settle(note: Json, spooled: float) -> None:
+    """Hooks can fire before the last lines are written. Wait for them, but not for long."""
+    if note["trigger"] == "start":
+        return
+    expected = int(note.get("reply_chars") or 0)
+    deadline = min(spooled, time.time()) + (REPLY_SECONDS if expected else LAG_SECONDS)
+    while time.time() < deadline:
+        if expected and _last_reply_chars(note["transcript_path"]) == expected:
+            return
+        time.sleep(0.03)
+
+
+def _last_reply_chars(path: str) -> int | None:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
+        tail = file.read(_TAIL_BYTES).split(b"\n")[:-1]
+    for line in reversed(tail):
+        record = lines.parse(line)
+        if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
+            role, text = claude_code.talk_in(record)
+            return len(text) if role == "assistant" else None
+    return None
+
+
+def _grown(db: Database) -> list[str]:
+    grown = []
+    for path, size, mtime in transcripts.live(db):
+        try:
+            stat = os.stat(path)
+        except OSError:
+            if size:  # It was deleted. One that never existed may still come.
+                transcripts.drop(db, path)
+            continue
+        if stat.st_mtime_ns != mtime or stat.st_size != size:
+            grown.append(path)
+    return grown
+
+
+def _read(db: Database, capture: Capture, path: str) -> None:
+    """One unreadable transcript must not hold up the others. It stays on the list."""
+    try:
+        capture.read(path)
+    except FileNotFoundError:
+        pass
+    except (OSError, Problem) as error:
+        if cursors.record_failure(path, transcripts.get(db, path).offset) == 1:
+            errorlog.record(naming(path, error))

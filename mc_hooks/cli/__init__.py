@@ -1,0 +1,73 @@
+"""`mc-hooks VERB`: thin doors that parse input, call one use case, and print."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mc_hooks import errorlog
+from mc_hooks.cli.output import complain
+from mc_hooks.errors import Problem
+
+# Each module is imported only when one of its verbs is called.
+VERBS = {
+    "setup": ("install", "uninstall", "doctor", "status"),
+    "config": ("config",),
+    "extract": ("extract", "drain"),
+    "history": ("backfill", "observe"),
+    "reading": ("list", "search", "show", "recall", "entities"),
+    "correcting": ("edit", "done", "pin", "unpin", "forget"),
+    "writing": ("log", "remember", "capsule", "mcp"),
+    "timeline": ("timeline", "sources"),
+    "transfer": ("export", "import"),
+    "vault": ("vault", "route", "reflect"),
+    "serve": ("serve",),
+}
+
+
+class Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [verb for verbs in VERBS.values() for verb in verbs]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = next((module for module, verbs in VERBS.items() if cmd_name in verbs), None)
+        members = vars(import_module(f"{__name__}.{module}")).values() if module else ()
+        return next(
+            (m for m in members if isinstance(m, click.Command) and m.name == cmd_name), None
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """The one error boundary: a message for the user, and details for the log."""
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            complain("Interrupted. Nothing is lost: run it again to go on.")
+        except Exception as error:
+            if not isinstance(error, Problem):
+                errorlog.record(error)
+            complain(f"mc-hooks: {errorlog.explain(error)}")
+        raise SystemExit(1)
+
+
+@click.group(
+    cls=Verbs,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Start with `mc-hooks install`. `mc-hooks VERB --help` has an example of each verb.",
+)
+@click.version_option(package_name="mc-hooks", prog_name="mc-hooks")
+def cli() -> None:
+    """Long-term memory for Claude Code."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    arguments = [
+        word.encode("utf-8", "surrogateescape").decode("utf-8", "replace") for word in sys.argv[1:]
+    ]
+    cli(arguments, prog_name="mc-hooks")

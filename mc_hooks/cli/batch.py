@@ -1,0 +1,204 @@
+"""What the verbs that extract in the foreground share: capture, ask, run, report."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from mc_hooks import clock, llm, pipeline, views
+from mc_hooks.capture.reading import Capture, naming
+from mc_hooks.capture.sessions import Wanted
+from mc_hooks.cli import output
+from mc_hooks.cli.output import complain, count, dollars, say
+from mc_hooks.errors import Problem
+from mc_hooks.extract import backoff, budget, routes
+from mc_hooks.extract.run import Run
+from mc_hooks.records import Json, Window
+from mc_hooks.store import capsules, ledger, memories, projects, transcripts, windows
+from mc_hooks.store.connection import Database
+from mc_hooks.store.database import open_store, scratch_store
+from mc_hooks.transcripts import history
+
+_LISTED = 40
+
+
+@contextmanager
+def batch(*, dry_run: bool = False, as_json: bool = False) -> Iterator["Batch"]:
+    with scratch_store() if dry_run else open_store() as db:
+        yield Batch(db, dry_run, as_json)
+
+
+class Batch:
+    def __init__(self, db: Database, dry_run: bool, as_json: bool) -> None:
+        self.db, self._dry_run, self._as_json = db, dry_run, as_json
+        self.run = Run(db, llm.configured(), routes.confinement(), by_hand=True)
+        self.files = self.captured = 0
+        self.problems: list[str] = []
+        self.todo: list[Window] = []
+        self._plan: Json = {}
+
+    def capture(self, given: Iterable[Path], wanted: Wanted | None = None) -> list[str]:
+        """Read files and folders, as history that hooks leave alone. Returns their sessions."""
+        found = [
+            each for path in given for each in (history.under(path) if path.is_dir() else [path])
+        ]
+        names = list(dict.fromkeys(map(os.path.abspath, found)))
+        capture = Capture(self.db, held=True, wanted=wanted)
+        try:
+            with output.progress("Reading", len(names)) as advance:
+                for name in names:
+                    try:
+                        capture.read(name)
+                        self.files += 1
+                    except (OSError, Problem) as error:
+                        self.problems.append(naming(name, error))
+                    advance()
+        finally:
+            if not self._dry_run:
+                capture.save_cursors()
+        self.captured += capture.added
+        return [session for name in names for session in transcripts.sessions_in(self.db, name)]
+
+    def take(self, todo: list[Window]) -> None:
+        self.todo = todo
+        if barred := [window for window in todo if not self.run.may_serve(window)]:
+            self.problems.append(
+                f"{count(len(barred), 'window')} left alone: their project is switched off, or this "
+                "shell has another project's own endpoint or key."
+            )
+            self.todo = [window for window in todo if self.run.may_serve(window)]
+
+    def show_plan(self, *, each_window: bool = False) -> None:
+        """Sessions, windows, tokens and cost for each project."""
+        grouped: defaultdict[str | None, list[Window]] = defaultdict(list)
+        for window in self.todo:
+            capsule = capsules.get(self.db, window.session)
+            grouped[capsule.project if capsule else None].append(window)
+        rows = [
+            {
+                "project": projects.name_of(self.db, project),
+                "sessions": len({w.session for w in group}),
+            }
+            | asdict(budget.estimate(self.run.backend, group))
+            for project, group in grouped.items()
+        ]
+        listed = [
+            {"session": w.session, "date": clock.day(w.ts), "chars": w.chars} for w in self.todo
+        ]
+        self._plan = {"projects": rows} | ({"plan": listed} if each_window else {})
+        if self._as_json or not rows:
+            return
+        if each_window:
+            output.table(
+                ["Session", "Date", "Characters"],
+                [[w.session, clock.day(w.ts), f"{w.chars:,}"] for w in self.todo],
+            )
+            say()
+        output.table(
+            ["Project", "Sessions", "Windows", "Tokens", "Estimated cost"],
+            [
+                [
+                    str(r["project"] or "(none)"),
+                    *(f"{r[n]:,}" for n in ("sessions", "windows", "tokens")),
+                    dollars(r["usd"]),
+                ]
+                for r in self._plan["projects"]
+            ],
+        )
+
+    def extract(
+        self, *, yes: bool, always_ask: bool = False, jobs: int = 1, max_cost: float | None = None
+    ) -> None:
+        """Ask if need be, then extract. What the user agrees to is not charged to the budget."""
+        run = self.run
+        cost = budget.estimate(run.backend, self.todo).usd
+        run.confirmed = yes
+        if self.todo and not yes and (always_ask or cost > max(0, budget.left_today(self.db))):
+            beyond = "" if always_ask else ", more than is left of today's budget"
+            run.confirmed = output.confirm(
+                f"Extract {count(len(self.todo), 'window')} with {llm.describe(run.backend)}? "
+                f"That is about {dollars(cost)}{beyond}."
+            )
+            if not run.confirmed:
+                run.stopped = "Nothing was extracted."
+                return
+        run.jobs = jobs if llm.is_model(run.backend) else 1
+        run.max_cost = math.inf if max_cost is None else max_cost
+        pipeline.reopen(self.db, self.todo)
+        try:
+            with output.progress("Extracting", len(self.todo)) as run.on_window:
+                pipeline.by_hand(run, self.todo)
+        finally:
+            if not windows.pending(self.db, held=False):
+                backoff.warn(self.db, None)
+            views.refresh(self.db)
+
+    def finish(self, *, extracting: bool = True) -> None:
+        """Report, and exit 1 if work was left undone."""
+        run, estimate = self.run, budget.estimate(self.run.backend, self.todo)
+        extracting &= not self._dry_run
+        planned = {window.id for window in self.todo}
+        left = [
+            window
+            for window in windows.matching(self.db, sessions={w.session for w in self.todo})
+            if window.state != "done" and (window.id in planned or window.splits)
+        ]
+        learned = [memory for id_ in run.learned if (memory := memories.get(self.db, id_))]
+        undone = extracting and bool(left or run.stopped)
+        if self._as_json:
+            counts = {"files": self.files, "observations": self.captured, "windows": len(self.todo)}
+            done = {
+                "extracted": run.done,
+                "calls": run.calls,
+                "usd": run.usd,
+                "memories": len(learned),
+            }
+            output.emit(
+                counts | done | ledger.queue(self.db) | self._plan | {
+                    "backend": run.backend.name, "dry_run": self._dry_run, "estimate": asdict(estimate),
+                    "learned": [memory.to_json() for memory in learned],
+                    "stopped": run.stopped, "error": run.error, "problems": self.problems,
+                }
+            )  # fmt: skip
+        else:
+            for memory in learned[:_LISTED]:
+                output.say_memory(memory)
+            if len(learned) > _LISTED:
+                say(f"… and {len(learned) - _LISTED:,} more: `mc-hooks list --all`")
+            say("\n" * bool(learned) + self._summary(extracting, len(learned), estimate))
+        for problem in self.problems:
+            complain(problem)
+        if undone:
+            self._explain(left)
+        raise SystemExit(undone or bool(self.problems))
+
+    def _summary(self, extracting: bool, learned: int, estimate: budget.Estimate) -> str:
+        run = self.run
+        read = f"{count(self.captured, 'new observation')}, "
+        if not extracting:
+            then = "Nothing was written." if self._dry_run else "`mc-hooks drain` extracts them."
+            return f"{read}{count(estimate.windows, 'window')}, about {dollars(estimate.usd)} with {run.backend.name}. {then}"
+        if not self.todo:
+            return f"{read}nothing to extract."
+        how = (
+            f"{count(run.calls, 'call')} to {run.backend.name}, {dollars(run.usd)}."
+            if llm.is_model(run.backend)
+            else "The rules back end is not a model: it keeps only explicit statements."
+        )
+        return f"{read}{count(run.done, 'window')} extracted, {count(learned, 'memory')}. {how}"
+
+    def _explain(self, left: list[Window]) -> None:
+        unparsed = sum(window.state == "unparsed" for window in left)
+        for line in filter(None, [self.run.error, self.run.stopped]):
+            complain(line)
+        if pending := len(left) - unparsed:
+            complain(
+                f"{count(pending, 'window')} still pending. Nothing is lost: `mc-hooks drain` goes on."
+            )
+        if unparsed:
+            complain(
+                f"{count(unparsed, 'reply')} could not be read: `mc-hooks extract --again` retries."
+            )

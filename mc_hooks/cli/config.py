@@ -1,0 +1,80 @@
+"""config."""
+
+import json
+
+import click
+
+from mc_hooks import settings
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import complain, emit, say
+from mc_hooks.errors import Problem
+from mc_hooks.project import Place
+from mc_hooks.setup import config as store
+
+
+@click.command(
+    epilog=example("config", "config set daily-budget-usd 0.50", "config disable ~/work/client"),
+    context_settings={"ignore_unknown_options": True},
+)
+@click.argument("words", nargs=-1, metavar="[get|set|unset NAME [VALUE]] [disable|enable [DIR]]")
+@options.as_json
+def config(words: tuple[str, ...], as_json: bool) -> None:
+    """Show or change settings, or switch a project off or on.
+
+    A list takes several values. `get` and `set` may be left out.
+    """
+    match words:
+        case [] | ["list" | "show"]:
+            _list(as_json)
+        case ["disable" | "enable" as action, *folder] if len(folder) < 2:
+            place = Place(str(click.Path(exists=True, file_okay=False)((*folder, ".")[0])))
+            store.switch(place, on=action == "enable")
+            say(f"{place.name} is switched {'on' if action == 'enable' else 'off'} ({place.root}).")
+        case ["unset", name]:
+            store.store(
+                {settings.canonical(name): None} if _is_stored(name) else {_known(name): None}
+            )
+        case ["get", name] | [name]:
+            value = settings.lookup(_known(name))[0]
+            emit(value) if as_json else say(_shown(value))
+        case ["set", name, *values] | [name, *values]:
+            _set(_known(name), values)
+
+
+def _list(as_json: bool) -> None:
+    found = {name: settings.lookup(name) for name in settings.DEFAULTS}
+    if as_json:
+        emit({name: value for name, (value, _) in found.items()})
+        return
+    for name, (value, origin) in found.items():
+        say(f"{name} = {json.dumps(value, ensure_ascii=False)}")
+        say(f"    {settings.DEFAULTS[name][1]} ({origin})", dim=True)
+
+
+def _set(name: str, values: list[str]) -> None:
+    if not values:
+        raise click.UsageError(f"{name} needs a value")
+    try:
+        value = store.check(name, values[0] if len(values) == 1 else values)
+    except Problem as problem:
+        raise click.UsageError(str(problem)) from None
+    store.store({name: value})
+    say(f"{name} = {_shown(value)}")
+    if (origin := settings.lookup(name)[1]) != "config.toml":
+        complain(f"{origin} is set in your environment, and outranks it.")
+
+
+def _known(name: str) -> str:
+    try:
+        return store.known(name)
+    except Problem as problem:
+        raise click.UsageError(str(problem)) from None
+
+
+def _is_stored(name: str) -> bool:
+    return settings.canonical(name) in settings.parse(store.read())
+
+
+def _shown(value: settings.Value) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

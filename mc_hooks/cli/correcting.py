@@ -1,0 +1,116 @@
+"""edit, done, pin, unpin, forget."""
+
+from dataclasses import asdict
+
+import click
+
+from mc_hooks import corrections, scope
+from mc_hooks import forget as forgetting
+from mc_hooks import project as places
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import complain, confirm, count, emit, say, say_memory
+from mc_hooks.errors import Problem
+from mc_hooks.records import SCOPES
+from mc_hooks.store.database import open_store
+
+item_id = click.argument("id_", metavar="ID")
+
+
+@click.command(epilog=example('edit m3f2a9c41d07e --content "Staging runs on port 8081."'))
+@item_id
+@click.option("--content", help="The new text. With no option at all, $EDITOR opens.")
+@click.option("--scope", "scope_", type=click.Choice(SCOPES, case_sensitive=False))
+@click.option("--importance", type=click.IntRange(1, 10))
+@options.as_json
+def edit(
+    id_: str, content: str | None, scope_: str | None, importance: int | None, as_json: bool
+) -> None:
+    """Correct a memory. No later extraction undoes it."""
+    with open_store() as db:
+        if content is None and not (scope_ or importance):
+            content = click.edit(corrections.find(db, id_).content + "\n", require_save=False)
+            if content is None or content.strip() == corrections.find(db, id_).content:
+                raise Problem("nothing was changed")
+            content = content.removeprefix("\ufeff")
+        memory = corrections.edit(
+            db, id_, content=content, scope=scope_, importance=importance, place=places.here()
+        )
+    emit(memory.to_json()) if as_json else say_memory(memory)
+
+
+@click.command(epilog=example("done m3f2a9c41d07e"))
+@item_id
+@options.as_json
+def done(id_: str, as_json: bool) -> None:
+    """Close a commitment."""
+    with open_store() as db:
+        memory = corrections.close(db, id_)
+    emit(memory.to_json()) if as_json else say_memory(memory)
+
+
+@click.command(epilog=example("pin m3f2a9c41d07e --ttl 7d"))
+@item_id
+@click.option("--ttl", type=options.DURATION, help="For how long: 30m, 12h, 7d.")
+@options.as_json
+def pin(id_: str, ttl: int | None, as_json: bool) -> None:
+    """Put an item first in search and in a session's opening context."""
+    with open_store() as db:
+        item = corrections.pin(db, id_, ttl)
+    emit({"id": item.id, "pinned": True}) if as_json else say(f"Pinned {item.id}.")
+
+
+@click.command(epilog=example("unpin m3f2a9c41d07e"))
+@item_id
+@options.as_json
+def unpin(id_: str, as_json: bool) -> None:
+    """Take a pin away."""
+    with open_store() as db:
+        was = corrections.unpin(db, id_)
+    emit({"id": id_, "pinned": False}) if as_json else say(
+        f"Unpinned {id_}." if was else f"{id_} was not pinned."
+    )
+
+
+@click.command(epilog=example("forget m3f2a9c41d07e", "forget --project ~/work/client"))
+@click.argument("id_", metavar="[ID]", required=False)
+@click.option("--session", help="Everything from this session.")
+@click.option(
+    "--project",
+    is_flag=False,
+    flag_value=".",
+    metavar="[DIR]",
+    help="Everything from this project.",
+)
+@options.yes
+@options.as_json
+def forget(
+    id_: str | None, session: str | None, project: str | None, yes: bool, as_json: bool
+) -> None:
+    """Erase a memory, an observation, a session or a project from every file we keep."""
+    if sum(map(bool, (id_, session, project))) != 1:
+        raise click.UsageError("Give one of ID, --session and --project.")
+    with open_store() as db:
+        if id_:
+            selection = forgetting.select_id(db, id_)
+        elif session:
+            selection = forgetting.select_session(db, session)
+        else:
+            selection = forgetting.select_project(db, scope.known_project(db, project or "."))
+        size = count(len(selection.said), "observation")
+        if not (id_ or yes or confirm(f"Forget {size} and the memories from them, for good?")):
+            raise Problem("nothing was forgotten")
+        result = forgetting.forget(db, selection)
+    if as_json:
+        emit({"ok": True} | asdict(result))
+        return
+    say(
+        f"Forgot {count(len(result.memories), 'memory')} and redacted {count(len(result.observations), 'observation')}."
+    )
+    if id_ and selection.keep_siblings and result.observations:
+        say(f"It quoted, or was repeated in: {', '.join(result.observations)}", dim=True)
+    if result.still_in:
+        complain(
+            "The text may also be in these, which were left alone:\n  "
+            + "\n  ".join(result.still_in)
+        )

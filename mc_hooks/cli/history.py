@@ -1,0 +1,136 @@
+"""backfill, observe."""
+
+import os
+from pathlib import Path
+
+import click
+
+from mc_hooks import watch
+from mc_hooks.cli import options
+from mc_hooks.cli.batch import batch
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import complain, count, emit, say
+from mc_hooks.errors import Problem
+from mc_hooks.project import Place
+from mc_hooks.store import capsules, projects, windows
+from mc_hooks.transcripts import history
+
+
+@click.command(epilog=example("backfill --since 30d --max-cost 2"))
+@options.since
+@click.option("--project", help="Only this project: its folder or its name.")
+@click.option("--max-cost", type=click.FloatRange(min=0), help="Stop before spending more dollars.")
+@click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, 32),
+    default=8,
+    show_default=True,
+    help="Calls in flight.",
+)
+@options.dry_run
+@options.yes
+@options.as_json
+def backfill(
+    since: int | None,
+    project: str | None,
+    max_cost: float | None,
+    jobs: int,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Turn this machine's history into memory, after showing the cost.
+
+    It finds the sessions of Claude Code, Codex and OpenClaw. Ctrl-C loses nothing, and the next
+    run goes on.
+    """
+    target = Place(os.path.expanduser(project or "."))
+
+    def wanted(ts: int, place: Place | None) -> bool:
+        ours = place and (project == place.name or place.is_same_project(target))
+        return ts >= (since or 0) and bool(ours or not project)
+
+    with batch(dry_run=dry_run, as_json=as_json) as work:
+        found = [path for path in history.find() if path.stat().st_mtime * 1000 >= (since or 0)]
+        todo = windows.matching(
+            work.db, sessions=work.capture(found, wanted), state="pending", since=since
+        )
+        if project:
+            id_ = projects.find(work.db, target)
+            todo = [
+                window
+                for window in todo
+                if (capsule := capsules.get(work.db, window.session))
+                and capsule.project
+                and (
+                    capsule.project == id_ or projects.name_of(work.db, capsule.project) == project
+                )
+            ]
+        work.take(todo)
+        work.show_plan()
+        if not found and not as_json:
+            say("No history was found. For an export or a folder, run `mc-hooks extract PATH`.")
+        if not dry_run:
+            work.extract(yes=yes, always_ask=True, jobs=jobs, max_cost=max_cost)
+        work.finish()
+
+
+@click.command(epilog=example("observe --active", "observe --watch ~/.codex/sessions --daemon"))
+@click.option("--compress", multiple=True, type=click.Path(path_type=Path), help="This file, once.")
+@click.option("--active", is_flag=True, help="Sessions that changed in the last hour, once.")
+@click.option(
+    "--watch", "folders", multiple=True, help="Follow this folder.",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+)  # fmt: skip
+@click.option(
+    "--daemon", is_flag=True, help="Follow in the background: every assistant, or --watch."
+)
+@click.option("--stop", is_flag=True, help="Stop the daemon.")
+@options.dry_run
+@options.yes
+@options.as_json
+def observe(
+    compress: tuple[Path, ...],
+    active: bool,
+    folders: tuple[Path, ...],
+    daemon: bool,
+    stop: bool,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Feed in the sessions of assistants that have no hooks."""
+    if stop:
+        pid = watch.daemon_pid() if dry_run else watch.stop_daemon()
+        done = "Would stop" if dry_run else "Stopped"
+        emit({"stopped": pid}) if as_json else say(
+            f"{done} process {pid}." if pid else "No daemon is running."
+        )
+    elif compress or active or (dry_run and (folders or daemon)):
+        followed = [path for folder in folders for path in history.under(folder)]
+        everywhere = history.find() if active or (daemon and not folders) else ()
+        with batch(dry_run=dry_run, as_json=as_json) as work:
+            sessions = work.capture([*compress, *watch.active([*followed, *everywhere])])
+            work.take(windows.matching(work.db, sessions=sessions, state="pending"))
+            work.show_plan(each_window=True) if dry_run else work.extract(yes=yes)
+            work.finish()
+    elif daemon:
+        if not (watched := list(folders) or history.roots()):
+            raise Problem("no assistant's folder was found. Name one with --watch DIR.")
+        pid = watch.start_daemon(watched)
+        emit({"daemon": pid}) if as_json else say(
+            f"Watching {', '.join(map(str, watched))} as process {pid}."
+        )
+    elif folders:
+        complain(f"Watching {', '.join(map(str, folders))}. Ctrl-C stops.")
+        try:
+            for changed in watch.changes(list(folders)):
+                if added := watch.feed(changed, complain):
+                    emit({"observations": added}) if as_json else say(
+                        count(added, "new observation")
+                    )
+        except KeyboardInterrupt:
+            pass
+    else:
+        raise click.UsageError("Give one of --compress, --active, --watch, --daemon and --stop.")

@@ -1,0 +1,92 @@
+"""Printing. Stored text is never markup, and cannot steer the terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from mc_hooks import clock
+from mc_hooks.records import Memory
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def say(text: str = "", *, dim: bool = False) -> None:
+    click.secho(_CONTROL.sub("", text), dim=dim or None)
+
+
+def complain(text: str) -> None:
+    click.echo(_CONTROL.sub("", text), err=True)
+
+
+def emit(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def confirm(question: str) -> bool:
+    """With no terminal to ask on, the answer is no."""
+    if sys.stdin and sys.stdin.isatty():
+        return click.confirm(question, err=True)
+    complain(f"{question} There is no terminal to ask on, so no. Pass --yes to agree.")
+    return False
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    flat = " ".join(text[: 4 * limit].split())
+    return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def say_memory(memory: Memory, *notes: str) -> None:
+    where = (
+        "global"
+        if memory.scope == "global"
+        else "@".join(filter(None, [memory.project, memory.branch]))
+    )
+    state = [
+        f"superseded by {memory.superseded_by}" if memory.superseded_by else memory.status,
+        "" if memory.verified else "unverified",
+    ]
+    about = [memory.category, where, clock.day(memory.ts), *state, *notes]
+    say(f"{memory.id}  {one_line(memory.content, 2000)}")
+    say(" " * 15 + " · ".join(part for part in about if part not in ("", "current")), dim=True)
+
+
+def table(headings: list[str], rows: list[list[str]]) -> None:
+    """The first column is text, the others numbers."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False)
+    for index, heading in enumerate(headings):
+        grid.add_column(heading, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(_CONTROL.sub("", cell)) for cell in row))
+    Console().print(grid)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], object]]:
+    """A bar on a terminal. It gives the function that moves it on by one."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda: bar.advance(task)

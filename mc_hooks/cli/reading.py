@@ -1,0 +1,204 @@
+"""list, search, show, recall, entities."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from mc_hooks import clock, corrections, project, scope
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import count, emit, one_line, say, say_memory
+from mc_hooks.errors import Problem
+from mc_hooks.recall import injection
+from mc_hooks.recall import search as ranking
+from mc_hooks.records import CATEGORIES, KINDS, Json, Memory
+from mc_hooks.store import graph, ledger, windows
+from mc_hooks.store.connection import Database
+from mc_hooks.store.database import open_store
+from mc_hooks.store.filters import Narrowing
+from mc_hooks.store.search import list_memories
+
+include_redacted = click.option("--include-redacted", is_flag=True, help="Also what was forgotten.")
+history = click.option("--history", is_flag=True, help="Also memories that are superseded or done.")
+
+
+@click.command("list", epilog=example("list --category decisions"))
+@options.everything
+@history
+@click.option("--category", type=click.Choice(CATEGORIES, case_sensitive=False))
+@include_redacted
+@options.as_json
+def list_(
+    everything: bool, history: bool, category: str | None, include_redacted: bool, as_json: bool
+) -> None:
+    """List the memories that apply here, newest first."""
+    with open_store() as db:
+        narrowing = Narrowing(history=history, include_redacted=include_redacted)
+        found = list_memories(db, scope.view(db, everything=everything), narrowing)
+        found = [memory for memory in found if category in (None, memory.category)]
+        if as_json:
+            emit([memory.to_json() for memory in found])
+            return
+        for memory in found:
+            say_memory(memory)
+        if not found:
+            total = 0 if everything else ledger.counts(db)["memories"]
+            say("No memories here." + f" `mc-hooks list --all` shows {total:,}." * bool(total))
+
+
+@click.command(
+    epilog=example('search "why did we drop Redis?"', "search --kind error --since yesterday"),
+    context_settings={"ignore_unknown_options": True},  # A question may start with a dash.
+)
+@click.argument("query", nargs=-1)
+@click.option("--limit", type=click.IntRange(1, 100_000), default=10, show_default=True)
+@click.option("--only", type=click.Choice(["memories", "observations"], case_sensitive=False))
+@click.option("--session")
+@click.option("--repo", metavar="DIR", help="Another project: its folder or its name.")
+@click.option("--agent")
+@click.option("--user")
+@click.option("--task")
+@click.option("--source", help="transcript, log, journal, or a source's name.")
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False))
+@options.since
+@options.until
+@options.everything
+@history
+@include_redacted
+@options.as_json
+def search(
+    query: tuple[str, ...],
+    limit: int,
+    only: str | None,
+    repo: str | None,
+    everything: bool,
+    as_json: bool,
+    **narrow: Any,
+) -> None:
+    """Search memories and observations with a plain question."""
+    with open_store() as db:
+        view = scope.view(
+            db, everything=not repo and (everything or bool(narrow["session"])), repo=repo
+        )
+        narrowing = Narrowing(repo=repo and (view.project or repo), **narrow)
+        hits = ranking.search(db, " ".join(query), view, narrowing, only=only, limit=limit)
+        described = [ranking.describe(db, hit) for hit in hits]
+    if as_json:
+        emit(described)
+        return
+    for hit, about in zip(hits, described, strict=True):
+        if isinstance(hit.item, Memory):
+            say_memory(hit.item, about["source"] or "", "pinned" * hit.pinned)
+        else:
+            _say_observation(about, one_line(hit.item.content))
+    if not hits:
+        say("Nothing found." + " --all searches every project." * (not view.everything))
+
+
+def _say_observation(about: Json, text: str) -> None:
+    ids = about["scopeIds"]
+    notes = [
+        about["provenance"].get("role") or about["kind"],
+        about.get("project") or ids.get("repoId") or "global",
+        clock.minute(about["ts"]),
+        about["source"],
+        ids.get("agentId"),
+        "sessionId" in ids and f"session {ids['sessionId']}",
+        about["pinned"] and "pinned",
+    ]
+    say(f"{about['id']}  {text}")
+    say(" " * 15 + " · ".join(str(note) for note in notes if note), dim=True)
+
+
+@click.command(epilog=example("show m3f2a9c41d07e"))
+@click.argument("id_", metavar="ID")
+@options.as_json
+def show(id_: str, as_json: bool) -> None:
+    """Show a memory with its evidence and history, an observation, or a kept reply."""
+    with open_store() as db:
+        if window := windows.get(db, id_):
+            emit(asdict(window)) if as_json else say(
+                window.reply or f"This window is {window.state}."
+            )
+            return
+        item = corrections.find(db, id_)
+        record = corrections.describe(db, item)
+        if as_json:
+            emit(record)
+        elif isinstance(item, Memory):
+            _show_memory(db, item, record)
+        else:
+            _say_observation(record, item.content)
+            say(json.dumps(item.provenance, indent=2, ensure_ascii=False))
+
+
+def _show_memory(db: Database, memory: Memory, record: Json) -> None:
+    merits = f"importance {memory.importance}", f"confidence {memory.confidence:g}"
+    say_memory(memory, *merits, "pinned" * record["pinned"])
+    say("\nEvidence")
+    for each in record["evidence"]:
+        quote = f': "{one_line(each["quote"])}"' if each["quote"] else ""
+        say(f"  {clock.minute(each['ts'])} {each['speaker'] or 'not found in the talk'}{quote}")
+        about = (
+            f"{name} {each[name]}" for name in ("extractor", "observation", "session") if each[name]
+        )
+        say("    " + " · ".join(about), dim=True)
+    if record["history"]:
+        say("\nHistory")
+        for link in corrections.chain(db, memory):
+            say_memory(link)
+    if recalled := record["recalled"]:
+        say(
+            f"\nRecalled {count(len(recalled), 'time')}, last on {clock.minute(recalled[-1]['ts'])}."
+        )
+
+
+@click.command(epilog=example("recall", 'recall "add a retry to the job queue"'))
+@click.argument("prompt", required=False)
+@click.option("--error", is_flag=True, help="PROMPT is the output of a failed command.")
+@click.option("--subagent", is_flag=True, help="What a subagent starts with.")
+@options.as_json
+def recall(prompt: str | None, error: bool, subagent: bool, as_json: bool) -> None:
+    """Show what a hook would inject here, and why: for PROMPT, or to open a session."""
+    opening = "SubagentStart" if subagent else "SessionStart"
+    event = opening if prompt is None else "PostToolUseFailure" if error else "UserPromptSubmit"
+    place = project.here()
+    with open_store() as db:
+        chosen = [] if place.is_off() else injection.plan(db, place, event, prompt or "", set())
+    if as_json:
+        reasons = [{"id": row["id"], "content": row["content"], "why": why} for row, why in chosen]
+        emit({"event": event, "context": injection.block(chosen), "memories": reasons})
+        return
+    cause = "this project is switched off" if place.is_off() else "no memory bears on this"
+    say(injection.block(chosen) + "\n" if chosen else f"Nothing would be injected: {cause}.")
+    for row, why in chosen:
+        say(f"{row['id']}  {why}", dim=True)
+
+
+@click.command(epilog=example("entities", "entities checkout"))
+@click.argument("name", required=False)
+@options.everything
+@options.as_json
+def entities(name: str | None, everything: bool, as_json: bool) -> None:
+    """List the people, services and tools that were named, with their relationships."""
+    with open_store() as db:
+        view = scope.view(db, everything=everything)
+        found = (
+            list(filter(None, [graph.get(db, name, view)])) if name else graph.entities(db, view)
+        )
+    if name and not found:
+        raise Problem(f"there is no entity {name!r} here")
+    found.sort(key=lambda entity: -entity.mention_count)
+    if as_json:
+        emit([asdict(entity) for entity in found])
+        return
+    for entity in found:
+        about = f"{entity.entity_type}, {count(entity.mention_count, 'mention')}"
+        say(one_line(f"{entity.name} ({about}) {entity.context}"))
+        for link in entity.relationships:
+            if name or link["source"] == entity.key:
+                say(f"    {link['source']} {link['relationship_type']} {link['target']}", dim=True)
+    if not found:
+        say("No entities here.")

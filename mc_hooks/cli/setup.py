@@ -1,0 +1,103 @@
+"""install, uninstall, doctor, status."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from mc_hooks import llm, paths
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import count, dollars, emit, one_line, say
+from mc_hooks.setup import doctor as checks
+from mc_hooks.setup import install as installer
+from mc_hooks.setup.status import status as status_of
+from mc_hooks.store.database import open_store
+
+in_project = click.option("--project", is_flag=True, help="This folder's settings, not the user's.")
+
+
+def _target(project: bool) -> installer.Target:
+    return installer.for_project(Path.cwd()) if project else installer.for_user()
+
+
+@click.command(epilog=example("install"))
+@in_project
+@options.as_json
+def install(project: bool, as_json: bool) -> None:
+    """Add the hooks and the MCP server to Claude Code."""
+    changes, backend = installer.install(_target(project)), llm.configured()
+    if as_json:
+        emit({"changes": changes, "backend": backend.name, "payer": backend.payer})
+        return
+    say("\n".join(changes) or "Already installed.")
+    say(f"Back end: {llm.describe(backend)}.")
+    say("New sessions will be remembered. For earlier ones, run `mc-hooks backfill`.")
+
+
+@click.command(epilog=example("uninstall"))
+@in_project
+@options.as_json
+def uninstall(project: bool, as_json: bool) -> None:
+    """Take the hooks and the MCP server out. The data stays."""
+    changes = installer.uninstall(_target(project))
+    if as_json:
+        emit({"changes": changes, "home": paths.home()})
+        return
+    say("\n".join(changes) or f"Not installed in {_target(project).hooks}.")
+    say(f"Your memories are still in {paths.home()}. Delete that folder to remove them.")
+
+
+@click.command(epilog=example("doctor"))
+@options.as_json
+def doctor(as_json: bool) -> None:
+    """Check the set-up, and say how to mend each fault."""
+    findings = list(checks.examine())
+    ok = all(finding.ok for finding in findings)
+    if as_json:
+        emit({"ok": ok, "checks": [asdict(finding) for finding in findings]})
+    for finding in () if as_json else findings:
+        say(f"{'ok   ' if finding.ok else 'FAULT'} {finding.check:<9} {finding.detail}")
+        if finding.fix:
+            say(f"{'fix':>9}:      {finding.fix}")
+    raise SystemExit(not ok)
+
+
+@click.command(epilog=example("status --json"))
+@options.as_json
+def status(as_json: bool) -> None:
+    """Show counts, the queue, spend and the last error."""
+    with open_store() as db:
+        now = status_of(db)
+    if as_json:
+        emit(now)
+        return
+    spend = now["spend"]
+    spent = {
+        period: f"{dollars(s['usd'])} ({count(s['calls'], 'call')}, {s['input_tokens'] + s['output_tokens']:,} tokens)"
+        for period, s in (("today", spend["today"]), ("month", spend["last_30_days"]))
+    }
+    held = f", {now['held']:,} of them history that waits for `mc-hooks drain`" * bool(now["held"])
+    lines = {
+        "Home": now["home"],
+        "Observations": f"{now['observations']:,}",
+        "Memories": f"{now['memories']:,}"
+        + f" ({now['unverified']:,} unverified)" * bool(now["unverified"]),
+        "Pending": count(now["pending"], "window") + held,
+        "Spooled": now["spooled"] and count(now["spooled"], "hook event"),
+        "Unparsed": now["unparsed"]
+        and f"{now['unparsed']:,}: retry with `mc-hooks extract --again`",
+        **{
+            each["id"]: one_line(each["reply"], 80) or "(empty)" for each in now["unparsed_replies"]
+        },
+        "Skipped": now["skipped"] and f"{now['skipped']:,} past a limit of size or nesting",
+        "Today": f"{spent['today']}, with a budget of {dollars(spend['daily_budget_usd'])}",
+        "Last 30 days": spent["month"],
+        "Daemon": now["daemon"] and f"running as process {now['daemon']}",
+        "Damaged": ", ".join(now["damaged"]),
+        "Warning": now["warning"],
+        "Last error": now["last_error"],
+    }
+    for name, value in lines.items():
+        if value:
+            say(f"{name:<13} {value}")

@@ -1,0 +1,90 @@
+"""`observations/YYYY-MM-DD.jsonl`: every extraction, as the model gave it.
+
+The pipeline's records are committed to the database's outbox first, so the log catches up after
+a crash, and each has an id, so it never gets one twice.
+"""
+
+import json
+import os
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from mc_hooks import clock, files, paths
+from mc_hooks.locks import lock
+from mc_hooks.records import Json
+from mc_hooks.store import ledger
+from mc_hooks.store.connection import Database
+
+_TAIL_BYTES = 4 * 1024 * 1024
+
+
+def record(
+    extraction: Json,
+    trigger: str,
+    project: str | None,
+    branch: str | None,
+    window: str | None = None,
+) -> Json:
+    entry = {
+        "timestamp": clock.iso(clock.now()),
+        "trigger": trigger,
+        "project": project,
+        "branch": branch,
+    }
+    ids = {"id": str(uuid.uuid4()), "window": window} if window else {}
+    return entry | {"extraction": extraction} | ids
+
+
+def append(entry: Json) -> None:
+    with lock("log"):
+        _append(entry)
+
+
+def flush(db: Database) -> None:
+    with lock("log"):
+        for seq, entry in ledger.outbox(db).items():
+            _append(entry)
+            ledger.delivered(db, seq)
+
+
+def rewrite(change: Callable[[Json], Json]) -> None:
+    """Pass every record through `change`. Lines that are not records go."""
+    with lock("log"):
+        for leftover in Path(paths.home("observations")).glob("*.tmp"):
+            leftover.unlink()
+        for path in Path(paths.home("observations")).glob("*.jsonl"):
+            before = path.read_text("utf-8-sig", "replace")
+            after = "".join(
+                _line(change(entry)) for entry in map(_parse, before.split("\n")) if entry
+            )
+            if after != before:
+                files.write_text(path, after)
+
+
+def _append(entry: Json) -> None:
+    day = clock.day(clock.parse(entry["timestamp"]) or clock.now())
+    with Path(paths.folder("observations"), f"{day}.jsonl").open("a+b") as file:
+        start = file.seek(max(0, file.tell() - _TAIL_BYTES))
+        tail = file.read()
+        if tail and not tail.endswith(b"\n"):  # A crash tore the last line.
+            tail = tail[: tail.rfind(b"\n") + 1]
+            file.truncate(start + len(tail))
+        if "id" not in entry or entry["id"].encode() not in tail:
+            file.write(_line(entry).encode())
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _line(entry: Json) -> str:
+    # Escaped, because some readers take these three for the ends of lines.
+    breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+    return json.dumps(entry, ensure_ascii=False, default=str).translate(breaks) + "\n"
+
+
+def _parse(line: str) -> Json | None:
+    try:
+        entry = json.loads(line)
+    except ValueError:
+        return None
+    return entry if isinstance(entry, dict) else None

@@ -1,0 +1,54 @@
+"""A short digest of tool activity: what failed, what was edited, and what then passed."""
+
+from mc_hooks.recall import signatures
+from mc_hooks.records import Observation
+from mc_hooks.secrets import shorten
+
+_LINE_CHARS = 300
+
+
+def digest(
+    before: list[Observation], within: list[Observation], limit: int
+) -> list[tuple[Observation, str]]:
+    """Its lines, each with its observation. Failures from `before` count while they are unfixed."""
+    lines = _lines(before + within)
+    past = {o.id for o in before}
+    passed = [
+        at for at, (o, line) in enumerate(lines) if o.id in past and line.startswith("PASSED")
+    ]
+    lines = lines[max(passed, default=-1) + 1 :]
+    if all(o.id in past for o, _ in lines):
+        return []
+    kept: list[tuple[Observation, str]] = []
+    for entry in reversed(lines):  # The last things tried are the ones that worked.
+        if (limit := limit - len(entry[1]) - 1) < 0:
+            break
+        kept.insert(0, entry)
+    return kept
+
+
+def _lines(activity: list[Observation]) -> list[tuple[Observation, str]]:
+    lines: list[tuple[Observation, str]] = []
+    failing: set[str] = set()
+    others_left = 0
+    for o in activity:
+        heading, _, body = o.content.partition("\n")
+        command = " ".join(str(o.provenance.get("arguments", {}).get("command", "")).split())
+        line = None
+        if o.kind == "error" and "exit_code" in o.provenance:
+            failing.add(command)
+            others_left = 3
+            cause = " | ".join(signatures.telling_lines(body)[-2:])
+            line = f"FAILED: {shorten(command, 120)} => {cause}"
+        elif o.kind == "file_diff" and failing:
+            line = f"EDITED: {heading.partition(' ')[2]} {shorten(' '.join(body.split()), 160)}"
+        elif o.kind == "command" and o.provenance.get("exit_code") == 0:
+            if fixed := {each for each in failing if each in command}:
+                failing -= fixed
+                line = f"PASSED: {command}"
+            elif failing and others_left:
+                others_left -= 1
+                line = f"RAN: {shorten(command, 120)}"
+        if line:
+            lines.append((o, shorten(line, _LINE_CHARS)))
+    return lines

@@ -1,0 +1,189 @@
+"""Everything that a model is shown for one window."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from mc_hooks import clock
+from mc_hooks.capture import cutting
+from mc_hooks.capture.convert import REMEMBER
+from mc_hooks.extract import activity, prompt, schema
+from mc_hooks.llm.protocol import Request
+from mc_hooks.recall import relevance
+from mc_hooks.records import Memory, Observation, Window, fold
+from mc_hooks.store import memories, observations, projects, recall
+from mc_hooks.store.connection import Database
+
+EARLIER_TURNS = 4
+EARLIER_CHARS = 1000
+ACTIVITY_CHARS = 1500
+KNOWN_CHARS = 4000
+_LATEST_KNOWN = 8
+_MIN_SPLIT_CHARS = 400
+
+Part = tuple[Observation, str]
+"""An observation, and as much of it as is shown."""
+
+
+@dataclass
+class Excerpt:
+    window: Window
+    talk: list[Part]
+    earlier: list[Part]
+    activity: list[Part]
+    already_saved: set[int | None]
+    """The user's turns that the agent answered by calling `remember` itself."""
+    project: str | None
+    project_name: str | None
+    known: list[Memory]
+
+    @property
+    def branch(self) -> str | None:
+        return self.talk[-1][0].branch
+
+    @property
+    def ts(self) -> int:
+        return self.talk[-1][0].ts
+
+    def request(self) -> Request:
+        text = prompt.build_extraction_prompt(
+            _dialogue(self.talk),
+            project=self.project_name,
+            branch=self.branch,
+            ts=self.window.ts,
+            known=listing(self.known),
+            earlier=_dialogue(self.earlier),
+            activity="\n".join(line for _, line in self.activity),
+        )
+        own = [
+            said for o, said in self.talk if o.role == "user" and o.turn not in self.already_saved
+        ]
+        return Request(text, schema.for_request(), own)
+
+    def source_of(self, quote: str) -> Observation | None:
+        """The observation that a quote is from: the user's if there is a choice, and the latest."""
+        quote = re.sub(r"^(?:USER|ASSISTANT):", "", quote)
+        pieces = [piece for part in re.split(r"\.\.\.|…", quote) if (piece := bare(part))]
+        found = (o for o, text in self._quotable if all(piece in text for piece in pieces))
+        return next(found, None) if len("".join(pieces)) > 1 else None
+
+    @cached_property
+    def _quotable(self) -> list[Part]:
+        talk = sorted(self.talk[::-1], key=lambda part: part[0].role != "user")
+        return [(o, bare(text)) for o, text in (*talk, *reversed(self.earlier), *self.activity)]
+
+
+def bare(text: str) -> str:
+    """Only its words: models tidy up punctuation and Markdown as they copy."""
+    return " ".join(re.findall(r"[^\W_]+", fold(text)))
+
+
+def load(db: Database, window: Window) -> Excerpt | None:
+    """The window without its known memories, or None if all of its talk was forgotten."""
+    first = window.first_turn
+    found = observations.of_turns(db, window.session, first - EARLIER_TURNS, window.last_turn)
+    talk: list[Part] = []
+    earlier: list[Part] = []
+    saved: set[int | None] = set()
+    asked = None
+    for o in (o for o in found if not o.redacted):
+        asked = o.turn if o.role == "user" else asked
+        if o.kind == "tool_call" and o.content == REMEMBER:
+            saved.add(asked)
+        elif o.role and (o.turn or 0) < first:
+            earlier.append((o, o.content))
+        elif o.role:
+            start = window.first_offset if o.turn == first else 0
+            earlier.append((o, o.content[:start]))
+            talk.append(
+                (o, o.content[start : window.last_offset if o.turn == window.last_turn else None])
+            )
+    if not talk:
+        return None
+    tools = [o for o in found if not o.role and not o.redacted]
+    before = [o for o in tools if (o.turn or 0) < first - 1]
+    share = cutting.window_chars() // 6  # A small context has less room for everything.
+    project = projects.canonical(db, talk[0][0].repo)
+    return Excerpt(
+        window,
+        talk,
+        _last_chars(earlier, min(EARLIER_CHARS, share)),
+        activity.digest(before, tools[len(before) :], min(ACTIVITY_CHARS, share)),
+        saved,
+        project,
+        projects.name_of(db, project),
+        [],
+    )
+
+
+def with_known(db: Database, excerpt: Excerpt) -> Excerpt:
+    """Add the stored memories that the talk may repeat or replace."""
+    project, window = excerpt.project, excerpt.window
+    rows = relevance.related(db, project, _dialogue(excerpt.earlier + excerpt.talk))
+    # A change of mind need not share a word with what it changes.
+    rows += recall.latest(db, project, _LATEST_KNOWN)
+    # A model leaves out what is known, so a second extraction must not be shown the first.
+    own = memories.from_window(db, window.id) if window.again else []
+    retired = [old for memory in own for old in memories.replaced_by(db, memory.id)]
+    hidden = {memory.id for memory in own if not memory.edited}
+    related = filter(
+        None, (memories.get(db, id_) for id_ in dict.fromkeys(row["id"] for row in rows))
+    )
+    budget, known = min(KNOWN_CHARS, cutting.window_chars() // 3), []
+    for memory in (*retired, *related):
+        fits = memory.branch in (None, excerpt.branch) and (size := len(listing([memory]))) < budget
+        if fits and memory.id not in hidden:
+            hidden.add(memory.id)
+            known.append(memory)
+            budget -= size + 1
+    return replace(excerpt, known=known)
+
+
+def listing(known: list[Memory]) -> str:
+    return "\n".join(
+        f"[{m.id}] {' '.join(m.content.split())} ({m.scope}, {clock.day(m.ts)})" for m in known
+    )
+
+
+def halves(excerpt: Excerpt) -> tuple[Window, Window] | None:
+    """The window in two, between messages if it has several. None if it is too small to split."""
+    window, talk = excerpt.window, excerpt.talk
+    sizes = [len(text) for _, text in talk]
+    if len(talk) > 1:
+        total = sum(sizes)
+        count = min(range(1, len(talk)), key=lambda n: abs(2 * sum(sizes[:n]) - total))
+        chars, last, next_, offset = sum(sizes[:count]), talk[count - 1][0], talk[count][0], 0
+        end = len(last.content)
+    elif sizes[0] >= _MIN_SPLIT_CHARS:
+        last = next_ = talk[0][0]
+        chars = cutting.pieces(talk[0][1], sizes[0] * 3 // 5)[0][1]
+        offset = end = chars + (window.first_offset if last.turn == window.first_turn else 0)
+    else:
+        return None
+    assert last.turn and next_.turn
+    second = cutting.opening_at(window.session, next_.turn, offset, next_.ts)
+    return (
+        replace(window, last_turn=last.turn, last_offset=end, chars=chars),
+        replace(
+            window, id=second.id, first_turn=next_.turn, first_offset=offset, ts=next_.ts,
+            chars=sum(sizes) - chars,
+        ),
+    )  # fmt: skip
+
+
+def _dialogue(parts: list[Part]) -> str:
+    def named(o: Observation, text: str) -> str:
+        return f"({o.provenance['speaker']}) {text}" if "speaker" in o.provenance else text
+
+    return prompt.dialogue((o.role or "", named(o, text)) for o, text in parts)
+
+
+def _last_chars(parts: list[Part], limit: int) -> list[Part]:
+    kept: list[Part] = []
+    for o, text in reversed(parts):
+        if text and limit > 0:
+            kept.insert(
+                0, (o, text if len(text) <= limit else "…" + text[-limit:].split(" ", 1)[-1])
+            )
+            limit -= len(text)
+    return kept

@@ -1,0 +1,64 @@
+"""Keeping one project's talk from another's endpoint.
+
+A project's Claude Code settings can set variables, and a worker inherits them from whichever
+session started it. Such a worker serves that project alone.
+"""
+
+import json
+import os
+
+from mc_hooks import files, project
+from mc_hooks.errors import Problem
+from mc_hooks.project import Place
+from mc_hooks.records import stable_id
+from mc_hooks.store import projects
+from mc_hooks.store.connection import Database
+
+SHARED = "shared"
+_ROUTING = (
+    "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH", "CLAUDE_CONFIG_DIR",
+    "MC_HOOKS_LLM_B", "MC_HOOKS_AUTO_", "MC_HOOKS_CLAUDE_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
+)  # fmt: skip
+
+
+def confinement() -> Place | None:
+    """The project whose own endpoint or key is in this process's environment, if any."""
+    start = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
+    for folder in project.ancestors(os.path.realpath(start)):
+        if any(os.environ.get(name) == value for name, value in _own_variables(folder).items()):
+            return Place(folder)
+    return None
+
+
+def name_of(confined_to: Place | None) -> str:
+    return stable_id(confined_to.root) if confined_to else SHARED
+
+
+def may_serve(
+    db: Database, confined_to: Place | None, project_id: str | None, *, by_hand: bool
+) -> bool:
+    """Unasked, the usual endpoint does not get the talk of a project that has its own either."""
+    if confined_to:
+        return project_id is not None and project_id == projects.find(db, confined_to)
+    return by_hand or not any(map(_own_variables, projects.folders(db, project_id)))
+
+
+def _own_variables(folder: str) -> dict[str, str]:
+    if folder == os.path.realpath(os.path.expanduser("~")):  # Those are the user's settings.
+        return {}
+    found: dict[str, str] = {}
+    for name in ("settings.json", "settings.local.json"):
+        try:
+            given = json.loads(files.read_text(os.path.join(folder, ".claude", name)))["env"]
+            found |= {k: str(v) for k, v in given.items() if k.upper().startswith(_ROUTING)}
+        except (
+            OSError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            Problem,
+        ):
+            continue
+    return found

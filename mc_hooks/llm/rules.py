@@ -1,0 +1,103 @@
+"""No model: explicit statements in the user's own words, found by patterns. It would rather miss
+a statement than keep a wrong one."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from mc_hooks.llm.protocol import Reply, Request
+from mc_hooks.records import Json
+
+_LEAD = (
+    r"(?:(?:and|also|oh|ok|okay|so|but|no|yes|right|good|great|please|btw|fyi|by the way|actually"
+    r"|one more thing|for the record|in this (?:repo|repository|project|codebase))[,:!]?\s+)*"
+)
+# The category, the importance, and a sentence whose group `said` is worth keeping.
+_RULES = [
+    (category, importance, re.compile(_LEAD + pattern, re.IGNORECASE))
+    for category, importance, pattern in (
+        ("facts", 7, r"(?:remember|keep in mind|don't forget)(?: that| this:|:|,)\s+(?P<said>.+)"),
+        ("decisions", 7, r"(?P<said>we(?:'ve| have)? (?:decided|agreed|settled)(?: to| on| that| against|:) .+)"),
+        ("decisions", 7, r"decision:\s+(?P<said>.+)"),
+        ("preferences", 6, r"(?P<said>I (?:\w+ly |always |much )?prefer .+)"),
+        ("preferences", 7, r"(?P<said>(?:from now on|going forward|in (?:the )?future),? .+)"),
+        ("preferences", 7, r"(?P<said>(?:(?:we|you) (?:must|should) |we )?(?:always|never) (?P<verb>\w+) .+)"),
+    )
+]  # fmt: skip
+_NO_ORDER = re.compile(
+    r"mind|thought|seen|heard|knew|saw|had|got|been|done|said|again|the|an?|forget|\w+[^e]ed|\w+[^s]s",
+    re.IGNORECASE,
+)
+_NOT_DURABLE = re.compile(
+    r"\b(?:this time|for now|right now|just now|today|tonight|tomorrow|yesterday|this once|maybe"
+    r"|this (?:session|task|run|one|pr)|next (?:week|month|\w+day)|(?:first|second|last) one|kidding"
+    r"|the (?:first|second|former|latter)|option \w|if you want|not sure)\b"
+    r"|^\W*(?:it|that|this|those|they|you|I'm)\b(?! (?:must|should|repo|project))"
+    r"|\b(?:prefer|use|do|on) (?:it|that|this|those|them)\W*$",
+    re.IGNORECASE,
+)
+_HERE = re.compile(r"\b(?:here|we|our|this (?:repo|repository|project|codebase))\b", re.IGNORECASE)
+_EVERYWHERE = re.compile(
+    r"\b(?:everywhere|(?:all|any|every)(?: of)?(?: my)? (?:project|repo)s?)\b", re.IGNORECASE
+)
+_NOT_THE_USERS = re.compile(
+    r"```.*?(?:```|\Z)|<(pasted\w*)[ >].*?(?:</\1>|\Z)|^(?:>|    |\t).*?$", re.S | re.M
+)
+_INTRODUCES_A_PASTE = re.compile(
+    r"\b(?:log|output|page|error|says|said|readme|e-?mail|docs?|issue|ticket|paste[d]?)\b[^\n]{0,80}:[ \t]*\n",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n")
+_MAX_SENTENCE = 300
+
+
+class Rules:
+    name = "rules"
+    payer = "nobody: it is not a model, and keeps only explicit statements"
+
+    def complete(self, request: Request) -> Reply:
+        extraction: dict[str, list[Json]] = {"facts": []}
+        for message in request.user_said:
+            for category, item in _statements(message):
+                extraction.setdefault(category, []).append(item)
+        return Reply(json.dumps(extraction))
+
+    def price(self, tokens: tuple[int, int]) -> float:
+        return 0.0
+
+    def close(self) -> None:
+        """It runs nothing."""
+
+
+def _statements(message: str) -> Iterator[tuple[str, Json]]:
+    own = _NOT_THE_USERS.sub("\n", message)
+    if paste := _INTRODUCES_A_PASTE.search(own):
+        own = own[: paste.start()]
+    for sentence in _SENTENCE_END.split(own):
+        sentence = sentence.strip().lstrip("-* ")
+        if len(sentence) > _MAX_SENTENCE or sentence.endswith(("?", ":")):
+            continue
+        for category, importance, rule in _RULES:
+            if (found := rule.fullmatch(sentence.replace("’", "'"))) and _is_durable(found):
+                personal = found["said"].startswith(("I ", "i ")) and not _HERE.search(sentence)
+                scope = "global" if personal or _EVERYWHERE.search(sentence) else "project"
+                first, space, rest = found["said"].partition(" ")
+                content = (
+                    (first.capitalize() if first.isalpha() and first.islower() else first)
+                    + space
+                    + rest
+                )
+                yield category, {
+                    "content": content, "quote": sentence, "scope": scope,
+                    "importance": importance, "confidence": 0.7,
+                }  # fmt: skip
+                break
+
+
+def _is_durable(found: re.Match[str]) -> bool:
+    verb = found.groupdict().get("verb")
+    return (
+        len(found["said"].split()) >= 3
+        and not _NOT_DURABLE.search(found["said"])
+        and not (verb and _NO_ORDER.fullmatch(verb))
+    )

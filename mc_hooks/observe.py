@@ -1,0 +1,166 @@
+"""The Python API: the functions that the pipeline runs on, one step at a time.
+
+A `project` is a folder, or a project's name. Text is masked before it is stored or sent.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from mc_hooks import clock, dailylog, errorlog, llm, views
+from mc_hooks.capture.cursors import (
+    get_cursor,
+    load_cursors,
+    record_failure,
+    save_cursors,
+    set_cursor,
+)
+from mc_hooks.errors import Problem
+from mc_hooks.extract import learn, schema
+from mc_hooks.extract.learn import resolve_scope
+from mc_hooks.extract.prompt import build_extraction_prompt, dialogue
+from mc_hooks.extract.reply import parse_extraction
+from mc_hooks.hooks.observe import main
+from mc_hooks.llm.protocol import Request
+from mc_hooks.project import Place, branch_or_none
+from mc_hooks.records import Evidence, Json, short_id
+from mc_hooks.secrets import Masker
+from mc_hooks.store import graph, ledger, projects
+from mc_hooks.store.connection import transaction
+from mc_hooks.store.database import open_store
+from mc_hooks.transcripts import claude_code, lines
+from mc_hooks.transcripts.events import Source, as_object, as_text
+
+__all__ = [
+    "build_extraction_prompt",
+    "call_haiku",
+    "extract_observations",
+    "format_for_extraction",
+    "get_cursor",
+    "load_cursors",
+    "main",
+    "parse_extraction",
+    "read_new_lines",
+    "record_failure",
+    "resolve_scope",
+    "save_cursors",
+    "set_cursor",
+    "store_entities_and_relationships",
+    "store_extraction",
+    "write_raw_extraction",
+]
+
+
+def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], int, Json]:
+    """The talk in a Claude Code transcript from an offset on.
+
+    Returns the entries, with only what was said as `message.content`; the offset after the last
+    whole line; and `{"project", "branch"}`. A file that has shrunk is read from its start.
+    """
+    messages: list[Json] = []
+    folder = branch = None
+    if not os.path.isfile(transcript_path):
+        return [], byte_offset, {"project": None, "branch": None}
+    with open(transcript_path, "rb") as file:
+        start = byte_offset if 0 <= byte_offset <= os.path.getsize(transcript_path) else 0
+        source = Source(file, Path(transcript_path).stem, file.seek(start))
+        for offset, record in lines.objects(source):
+            if offset == source.offset:  # Its newline is not written yet.
+                break
+            folder = as_text(record.get("cwd")) or folder
+            branch = as_text(record.get("gitBranch")) or branch
+            role, text = claude_code.talk_in(record)
+            if text:
+                given = as_object(record.get("message"))
+                content = (
+                    [{"type": "text", "text": text}]
+                    if isinstance(given.get("content"), list)
+                    else text
+                )
+                kept = {k: v for k, v in record.items() if k not in ("toolUseResult", "attachment")}
+                messages.append(kept | {"type": role, "message": given | {"content": content}})
+    place = Place(folder) if folder else None
+    branch = branch_or_none(branch, place.default_branch if place else "")
+    return messages, source.offset, {"project": place and place.name, "branch": branch}
+
+
+def format_for_extraction(messages: list[Json], max_chars: int = 60000) -> str:
+    """One masked `ROLE: text` entry for each message. Over the limit, the oldest part goes."""
+    mask = Masker()
+    text = dialogue((role, mask.text(said)) for role, said in map(claude_code.talk_in, messages))
+    if len(text) <= max_chars:
+        return text
+    tail = text[len(text) - max(0, max_chars) :]
+    entry = re.search(r"^(?:USER|ASSISTANT): ", tail, re.MULTILINE)
+    return tail[entry.start() :] if entry else tail
+
+
+def call_haiku(prompt: str) -> str | None:
+    """The configured model's stripped reply. None if the call failed, or there is no model."""
+    return _ask(Request(Masker().text(prompt)), needs_model=True)
+
+
+def extract_observations(
+    conversation_text: str, *, project: str | None = None, branch: str | None = None
+) -> Json | None:
+    """The extraction, whose lists may be empty. `{}`: the reply was unreadable. None: retry."""
+    text = Masker().text(conversation_text)
+    prompt = build_extraction_prompt(text, project=project, branch=branch, ts=clock.now())
+    entries = re.split(r"^(?=(?:USER|ASSISTANT): )", text, flags=re.MULTILINE)
+    user_said = [entry.removeprefix("USER: ") for entry in entries if entry.startswith("USER: ")]
+    reply = _ask(Request(prompt, schema.for_request(), user_said), needs_model=False)
+    return None if reply is None else parse_extraction(reply) or {}
+
+
+def store_extraction(
+    extraction: Json, *, project: str | None = None, branch: str | None = None
+) -> None:
+    """Upsert the items of every category. They are taken on the caller's word, as verified."""
+    with open_store() as db:
+        with transaction(db):
+            project_id = projects.register_named(db, os.fspath(project)) if project else None
+            for category, item in learn.items_of(_masked(extraction)):
+                evidence = Evidence(clock.now(), "api", quote=item.get("quote"))
+                learn.keep(db, category, item, evidence, project_id, branch_or_none(branch))
+        views.refresh(db)
+
+
+def store_entities_and_relationships(extraction: Json, *, project: str | None = None) -> None:
+    """Upsert both. An entity that only a relationship names is `unknown` until it gets a type."""
+    with open_store() as db:
+        with transaction(db):
+            project_id = projects.register_named(db, os.fspath(project)) if project else None
+            graph.add(
+                db, _masked(extraction), origin=short_id("a"), project=project_id, ts=clock.now()
+            )
+        views.refresh(db)
+
+
+def write_raw_extraction(
+    extraction: Json, trigger: str, *, project: str | None = None, branch: str | None = None
+) -> None:
+    """Append `{"timestamp", "trigger", "project", "branch", "extraction"}` to the day's log."""
+    dailylog.append(dailylog.record(Masker().json(extraction), trigger, project, branch))
+
+
+def _masked(extraction: Json) -> Json:
+    return schema.clean(Masker().json(extraction)) or {}
+
+
+def _ask(request: Request, *, needs_model: bool) -> str | None:
+    try:
+        backend = llm.configured()
+        if needs_model and not llm.is_model(backend):
+            return None
+        reply = llm.ask(backend, request)
+        if llm.is_model(backend):
+            with open_store() as db:
+                ledger.record_call(db, backend.name, reply.tokens, reply.cost)
+    except Problem as problem:
+        errorlog.record(problem)
+        return None
+    return reply.text
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""Sessions that must not be read. A note of each is kept, so that no later catch-up reads it."""
+
+import os
+import time
+
+from mc_hooks import paths
+
+FOR_EVER = 1 << 62
+
+
+def disabled() -> bool:
+    """Whether this process belongs to a session that was started with `MC_HOOKS_DISABLE=1`."""
+    return os.environ.get("MC_HOOKS_DISABLE", "").strip().lower() not in ("", "0", "false", "no")
+
+
+def mark(session: str, *, for_ever: bool) -> None:
+    """Rule out a whole session, or what it has said until now."""
+    if until(session) != FOR_EVER:
+        paths.folder("off")
+        with open(paths.session_file("off", session), "wb") as note:
+            note.write(b"" if for_ever else b"%d" % (time.time() * 1000))
+
+
+def until(session: str) -> int:
+    """Events of the session up to this time are ruled out."""
+    try:
+        with open(paths.session_file("off", session), "rb") as note:
+            time_ = note.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return -1
+    return int(time_) if time_.isdigit() else FOR_EVER

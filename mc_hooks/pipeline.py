@@ -1,0 +1,76 @@
+"""The whole flow, as hooks run it and as people do."""
+
+from mc_hooks import branches, clock, dailylog, errorlog, llm, settings, views
+from mc_hooks.capture import spool
+from mc_hooks.errors import Problem
+from mc_hooks.extract import backoff, routes
+from mc_hooks.extract.run import Run
+from mc_hooks.locks import lock
+from mc_hooks.project import Place
+from mc_hooks.records import Window
+from mc_hooks.store import windows
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store.database import open_store
+
+_ROUND = 5
+LONGEST_WAIT = 10 * clock.MINUTE
+"""Talk this old is extracted on a Stop, however little there is."""
+
+
+def unattended(confined_to: Place | None) -> None:
+    """Capture, and extract what is due within the budget. Call it under the worker's lock."""
+    with open_store() as db:
+        try:
+            catch_up(db)
+            _extract_due(db, confined_to)
+        except Problem as problem:
+            errorlog.record(problem)
+            backoff.warn(db, f"extraction is failing ({problem}). Run `mc-hooks doctor`.")
+        views.refresh(db)
+
+
+def catch_up(db: Database) -> int:
+    """Everything that needs no model. Call it under the worker's lock."""
+    dailylog.flush(db)
+    branches.promote(db)
+    return spool.take_in(db)
+
+
+def by_hand(run: Run, todo: list[Window]) -> None:
+    """Extract these windows now. History has a lock of its own, so hooks go on meanwhile."""
+    for held, name in ((False, "worker"), (True, "history")):
+        if lane := [window for window in todo if bool(window.held) == held]:
+            with lock(name):
+                run.extract(lane)
+    with lock("history"):
+        run.reconcile()
+
+
+def reopen(db: Database, done: list[Window]) -> None:
+    """Queue windows for another extraction, which will replace their results."""
+    with transaction(db):
+        for window in done:
+            if window.state != "pending":
+                window.state, window.trigger, window.splits = "pending", "again", 0
+                window.held = window.again = True
+                windows.save(db, window)
+
+
+def _extract_due(db: Database, confined_to: Place | None) -> None:
+    run: Run | None = None
+    tried: set[str] = set()
+    while not backoff.is_paused(db, routes.name_of(confined_to)):
+        now = clock.now()
+        windows.make_ripe_due(
+            db, min_chars=settings.number("min-window-chars"), older_than=now - LONGEST_WAIT
+        )
+        due = [w for w in windows.pending(db, held=False) if w.trigger and w.retry_at <= now]
+        if not (due := [window for window in due if window.id not in tried][:_ROUND]):
+            return
+        tried |= {window.id for window in due}
+        run = run or Run(db, llm.configured(), confined_to)
+        run.extract(due)
+        if run.stopped:
+            return
+        if spool.entries():  # A long queue must not keep new talk from being captured.
+            spool.take_in(db)

@@ -1,0 +1,163 @@
+"""Ranked search over memories and observations."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from math import log, log1p
+
+from mc_hooks import clock, words
+from mc_hooks.recall import dates
+from mc_hooks.records import TRANSCRIPT, Json, Memory, Observation
+from mc_hooks.store import memories, pins, projects
+from mc_hooks.store import search as queries
+from mc_hooks.store.connection import Database
+from mc_hooks.store.filters import Narrowing, View
+
+MAX_TERMS = 48
+CANDIDATES = 200
+# An answer rarely repeats its question's words, so a word counts for the messages around it too.
+NEARBY = {-1: 0.6, 1: 0.35, -2: 0.3, 2: 0.25}
+SESSION_WEIGHT = 0.3
+DATE_WEIGHT = 0.4
+LENGTH_WEIGHT = 0.05
+REPORTED_WITHIN = 7 * clock.DAY
+"""People often speak of a day in the week after it."""
+
+
+@dataclass(slots=True)
+class Hit:
+    item: Memory | Observation
+    score: float
+    pinned: bool = False
+
+
+def search(
+    db: Database,
+    question: str,
+    view: View,
+    narrowing: Narrowing = Narrowing(),  # noqa: B008 (it is frozen)
+    *,
+    only: str | None = None,
+    limit: int = 10,
+) -> list[Hit]:
+    """The best hits, pinned ones first. A question without words lists the latest."""
+    terms = words.terms(question[:10_000])[:MAX_TERMS]
+    pool = max(CANDIDATES, limit)
+    hits: list[Hit] = []
+    if only != "observations":
+        hits += _memories(db, question, terms, view, narrowing, pool)
+    if only != "memories":
+        hits += _observations(db, question, terms, view, narrowing, pool)
+    pinned = pins.active(db)
+    for hit in hits:
+        hit.pinned = hit.item.id in pinned
+        hit.score += 10 * hit.pinned
+    return sorted(hits, key=lambda hit: (-hit.score, -hit.item.ts))[:limit]
+
+
+def describe(db: Database, hit: Hit) -> Json:
+    """A hit with its date, scope and source."""
+    item = hit.item
+    found = item.to_json() | {
+        "score": round(hit.score, 4),
+        "date": clock.day(item.ts),
+        "pinned": hit.pinned,
+    }
+    if isinstance(item, Observation):
+        project = projects.name_of(db, item.repo)
+        return found | {"project": project, "scope": "project" if item.repo else "global"}
+    latest = next(reversed(memories.evidence_of(db, item.id)), None)
+    return found | {"source": latest and latest.extractor, "session": latest and latest.session}
+
+
+def _memories(
+    db: Database, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
+) -> list[Hit]:
+    if not terms:
+        latest = [] if question.strip() else queries.list_memories(db, view, narrowing)[:pool]
+        return [Hit(memory, 0.0) for memory in latest]
+    found = queries.find_memories(db, terms, view, narrowing, pool)
+    relevance: defaultdict[int, float] = defaultdict(float)
+    for weight, strength in _weighed(db, "memory_text", terms, list(found)):
+        for seq, value in strength.items():
+            relevance[seq] += weight * value
+    return [Hit(memory, relevance[seq] * _standing(memory)) for seq, memory in found.items()]
+
+
+def _standing(memory: Memory) -> float:
+    """Above 1, so that a memory comes before the talk that it was distilled from."""
+    years = max(0, clock.now() - memory.ts) / (365 * clock.DAY)
+    merit = (
+        0.02 * memory.importance + 0.06 / (1 + 4 * years) + 0.02 * min(3, log(memory.confirmations))
+    )
+    return 3 * (1 + merit) * (1 if memory.verified and memory.status == "current" else 0.5)
+
+
+def _observations(
+    db: Database, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
+) -> list[Hit]:
+    found = queries.find_observations(db, terms, view, narrowing, pool) if terms else []
+    if days := dates.named_in(question):
+        since, until = max(days[0], narrowing.since or 0), min(days[1], narrowing.until or days[1])
+        found += queries.recent_observations(
+            db, view, replace(narrowing, since=since, until=until), pool // 4
+        )
+    elif not question.strip():
+        found += queries.recent_observations(db, view, narrowing, pool)
+    if narrowing.include_redacted:  # They have no words left to be found by.
+        found += queries.redacted_observations(db, view, narrowing, pool)
+    if len(terms) > 2:  # For a word or two, people expect to see those words in every hit.
+        places = {
+            (o.session, o.turn + step)
+            for o in found
+            if o.session and o.turn and o.role
+            for step in NEARBY
+        }
+        found += queries.messages_at(db, places, narrowing)
+    candidates = list({o.seq: o for o in found}.values())
+    relevance = _in_context(db, terms, candidates)
+    best = max(relevance.values(), default=0) or 1
+    return [Hit(o, relevance[o.seq] + best * _prior(o, days)) for o in candidates]
+
+
+def _in_context(db: Database, terms: list[str], found: list[Observation]) -> dict[int, float]:
+    at = {(o.session, o.turn): o.seq for o in found if o.role}
+    around = {
+        o.seq: [(at.get((o.session, o.turn + step), 0), share) for step, share in NEARBY.items()]
+        for o in found
+        if o.role and o.turn
+    }
+    relevance = dict.fromkeys((o.seq for o in found), 0.0)
+    for weight, strength in _weighed(db, "observation_text", terms, list(relevance)):
+        in_session: defaultdict[str | None, float] = defaultdict(float)
+        for o in found:
+            in_session[o.session or o.id] += strength.get(o.seq, 0)
+        for o in found:
+            near = strength.get(o.seq, 0) + sum(
+                share * strength.get(seq, 0) for seq, share in around.get(o.seq, ())
+            )
+            wider = SESSION_WEIGHT * _saturated(in_session[o.session or o.id], 1) / 2
+            relevance[o.seq] += weight * (_saturated(near, 1.5) + wider)
+    return relevance
+
+
+def _saturated(value: float, k: float) -> float:
+    """1 for 1, and never above k + 1."""
+    return value * (k + 1) / (value + k)
+
+
+def _prior(o: Observation, days: tuple[int, int] | None) -> float:
+    prior = LENGTH_WEIGHT * log1p(min(o.content.count(" "), 60))
+    if days and days[0] - clock.DAY <= o.ts <= days[1] + REPORTED_WITHIN:
+        prior += DATE_WEIGHT
+        if o.source != TRANSCRIPT and days[0] <= o.ts <= days[1]:  # The journal of that very day.
+            prior += 1
+    return prior
+
+
+def _weighed(
+    db: Database, index: str, terms: list[str], seqs: list[int]
+) -> list[tuple[float, dict[int, float]]]:
+    """Each term's strengths, with its rarity as a share of all the terms'."""
+    found = [queries.strengths(db, index, term, seqs) for term in terms] if seqs else []
+    total = sum(-log(share) for share, _ in found)
+    return [(-log(share) / total, strength) for share, strength in found]

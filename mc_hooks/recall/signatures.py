@@ -1,0 +1,48 @@
+"""Recognising an error when it comes again with other paths, line numbers and ids."""
+
+import re
+
+_MAX_LINES = 4
+_TELLING = (
+    r"error|exception|fatal|panic|fail|denied|refused|not found|no such|cannot|can't|could not"
+    r"|unable|invalid|missing|undefined|timed? ?out|unknown|already"
+)
+_SAYS_NOTHING = (
+    r"traceback|\W*\d+ (?:failed|errors?|tests?)|\W*(?:failures|errors|fail|failed)\W*$|make(?:\[\d+\])?: \*\*\*"
+    r"|(?:error:? )?(?:exit (?:code|status)|command failed|process completed|could not compile|aborting due)"
+    r"|npm (?:err!|error) (?:code|errno|a complete log)|found \d+ error|tests?(?: suites)?: |raise |at |file \""
+)
+_VARYING = (
+    (r"\x1b\[[0-9;]*m", ""),
+    (r"[^\s'\"(]*[/\\][^\s'\")]*", " "),  # Paths.
+    (r"\b[\w.-]+\.[a-z]{1,4}(?=[:(]\d)", " "),  # A file before its line number.
+    (
+        r"\b(?![a-z]{1,3}\d{3,5}\b)[\w-]*\d[\w-]*",
+        " ",
+    ),  # Numbers and ids, but not codes such as TS2345.
+    (r"[\W_]+", " "),
+)
+
+
+def telling_lines(output: str) -> list[str]:
+    """The lines that say what went wrong: the first and the last of them."""
+    lines = [
+        line.strip()[:300]
+        for line in (output[:20_000] + "\n" + output[20_000:][-20_000:]).split("\n")
+    ]
+    lines = [line for line in lines if line and not re.match(_SAYS_NOTHING, line, re.IGNORECASE)]
+    telling = list(dict.fromkeys(line for line in lines if re.search(_TELLING, line.lower())))
+    half = _MAX_LINES // 2
+    return telling[:half] + telling[half:][-half:] or lines[-1:]
+
+
+def of(output: str) -> list[str]:
+    """Its telling lines without what varies, last first. One word alone is no signature."""
+    found = []
+    for line in reversed(telling_lines(output)):
+        line = line.lower()
+        for pattern, replacement in _VARYING:
+            line = re.sub(pattern, replacement, line)
+        if len(line.split()) > 1:
+            found.append(line.strip())
+    return list(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""Putting mc-hooks on a machine, and saying how it is doing there."""

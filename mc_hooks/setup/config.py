@@ -1,0 +1,70 @@
+"""Changing `config.toml`, with the user's comments kept."""
+
+import difflib
+import os
+from pathlib import Path
+
+import tomlkit
+
+from mc_hooks import files, paths, secrets, settings
+from mc_hooks.errors import Problem
+from mc_hooks.llm import prices
+from mc_hooks.locks import lock
+from mc_hooks.project import OFF_MARKER, Place
+
+
+def known(name: str) -> str:
+    spelt = settings.canonical(name)
+    if spelt not in settings.DEFAULTS:
+        near = difflib.get_close_matches(spelt, settings.DEFAULTS, 1)
+        hint = f"Did you mean {near[0]}?" if near else "`mc-hooks config` lists them."
+        raise Problem(f"there is no setting {name!r}. {hint}")
+    return spelt
+
+
+def check(name: str, given: object) -> settings.Value:
+    value = settings.convert(name, given, "what was given")
+    if name == "secret-patterns" and isinstance(value, list):
+        for pattern in value:
+            secrets.compile_pattern(pattern)
+    if name == "llm-price" and value:
+        prices.parse(str(value))
+    if name in ("vault-dir", "prompt-file") and value:
+        return os.path.abspath(os.path.expanduser(str(value)))
+    return value
+
+
+def store(changes: dict[str, settings.Value | None]) -> None:
+    """None takes a setting out."""
+    path = Path(paths.folder(), "config.toml")
+    with lock("config"):
+        source = read()
+        settings.parse(source)
+        document = tomlkit.parse(source)
+        for name, value in changes.items():
+            spelt = next((key for key in document if settings.canonical(key) == name), name)
+            if value is None:
+                document.pop(spelt, None)
+            else:
+                document[spelt] = value
+        files.write_text(path, tomlkit.dumps(document))
+
+
+def read() -> str:
+    path = paths.home("config.toml")
+    return files.read_text(path) if os.path.exists(path) else ""
+
+
+def switch(place: Place, *, on: bool) -> None:
+    """Switch a project on or off."""
+    others = [
+        folder
+        for folder in settings.texts("disabled-projects")
+        if Place(os.path.expanduser(folder)).root != place.root
+    ]
+    store({"disabled-projects": (others if on else [*others, place.root]) or None})
+    if on and place.is_off():
+        raise Problem(
+            f"{place.name} is still off: by a {OFF_MARKER} file in or above it, "
+            "or by another entry in disabled-projects"
+        )

@@ -1,0 +1,28 @@
+"""Counts, spend and the last error."""
+
+from mc_hooks import clock, errorlog, paths, settings, watch
+from mc_hooks.capture import spool
+from mc_hooks.records import Json
+from mc_hooks.store import database, ledger, windows
+from mc_hooks.store.connection import Database
+
+
+def status(db: Database) -> Json:
+    return ledger.counts(db) | {
+        "home": paths.home(),
+        "spooled": len(spool.entries()),
+        "skipped": ledger.count_skipped(db),
+        "unparsed_replies": [
+            {"id": window.id, "session": window.session, "reply": (window.reply or "")[:200]}
+            for window in windows.matching(db, state="unparsed")[:5]
+        ],
+        "spend": {
+            "today": ledger.spend(db, clock.midnight()),
+            "last_30_days": ledger.spend(db, clock.midnight() - 29 * clock.DAY),
+            "daily_budget_usd": settings.number("daily-budget-usd"),
+        },
+        "warning": ledger.get(db, "warning"),
+        "last_error": errorlog.last(),
+        "damaged": [str(path) for path in database.damaged_files()],
+        "daemon": watch.daemon_pid(),
+    }

@@ -1,0 +1,59 @@
+"""Connections and transactions."""
+
+import os
+import sqlite3
+
+from mc_hooks import paths
+from mc_hooks.errors import Problem
+
+Database = sqlite3.Connection
+
+VERSION = 4
+"""The number of the last migration."""
+BUSY_SECONDS = 30
+
+
+def connect(path: str) -> Database:
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    db.row_factory = sqlite3.Row
+    return db
+
+
+def peek() -> Database | None:
+    """The store for a hook: it never creates, migrates or waits. None if there is none yet."""
+    if not os.path.exists(paths.home("memory.db")):
+        return None
+    db = connect(paths.home("memory.db"))
+    db.execute("PRAGMA busy_timeout = 50")
+    db.execute("PRAGMA temp_store = MEMORY")
+    return db if version_of(db) else None
+
+
+def version_of(db: Database) -> int:
+    found: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if found > VERSION:
+        raise Problem(
+            f"{paths.home('memory.db')} is from a newer release of mc-hooks (format {found}; "
+            f"this one reads up to {VERSION}). It is untouched. Upgrade mc-hooks."
+        )
+    return found
+
+
+class transaction:
+    """`with transaction(db):` takes the write lock first, and commits all or nothing. It nests."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._outermost = not db.in_transaction
+
+    def __enter__(self) -> None:
+        if self._outermost:
+            self._db.execute("BEGIN IMMEDIATE")
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._outermost and self._db.in_transaction:
+            self._db.execute("ROLLBACK" if failure else "COMMIT")
+
+
+def column(db: Database, sql: str, *parameters: object) -> list[str]:
+    return [row[0] for row in db.execute(sql, parameters)]

@@ -1,0 +1,76 @@
+"""What a reader may see, and what it asked to narrow that to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mc_hooks.store.projects import FAMILY
+from mc_hooks.store.rows import values_of
+
+SEEN_MEMORY = """(:everything OR m.project_id IS NULL
+    OR m.project_id = :project AND (m.branch IS NULL OR m.branch = :branch))"""
+SEEN_OBSERVATION = f"(:everything OR o.repo IS NULL OR o.repo IN {FAMILY})"
+
+
+@dataclass(slots=True, frozen=True)
+class View:
+    """One project and branch plus what is global, or else everything."""
+
+    project: str | None = None
+    branch: str | None = None
+    everything: bool = False
+
+    def parameters(self) -> dict[str, Any]:
+        return values_of(self)
+
+
+EVERYTHING = View(everything=True)
+
+
+@dataclass(slots=True, frozen=True)
+class Narrowing:
+    repo: str | None = None
+    session: str | None = None
+    agent: str | None = None
+    user: str | None = None
+    task: str | None = None
+    kind: str | None = None
+    source: str | None = None
+    since: int | None = None
+    until: int | None = None
+    include_redacted: bool = False
+    history: bool = False
+    """Also memories that are superseded or done."""
+
+    def parameters(self) -> dict[str, Any]:
+        return values_of(self)
+
+    def observations(self) -> str:
+        """SQL that an observation `o` must meet."""
+        tests = self._equal("o", "session", "agent", "user", "task", "kind", "source")
+        tests += self._in_time("o")
+        if self.repo:
+            tests.append("o.repo IN (SELECT id FROM projects WHERE canonical = :repo)")
+        return " AND ".join([*tests, "1" if self.include_redacted else "NOT o.redacted"])
+
+    def memories(self) -> str:
+        """SQL that a memory `m` must meet. It has the session, agent and user of its evidence."""
+        tests = self._in_time("m")
+        if origin := self._equal("e", "session") + self._equal(
+            "o", "agent", "user", "task", "source"
+        ):
+            tests.append(
+                f"""EXISTS (SELECT 1 FROM evidence e LEFT JOIN observations o ON o.id = e.observation
+                WHERE e.memory = m.id AND {" AND ".join(origin)})"""
+            )
+        if self.kind:
+            tests.append("0")
+        if not self.history:
+            tests.append("m.status = 'current'")
+        return " AND ".join([*tests, "1" if self.include_redacted else "m.status != 'forgotten'"])
+
+    def _equal(self, table: str, *names: str) -> list[str]:
+        return [f"{table}.{name} = :{name}" for name in names if getattr(self, name)]
+
+    def _in_time(self, table: str) -> list[str]:
+        bounds = {f"{table}.ts >= :since": self.since, f"{table}.ts <= :until": self.until}
+        return [test for test, bound in bounds.items() if bound is not None]

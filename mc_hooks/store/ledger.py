@@ -1,0 +1,71 @@
+"""Bookkeeping: spend, counts, small pieces of state, and records on their way to the daily log."""
+
+import json
+
+from mc_hooks import clock
+from mc_hooks.records import Json
+from mc_hooks.store.connection import Database, column
+
+
+def record_call(
+    db: Database, extractor: str, tokens: tuple[int, int], cost: float, *, confirmed: bool = False
+) -> None:
+    row = (clock.now(), extractor, *tokens, cost, confirmed)
+    db.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def spend(db: Database, since: int) -> Json:
+    """`budgeted_usd` leaves out what the user confirmed by hand."""
+    sql = """SELECT count(*) AS calls, ifnull(sum(input_tokens), 0) AS input_tokens,
+        ifnull(sum(output_tokens), 0) AS output_tokens, total(cost) AS usd,
+        total(cost * NOT confirmed) AS budgeted_usd FROM calls WHERE ts >= ?"""
+    return dict(db.execute(sql, (since,)).fetchone())
+
+
+def counts(db: Database) -> Json:
+    sql = """SELECT
+        (SELECT ifnull(max(seq), 0) FROM observations) AS observations,
+        (SELECT count(*) FROM memories WHERE status = 'current') AS memories,
+        (SELECT count(*) FROM memories WHERE status = 'current' AND NOT verified) AS unverified,
+        (SELECT count(DISTINCT entity) FROM mentions) AS entities"""
+    return dict(db.execute(sql).fetchone()) | queue(db)
+
+
+def queue(db: Database) -> Json:
+    """`held` is the part of `pending` that hooks leave alone."""
+    sql = """SELECT
+        (SELECT count(*) FROM windows WHERE state = 'pending') AS pending,
+        (SELECT count(*) FROM windows WHERE state = 'pending' AND held = 1) AS held,
+        (SELECT count(*) FROM windows WHERE state = 'unparsed') AS unparsed"""
+    return dict(db.execute(sql).fetchone())
+
+
+def get(db: Database, name: str) -> str | None:
+    return next(iter(column(db, "SELECT value FROM state WHERE name = ?", name)), None)
+
+
+def put(db: Database, name: str, value: str | None) -> None:
+    if value is None:
+        db.execute("DELETE FROM state WHERE name = ?", (name,))
+    else:
+        db.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
+
+
+def count_skipped(db: Database, more: int = 0) -> int:
+    """How many lines and hook events were past a limit."""
+    total = int(get(db, "skipped") or 0) + more
+    if more:
+        put(db, "skipped", str(total))
+    return total
+
+
+def post(db: Database, record: Json) -> None:
+    db.execute("INSERT INTO outbox (record) VALUES (?)", (json.dumps(record),))
+
+
+def outbox(db: Database) -> dict[int, Json]:
+    return {seq: json.loads(record) for seq, record in db.execute("SELECT * FROM outbox")}
+
+
+def delivered(db: Database, last: int) -> None:
+    db.execute("DELETE FROM outbox WHERE seq <= ?", (last,))

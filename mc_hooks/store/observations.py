@@ -1,0 +1,108 @@
+"""Observations, their labels and their search index."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+
+import orjson
+
+from mc_hooks import words
+from mc_hooks.records import REDACTED, TRANSCRIPT, Json, Observation, fold
+from mc_hooks.store.connection import Database
+from mc_hooks.store.rows import EACH, each
+
+_COLUMNS = [name for name in Observation.__slots__ if name != "seq"]
+_INSERT = (
+    f"INSERT INTO observations ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+)
+
+
+def add(db: Database, *observations: Observation) -> list[Observation]:
+    """Store and index those whose ids are new, and return them. Call it in a transaction."""
+    added = []
+    for o in observations:
+        row = (
+            o.id, o.kind, o.content, o.ts, o.source, _dump(o.provenance), o.session, o.repo, o.agent,
+            o.user, o.task, o.capsule, o.key, _dump(o.labels), o.role, o.branch, o.turn, o.redacted,
+        )  # fmt: skip
+        cursor = db.execute(_INSERT, row)
+        if cursor.rowcount and cursor.lastrowid:
+            o.seq = cursor.lastrowid
+            added.append(o)
+    # Indexed afterwards and together: FTS5 writes a segment whenever a trigger runs in between.
+    db.executemany(
+        "INSERT INTO observation_text (rowid, text) VALUES (?, ?)",
+        [(o.seq, _indexed(o)) for o in added if not o.redacted],
+    )
+    labels = [row for o in added for row in _label_rows(o)]
+    db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", labels)
+    return added
+
+
+def known(db: Database, ids: Iterable[str]) -> set[str]:
+    return {
+        row[0]
+        for row in db.execute(f"SELECT id FROM observations WHERE id IN {EACH}", (each(ids),))
+    }
+
+
+def any_redacted(db: Database, ids: Iterable[str]) -> bool:
+    return bool(select(db, f"id IN {EACH} AND redacted", each(ids)))
+
+
+def redact(db: Database, observation: Observation) -> None:
+    o = observation
+    if o.redacted:
+        return
+    sql = "INSERT INTO observation_text (observation_text, rowid, text) VALUES ('delete', ?, ?)"
+    db.execute(sql, (o.seq, _indexed(o)))
+    db.executemany(
+        "DELETE FROM labels WHERE (value, ts, observation, name) = (?, ?, ?, ?)", _label_rows(o)
+    )
+    names = ("file", "uuid") if o.source == TRANSCRIPT else ()
+    db.execute(
+        """UPDATE observations SET redacted = 1, content = ?, provenance = ?, labels = '{}', key = NULL
+        WHERE seq = ?""",
+        (REDACTED, _dump({k: v for k, v in o.provenance.items() if k in names}), o.seq),
+    )
+
+
+def get(db: Database, id_: str | None) -> Observation | None:
+    return next(iter(select(db, "id = ?", id_)), None)
+
+
+def of_turns(db: Database, session: str, first: int, last: int) -> list[Observation]:
+    """A transcript's messages in these turns, each followed by its tool activity."""
+    return select(
+        db, "session = ? AND turn BETWEEN ? AND ? ORDER BY turn, seq", session, first, last
+    )
+
+
+def select(db: Database, condition: str, *parameters: object) -> list[Observation]:
+    rows = db.execute(f"SELECT * FROM observations WHERE {condition}", parameters)
+    return [from_row(row) for row in rows]
+
+
+def from_row(row: sqlite3.Row) -> Observation:
+    observation = Observation(**row)
+    observation.provenance = json.loads(row["provenance"])
+    observation.labels = json.loads(row["labels"])
+    observation.redacted = bool(row["redacted"])
+    return observation
+
+
+def _indexed(o: Observation) -> str:
+    if o.source == TRANSCRIPT and "speaker" in o.provenance:
+        return words.searchable(f"{o.provenance['speaker']} {o.content}")
+    return words.searchable(" ".join([o.content, *sorted(o.labels.values())]))
+
+
+def _label_rows(o: Observation) -> list[tuple[str, int, int, str]]:
+    return [(fold(value), o.ts, o.seq, fold(name)) for name, value in o.labels.items()]
+
+
+def _dump(value: Json) -> str:
+    try:
+        return orjson.dumps(value, default=str).decode()
+    except orjson.JSONEncodeError:  # An integer past 64 bits.
+        return json.dumps(value, default=str, ensure_ascii=False)

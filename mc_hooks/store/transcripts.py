@@ -1,0 +1,50 @@
+"""Which files have been read, how far, and which sessions were in them."""
+
+import os
+from dataclasses import dataclass
+
+from mc_hooks.store.connection import Database, column
+from mc_hooks.store.rows import insert, values_of
+
+
+@dataclass(slots=True)
+class Progress:
+    path: str
+    size: int = 0
+    mtime: int = 0
+    offset: int = 0
+    resume: int = 0
+    """Where to read on from: before `offset` if a tool call there still lacks its result."""
+    digest: str = ""
+    """Of the bytes at the start and before `offset`, to notice a file that was replaced."""
+    live: bool = False
+    folder: str | None = None
+
+
+def get(db: Database, path: str) -> Progress:
+    row = db.execute("SELECT * FROM transcripts WHERE path = ?", (path,)).fetchone()
+    return Progress(**row) if row else Progress(path)
+
+
+def save(db: Database, progress: Progress) -> None:
+    insert(db, "transcripts", values_of(progress), replace=True)
+
+
+def live(db: Database) -> list[tuple[str, int, int]]:
+    """The path, size and modification time of each file that hooks follow."""
+    return db.execute("SELECT path, size, mtime FROM transcripts WHERE live").fetchall()
+
+
+def drop(db: Database, path: str) -> None:
+    db.execute("DELETE FROM transcripts WHERE path = ?", (path,))
+
+
+def link(db: Database, path: str, session: str) -> None:
+    db.execute("INSERT OR IGNORE INTO capsule_files VALUES (?, ?)", (path, session))
+
+
+def sessions_in(db: Database, path: str) -> list[str]:
+    """The sessions read from this file or from below this folder, even if it is gone now."""
+    sql = "SELECT DISTINCT capsule FROM capsule_files WHERE path = ? OR path BETWEEN ? AND ?"
+    below = os.path.join(path, "")
+    return column(db, sql, path, below, below + "\U0010ffff")

@@ -1,0 +1,67 @@
+"""The queue of windows."""
+
+from collections.abc import Iterable
+
+from mc_hooks.records import Window
+from mc_hooks.store.connection import Database
+from mc_hooks.store.rows import EACH, each, insert, values_of
+
+
+def save(db: Database, window: Window) -> None:
+    insert(db, "windows", values_of(window), replace=True)
+
+
+def get(db: Database, id_: str) -> Window | None:
+    return next(iter(_select(db, "id = ?", id_)), None)
+
+
+def last_of(db: Database, session: str) -> Window | None:
+    newest = "session = ? ORDER BY first_turn DESC, first_offset DESC LIMIT 1"
+    return next(iter(_select(db, newest, session)), None)
+
+
+def pending(db: Database, *, held: bool | None = None) -> list[Window]:
+    """Oldest first, but those that keep failing last, so that they hold nothing up."""
+    return _select(
+        db,
+        "state = 'pending' AND held IN (?, ?) ORDER BY attempts, ts, first_turn, first_offset",
+        held is True,
+        held is not False,
+    )
+
+
+def matching(
+    db: Database,
+    *,
+    sessions: Iterable[str] | None = None,
+    state: str | None = None,
+    since: int | None = None,
+    until: int | None = None,
+) -> list[Window]:
+    tests = {
+        f"session IN {EACH}": None if sessions is None else each(sessions),
+        "state = ?": state,
+        "ts >= ?": since,
+        "ts <= ?": until,
+    }
+    given = {test: value for test, value in tests.items() if value is not None}
+    order = " ORDER BY attempts, ts, first_turn, first_offset"
+    return _select(db, " AND ".join(["1", *given]) + order, *given.values())
+
+
+def make_due(db: Database, sessions: Iterable[str], trigger: str) -> None:
+    sql = f"UPDATE windows SET trigger = ? WHERE trigger IS NULL AND session IN {EACH}"
+    db.execute(sql, (trigger, each(sessions)))
+
+
+def make_ripe_due(db: Database, *, min_chars: float, older_than: int) -> None:
+    db.execute(
+        """UPDATE windows SET trigger = 'stop'
+        WHERE state = 'pending' AND held = 0 AND trigger IS NULL AND (chars >= ? OR ts <= ?)""",
+        (min_chars, older_than),
+    )
+
+
+def _select(db: Database, condition: str, *parameters: object) -> list[Window]:
+    rows = db.execute(f"SELECT * FROM windows WHERE {condition}", parameters)
+    return [Window(**row) for row in rows]

@@ -1,0 +1,9 @@
+"""What is derived from the database, and has to follow it."""
+
+from mc_hooks import dailylog
+from mc_hooks.store.connection import Database
+
+
+def refresh(db: Database) -> None:
+    """Call it after every change, outside any transaction."""
+    dailylog.flush(db)
