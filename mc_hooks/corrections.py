@@ -89,14 +89,14 @@ def close(db: Database, id_: str) -> Memory:
 
 
 def pin(db: Database, id_: str, ttl: int | None = None) -> Memory | Observation:
-    """Put an item first in search and in a session's opening, for `ttl` milliseconds or for good."""
+    """Put an item first in search and in a session's opening, for `ttl` ms or for good."""
     item = find(db, id_)
     if item.redacted if isinstance(item, Observation) else item.status == "forgotten":
         raise Problem(f"{item.id} is forgotten")
     if isinstance(item, Memory) and not (item.verified and item.status == "current"):
         state = item.status if item.verified else "unverified"
         raise Problem(
-            f"{item.id} is {state}, so it is never recalled. `mc-hooks edit` makes it your own word."
+            f"{item.id} is {state}, so it is never recalled. `mc-hooks edit` makes it your word."
         )
     pins.pin(db, item.id, ttl and clock.now() + ttl)
     return item

@@ -7,6 +7,7 @@ from mc_hooks.extract import backoff, routes
 from mc_hooks.extract.run import Run
 from mc_hooks.locks import lock
 from mc_hooks.project import Place
+from mc_hooks.recall import injected
 from mc_hooks.records import Window
 from mc_hooks.store import windows
 from mc_hooks.store.connection import Database, transaction
@@ -33,6 +34,7 @@ def catch_up(db: Database) -> int:
     """Everything that needs no model. Call it under the worker's lock."""
     dailylog.flush(db)
     branches.promote(db)
+    injected.prune()
     return spool.take_in(db)
 
 

@@ -1,4 +1,4 @@
-"""Which repository and branch a folder is in. Reads git's files, since hooks cannot wait for git."""
+"""Which repository and branch a folder is in. Reads git's files: hooks cannot wait for git."""
 
 import os
 

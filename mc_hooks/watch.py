@@ -36,9 +36,7 @@ def changes(folders: list[Path]) -> Iterator[list[Path]]:
     seen: dict[Path, tuple[int, int]] = {}
     ticks = watchfiles.watch(*folders, rust_timeout=1000, yield_on_timeout=True, watch_filter=None)
     last = 0.0
-    for (
-        events
-    ) in ticks:  # The first scan comes after the watch has begun, so nothing falls between.
+    for events in ticks:  # The first scan follows the watch's start, so nothing falls between.
         if events or time.monotonic() - last > _TICK_MS / 1000 or not last:
             candidates = [
                 path for folder in folders for path in history.under(folder) if path.is_file()

@@ -19,7 +19,8 @@ from mc_hooks.transcripts.events import Event
 BATCH_SIZE = 2000
 BATCH_CHARS = 2_000_000
 _ASKS_TO_REMEMBER = re.compile(
-    r"\bremember\b|don['’]?t forget|keep in mind|from now on|make a note|merk(?:e)? dir|记住|覚えて",
+    r"\bremember\b|don['’]?t forget|keep in mind|from now on|make a note"
+    r"|merk(?:e)? dir|记住|覚えて",
     re.IGNORECASE,
 )
 
@@ -84,7 +85,8 @@ class SessionWriter:
         branch = branch_or_none(event.branch, place.default_branch if place else "")
         return [
             Observation(
-                stable_id(self._agent, event.id, kind), kind, content, ts, TRANSCRIPT, origin | about,
+                stable_id(self._agent, event.id, kind), kind, content, ts, TRANSCRIPT,
+                origin | about,
                 event.session, agent=self._agent, role=about.get("role"),
                 branch=branch and storable(branch),
             )

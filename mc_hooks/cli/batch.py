@@ -66,8 +66,8 @@ class Batch:
         self.todo = todo
         if barred := [window for window in todo if not self.run.may_serve(window)]:
             self.problems.append(
-                f"{count(len(barred), 'window')} left alone: their project is switched off, or this "
-                "shell has another project's own endpoint or key."
+                f"{count(len(barred), 'window')} left alone: their project is switched off, "
+                "or this shell has another project's own endpoint or key."
             )
             self.todo = [window for window in todo if self.run.may_serve(window)]
 
@@ -158,7 +158,8 @@ class Batch:
             }
             output.emit(
                 counts | done | ledger.queue(self.db) | self._plan | {
-                    "backend": run.backend.name, "dry_run": self._dry_run, "estimate": asdict(estimate),
+                    "backend": run.backend.name, "dry_run": self._dry_run,
+                    "estimate": asdict(estimate),
                     "learned": [memory.to_json() for memory in learned],
                     "stopped": run.stopped, "error": run.error, "problems": self.problems,
                 }
@@ -180,7 +181,8 @@ class Batch:
         read = f"{count(self.captured, 'new observation')}, "
         if not extracting:
             then = "Nothing was written." if self._dry_run else "`mc-hooks drain` extracts them."
-            return f"{read}{count(estimate.windows, 'window')}, about {dollars(estimate.usd)} with {run.backend.name}. {then}"
+            cost = f"about {dollars(estimate.usd)} with {run.backend.name}"
+            return f"{read}{count(estimate.windows, 'window')}, {cost}. {then}"
         if not self.todo:
             return f"{read}nothing to extract."
         how = (
@@ -196,7 +198,8 @@ class Batch:
             complain(line)
         if pending := len(left) - unparsed:
             complain(
-                f"{count(pending, 'window')} still pending. Nothing is lost: `mc-hooks drain` goes on."
+                f"{count(pending, 'window')} still pending. "
+                "Nothing is lost: `mc-hooks drain` goes on."
             )
         if unparsed:
             complain(

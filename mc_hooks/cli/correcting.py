@@ -105,7 +105,8 @@ def forget(
         emit({"ok": True} | asdict(result))
         return
     say(
-        f"Forgot {count(len(result.memories), 'memory')} and redacted {count(len(result.observations), 'observation')}."
+        f"Forgot {count(len(result.memories), 'memory')} "
+        f"and redacted {count(len(result.observations), 'observation')}."
     )
     if id_ and selection.keep_siblings and result.observations:
         say(f"It quoted, or was repeated in: {', '.join(result.observations)}", dim=True)

@@ -150,9 +150,8 @@ def _show_memory(db: Database, memory: Memory, record: Json) -> None:
         for link in corrections.chain(db, memory):
             say_memory(link)
     if recalled := record["recalled"]:
-        say(
-            f"\nRecalled {count(len(recalled), 'time')}, last on {clock.minute(recalled[-1]['ts'])}."
-        )
+        last = clock.minute(recalled[-1]["ts"])
+        say(f"\nRecalled {count(len(recalled), 'time')}, last on {last}.")
 
 
 @click.command(epilog=example("recall", 'recall "add a retry to the job queue"'))

@@ -74,7 +74,8 @@ def status(as_json: bool) -> None:
         return
     spend = now["spend"]
     spent = {
-        period: f"{dollars(s['usd'])} ({count(s['calls'], 'call')}, {s['input_tokens'] + s['output_tokens']:,} tokens)"
+        period: f"{dollars(s['usd'])} ({count(s['calls'], 'call')}, "
+        f"{s['input_tokens'] + s['output_tokens']:,} tokens)"
         for period, s in (("today", spend["today"]), ("month", spend["last_30_days"]))
     }
     held = f", {now['held']:,} of them history that waits for `mc-hooks drain`" * bool(now["held"])

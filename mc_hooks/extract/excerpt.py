@@ -69,7 +69,8 @@ class Excerpt:
 
     @cached_property
     def _quotable(self) -> list[Part]:
-        talk = sorted(self.talk[::-1], key=lambda part: part[0].role != "user")
+        latest_first = self.talk[::-1]
+        talk = sorted(latest_first, key=lambda part: part[0].role != "user")
         return [(o, bare(text)) for o, text in (*talk, *reversed(self.earlier), *self.activity)]
 
 

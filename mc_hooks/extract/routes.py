@@ -4,11 +4,11 @@ A project's Claude Code settings can set variables, and a worker inherits them f
 session started it. Such a worker serves that project alone.
 """
 
+import contextlib
 import json
 import os
 
 from mc_hooks import files, project
-from mc_hooks.errors import Problem
 from mc_hooks.project import Place
 from mc_hooks.records import stable_id
 from mc_hooks.store import projects
@@ -17,7 +17,8 @@ from mc_hooks.store.connection import Database
 SHARED = "shared"
 _ROUTING = (
     "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH", "CLAUDE_CONFIG_DIR",
-    "MC_HOOKS_LLM_B", "MC_HOOKS_AUTO_", "MC_HOOKS_CLAUDE_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
+    "MC_HOOKS_LLM_B", "MC_HOOKS_AUTO_", "MC_HOOKS_CLAUDE_",
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
 )  # fmt: skip
 
 
@@ -48,17 +49,7 @@ def _own_variables(folder: str) -> dict[str, str]:
         return {}
     found: dict[str, str] = {}
     for name in ("settings.json", "settings.local.json"):
-        try:
+        with contextlib.suppress(Exception):  # Claude Code ignores a broken file too.
             given = json.loads(files.read_text(os.path.join(folder, ".claude", name)))["env"]
             found |= {k: str(v) for k, v in given.items() if k.upper().startswith(_ROUTING)}
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-            Problem,
-        ):
-            continue
     return found

@@ -14,9 +14,10 @@ _BACKENDS: dict[str, Callable[[], Backend]] = {
     "rules": rules.Rules,
 }
 _NOTICE = re.compile(
-    r"not logged in|/login|log ?in (?:again|required|expired)|invalid (?:x-)?api.key|token has expired"
-    r"|authentication.(?:error|failed)|credit balance|^API Error|(?:usage|rate|spend\w*).limit"
-    r"|limit (?:reached|exceeded|will reset)|(?:hit|reached) your (?:\w+ )?limit|out of (?:extra )?usage",
+    r"not logged in|/login|log ?in (?:again|required|expired)|invalid (?:x-)?api.key"
+    r"|token has expired|authentication.(?:error|failed)|credit balance|^API Error"
+    r"|(?:usage|rate|spend\w*).limit|limit (?:reached|exceeded|will reset)"
+    r"|(?:hit|reached) your (?:\w+ )?limit|out of (?:extra )?usage",
     re.IGNORECASE,
 )
 

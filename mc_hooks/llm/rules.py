@@ -17,11 +17,13 @@ _RULES = [
     (category, importance, re.compile(_LEAD + pattern, re.IGNORECASE))
     for category, importance, pattern in (
         ("facts", 7, r"(?:remember|keep in mind|don't forget)(?: that| this:|:|,)\s+(?P<said>.+)"),
-        ("decisions", 7, r"(?P<said>we(?:'ve| have)? (?:decided|agreed|settled)(?: to| on| that| against|:) .+)"),
+        ("decisions", 7,
+         r"(?P<said>we(?:'ve| have)? (?:decided|agreed|settled)(?: to| on| that| against|:) .+)"),
         ("decisions", 7, r"decision:\s+(?P<said>.+)"),
         ("preferences", 6, r"(?P<said>I (?:\w+ly |always |much )?prefer .+)"),
         ("preferences", 7, r"(?P<said>(?:from now on|going forward|in (?:the )?future),? .+)"),
-        ("preferences", 7, r"(?P<said>(?:(?:we|you) (?:must|should) |we )?(?:always|never) (?P<verb>\w+) .+)"),
+        ("preferences", 7,
+         r"(?P<said>(?:(?:we|you) (?:must|should) |we )?(?:always|never) (?P<verb>\w+) .+)"),
     )
 ]  # fmt: skip
 _NO_ORDER = re.compile(
@@ -30,8 +32,8 @@ _NO_ORDER = re.compile(
 )
 _NOT_DURABLE = re.compile(
     r"\b(?:this time|for now|right now|just now|today|tonight|tomorrow|yesterday|this once|maybe"
-    r"|this (?:session|task|run|one|pr)|next (?:week|month|\w+day)|(?:first|second|last) one|kidding"
-    r"|the (?:first|second|former|latter)|option \w|if you want|not sure)\b"
+    r"|this (?:session|task|run|one|pr)|next (?:week|month|\w+day)|(?:first|second|last) one"
+    r"|kidding|the (?:first|second|former|latter)|option \w|if you want|not sure)\b"
     r"|^\W*(?:it|that|this|those|they|you|I'm)\b(?! (?:must|should|repo|project))"
     r"|\b(?:prefer|use|do|on) (?:it|that|this|those|them)\W*$",
     re.IGNORECASE,
@@ -44,7 +46,8 @@ _NOT_THE_USERS = re.compile(
     r"```.*?(?:```|\Z)|<(pasted\w*)[ >].*?(?:</\1>|\Z)|^(?:>|    |\t).*?$", re.S | re.M
 )
 _INTRODUCES_A_PASTE = re.compile(
-    r"\b(?:log|output|page|error|says|said|readme|e-?mail|docs?|issue|ticket|paste[d]?)\b[^\n]{0,80}:[ \t]*\n",
+    r"\b(?:log|output|page|error|says|said|readme|e-?mail|docs?|issue|ticket|pasted?)\b"
+    r"[^\n]{0,80}:[ \t]*\n",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n")

@@ -18,7 +18,8 @@ PROMPT_MEMORIES = 5
 ERROR_MEMORIES = 2
 
 _TAG = "mc-hooks-memory"
-_FRAME = f"<{_TAG}>\nNotes from earlier sessions. They may be stale, and what the user says now wins.\n%s</{_TAG}>"
+_CAVEAT = "Notes from earlier sessions. They may be stale, and what the user says now wins."
+_FRAME = f"<{_TAG}>\n{_CAVEAT}\n%s</{_TAG}>"
 
 
 def inject(event: dict[str, str], place: Place) -> tuple[str, str | None]:

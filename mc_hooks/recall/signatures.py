@@ -8,18 +8,16 @@ _TELLING = (
     r"|unable|invalid|missing|undefined|timed? ?out|unknown|already"
 )
 _SAYS_NOTHING = (
-    r"traceback|\W*\d+ (?:failed|errors?|tests?)|\W*(?:failures|errors|fail|failed)\W*$|make(?:\[\d+\])?: \*\*\*"
-    r"|(?:error:? )?(?:exit (?:code|status)|command failed|process completed|could not compile|aborting due)"
-    r"|npm (?:err!|error) (?:code|errno|a complete log)|found \d+ error|tests?(?: suites)?: |raise |at |file \""
+    r"traceback|\W*\d+ (?:failed|errors?|tests?)|\W*(?:failures|errors|fail|failed)\W*$"
+    r"|(?:error:? )?(?:exit (?:code|status)|command failed|process completed|could not compile"
+    r"|aborting due)|make(?:\[\d+\])?: \*\*\*|npm (?:err!|error) (?:code|errno|a complete log)"
+    r"|found \d+ error|tests?(?: suites)?: |raise |at |file \""
 )
 _VARYING = (
     (r"\x1b\[[0-9;]*m", ""),
     (r"[^\s'\"(]*[/\\][^\s'\")]*", " "),  # Paths.
     (r"\b[\w.-]+\.[a-z]{1,4}(?=[:(]\d)", " "),  # A file before its line number.
-    (
-        r"\b(?![a-z]{1,3}\d{3,5}\b)[\w-]*\d[\w-]*",
-        " ",
-    ),  # Numbers and ids, but not codes such as TS2345.
+    (r"\b(?![a-z]{1,3}\d{3,5}\b)[\w-]*\d[\w-]*", " "),  # Numbers and ids, but not TS2345.
     (r"[\W_]+", " "),
 )
 

@@ -58,8 +58,8 @@ def install(target: Target) -> list[str]:
     """Returns a line for each file that changed."""
     if _IN_UV_CACHE.search(sys.prefix):
         raise Problem(
-            "this copy of mc-hooks is in uv's cache, and hooks that point there would break when it "
-            "is cleaned. Use `uv tool install` instead of `uvx`, then run `mc-hooks install`."
+            "this copy of mc-hooks is in uv's cache, and hooks that point there would break when "
+            "it is cleaned. Use `uv tool install` instead of `uvx`, then run `mc-hooks install`."
         )
     old_hooks, old_servers = load(target.hooks), load(target.servers)
     hooks = _without_our_hooks(old_hooks)
@@ -93,7 +93,7 @@ def uninstall(target: Target) -> list[str]:
 
 
 def wanted_hooks() -> Json:
-    """The hooks of `hooks.json`, with commands that need no PATH and start as fast as Python can."""
+    """The hooks of `hooks.json`, with commands that need no PATH and start fast."""
     hooks: Json = json.loads(files.read_text(paths.bundled("hooks.json")))["hooks"]
     launcher = Path(__file__).parent.parent / "hooks" / "launch.py"
     for _, hook in _each_hook({"hooks": hooks}):

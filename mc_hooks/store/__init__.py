@@ -1,1 +1,1 @@
-"""All SQL lives here. `connection`, `projects` and `recall` are on the hooks' path: keep them light."""
+"""All SQL. `connection`, `projects` and `recall` are on the hooks' path: keep them light."""

@@ -26,7 +26,8 @@ def get(db: Database, id_: str | None) -> Capsule | None:
 
 def save(db: Database, capsule: Capsule) -> None:
     db.execute(
-        """INSERT INTO capsules VALUES (:id, :opened, :intent, :summary, :project, :agent, :closed, :turns)
+        """INSERT INTO capsules
+        VALUES (:id, :opened, :intent, :summary, :project, :agent, :closed, :turns)
         ON CONFLICT DO UPDATE SET (opened, intent, summary, project, agent, closed, turns)
             = (:opened, :intent, :summary, :project, :agent, :closed, :turns)""",
         values_of(capsule),

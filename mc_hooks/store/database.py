@@ -104,8 +104,9 @@ def _set_aside(path: Path, inode: int | None, cause: Exception) -> Damaged:
             for suffix in ("-wal", "-shm", ""):
                 if (part := path.with_name(path.name + suffix)).exists():
                     part.rename(path.with_name(aside + suffix))
+    names = ", ".join(aside.name for aside in damaged_files())
     problem = Damaged(
-        f"{path} was damaged ({cause}). It is set aside as {', '.join(p.name for p in damaged_files())}, "
+        f"{path} was damaged ({cause}). It is set aside as {names}, "
         "and a new one takes its place. `mc-hooks backfill` reads your history again."
     )
     errorlog.record(problem)

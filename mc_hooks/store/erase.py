@@ -58,7 +58,8 @@ def scrub_windows(db: Database, ids: Iterable[str]) -> None:
     )
     db.execute(f"DELETE FROM relationships WHERE origin IN {EACH}", listed)
     db.execute(
-        f"DELETE FROM mentions WHERE origin IN {EACH} AND entity NOT IN (SELECT entity FROM memory_entities)",
+        f"""DELETE FROM mentions WHERE origin IN {EACH}
+        AND entity NOT IN (SELECT entity FROM memory_entities)""",
         listed,
     )
     db.execute(f"UPDATE mentions SET context = '' WHERE origin IN {EACH}", listed)
@@ -81,7 +82,8 @@ def scrub_capsules(db: Database, *, session: str | None = None, project: str | N
     db.execute(sql, (session, project))
     for table in ("mentions", "relationships"):
         db.execute(
-            f"DELETE FROM {table} WHERE project = ? OR origin IN (SELECT id FROM windows WHERE session = ?)",
+            f"""DELETE FROM {table}
+            WHERE project = ? OR origin IN (SELECT id FROM windows WHERE session = ?)""",
             (project, session),
         )
 

@@ -55,11 +55,11 @@ class Narrowing:
     def memories(self) -> str:
         """SQL that a memory `m` must meet. It has the session, agent and user of its evidence."""
         tests = self._in_time("m")
-        if origin := self._equal("e", "session") + self._equal(
-            "o", "agent", "user", "task", "source"
-        ):
+        origin = self._equal("e", "session") + self._equal("o", "agent", "user", "task", "source")
+        if origin:
             tests.append(
-                f"""EXISTS (SELECT 1 FROM evidence e LEFT JOIN observations o ON o.id = e.observation
+                f"""EXISTS (SELECT 1 FROM evidence e
+                LEFT JOIN observations o ON o.id = e.observation
                 WHERE e.memory = m.id AND {" AND ".join(origin)})"""
             )
         if self.kind:

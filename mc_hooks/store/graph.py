@@ -115,6 +115,7 @@ def get(db: Database, name: str, view: View) -> Entity | None:
 
 def entities(db: Database, view: View, *, after: str = "", limit: int = -1) -> list[Entity]:
     """In the order of their keys."""
-    sql = f"SELECT DISTINCT entity FROM mentions WHERE entity > :after AND {_SEEN} ORDER BY 1 LIMIT :limit"
+    sql = f"""SELECT DISTINCT entity FROM mentions WHERE entity > :after AND {_SEEN}
+        ORDER BY 1 LIMIT :limit"""
     keys = db.execute(sql, view.parameters() | {"after": after, "limit": limit}).fetchall()
     return [entity for (key,) in keys if (entity := get(db, key, view))]

@@ -22,8 +22,9 @@ def add(db: Database, *observations: Observation) -> list[Observation]:
     added = []
     for o in observations:
         row = (
-            o.id, o.kind, o.content, o.ts, o.source, _dump(o.provenance), o.session, o.repo, o.agent,
-            o.user, o.task, o.capsule, o.key, _dump(o.labels), o.role, o.branch, o.turn, o.redacted,
+            o.id, o.kind, o.content, o.ts, o.source, _dump(o.provenance),
+            o.session, o.repo, o.agent, o.user, o.task, o.capsule,
+            o.key, _dump(o.labels), o.role, o.branch, o.turn, o.redacted,
         )  # fmt: skip
         cursor = db.execute(_INSERT, row)
         if cursor.rowcount and cursor.lastrowid:
@@ -61,7 +62,8 @@ def redact(db: Database, observation: Observation) -> None:
     )
     names = ("file", "uuid") if o.source == TRANSCRIPT else ()
     db.execute(
-        """UPDATE observations SET redacted = 1, content = ?, provenance = ?, labels = '{}', key = NULL
+        """UPDATE observations
+        SET redacted = 1, content = ?, provenance = ?, labels = '{}', key = NULL
         WHERE seq = ?""",
         (REDACTED, _dump({k: v for k, v in o.provenance.items() if k in names}), o.seq),
     )

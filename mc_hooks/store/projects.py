@@ -96,7 +96,8 @@ def _candidates(db: Database, place: Place) -> list[str]:
     if place.stamp:
         # Another repository at the same path is the same project only if neither has a remote.
         same = """ AND (stamp IN ('', ?) OR NOT ? AND NOT EXISTS (
-            SELECT 1 FROM project_keys k WHERE k.project = project_keys.project AND key LIKE 'remote:%'))"""
+            SELECT 1 FROM project_keys k
+            WHERE k.project = project_keys.project AND key LIKE 'remote:%'))"""
         found += column(db, by_key + same, f"dir:{place.root}", place.stamp, bool(place.remote))
     else:
         found += column(db, by_key, f"dir:{place.root}")

@@ -12,8 +12,8 @@ from mc_hooks.store.rows import EACH, each
 
 
 def list_memories(db: Database, view: View, narrowing: Narrowing) -> list[Memory]:
-    sql = f"""SELECT {memories.COLUMNS} FROM memories m WHERE {SEEN_MEMORY} AND {narrowing.memories()}
-        ORDER BY m.ts DESC, m.seq DESC"""
+    sql = f"""SELECT {memories.COLUMNS} FROM memories m
+        WHERE {SEEN_MEMORY} AND {narrowing.memories()} ORDER BY m.ts DESC, m.seq DESC"""
     rows = db.execute(sql, view.parameters() | narrowing.parameters())
     return [memories.from_row(row) for row in rows]
 
@@ -43,7 +43,8 @@ def recent_observations(
     db: Database, view: View, narrowing: Narrowing, limit: int
 ) -> list[Observation]:
     """What was written on purpose comes before what was captured."""
-    sql = f"""SELECT o.seq FROM observations o WHERE {SEEN_OBSERVATION} AND {narrowing.observations()}
+    sql = f"""SELECT o.seq FROM observations o
+        WHERE {SEEN_OBSERVATION} AND {narrowing.observations()}
         ORDER BY o.source = '{TRANSCRIPT}', o.ts DESC LIMIT :limit"""
     return _load(db, db.execute(sql, _given([], view, narrowing, limit)))
 

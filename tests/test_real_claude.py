@@ -1,0 +1,131 @@
+"""The real Claude Code binary, with scripted replies."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
+from tests.kit import OUTSIDE, ROOT, daily_log, git, item, needs
+
+pytestmark = needs_claude
+
+UV = shutil.which("uv", path=OUTSIDE["PATH"])
+QUEUE = "The job queue lives in PostgreSQL"
+RELEASE = "Releases are cut with make release"
+
+
+def extracts(words, **extraction):
+    """A rule that answers our prompt when its new talk has these words."""
+    when = {"last_user": EXTRACTION, "last_user_regex": f"\n<conversation>\n.*{words}"}
+    return {"when": when, "reply": {"text": extraction}}
+
+
+def prompt_of(request):
+    return json.dumps(request["messages"])
+
+
+def converse_compact_exit(mc, backend, commands=None):
+    rules = [
+        extracts(RELEASE, procedures=[item(RELEASE)]),
+        extracts(QUEUE, decisions=[item(QUEUE)]),
+        {"when": {"last_user": EXTRACTION}, "reply": {"text": {"facts": []}}},
+        {"when": {"last_user": "How do we release"}, "reply": {"text": f"{RELEASE}."}},
+    ]
+    script = f"""
+        mc-hooks config set llm-backend {backend}
+        mc-hooks install
+        claude -p "{QUEUE}. See @secret.txt"
+        claude -p --continue /compact
+        claude -p --continue "How do we release?"
+        {WAIT_FOR_WORKER}
+        mc-hooks doctor
+    """
+    (mc.folder / "secret.txt").write_text("only in the file")
+    output, requests = run_with_claude(script, rules, mc.folder, commands)
+    assert "paid for by your Anthropic API key" in output
+    assert mc.contents() == [RELEASE, QUEUE]
+    assert all(memory["verified"] for memory in mc.json("list"))
+    logged = json.dumps([record["extraction"] for record in daily_log()])
+    assert RELEASE in logged
+    assert QUEUE in logged
+    ours = [request for request in requests if EXTRACTION in prompt_of(request)]
+    assert len(ours) == 2  # None for the summary, and none set off by our own calls.
+    assert not any("only in the file" in prompt_of(request) for request in ours)
+    assert all(len(json.dumps(request)) < 8000 for request in ours)
+
+
+@pytest.mark.parametrize("backend", ["anthropic", "claude"])
+def test_a_conversation_a_compaction_and_an_exit_become_memories(mc, backend):
+    converse_compact_exit(mc, backend)
+
+
+@needs(UV, "uv")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_same_works_when_installed_elsewhere(mc, tmp_path, source):
+    def uv(*arguments):
+        subprocess.run([UV, *map(str, arguments)], env=OUTSIDE, check=True, cwd=tmp_path)
+
+    copy = tmp_path / "copy"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "benchmarks"))
+    if source == "wheel":
+        uv("build", "-q", "--wheel", "--out-dir", tmp_path / "dist", copy)
+        package = next((tmp_path / "dist").glob("*.whl"))
+    else:
+        for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+            git(copy, *command)
+        package = f"git+{copy.as_uri()}"
+    environment = tmp_path / "a folder's name with spaces"
+    uv("venv", "-q", "--python", sys.executable, environment)
+    pins = ROOT / ".ci" / "constraints.txt"
+    uv("pip", "install", "-q", "--python", environment, "--constraints", pins, package)
+    shutil.rmtree(copy)
+    converse_compact_exit(mc, "claude", environment / "bin")
+
+
+def test_a_decision_comes_back_and_a_correction_sticks(mc):
+    old, new = "The job queue runs on Redis", "The job queue runs on PostgreSQL"
+
+    def session(prompt, *rules):
+        script = f'mc-hooks install; claude -p "{prompt}"; {WAIT_FOR_WORKER}'
+        empty = {"when": {"last_user": EXTRACTION}, "reply": {"text": {"facts": []}}}
+        requests = run_with_claude(script, [*rules, empty], mc.folder)[1]
+        return [prompt_of(r) for r in requests if EXTRACTION not in prompt_of(r)][-1]
+
+    session(old, extracts(old, decisions=[item(old)]))
+    assert old in session("Good morning")
+    session(new, extracts(new, decisions=[item(new, replaces=[mc.id_of(old)])]))
+    latest = session("Good evening")
+    assert new in latest
+    assert old not in latest
+    said = mc.json("search", "Notes from earlier sessions", "--only", "observations")
+    assert said == []  # What was injected is never captured.
+
+
+def test_the_plugin_works_and_says_when_the_package_is_missing(mc, tmp_path):
+    plugin = tmp_path / "plugin"
+    shutil.copytree(ROOT / ".claude-plugin", plugin / ".claude-plugin")
+    shutil.copy(ROOT / "hooks.json", plugin)
+    script = f"""
+        claude plugin install mc-hooks --marketplace {plugin}
+        claude -p "{QUEUE}"
+        {WAIT_FOR_WORKER}
+        mc-hooks doctor
+        claude=$(command -v claude)
+        PATH=/usr/bin:/bin $claude -p hello --output-format stream-json --verbose
+    """
+    output, _ = run_with_claude(script, [extracts(QUEUE, decisions=[item(QUEUE)])], mc.folder)
+    assert mc.contents() == [QUEUE]
+    assert "from the plugin" in output
+    assert "the plugin needs its package" in output
+
+
+def test_auto_takes_the_login_over_a_key(mc):
+    login = {"accessToken": "dummy", "expiresAt": 4102444800000, "scopes": ["user:inference"]}
+    (Path.home() / ".claude").mkdir()
+    (Path.home() / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
+    output, _ = run_with_claude("mc-hooks install", [], mc.folder)
+    assert "claude:haiku, paid for by your Claude Code login" in output
