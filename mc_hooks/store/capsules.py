@@ -2,8 +2,13 @@
 
 from dataclasses import dataclass
 
+from mc_hooks.records import Json, Observation
+from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database
+from mc_hooks.store.filters import View
 from mc_hooks.store.rows import values_of
+
+_INSIDE = "(session = ?1 OR capsule = ?1) AND NOT redacted"
 
 
 @dataclass(slots=True)
@@ -32,3 +37,23 @@ def save(db: Database, capsule: Capsule) -> None:
             = (:opened, :intent, :summary, :project, :agent, :closed, :turns)""",
         values_of(capsule),
     )
+
+
+def latest(db: Database, view: View, limit: int) -> list[Capsule]:
+    sql = """SELECT * FROM capsules WHERE :everything OR project IS NULL OR project = :project
+        ORDER BY opened DESC, rowid DESC LIMIT :limit"""
+    return [Capsule(**row) for row in db.execute(sql, view.parameters() | {"limit": limit})]
+
+
+def contents(db: Database, id_: str) -> list[Observation]:
+    return observations.select(db, f"{_INSIDE} ORDER BY ts, seq", id_)
+
+
+def describe(db: Database, capsule: Capsule) -> Json:
+    size = db.execute(f"SELECT count(*) FROM observations WHERE {_INSIDE}", (capsule.id,))
+    return values_of(capsule, without=("turns",)) | {
+        "type": "session" if capsule.turns else "capsule",
+        "status": "closed" if capsule.closed else "open",
+        "project": projects.name_of(db, capsule.project),
+        "size": size.fetchone()[0],
+    }

@@ -1,0 +1,181 @@
+"""log, remember, capsule, mcp."""
+
+import json
+import os
+import sys
+from typing import Any
+
+import click
+
+from mc_hooks import clock, journal, project, scope
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import count, emit, one_line, say
+from mc_hooks.journal.admission import MAX_CHARS
+from mc_hooks.records import KINDS, SCOPES, Json
+from mc_hooks.store import capsules
+from mc_hooks.store.database import open_store
+
+
+def _text_or_stdin(_: click.Context, __: click.Parameter, given: str) -> str:
+    if given != "-":
+        return given
+    # Enough bytes to be past the limit in any script, so that endless input ends too.
+    return sys.stdin.buffer.read(4 * MAX_CHARS + 8).decode("utf-8-sig", "replace")
+
+
+def _json_object(_: click.Context, __: click.Parameter, given: str | None) -> Json | None:
+    try:
+        parsed = json.loads(given or "{}")
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"it is not JSON that can be read: {error}") from None
+    if not isinstance(parsed, dict):
+        raise click.BadParameter('it must be a JSON object, such as {"tool": "make"}')
+    return parsed
+
+
+text = click.argument("text", callback=_text_or_stdin)
+capsule_id = click.argument("id_", metavar="ID")
+repo = click.option("--repo", metavar="DIR", help="The project: its folder or its name.")
+
+
+@click.command(
+    epilog=example(
+        'log "Deployed 2.4.1 to staging" --repo . --agent release-bot',
+        """log - --kind error --provenance '{"tool": "make"}' < build.log""",
+    )
+)
+@text
+@click.option(
+    "--kind", type=click.Choice(KINDS, case_sensitive=False), default="message", show_default=True
+)
+@click.option("--session")
+@repo
+@click.option("--agent")
+@click.option("--user")
+@click.option("--task")
+@click.option("--capsule", metavar="ID", help="An open capsule to put it in.")
+@click.option("--provenance", metavar="JSON", callback=_json_object, help="Where it came from.")
+@options.as_json
+def log(text: str, as_json: bool, **about: Any) -> None:
+    """Record an observation, seen everywhere unless it has --repo. `-` reads stdin."""
+    with open_store() as db:
+        observation = journal.log(db, text, place=project.here(), **about)
+    emit(observation.to_json()) if as_json else say(observation.id)
+
+
+@click.command(
+    epilog=example(
+        'remember "Checkout times out after 30 s" --key service=checkout',
+        'remember "Use uv, never pip" --type preference',
+    )
+)
+@text
+@click.option("--key", help="What it is about: service=checkout, or a bare name.")
+@click.option(
+    "--type", "memory_type", help="fact (the default), preference, decision, procedure, lesson ..."
+)
+@click.option(
+    "--scope",
+    type=click.Choice(SCOPES, case_sensitive=False),
+    help="By default global for a preference, else project.",
+)
+@repo
+@click.option("--source", help="A memory source in sources.yaml, if not agent_memory.")
+@click.option("--fields", metavar="JSON", callback=_json_object, help="More to keep with it.")
+@options.as_json
+def remember(text: str, as_json: bool, **about: Any) -> None:
+    """Save a memory for later sessions. `-` reads stdin."""
+    # Claude Code sets this for the commands that it runs, and those are not the user's word.
+    session = os.environ.get("CLAUDE_CODE_SESSION_ID")
+    with open_store() as db:
+        saved = journal.remember(
+            db, text, place=project.here(), session=session, by_user=not session, **about
+        )
+    if as_json:
+        emit(saved)
+        return
+    say(f"Remembered {saved['memory_id']} ({saved['scope']}) under {saved['key']}.")
+    if "note" in saved:
+        say(saved["note"], dim=True)
+
+
+@click.group(epilog=example('capsule open --intent "Move the queue"', "capsule list"))
+def capsule() -> None:
+    """Group the observations of one piece of work. A session is a capsule by itself."""
+
+
+@capsule.command("open", epilog=example('capsule open --intent "Move the queue to PostgreSQL"'))
+@click.option("--intent", required=True, help="What the work is for.")
+@repo
+@click.option("--agent")
+@options.as_json
+def open_(intent: str, repo: str | None, agent: str | None, as_json: bool) -> None:
+    """Start a capsule, and print the id that `log --capsule` takes."""
+    with open_store() as db:
+        opened = journal.open_capsule(db, intent, place=project.here(), repo=repo, agent=agent)
+    emit(opened) if as_json else say(opened["id"])
+
+
+@capsule.command(epilog=example('capsule close c3f2a9c41d07e --summary "Moved; Redis is gone"'))
+@capsule_id
+@click.option("--summary", help="How it ended.")
+@options.as_json
+def close(id_: str, summary: str | None, as_json: bool) -> None:
+    """End a capsule. Nothing more can be logged to it."""
+    with open_store() as db:
+        closed = journal.close_capsule(db, id_, summary, place=project.here())
+    emit(closed) if as_json else _say_capsule(closed)
+
+
+@capsule.command("list", epilog=example("capsule list --all"))
+@options.everything
+@click.option("--limit", type=click.IntRange(1, 1_000_000), help="Only the newest so many.")
+@options.as_json
+def list_(everything: bool, limit: int | None, as_json: bool) -> None:
+    """List this project's capsules and sessions, newest first."""
+    with open_store() as db:
+        found = capsules.latest(db, scope.view(db, everything=everything), limit or -1)
+        described = [capsules.describe(db, each) for each in found]
+    if as_json:
+        emit(described)
+        return
+    for about in described:
+        _say_capsule(about)
+    if not described:
+        say("No capsules here.")
+
+
+@capsule.command(epilog=example("capsule show c3f2a9c41d07e"))
+@capsule_id
+@options.as_json
+def show(id_: str, as_json: bool) -> None:
+    """Show a capsule or a session with its observations, oldest first."""
+    with open_store() as db:
+        about = journal.show_capsule(db, id_)
+    if as_json:
+        emit(about)
+        return
+    _say_capsule(about)
+    for each in about["observations"]:
+        what = one_line(f"{each['provenance'].get('role') or each['kind']}: {each['content']}")
+        say(f"\n{clock.minute(each['ts'])}  {what}")
+        say(" " * 18 + each["id"], dim=True)
+
+
+def _say_capsule(about: Json) -> None:
+    say(one_line(f"{about['id']}  {about['intent'] or ''}"))
+    if about["summary"]:
+        say(" " * 15 + one_line(about["summary"]))
+    state = "session" if about["type"] == "session" else about["status"]
+    size = count(about["size"], "observation")
+    notes = [state, about["project"], clock.minute(about["opened"]), about["agent"], size]
+    say(" " * 15 + " · ".join(filter(None, notes)), dim=True)
+
+
+@click.command(epilog=example("mcp"))
+def mcp() -> None:
+    """Serve the MCP tools on stdin and stdout. `install` tells Claude Code to run this."""
+    from mc_hooks.mcp import server  # The SDK takes a second to import.
+
+    server.run()

@@ -1,0 +1,48 @@
+"""`log`: one observation, as it is given."""
+
+import uuid
+
+from mc_hooks import clock
+from mc_hooks.errors import Problem
+from mc_hooks.journal.admission import Admission
+from mc_hooks.journal.capsules import still_open
+from mc_hooks.project import Place
+from mc_hooks.records import KINDS, Json, Observation
+from mc_hooks.store import observations
+from mc_hooks.store.connection import Database, transaction
+
+SOURCE = "log"
+
+
+def log(
+    db: Database,
+    content: str,
+    *,
+    kind: str = "message",
+    provenance: Json | None = None,
+    place: Place | None = None,
+    repo: str | None = None,
+    session: str | None = None,
+    agent: str | None = None,
+    user: str | None = None,
+    task: str | None = None,
+    capsule: str | None = None,
+) -> Observation:
+    """Without `repo` it is visible everywhere. `place` only says whether memory is on."""
+    door = Admission(place, session)
+    observation = Observation(
+        str(uuid.uuid4()), known_kind(kind), door.text(content, "text"), clock.now(), SOURCE,
+        door.fields(provenance, "provenance"), door.session, agent=door.name(agent, "agent"),
+        user=door.name(user, "user"), task=door.name(task, "task"),
+    )  # fmt: skip
+    with transaction(db):
+        observation.repo = door.project(db, repo) if door.name(repo, "repo", 4096) else None
+        observation.capsule = still_open(db, capsule).id if capsule else None
+        observations.add(db, observation)
+    return observation
+
+
+def known_kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise Problem(f"{kind!r} is not a kind of observation. They are: {', '.join(KINDS)}")
+    return kind

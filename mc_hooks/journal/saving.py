@@ -1,0 +1,104 @@
+"""`remember`: an observation under an entity key, and a memory that recall can bring back."""
+
+import uuid
+from collections.abc import Iterator
+
+from mc_hooks import clock, corrections, views
+from mc_hooks.errors import Problem
+from mc_hooks.extract import learn
+from mc_hooks.journal.admission import Admission
+from mc_hooks.project import Place
+from mc_hooks.records import CATEGORIES, SCOPES, Evidence, Json, Memory, Observation
+from mc_hooks.secrets import shorten
+from mc_hooks.store import graph, observations, projects
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.timeline import keys, sources
+
+IMPORTANCE = 8
+"""Someone took the trouble to save it. From 8 up, a global memory opens every session."""
+_CATEGORY_OF = {name: name for name in CATEGORIES} | {
+    "bug_fixed" if name == "bugs_fixed" else name.removesuffix("s"): name for name in CATEGORIES
+}
+
+
+def remember(
+    db: Database,
+    content: str,
+    *,
+    key: str | None = None,
+    memory_type: str | None = None,
+    fields: Json | None = None,
+    source: str | None = None,
+    place: Place | None = None,
+    repo: str | None = None,
+    scope: str | None = None,
+    session: str | None = None,
+    agent: str | None = None,
+    by_user: bool = False,
+) -> Json:
+    """It belongs to `repo`, or else to the project at `place`, or with neither to everywhere."""
+    door = Admission(place, session)
+    content, key = door.text(content, "content"), door.name(key, "key")
+    memory_type, agent = door.name(memory_type, "memory type"), door.name(agent, "agent")
+    about = {"memory_type": memory_type, "fields": door.fields(fields, "fields")}
+    category = _CATEGORY_OF.get((memory_type or "").lower(), "facts")
+    if scope not in (None, *SCOPES):
+        raise Problem(f"the scope must be one of {', '.join(SCOPES)}, not {scope!r}")
+    scope = scope or ("global" if category == "preferences" and by_user else "project")
+    kept_in = sources.memory_source(door.name(source, "source"))
+    filed_under = key or door.text(kept_in.config["key"], "source's key")
+    observation = Observation(
+        str(uuid.uuid4()), "message", content, clock.now(), kept_in.name,
+        {name: value for name, value in about.items() if value}, door.session, agent=agent,
+        key=filed_under, labels=keys.labels_of(filed_under),
+    )  # fmt: skip
+    with transaction(db):
+        project = door.project(db, repo)
+        if place and projects.find(db, place) == project:
+            observation.branch = place.branch
+        observation.repo = None if scope == "global" and by_user else project
+        observations.add(db, observation)
+        memory = _keep(db, observation, category, scope, by_user)
+    views.refresh(db)
+    note = " ".join(_surprises(observation, memory, key, scope))
+    return {
+        "ok": True,
+        "source": kept_in.name,
+        "ingested": 1,
+        "id": observation.id,
+        "memory_id": memory.id,
+        "key": filed_under,
+        "scope": memory.scope,
+    } | ({"note": note} if note else {})
+
+
+def _keep(db: Database, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
+    name, entity_type = keys.entity_of(said.key or "")
+    entities = {"entities": [{"name": name, "entity_type": entity_type}]}
+    graph.add(db, entities, origin=said.id, project=said.repo, ts=said.ts)
+    item = {
+        "content": shorten(said.content, corrections.MAX_CHARS),
+        "scope": "project" if scope == "global" else scope,  # With no project, this is global.
+        "importance": IMPORTANCE,
+        "confidence": 1.0 if by_user else 0.9,
+        "entities": [name],
+    }
+    evidence = Evidence(
+        said.ts, learn.REMEMBERED, observation=said.id, quote=said.content[:500],
+        speaker="user" if by_user else "assistant", session=said.session,
+    )  # fmt: skip
+    memory = learn.keep(db, category, item, evidence, said.repo, said.branch)
+    assert memory  # No tombstone holds back what is saved on purpose.
+    return memory
+
+
+def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -> Iterator[str]:
+    """How the result differs from what the caller may expect."""
+    if not key:
+        yield f"No key was given, so the source's fallback key {said.key!r} applies."
+    if memory.scope == "project" and scope == "global":
+        yield "Only the user makes a memory global, so this one is the project's."
+    if memory.scope == "project" and scope == "branch":
+        yield "There is no branch here, so the memory is the project's."
+    if len(said.content) > corrections.MAX_CHARS:
+        yield f"Recall shows {corrections.MAX_CHARS:,} characters of it; search has the whole."
