@@ -39,6 +39,16 @@ def record(what: str | BaseException) -> None:
             file.write(f"{clock.minute(clock.now())} {entry[:4000]}\n")
 
 
+def record_once(message: str) -> None:
+    """For a standing fault, which every call would report again: once a day is enough."""
+    with contextlib.suppress(OSError, Problem):
+        entry, today = Masker().text(" ".join(message.split())), clock.day(clock.now())
+        lines = Path(paths.home("errors.log")).read_text("utf-8", "replace").splitlines()
+        if any(line.startswith(today) and line.endswith(entry) for line in lines):
+            return
+    record(message)
+
+
 def last() -> str | None:
     path = Path(paths.home("errors.log"))
     lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []

@@ -2,8 +2,10 @@
 
 from mc_hooks import dailylog
 from mc_hooks.store.connection import Database
+from mc_hooks.timeline import triggers
 
 
 def refresh(db: Database) -> None:
     """Call it after every change, outside any transaction."""
     dailylog.flush(db)
+    triggers.evaluate(db)

@@ -16,6 +16,7 @@ from mc_hooks.llm import anthropic, claude
 from mc_hooks.setup import config, install
 from mc_hooks.setup.status import status
 from mc_hooks.store import database
+from mc_hooks.timeline import read, sources
 
 Result = tuple[str, str | None]
 """What was found, and the fix if it is a fault."""
@@ -36,6 +37,7 @@ def examine() -> Iterator[Finding]:
         ("back end", _backend, "mc-hooks config"),
         ("database", _database, "mend that, then: mc-hooks doctor"),
         ("queue", _queue, "mend that, then: mc-hooks drain"),
+        ("sources", _sources, f"edit {sources.path()}"),
     ]
     for name, check, fallback in checks:
         try:
@@ -136,3 +138,10 @@ def _queue() -> Iterator[Result]:
         yield f"{now['unparsed']} unreadable replies", "mc-hooks extract --again"
     if now["last_error"]:
         yield f"last error: {now['last_error']}", None
+
+
+def _sources() -> Iterator[Result]:
+    yield ", ".join(source.name for source in sources.load()) or "none declared", None
+    with database.open_store() as db:
+        faults = read.faults(db)
+    yield from ((fault, f"mend that, or edit {sources.path()}") for fault in faults)

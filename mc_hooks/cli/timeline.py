@@ -1,0 +1,91 @@
+"""timeline, sources."""
+
+import click
+
+from mc_hooks import clock, scope
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import complain, emit, one_line, say
+from mc_hooks.errors import Problem
+from mc_hooks.records import Json
+from mc_hooks.store.database import open_store
+from mc_hooks.timeline import keys, read
+from mc_hooks.timeline import sources as declared
+
+LIMIT = click.IntRange(1, read.MAX_LIMIT)
+
+
+@click.command(epilog=example("timeline service=checkout --window 7d", "timeline checkout"))
+@click.argument("entity")
+@click.option("--window", type=options.DURATION, help="Only this far back: 12h, 7d.")
+@click.option("--limit", type=LIMIT, default=200, show_default=True, help="The newest items.")
+@options.everything
+@options.as_json
+def timeline(entity: str, window: int | None, limit: int, everything: bool, as_json: bool) -> None:
+    """Show an entity's events and memories in time order, with its reference documents."""
+    with open_store() as db:
+        found = read.read(
+            db, entity, scope.view(db, everything=everything), window=window, limit=limit
+        )
+    for warning in found["warnings"]:
+        complain(f"mc-hooks: {warning}")
+    if as_json:
+        emit(found)
+        return
+    if found["truncated"]:
+        say("There are earlier items. --limit shows more.", dim=True)
+    for item in found["items"]:
+        _say_item(item, item["source"])
+    if not found["items"]:
+        say(f"Nothing about {found['key']}." + " --all looks in every project." * (not everything))
+    for document in found["references"]:
+        say(f"\nReference: {document['title']} ({document['path']})", dim=True)
+        say(document["content"].rstrip())
+
+
+@click.command(epilog=example("sources", "sources agent_memory --limit 10"))
+@click.argument("name", required=False)
+@click.option("--limit", type=LIMIT, default=50, show_default=True, help="The newest events.")
+@options.as_json
+def sources(name: str | None, limit: int, as_json: bool) -> None:
+    """List and check the sources in sources.yaml, or show the recent events of NAME."""
+    if not name:
+        _list(as_json)
+        return
+    with open_store() as db:
+        events = read.recent_events(db, name, limit=limit)
+    if as_json:
+        emit(events)
+        return
+    for event in events:
+        _say_item(event, event["key"])
+    if not events:
+        say("No events yet.")
+
+
+def _list(as_json: bool) -> None:
+    listed = [source.to_json() for source in declared.load()]
+    if as_json:
+        emit(listed)
+    elif not listed:
+        say(f"No sources yet. They are declared in {declared.path()}.")
+    for source in [] if as_json else listed:
+        settings = (
+            f"{option}: {keys.key_of(value) if option == 'labels' else value}"
+            for option, value in source["config"].items()
+        )
+        say(" · ".join([f"{source['name']} ({source['connector']})", *settings]))
+        for trigger in source["triggers"]:
+            watches = " and ".join([keys.key_of(trigger["selector"]), *trigger["when"]])
+            posts = f", posts to {trigger['posts_to']}" * bool(trigger["posts_to"])
+            say(f"    trigger {trigger['name']}: {trigger['count']} × {watches}{posts}", dim=True)
+    with open_store() as db:
+        if faults := read.faults(db):
+            raise Problem("\n".join(faults))
+
+
+def _say_item(item: Json, origin: str | None) -> None:
+    status = item.get("status") not in (None, "current") and item["status"]
+    notes = [origin, item.get("category"), status, item.get("memory") or item.get("id")]
+    say(f"{clock.minute(item['ts'])}  {one_line(item['content'])}")
+    say(" " * 18 + " · ".join(note for note in notes if note), dim=True)

@@ -1,0 +1,116 @@
+"""The queries behind timelines and triggers. Each walks an index, newest first, up to a limit."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mc_hooks.records import Memory, Observation, fold
+from mc_hooks.store import graph, memories, observations
+from mc_hooks.store.connection import Database, column
+from mc_hooks.store.filters import SEEN_MEMORY, SEEN_OBSERVATION, View
+from mc_hooks.store.rows import EACH, each
+
+END_OF_TIME = 2**62
+_FEW = 2000
+"""Up to this many of an entity's memories are sorted. With more, walking by time is faster."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One label of a selector."""
+
+    name: str
+    values: tuple[str, ...]
+    """The entity's key, then the names that were merged into it."""
+
+    def is_in(self, labels: Mapping[str, str]) -> bool:
+        """A bare name, on either side, goes with any label that has that value."""
+        return any(
+            fold(value) in self.values and (not self.name or fold(name) in ("", self.name))
+            for name, value in labels.items()
+        )
+
+
+def wanted(db: Database, name: str, value: str) -> Wanted:
+    key = graph.key_of(db, value)
+    return Wanted(name, (key, *graph.aliases_of(db, key)))
+
+
+def labelled(
+    db: Database, labels: list[Wanted], view: View, *, since: int, limit: int
+) -> list[Observation]:
+    """The newest observations with all of the labels: up to `limit` for each name of the first."""
+    given = view.parameters() | {"since": since, "limit": limit, "name": labels[0].name}
+    others = ""
+    for n, label in enumerate(labels[1:]):
+        given |= {f"name{n}": label.name, f"values{n}": each(label.values)}
+        others += f""" AND EXISTS (SELECT 1 FROM labels x
+            WHERE x.value IN (SELECT value FROM json_each(:values{n}))
+            AND x.ts = l.ts AND x.observation = l.observation
+            AND (:name{n} = '' OR x.name IN ('', :name{n})))"""
+    sql = f"""SELECT o.* FROM labels l CROSS JOIN observations o ON o.seq = l.observation
+        WHERE l.value = :value AND l.ts >= :since AND (:name = '' OR l.name IN ('', :name))
+        {others} AND {SEEN_OBSERVATION}
+        GROUP BY l.ts, l.observation ORDER BY l.ts DESC, l.observation DESC LIMIT :limit"""
+    rows = (row for value in labels[0].values for row in db.execute(sql, given | {"value": value}))
+    return list({row["id"]: observations.from_row(row) for row in rows}.values())
+
+
+def naming(db: Database, entity: Wanted, view: View, *, since: int, limit: int) -> list[Memory]:
+    """An entity's newest memories, but for those that only repeat what was filed under it."""
+    given = view.parameters() | {"since": since, "limit": limit}
+    given |= {"key": entity.values[0], "values": each(entity.values)}
+    many = column(
+        db, "SELECT 1 FROM memory_entities WHERE entity = ? LIMIT ?, 1", given["key"], _FEW
+    )
+    tables = (
+        "memories m INDEXED BY memories_by_time CROSS JOIN memory_entities n"
+        if many
+        else "memory_entities n CROSS JOIN memories m"
+    )
+    sql = f"""SELECT {memories.COLUMNS} FROM {tables}
+        WHERE n.entity = :key AND n.memory = m.id AND m.ts >= :since
+        AND m.status != 'forgotten' AND {SEEN_MEMORY} AND NOT EXISTS (
+            SELECT 1 FROM evidence e CROSS JOIN observations o CROSS JOIN labels l
+            WHERE e.memory = m.id AND o.id = e.observation AND {SEEN_OBSERVATION}
+            AND l.value IN (SELECT value FROM json_each(:values))
+            AND l.ts = o.ts AND l.observation = o.seq)
+        ORDER BY m.ts DESC LIMIT :limit"""
+    return [memories.from_row(row) for row in db.execute(sql, given)]
+
+
+def made_from(db: Database, said: list[Observation]) -> dict[str, Memory]:
+    """The memory that each remembered observation became, as the user last edited it."""
+    sql = f"""SELECT e.observation, {memories.COLUMNS}
+        FROM evidence e CROSS JOIN memories m ON m.id = e.memory
+        WHERE e.observation IN {EACH} AND m.status != 'forgotten'
+        ORDER BY m.edited, m.status = 'current'"""
+    rows = db.execute(sql, (each(o.id for o in said),))
+    return {row["observation"]: memories.from_row(row) for row in rows}
+
+
+def entity(db: Database, key: str, view: View) -> tuple[str, str] | None:
+    """Its name and type. Unlike `graph.get`, this does not read every mention."""
+    sql = """SELECT name, type FROM (
+            SELECT name, type FROM mentions WHERE entity = :key
+            AND (:everything OR project IS NULL OR project = :project) LIMIT 200)
+        GROUP BY 1, 2 ORDER BY type = 'unknown', count(*) DESC, name"""
+    row = db.execute(sql, view.parameters() | {"key": key}).fetchone()
+    return row and (row["name"] if fold(row["name"]) == key else key, row["type"])
+
+
+def recent(db: Database, source: str, before: tuple[int, int], limit: int) -> list[Observation]:
+    """`before` is a time and a row number."""
+    newest = "source = ? AND (ts, seq) < (?, ?) AND NOT redacted ORDER BY ts DESC, seq DESC LIMIT ?"
+    return observations.select(db, newest, source, *before, limit)
+
+
+def last_seq(db: Database) -> int:
+    return int(db.execute("SELECT ifnull(max(seq), 0) FROM observations").fetchone()[0])
+
+
+def arrived(db: Database, source: str, *, after: int, since: int) -> Iterator[Observation]:
+    """A source's events past row `after` that are dated from `since`, in the order they came."""
+    # Unary plus picks the index: rows are few after the last look, and times few after `since`.
+    span = "source = ? AND +seq > ?" if since else "+source = ? AND seq > ?"
+    sql = f"SELECT * FROM observations WHERE {span} AND ts >= ? AND NOT redacted ORDER BY +seq"
+    return map(observations.from_row, db.execute(sql, (source, after, since)))

@@ -1,0 +1,1 @@
+"""Sources of events, and the timelines of the entities that they are about."""

@@ -1,0 +1,98 @@
+"""Running the triggers over the events that came since the last look."""
+
+import json
+import os
+import threading
+from collections import defaultdict
+
+from mc_hooks import clock, detach
+from mc_hooks.records import Observation, stable_id
+from mc_hooks.store import ledger, observations, projects, timeline
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.timeline import keys, rules, sources
+from mc_hooks.timeline.rules import Trigger
+from mc_hooks.timeline.sources import Source
+
+_LAST_LOOK = "triggers"
+
+
+def run(db: Database, saved: int) -> None:
+    """`saved` is when sources.yaml last changed. A new trigger leaves alone what came before."""
+    watched = [source for source in sources.in_force() if source.triggers]
+    if not watched or _last_look(db) == [saved, timeline.last_seq(db)]:
+        return
+    fired = []
+    with transaction(db):
+        version, seen = _last_look(db)
+        for source in watched:
+            # A repository's history arrives all at once, and is no news.
+            since = saved if version != saved or source.connector == "git" else 0
+            events = list(timeline.arrived(db, source.name, after=seen, since=since))
+            for trigger in source.triggers if events else ():
+                fired += [(trigger, each) for each in _firings(db, source, trigger, events)]
+        ledger.put(db, _LAST_LOOK, json.dumps([saved, timeline.last_seq(db)]))
+    for trigger, firing in fired:
+        if trigger.url:
+            _deliver(firing)
+
+
+def _last_look(db: Database) -> list[int]:
+    return list(json.loads(ledger.get(db, _LAST_LOOK) or "[0, 0]"))
+
+
+def _firings(
+    db: Database, source: Source, trigger: Trigger, events: list[Observation]
+) -> list[Observation]:
+    """At most one for each project, since each has its own count and cooldown."""
+    wanted = [timeline.wanted(db, *label) for label in trigger.selector.items()]
+    matching = defaultdict(list)
+    for event in events:
+        if all(w.is_in(event.labels) for w in wanted) and all(c.holds(event) for c in trigger.when):
+            matching[event.repo].append(event)
+    found = [
+        _record(source, trigger, matches[-1])
+        for repo, matches in matching.items()
+        if _fires(
+            db,
+            f"trigger:{source.name}:{trigger.name}:{projects.canonical(db, repo)}",
+            trigger,
+            matches,
+        )
+    ]
+    return observations.add(db, *found)
+
+
+def _fires(db: Database, state: str, trigger: Trigger, matches: list[Observation]) -> bool:
+    """Count these matches with those before. Only their times are kept."""
+    last, times = json.loads(ledger.get(db, state) or "[null, []]")
+    now = clock.now()
+    if last and 0 <= now - last < trigger.cooldown:
+        return False
+    times += [event.ts for event in matches]
+    ordered = sorted(times)
+    spans = zip(ordered, ordered[trigger.count - 1 :], strict=False)
+    fires = any(end - start <= trigger.window for start, end in spans)
+    ledger.put(db, state, json.dumps([now, []] if fires else [last, times[-rules.MAX_COUNT :]]))
+    return fires
+
+
+def _record(source: Source, trigger: Trigger, cause: Observation) -> Observation:
+    """It has the event's id and none of its words, so that forgetting the event is enough."""
+    what = f"{trigger.count} events" if trigger.count > 1 else "an event"
+    return Observation(
+        id=stable_id(sources.FIRINGS, trigger.name, cause.id),
+        kind="message",
+        content=f"Trigger {trigger.name} fired on {what} from {source.name}",
+        ts=clock.now(),
+        source=sources.FIRINGS,
+        provenance={"trigger": trigger.name, "source": source.name, "event": cause.id},
+        repo=cause.repo,
+        key=keys.key_of(trigger.selector),
+        labels=trigger.selector,
+    )
+
+
+def _deliver(firing: Observation) -> None:
+    child = detach.start("mc_hooks.timeline.delivery", firing.id)
+    if os.name == "posix":  # A server lives on, and would collect zombies.
+        threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()

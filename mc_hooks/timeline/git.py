@@ -1,0 +1,100 @@
+"""The git connector: a repository's commits and tags, as events."""
+
+import os
+import subprocess
+
+from mc_hooks import errorlog, views
+from mc_hooks.errors import Problem
+from mc_hooks.project import Place
+from mc_hooks.records import Json
+from mc_hooks.secrets import Masker
+from mc_hooks.store import ledger, observations, projects
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.timeline import ingest, sources
+from mc_hooks.timeline.sources import Source
+
+MAX_COMMITS = 5000
+"""One reading takes this many of the newest, and as many tags."""
+SECONDS = 20
+
+_TAG = "%(refname:strip=2)%00%(objectname)%00%(creatordate:unix)%00%(contents:subject)%00"
+
+
+def catch_up(db: Database) -> list[str]:
+    """Store what is new in every git source, and return what went wrong."""
+    faults = []
+    for source in sources.in_force():
+        try:
+            if source.connector == "git" and _take_in(db, source):
+                views.refresh(db)
+        except Problem as problem:
+            faults.append(f"source {source.name}: {problem}")
+            errorlog.record_once(faults[-1])
+    return faults
+
+
+def _take_in(db: Database, source: Source) -> bool:
+    state = f"git:{source.name}"
+    tips = _git(source, "rev-parse", "--branches", "--tags").split()
+    known = (ledger.get(db, state) or "").split()
+    if tips == known:
+        return False
+    place, masker = Place(source.path), Masker()
+    key = source.config.get("key") or f"project={place.name}"
+    filed = Source(source.name, source.connector, source.config | {"key": key})
+    events = _commits(source, tips, known) + _tags(source)
+    prepared = [ingest.observation_of(filed, event, masker) for event in events]
+    with transaction(db):
+        repo = projects.register(db, place)
+        for observation in prepared:
+            observation.repo = repo
+        ledger.put(db, state, " ".join(tips))
+        return bool(observations.add(db, *prepared))
+
+
+def _commits(source: Source, tips: list[str], known: list[str]) -> list[Json]:
+    revisions = "".join(f"{each}\n" for each in [*tips, *(f"^{tip}" for tip in known)])
+    options = "-z", "--reverse", f"--max-count={MAX_COMMITS}", "--format=%H%x00%ct%x00%an%x00%B"
+    plain = "--no-show-signature", "--encoding=UTF-8", "--ignore-missing", "--stdin", "--"
+    log = _git(source, "log", *options, *plain, stdin=revisions) if tips else ""
+    return [
+        {"id": sha, "ts": ts or 0, "content": f"Commit {sha[:8]}: {text.strip()}"}
+        | {"event": "commit", "author": author}
+        for sha, ts, author, text in _records(log)
+    ]
+
+
+def _tags(source: Source) -> list[Json]:
+    options = f"--format={_TAG}", "--sort=-creatordate", f"--count={MAX_COMMITS}"
+    listed = _git(source, "for-each-ref", *options, "refs/tags").replace("\0\n", "\0")
+    return [
+        {"id": f"{tag}@{sha}", "ts": ts or 0, "content": f"Tag {tag}: {text}"}
+        | {"event": "tag", "tag": tag}
+        for tag, sha, ts, text in _records(listed)
+    ]
+
+
+def _records(output: str) -> list[list[str]]:
+    fields = output.split("\0")[:-1]
+    return [fields[at : at + 4] for at in range(0, len(fields) - 3, 4)]
+
+
+def _git(source: Source, *arguments: str, stdin: str = "") -> str:
+    # Inside a git hook, these variables would point at another repository.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
+    try:
+        done = subprocess.run(
+            ["git", "-C", source.path, *arguments],
+            input=stdin.encode(),
+            env=environment,
+            capture_output=True,
+            timeout=SECONDS,
+        )
+    except OSError as error:
+        raise Problem(f"cannot run git: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise Problem(f"git took over {SECONDS} seconds in {source.path}") from None
+    if done.returncode:
+        cause = " ".join(done.stderr.decode("utf-8", "replace").split())
+        raise Problem(f"git cannot read {source.path}: {cause:.300}")
+    return done.stdout.decode("utf-8", "replace")

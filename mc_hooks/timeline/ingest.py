@@ -1,0 +1,134 @@
+"""Events that other programs send: logs, deploys, alerts."""
+
+import json
+import os
+import re
+from typing import Any
+
+from mc_hooks import clock, files, views
+from mc_hooks.errors import Problem
+from mc_hooks.records import KINDS, Json, Observation, stable_id
+from mc_hooks.secrets import MAX_DEPTH, Masker
+from mc_hooks.store import observations, projects
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.timeline import keys, sources, triggers
+from mc_hooks.timeline.sources import Source
+from mc_hooks.timeline.sources import UnknownSource as UnknownSource
+
+MAX_BYTES = 8 * 1024 * 1024
+MAX_EVENTS = 10_000
+MAX_CHARS = 16_000
+"""A longer text loses its middle."""
+MAX_EXTRA_BYTES = 64 * 1024
+
+_NOT_SPACE = re.compile(r"\S")
+
+
+def parse_body(data: bytes) -> list[Json]:
+    """One event, a list of events, or JSON Lines."""
+    if len(data) > MAX_BYTES:
+        raise Problem(f"the body is over the limit of {MAX_BYTES:,} bytes")
+    try:
+        text = data.decode(files.encoding_of(data))
+    except UnicodeDecodeError as error:
+        raise Problem(f"the body is not UTF-8 text (byte {error.start})") from None
+    decoder, events = json.JSONDecoder(), []
+    position = _past_space(text, 0)
+    while position < len(text):
+        try:
+            value, end = decoder.raw_decode(text, position)
+            events += value if isinstance(value, list) else [value]
+            _check_shape(value if isinstance(value, list) else [value], len(events))
+        except json.JSONDecodeError as error:
+            place = f"line {error.lineno}, column {error.colno}"
+            raise Problem(f"bad JSON at {place}: {error.msg}") from None
+        except (Problem, ValueError, RecursionError) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            line = text.count("\n", 0, position) + 1
+            raise Problem(f"bad JSON at line {line}: {cause}") from None
+        position = _past_space(text, end)
+    if not text.strip():
+        raise Problem('the body is empty; an event looks like {"content": "deployed 1.4"}')
+    return events
+
+
+def ingest(db: Database, source_name: str, events: list[Json]) -> Json:
+    """Store all of the events, or none if one is wrong."""
+    source = sources.named(source_name, "webhook")
+    _check_shape(events, len(events))
+    masker, prepared = Masker(), []
+    for number, event in enumerate(events, 1):
+        try:
+            prepared.append(observation_of(source, event, masker))
+        except Problem as problem:
+            raise Problem(f"event {number}: {problem}") from None
+    triggers.evaluate(db)  # A trigger that was just declared starts from here.
+    with transaction(db):
+        project = source.config.get("project")
+        repo = project and projects.register_named(db, project)
+        for observation in prepared:
+            observation.repo = repo
+        added = observations.add(db, *prepared)
+    views.refresh(db)
+    repeats = len(prepared) - len(added)
+    return {"ok": True, "source": source.name, "ingested": len(added), "duplicates": repeats}
+
+
+def observation_of(source: Source, event: Json, masker: Masker) -> Observation:
+    """An event's own `id` makes it the same observation however often it is sent."""
+    extras = dict(event)
+    content, given_ts = extras.pop("content", None), extras.pop("ts", None)
+    if not isinstance(content, str) or not content.strip():
+        raise Problem("`content` has to be text, and not empty")
+    if (ts := clock.now() if given_ts is None else clock.parse(given_ts)) is None:
+        raise Problem("`ts` is not an ISO time, epoch seconds or epoch milliseconds")
+    labels = _labels(source, extras.pop("key", None), extras.pop("labels", None), masker)
+    kind = extras.pop("kind") if extras.get("kind") in KINDS else "message"
+    _check_size(extras)
+    own_id = extras.get("id")
+    return Observation(
+        id=stable_id(source.name, os.urandom(16).hex() if own_id in (None, "") else str(own_id)),
+        kind=kind,
+        content=masker.text(content, MAX_CHARS),
+        ts=ts,
+        source=source.name,
+        provenance=masker.json(extras, MAX_CHARS),
+        key=keys.key_of(dict([keys.main_label(labels)])),
+        labels=labels,
+    )
+
+
+def _labels(source: Source, key: object, labels: object, masker: Masker) -> dict[str, str]:
+    """The event's own. The source's key applies unless they name an entity."""
+    if key is not None and not isinstance(key, str):
+        raise Problem("`key` has to be text, such as service=checkout")
+    own = (keys.labels_of(key) if key else {}) | keys.checked({} if labels is None else labels)
+    found = source.config.get("labels", {}) | own
+    named = key or any(name in keys.ENTITY_TYPES for name in own)
+    if not found or ("key" in source.config and not named):
+        found = keys.labels_of(source.key) | found
+    return dict(masker.json(found))
+
+
+def _check_shape(events: list[Json], total: int) -> None:
+    if total > MAX_EVENTS:
+        raise Problem(f"one call takes at most {MAX_EVENTS:,} events")
+    if not all(isinstance(event, dict) for event in events):
+        raise Problem('an event is an object, such as {"content": "deployed 1.4"}')
+
+
+def _check_size(extras: Json) -> None:
+    level: list[Any] = [extras]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list)]
+        if not level:
+            break
+    else:
+        raise Problem(f"it is nested more than {MAX_DEPTH} levels deep")
+    if len(json.dumps(extras)) > MAX_EXTRA_BYTES:
+        raise Problem(f"its other keys are over the limit of {MAX_EXTRA_BYTES:,} bytes")
+
+
+def _past_space(text: str, position: int) -> int:
+    return found.start() if (found := _NOT_SPACE.search(text, position)) else len(text)

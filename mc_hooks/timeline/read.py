@@ -1,0 +1,128 @@
+"""An entity's timeline, and a source's recent events. Every door shows these."""
+
+from mc_hooks import clock
+from mc_hooks.errors import Problem
+from mc_hooks.records import Json, Memory, Observation
+from mc_hooks.store import observations, projects, timeline
+from mc_hooks.store.connection import Database
+from mc_hooks.store.filters import View
+from mc_hooks.store.timeline import Wanted
+from mc_hooks.timeline import git, keys, reference, sources
+
+MAX_LIMIT = 10_000
+
+
+def read(
+    db: Database,
+    selector: dict[str, str] | str,
+    view: View,
+    *,
+    window: int | None = None,
+    limit: int = 200,
+) -> Json:
+    """The newest `limit` items of the last `window` ms, oldest first, and the documents.
+
+    An item has `id`, `type` (`observation`, `memory` or `trigger`), `ts`, `source` and `content`.
+    """
+    labels = keys.labels_of(selector) if isinstance(selector, str) else keys.checked(selector)
+    if not labels:
+        raise Problem('a selector needs a label, such as {"service": "checkout"}')
+    _check(limit)
+    faults = git.catch_up(db)
+    kind, name = keys.main_label(labels)
+    wanted = [timeline.wanted(db, *label) for label in ({kind: name} | labels).items()]
+    known = timeline.entity(db, wanted[0].values[0], view)
+    typed = kind in keys.ENTITY_TYPES
+    namesake = known and typed and known[1] not in (kind, "unknown") and len(wanted[0].values) == 1
+    if known and not namesake:
+        name = known[0]
+    since = clock.now() - window if window else 0
+    said = timeline.labelled(db, wanted, view, since=since, limit=limit + 1)
+    items = _described(db, sorted(said, key=lambda o: o.seq))
+    if not namesake:
+        named = timeline.naming(db, wanted[0], view, since=since, limit=limit + 1)
+        items += [memory.to_json() | {"source": "memory"} for memory in reversed(named)]
+    items.sort(key=lambda item: item["ts"])
+    documents, unreadable = _references(db, wanted, view)
+    return {
+        "key": keys.key_of(labels),
+        "entity": {"name": name, "type": kind if typed else known[1] if known else "unknown"},
+        "items": items[-limit:],
+        "truncated": len(items) > limit,
+        "references": documents,
+        "warnings": faults + unreadable,
+    }
+
+
+def recent_events(
+    db: Database, source_name: str, *, limit: int = 50, before: str | int | None = None
+) -> list[Json]:
+    """Newest first. For the next page, `before` is the last event's `id`; a time works too."""
+    source = sources.named(source_name)
+    _check(limit)
+    if source.connector == "reference":
+        found = [] if before else reference.documents(source)[0]
+        return [each.to_json() for each in sorted(found, key=lambda each: -each.ts)[:limit]]
+    if source.connector == "git":
+        git.catch_up(db)
+    said = timeline.recent(db, source.name, _position(db, before), limit)
+    return _described(db, said)
+
+
+def faults(db: Database) -> list[str]:
+    """What is wrong with the repositories and documents that the sources name."""
+    libraries = [source for source in sources.in_force() if source.connector == "reference"]
+    return git.catch_up(db) + [f for source in libraries for f in reference.documents(source)[1]]
+
+
+def _check(limit: int) -> None:
+    if not 1 <= limit <= MAX_LIMIT:
+        raise Problem(f"a limit is a number from 1 to {MAX_LIMIT:,}")
+
+
+def _position(db: Database, before: str | int | None) -> tuple[int, int]:
+    if before is None:
+        return timeline.END_OF_TIME, 0
+    if event := observations.get(db, str(before)):
+        return event.ts, event.seq
+    if (ts := clock.parse(before)) is None:
+        raise Problem(f"{before!r:.80} is neither an event's id nor a time")
+    return ts, 0
+
+
+def _described(db: Database, said: list[Observation]) -> list[Json]:
+    made = timeline.made_from(db, said)
+    return [_item(observation, made.get(observation.id)) for observation in said]
+
+
+def _item(observation: Observation, memory: Memory | None) -> Json:
+    """What was remembered is one item: the observation, in its memory's present words."""
+    item = observation.to_json() | {"key": observation.key, "labels": observation.labels}
+    if observation.source == sources.FIRINGS:
+        item["type"] = "trigger"
+    if memory:
+        item |= {"memory": memory.id, "category": memory.category, "status": memory.status}
+        if memory.edited:
+            item["content"] = memory.content
+    return item
+
+
+def _references(db: Database, wanted: list[Wanted], view: View) -> tuple[list[Json], list[str]]:
+    """A document belongs to the entity, unless another of its labels contradicts the selector."""
+    found, unreadable = [], []
+    for source in sources.in_force():
+        project = source.config.get("project")
+        if source.connector == "reference" and (
+            view.everything
+            or not project
+            or (view.project and projects.find_named(db, project) == view.project)
+        ):
+            documents, trouble = reference.documents(source)
+            unreadable += trouble
+            found += [
+                each.to_json()
+                for each in documents
+                if wanted[0].is_in(each.labels)
+                and all(w.is_in(each.labels) for w in wanted if w.name and w.name in each.labels)
+            ]
+    return found, unreadable
