@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mc_hooks import clock, corrections, dailylog, paths, views
 from mc_hooks.errors import Problem
 from mc_hooks.records import CATEGORIES, REDACTED, Json, Memory, Observation
-from mc_hooks.store import database, erase, memories, observations
+from mc_hooks.store import capsules, database, erase, memories, observations
 from mc_hooks.store.connection import Database, transaction
 
 _DISTINCT_CHARS = 16
@@ -49,7 +49,7 @@ def select_id(db: Database, id_: str) -> Selection:
 
 def select_session(db: Database, session: str) -> Selection:
     said, remembered = erase.of_session(db, session)
-    if not said:
+    if not said and not capsules.get(db, session):
         raise Problem(f"there is no session {session!r}; `mc-hooks capsule list --all` shows them")
     return Selection(said, remembered, session=session)
 

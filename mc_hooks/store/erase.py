@@ -47,6 +47,7 @@ def detach(db: Database, ids: Iterable[str]) -> None:
     db.execute(f"UPDATE evidence SET quote = NULL WHERE observation IN {EACH}", listed)
     db.execute(f"DELETE FROM fixes WHERE observation IN {EACH}", listed)
     db.execute(f"DELETE FROM pins WHERE id IN {EACH}", listed)
+    db.execute(f"DELETE FROM mentions WHERE origin IN {EACH}", listed)
 
 
 def scrub_windows(db: Database, ids: Iterable[str]) -> None:
