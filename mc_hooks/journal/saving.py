@@ -46,7 +46,7 @@ def remember(
         raise Problem(f"the scope must be one of {', '.join(SCOPES)}, not {scope!r}")
     scope = scope or ("global" if category == "preferences" and by_user else "project")
     kept_in = sources.memory_source(door.name(source, "source"))
-    filed_under = key or door.text(kept_in.config["key"], "source's key")
+    filed_under = key or door.text(kept_in.key, "source's key")
     observation = Observation(
         str(uuid.uuid4()), "message", content, clock.now(), kept_in.name,
         {name: value for name, value in about.items() if value}, door.session, agent=agent,
