@@ -8,6 +8,7 @@ from mc_hooks.errors import Problem
 from mc_hooks.records import CATEGORIES, REDACTED, Json, Memory, Observation
 from mc_hooks.store import capsules, database, erase, memories, observations
 from mc_hooks.store.connection import Database, transaction
+from mc_hooks.vault import erasure
 
 _DISTINCT_CHARS = 16
 """A shorter text is too common to be hunted down outside what it came from."""
@@ -74,10 +75,13 @@ def forget(db: Database, selection: Selection) -> Forgotten:
     dailylog.flush(db)
     dailylog.rewrite(lambda entry: _scrubbed(db, entry, windows, hunted))
     views.refresh(db)
+    notes = erasure.erase(
+        db, [m.content for m in doomed.values() if m.content != REDACTED] + hunted
+    )
     shutil.rmtree(paths.home("backups"), ignore_errors=True)
     erase.compact(db)
     holders = [id_ for text in hunted for id_ in erase.still_holding(db, text)]
-    holders += map(str, database.damaged_files())
+    holders += [*notes, *map(str, database.damaged_files())]
     return Forgotten(list(doomed), [o.id for o in selection.said], list(dict.fromkeys(holders)))
 
 
