@@ -57,3 +57,8 @@ def describe(db: Database, capsule: Capsule) -> Json:
         "project": projects.name_of(db, capsule.project),
         "size": size.fetchone()[0],
     }
+
+
+def project_of(db: Database, id_: str) -> str | None:
+    capsule = get(db, id_)
+    return capsule.project if capsule else None
