@@ -12,6 +12,7 @@ from mc_hooks.records import Window
 from mc_hooks.store import windows
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store
+from mc_hooks.timeline import git
 
 _ROUND = 5
 LONGEST_WAIT = 10 * clock.MINUTE
@@ -34,6 +35,7 @@ def catch_up(db: Database) -> int:
     """Everything that needs no model. Call it under the worker's lock."""
     dailylog.flush(db)
     branches.promote(db)
+    git.catch_up(db)
     injected.prune()
     return spool.take_in(db)
 

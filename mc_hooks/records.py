@@ -16,6 +16,7 @@ CATEGORIES = (
     "facts", "preferences", "decisions", "procedures",
     "bugs_fixed", "lessons", "commitments", "milestones",
 )  # fmt: skip
+ENTITY_TYPES = ("person", "project", "tool", "service", "concept", "org")
 SCOPES = ("global", "project", "branch")
 REDACTED = "[redacted]"
 TRANSCRIPT = "transcript"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mc_hooks.records import Memory, Observation, fold
+from mc_hooks.records import ENTITY_TYPES, Memory, Observation, fold
 from mc_hooks.store import graph, memories, observations
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.filters import SEEN_MEMORY, SEEN_OBSERVATION, View
@@ -18,46 +18,50 @@ _FEW = 2000
 class Wanted:
     """One label of a selector."""
 
-    name: str
+    names: tuple[str, ...]
+    """The label names that count. If there is none, any does."""
     values: tuple[str, ...]
     """The entity's key, then the names that were merged into it."""
 
     def is_in(self, labels: Mapping[str, str]) -> bool:
-        """A bare name, on either side, goes with any label that has that value."""
         return any(
-            fold(value) in self.values and (not self.name or fold(name) in ("", self.name))
+            fold(value) in self.values and (not self.names or fold(name) in self.names)
             for name, value in labels.items()
         )
 
 
 def wanted(db: Database, name: str, value: str) -> Wanted:
+    """A bare name, on either side, goes with any label that has its value."""
     key = graph.key_of(db, value)
-    return Wanted(name, (key, *graph.aliases_of(db, key)))
+    merged = graph.aliases_of(db, key)
+    across = ENTITY_TYPES if merged and name in ENTITY_TYPES else ()  # A merge may join two types.
+    return Wanted((name, "", *across) if name else (), (key, *merged))
 
 
 def labelled(
-    db: Database, labels: list[Wanted], view: View, *, since: int, limit: int
+    db: Database, labels: list[Wanted], view: View, *, span: tuple[int, int], limit: int
 ) -> list[Observation]:
     """The newest observations with all of the labels: up to `limit` for each name of the first."""
-    given = view.parameters() | {"since": since, "limit": limit, "name": labels[0].name}
-    others = ""
-    for n, label in enumerate(labels[1:]):
-        given |= {f"name{n}": label.name, f"values{n}": each(label.values)}
-        others += f""" AND EXISTS (SELECT 1 FROM labels x
+    given = view.parameters() | {"since": span[0], "until": span[1], "limit": limit}
+    tests = ""
+    for n, label in enumerate(labels):
+        given |= {f"names{n}": each(label.names), f"values{n}": each(label.values)}
+        named = f"AND +x.name IN (SELECT value FROM json_each(:names{n}))" if label.names else ""
+        tests += f""" AND EXISTS (SELECT 1 FROM labels x
             WHERE x.value IN (SELECT value FROM json_each(:values{n}))
-            AND x.ts = l.ts AND x.observation = l.observation
-            AND (:name{n} = '' OR x.name IN ('', :name{n})))"""
+            AND x.ts = l.ts AND x.observation = l.observation {named})"""
     sql = f"""SELECT o.* FROM labels l CROSS JOIN observations o ON o.seq = l.observation
-        WHERE l.value = :value AND l.ts >= :since AND (:name = '' OR l.name IN ('', :name))
-        {others} AND {SEEN_OBSERVATION}
+        WHERE l.value = :value AND l.ts BETWEEN :since AND :until {tests} AND {SEEN_OBSERVATION}
         GROUP BY l.ts, l.observation ORDER BY l.ts DESC, l.observation DESC LIMIT :limit"""
     rows = (row for value in labels[0].values for row in db.execute(sql, given | {"value": value}))
     return list({row["id"]: observations.from_row(row) for row in rows}.values())
 
 
-def naming(db: Database, entity: Wanted, view: View, *, since: int, limit: int) -> list[Memory]:
+def naming(
+    db: Database, entity: Wanted, view: View, *, span: tuple[int, int], limit: int
+) -> list[Memory]:
     """An entity's newest memories, but for those that only repeat what was filed under it."""
-    given = view.parameters() | {"since": since, "limit": limit}
+    given = view.parameters() | {"since": span[0], "until": span[1], "limit": limit}
     given |= {"key": entity.values[0], "values": each(entity.values)}
     many = column(
         db, "SELECT 1 FROM memory_entities WHERE entity = ? LIMIT ?, 1", given["key"], _FEW
@@ -68,12 +72,12 @@ def naming(db: Database, entity: Wanted, view: View, *, since: int, limit: int) 
         else "memory_entities n CROSS JOIN memories m"
     )
     sql = f"""SELECT {memories.COLUMNS} FROM {tables}
-        WHERE n.entity = :key AND n.memory = m.id AND m.ts >= :since
+        WHERE n.entity = :key AND n.memory = m.id AND m.id != '' AND m.ts BETWEEN :since AND :until
         AND m.status != 'forgotten' AND {SEEN_MEMORY} AND NOT EXISTS (
             SELECT 1 FROM evidence e CROSS JOIN observations o CROSS JOIN labels l
             WHERE e.memory = m.id AND o.id = e.observation AND {SEEN_OBSERVATION}
             AND l.value IN (SELECT value FROM json_each(:values))
-            AND l.ts = o.ts AND l.observation = o.seq)
+            AND l.ts = o.ts AND l.observation = o.seq AND o.ts >= :since)
         ORDER BY m.ts DESC LIMIT :limit"""
     return [memories.from_row(row) for row in db.execute(sql, given)]
 
@@ -88,13 +92,15 @@ def made_from(db: Database, said: list[Observation]) -> dict[str, Memory]:
     return {row["observation"]: memories.from_row(row) for row in rows}
 
 
-def entity(db: Database, key: str, view: View) -> tuple[str, str] | None:
-    """Its name and type. Unlike `graph.get`, this does not read every mention."""
+def entity(db: Database, label: Wanted, view: View) -> tuple[str, str] | None:
+    """Its name and type, the label's if any mention agrees. `graph.get` would read them all."""
     sql = """SELECT name, type FROM (
             SELECT name, type FROM mentions WHERE entity = :key
             AND (:everything OR project IS NULL OR project = :project) LIMIT 200)
-        GROUP BY 1, 2 ORDER BY type = 'unknown', count(*) DESC, name"""
-    row = db.execute(sql, view.parameters() | {"key": key}).fetchone()
+        GROUP BY 1, 2
+        ORDER BY type != :type, type = 'unknown', count(*) DESC, name"""
+    key, type_ = label.values[0], next(iter(label.names), "")
+    row = db.execute(sql, view.parameters() | {"key": key, "type": type_}).fetchone()
     return row and (row["name"] if fold(row["name"]) == key else key, row["type"])
 
 

@@ -57,6 +57,8 @@ class Value:
             if name in found:
                 raise label.wrong(f"{name!r:.60} is there twice")
             found[name] = Value(self.file, value)
+        if allowed:  # An option that is left blank is not given.
+            found = {name: value for name, value in found.items() if not value.is_empty()}
         if missing := [name for name in required if name not in found]:
             raise self.wrong(f"`{missing[0]}` is missing")
         return found

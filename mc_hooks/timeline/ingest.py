@@ -7,7 +7,7 @@ from typing import Any
 
 from mc_hooks import clock, files, views
 from mc_hooks.errors import Problem
-from mc_hooks.records import KINDS, Json, Observation, stable_id
+from mc_hooks.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
 from mc_hooks.secrets import MAX_DEPTH, Masker
 from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database, transaction
@@ -37,15 +37,16 @@ def parse_body(data: bytes) -> list[Json]:
     while position < len(text):
         try:
             value, end = decoder.raw_decode(text, position)
-            events += value if isinstance(value, list) else [value]
-            _check_shape(value if isinstance(value, list) else [value], len(events))
+            batch = value if isinstance(value, list) else [value]
+            events += batch
+            _check_shape(batch, len(events))
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}, column {error.colno}"
             raise Problem(f"bad JSON at {place}: {error.msg}") from None
         except (Problem, ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             line = text.count("\n", 0, position) + 1
-            raise Problem(f"bad JSON at line {line}: {cause}") from None
+            raise Problem(f"line {line}: {cause}") from None
         position = _past_space(text, end)
     if not text.strip():
         raise Problem('the body is empty; an event looks like {"content": "deployed 1.4"}')
@@ -104,10 +105,10 @@ def _labels(source: Source, key: object, labels: object, masker: Masker) -> dict
         raise Problem("`key` has to be text, such as service=checkout")
     own = (keys.labels_of(key) if key else {}) | keys.checked({} if labels is None else labels)
     found = source.config.get("labels", {}) | own
-    named = key or any(name in keys.ENTITY_TYPES for name in own)
+    named = key or any(name in ENTITY_TYPES for name in own)
     if not found or ("key" in source.config and not named):
         found = keys.labels_of(source.key) | found
-    return dict(masker.json(found))
+    return keys.checked(masker.json(found))
 
 
 def _check_shape(events: list[Json], total: int) -> None:
@@ -126,7 +127,11 @@ def _check_size(extras: Json) -> None:
             break
     else:
         raise Problem(f"it is nested more than {MAX_DEPTH} levels deep")
-    if len(json.dumps(extras)) > MAX_EXTRA_BYTES:
+    try:
+        size = len(json.dumps(extras, allow_nan=False))
+    except ValueError:
+        raise Problem("it has a number that JSON cannot hold, such as NaN") from None
+    if size > MAX_EXTRA_BYTES:
         raise Problem(f"its other keys are over the limit of {MAX_EXTRA_BYTES:,} bytes")
 
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 
 from mc_hooks.errors import Problem
-from mc_hooks.records import fold
+from mc_hooks.records import ENTITY_TYPES, fold
 from mc_hooks.secrets import storable
 
-ENTITY_TYPES = ("person", "project", "tool", "service", "concept", "org")
 MAX_LABELS = 32
 MAX_CHARS = 200
 

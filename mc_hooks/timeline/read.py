@@ -2,7 +2,7 @@
 
 from mc_hooks import clock
 from mc_hooks.errors import Problem
-from mc_hooks.records import Json, Memory, Observation
+from mc_hooks.records import ENTITY_TYPES, Json, Memory, Observation
 from mc_hooks.store import observations, projects, timeline
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import View
@@ -18,11 +18,13 @@ def read(
     view: View,
     *,
     window: int | None = None,
+    until: int | None = None,
     limit: int = 200,
 ) -> Json:
     """The newest `limit` items of the last `window` ms, oldest first, and the documents.
 
     An item has `id`, `type` (`observation`, `memory` or `trigger`), `ts`, `source` and `content`.
+    With `until`, later items are left out.
     """
     labels = keys.labels_of(selector) if isinstance(selector, str) else keys.checked(selector)
     if not labels:
@@ -31,16 +33,16 @@ def read(
     faults = git.catch_up(db)
     kind, name = keys.main_label(labels)
     wanted = [timeline.wanted(db, *label) for label in ({kind: name} | labels).items()]
-    known = timeline.entity(db, wanted[0].values[0], view)
-    typed = kind in keys.ENTITY_TYPES
-    namesake = known and typed and known[1] not in (kind, "unknown") and len(wanted[0].values) == 1
+    known = timeline.entity(db, wanted[0], view)
+    typed = kind in ENTITY_TYPES
+    namesake = known and typed and known[1] not in (*wanted[0].names, "unknown")
     if known and not namesake:
         name = known[0]
-    since = clock.now() - window if window else 0
-    said = timeline.labelled(db, wanted, view, since=since, limit=limit + 1)
+    span = clock.now() - window if window else 0, timeline.END_OF_TIME if until is None else until
+    said = timeline.labelled(db, wanted, view, span=span, limit=limit + 1)
     items = _described(db, sorted(said, key=lambda o: o.seq))
     if not namesake:
-        named = timeline.naming(db, wanted[0], view, since=since, limit=limit + 1)
+        named = timeline.naming(db, wanted[0], view, span=span, limit=limit + 1)
         items += [memory.to_json() | {"source": "memory"} for memory in reversed(named)]
     items.sort(key=lambda item: item["ts"])
     documents, unreadable = _references(db, wanted, view)
@@ -123,6 +125,8 @@ def _references(db: Database, wanted: list[Wanted], view: View) -> tuple[list[Js
                 each.to_json()
                 for each in documents
                 if wanted[0].is_in(each.labels)
-                and all(w.is_in(each.labels) for w in wanted if w.name and w.name in each.labels)
+                and all(
+                    w.is_in(each.labels) for w in wanted if w.names and w.names[0] in each.labels
+                )
             ]
     return found, unreadable

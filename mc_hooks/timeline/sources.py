@@ -1,5 +1,6 @@
 """`sources.yaml`: reading it, and changing one entry without touching the rest."""
 
+import contextlib
 import json
 import os
 import re
@@ -77,7 +78,8 @@ def in_force() -> list[Source]:
         errorlog.record_once(str(problem))
         return list(_parse(last_good, _text(last_good)))
     if text != _text(last_good):
-        files.write_text(last_good, text)
+        with contextlib.suppress(OSError):
+            files.write_text(last_good, text)
     return list(found)
 
 
