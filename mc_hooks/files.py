@@ -5,6 +5,10 @@ import os
 
 from mc_hooks.errors import Problem
 
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 
 def encoding_of(head: bytes) -> str:
     """UTF-8 unless the first bytes show UTF-16. The codec drops a byte order mark."""
@@ -27,14 +31,17 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise Problem(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    """Replace a file in one step, keeping its permissions and any link to it."""
+def write_text(
+    path: str | os.PathLike[str], text: "str | Iterable[str]", *, private: bool = False
+) -> None:
+    """Replace a file in one step, keeping any link to it and, unless `private`, its permissions."""
     target = os.path.realpath(path)
     draft = f"{target}.{os.urandom(4).hex()}.tmp"
-    mode = os.stat(target).st_mode & 0o777 if os.path.exists(target) else 0o600
+    mode = os.stat(target).st_mode & 0o777 if os.path.exists(target) and not private else 0o600
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(text.encode("utf-8", "backslashreplace"))
+            for part in [text] if isinstance(text, str) else text:
+                file.write(part.encode("utf-8", "backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)

@@ -63,29 +63,36 @@ def forget(db: Database, selection: Selection) -> Forgotten:
     with transaction(db):
         doomed = {memory.id: memory for memory in selection.remembered}
         if not selection.keep_siblings:
-            doomed |= {memory.id: memory for memory in _resting_on(db, selection.said)}
+            doomed |= {memory.id: memory for memory in resting_on(db, selection.said)}
         doomed |= {old.id: old for memory in doomed.values() for old in _wordings(db, memory)}
-        windows = _erase(db, selection, list(doomed.values()))
+        windows = erase_rows(db, selection, list(doomed.values()))
     contents = [m.content for m in doomed.values()] + [o.content for o in selection.said]
-    texts = [text for text in contents if len(text) >= _DISTINCT_CHARS and text != REDACTED]
-    hunted = [] if selection.session or selection.project else texts
+    hunted = [] if selection.session or selection.project else distinct(contents)
     with transaction(db):
         for text in hunted:
             erase.scrub_text(db, text)
-    dailylog.flush(db)
-    dailylog.rewrite(lambda entry: _scrubbed(db, entry, windows, hunted))
-    views.refresh(db)
-    notes = erasure.erase(
-        db, [m.content for m in doomed.values() if m.content != REDACTED] + hunted
-    )
-    shutil.rmtree(paths.home("backups"), ignore_errors=True)
-    erase.compact(db)
+    notes = sweep(db, list(doomed.values()), windows, hunted)
     holders = [id_ for text in hunted for id_ in erase.still_holding(db, text)]
     holders += [*notes, *map(str, database.damaged_files())]
     return Forgotten(list(doomed), [o.id for o in selection.said], list(dict.fromkeys(holders)))
 
 
-def _erase(db: Database, selection: Selection, doomed: list[Memory]) -> set[str]:
+def distinct(texts: list[str]) -> list[str]:
+    return [text for text in texts if len(text) >= _DISTINCT_CHARS and text != REDACTED]
+
+
+def sweep(db: Database, doomed: list[Memory], windows: set[str], hunted: list[str]) -> list[str]:
+    """Get what has left the rows out of every file too. Returns the notes that still hold it."""
+    dailylog.flush(db)
+    dailylog.rewrite(lambda entry: _scrubbed(db, entry, windows, hunted))
+    views.refresh(db)
+    notes = erasure.erase(db, [m.content for m in doomed if m.content != REDACTED] + hunted)
+    shutil.rmtree(paths.home("backups"), ignore_errors=True)
+    erase.compact(db)
+    return notes
+
+
+def erase_rows(db: Database, selection: Selection, doomed: list[Memory]) -> set[str]:
     """Returns the windows whose extractions may have the text in other words."""
     windows = {
         e.window for memory in doomed for e in memories.evidence_of(db, memory.id) if e.window
@@ -116,7 +123,7 @@ def _wordings(db: Database, memory: Memory) -> list[Memory]:
     ]
 
 
-def _resting_on(db: Database, said: list[Observation]) -> list[Memory]:
+def resting_on(db: Database, said: list[Observation]) -> list[Memory]:
     """The memories that have no support left without these observations."""
     going = {o.id for o in said}
 
