@@ -50,6 +50,11 @@ def record_once(message: str) -> None:
 
 
 def last() -> str | None:
+    return next(iter(latest(1)), None)
+
+
+def latest(limit: int) -> list[str]:
+    """The first lines of the newest entries, newest first."""
     path = Path(paths.home("errors.log"))
     lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
-    return next((line for line in reversed(lines) if line[:1].isdigit()), None)
+    return [line for line in reversed(lines) if line[:1].isdigit()][:limit]

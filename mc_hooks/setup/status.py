@@ -8,7 +8,12 @@ from mc_hooks.store.connection import Database
 
 
 def status(db: Database) -> Json:
-    return ledger.counts(db) | {
+    return ledger.counts(db) | condition(db)
+
+
+def condition(db: Database) -> Json:
+    """The part that takes no longer as the store grows."""
+    return ledger.queue(db) | {
         "home": paths.home(),
         "spooled": len(spool.entries()),
         "skipped": ledger.count_skipped(db),

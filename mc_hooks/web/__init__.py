@@ -1,0 +1,1 @@
+"""The console and the HTTP API: thin doors behind one guard."""

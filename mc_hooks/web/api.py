@@ -1,0 +1,40 @@
+"""The HTTP API. It has no current folder, so it sees every project."""
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from mc_hooks import clock, journal
+from mc_hooks.store.connection import Database
+from mc_hooks.store.filters import EVERYTHING
+from mc_hooks.timeline import ingest as ingesting
+from mc_hooks.timeline import read as reading
+from mc_hooks.timeline import sources
+from mc_hooks.web import inputs
+
+
+def remember(request: Request, db: Database) -> Response:
+    optional = "key", "memory_type", "fields", "source", "repo", "agent"
+    given = inputs.json_object(request, "content", *optional)
+    return JSONResponse(journal.remember(db, **given), 202)
+
+
+def ingest(request: Request, db: Database) -> Response:
+    events = ingesting.parse_body(request.state.body)
+    return JSONResponse(ingesting.ingest(db, request.path_params["source"], events), 202)
+
+
+def read(request: Request, db: Database) -> Response:
+    given = inputs.json_object(request, "selector", "window", "limit")
+    window = None if given.get("window") is None else clock.duration(f"{given['window']!s:.60}")
+    limit = inputs.number("limit", given.get("limit", 200), reading.MAX_LIMIT)
+    return JSONResponse(reading.read(db, given["selector"], EVERYTHING, window=window, limit=limit))
+
+
+def list_sources(request: Request, db: Database) -> Response:
+    return JSONResponse([source.to_json() for source in sources.load()])
+
+
+def events(request: Request, db: Database) -> Response:
+    limit = inputs.number("limit", inputs.query(request, "limit") or 50, reading.MAX_LIMIT)
+    name, before = request.path_params["source"], inputs.query(request, "before") or None
+    return JSONResponse(reading.recent_events(db, name, limit=limit, before=before))

@@ -1,0 +1,77 @@
+"""Every route, and the one error boundary around them."""
+
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from mc_hooks import errorlog
+from mc_hooks.errors import Problem
+from mc_hooks.store.connection import Database
+from mc_hooks.store.database import Damaged, open_store
+from mc_hooks.timeline.sources import UnknownSource
+from mc_hooks.web import api, entities, health, memories, sessions, sources
+from mc_hooks.web.guard import Guard
+from mc_hooks.web.replies import refusal
+
+Handler = Callable[[Request, Database], Response]
+
+ROUTES: dict[str, Handler] = {
+    "POST /remember": api.remember,
+    "POST /ingest/{source}": api.ingest,
+    "POST /read": api.read,
+    "GET /api/sources": api.list_sources,
+    "GET /api/sources/{source}/events": api.events,
+    "GET /": memories.listing,
+    "GET /item": memories.one,
+    "POST /item": memories.edit,
+    "POST /mark": memories.mark,
+    "GET /forget": memories.ask_to_forget,
+    "POST /forget": memories.forget,
+    "GET /entities": entities.listing,
+    "GET /entity": entities.one,
+    "POST /entity": entities.merge,
+    "GET /sources": sources.listing,
+    "POST /sources": sources.add,
+    "GET /source": sources.one,
+    "POST /source/remove": sources.remove,
+    "GET /sessions": sessions.listing,
+    "GET /session": sessions.one,
+    "GET /health": health.health,
+}
+
+
+def create(token: str) -> ASGIApp:
+    routes = [_route(spelling, handler) for spelling, handler in ROUTES.items()]
+    static = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    return Guard(Starlette(False, [*routes, static], None, {HTTPException: refusal}), token)
+
+
+def _route(spelling: str, handler: Handler) -> Route:
+    def endpoint(request: Request) -> Response:
+        try:
+            # One connection a request: an open reader would keep `forget` from erasing the WAL.
+            with open_store() as db:
+                return handler(request, db)
+        except HTTPException:
+            raise
+        except Exception as error:
+            if not isinstance(error, Problem):
+                errorlog.record(error)
+            raise HTTPException(_status_of(error), errorlog.explain(error)) from None
+
+    method, path = spelling.split()
+    return Route(path, endpoint, methods=[method])
+
+
+def _status_of(error: Exception) -> int:
+    if isinstance(error, Damaged | sqlite3.OperationalError | OSError):
+        return 503  # The request is fine, and worth sending again.
+    return 404 if isinstance(error, UnknownSource) else 400 if isinstance(error, Problem) else 500

@@ -1,0 +1,58 @@
+"""The console's pages for sources."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from mc_hooks.errors import Problem
+from mc_hooks.store.browse import PAGE
+from mc_hooks.store.connection import Database
+from mc_hooks.timeline import read, sources
+from mc_hooks.web import inputs
+from mc_hooks.web.replies import go, page
+
+
+def listing(request: Request, db: Database, problem: Problem | None = None) -> Response:
+    faults = read.faults(db)
+    try:
+        sources.load()
+    except Problem as mistake:
+        faults.insert(0, f"{mistake}. Until it is mended, the last good version applies.")
+    return page(
+        request,
+        "sources",
+        400 if problem else 200,
+        sources=[(each, read.recent_events(db, each.name, limit=3)) for each in sources.in_force()],
+        connectors=sources.CONNECTORS,
+        path=sources.path(),
+        faults=faults,
+        draft=inputs.form(request),
+        problem=problem,
+    )
+
+
+def one(request: Request, db: Database) -> Response:
+    source = sources.named(inputs.query(request, "name"))
+    before = inputs.query(request, "from") or None
+    events = read.recent_events(db, source.name, limit=PAGE + 1, before=before)
+    return page(
+        request,
+        "source",
+        source=source.to_json(),
+        events=events[:PAGE],
+        next=events[PAGE - 1].get("id") if events[PAGE:] else None,
+    )
+
+
+def add(request: Request, db: Database) -> Response:
+    form = {name: value.strip() for name, value in inputs.form(request).items()}
+    name, connector = form.pop("name", ""), form.pop("connector", "")
+    try:
+        sources.add(sources.Source(name, connector, {k: v for k, v in form.items() if v}))
+    except Problem as problem:
+        return listing(request, db, problem)
+    return go("/source", name=name, did="add")
+
+
+def remove(request: Request, db: Database) -> Response:
+    sources.remove(inputs.query(request, "name"))
+    return go("/sources", did="remove")
