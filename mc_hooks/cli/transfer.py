@@ -1,0 +1,58 @@
+"""export, import."""
+
+import sys
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from mc_hooks import files, paths, transfer
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import complain, count, emit, say
+from mc_hooks.errors import Problem
+from mc_hooks.store.database import open_store
+from mc_hooks.transfer.file import lines
+
+
+@click.command(epilog=example("export memory.jsonl", "export | ssh desktop mc-hooks import -"))
+@click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
+def export(file: str) -> None:
+    """Write the whole store as JSON Lines, to FILE or else to standard output."""
+    target = Path(file).resolve()
+    if file != "-" and not (target.is_file() if target.exists() else target.parent.is_dir()):
+        raise Problem(f"cannot write {file}: give a plain file, in a folder that exists")
+    if str(target).startswith(str(Path(paths.home("memory.db")).resolve())):
+        raise Problem(f"{file} is the store itself: give another name")
+    with open_store() as db, closing(lines(db)) as exported:
+        if file == "-":
+            sys.stdout.writelines(exported)
+            sys.stdout.flush()
+        else:
+            files.write_text(file, exported, private=True)
+
+
+@click.command("import", epilog=example("import memory.jsonl"))
+@click.argument("file", type=click.Path(allow_dash=True))
+@options.as_json
+def import_(file: str, as_json: bool) -> None:
+    """Merge an export into this store. `-` reads standard input.
+
+    What either side has forgotten is erased. No model is called.
+    """
+    with click.open_file(file, "rb") as source:
+        merged = transfer.merge(source, "standard input" if file == "-" else file)
+    for note in merged.still_in:
+        complain(f"{note} may hold forgotten text, and was left alone.")
+    if as_json:
+        emit({"ok": True} | asdict(merged))
+        return
+    say(
+        f"Imported {count(merged.observations, 'new observation')} "
+        f"and {count(merged.memories, 'new memory')}."
+    )
+    if merged.forgotten:
+        say(f"Erased {count(merged.forgotten, 'item')} that the other side had forgotten.")
+    if merged.pending:
+        say(f"{count(merged.pending, 'window')} of talk to extract: `mc-hooks drain` does it.")
