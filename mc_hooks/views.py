@@ -1,6 +1,6 @@
 """What is derived from the database, and has to follow it."""
 
-from mc_hooks import dailylog
+from mc_hooks import dailylog, vault
 from mc_hooks.store.connection import Database
 from mc_hooks.timeline import triggers
 
@@ -9,3 +9,4 @@ def refresh(db: Database) -> None:
     """Call it after every change, outside any transaction."""
     dailylog.flush(db)
     triggers.evaluate(db)
+    vault.refresh(db)

@@ -1,0 +1,167 @@
+"""vault, route, reflect."""
+
+from dataclasses import asdict
+
+import click
+
+from mc_hooks import llm, vault
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import complain, confirm, count, dollars, emit, say, say_memory
+from mc_hooks.extract import routes
+from mc_hooks.extract.run import Run
+from mc_hooks.records import CATEGORIES
+from mc_hooks.store import memories
+from mc_hooks.store import vault as books
+from mc_hooks.store.database import open_store, scratch_store
+from mc_hooks.vault import reflect as reflecting
+from mc_hooks.vault import routing, sync
+
+
+@click.group("vault", epilog=example("vault rebuild"))
+def vault_verbs() -> None:
+    """The Markdown vault, which Obsidian opens."""
+
+
+@vault_verbs.command(epilog=example("vault rebuild"))
+@options.as_json
+def rebuild(as_json: bool) -> None:
+    """Make every note anew from the database. Files that you made or edited stay."""
+    with open_store() as db:
+        report = sync.rebuild(db, vault.root())
+        notes, folder = len(books.all_notes(db)), sync.folders(db)[0]
+    edited = sorted(str(folder.root / path) for path in folder.edited())
+    if as_json:
+        emit({"path": str(folder.root), "notes": notes, "edited": edited} | asdict(report))
+    else:
+        say(f"{count(notes, 'note')} in {folder.root}, {report.written:,} written.")
+        if edited:
+            say("Left alone, because they were edited:\n  " + "\n  ".join(edited))
+    _finish(report.problems)
+
+
+@click.group(epilog=example("route add invoice billing", "route list"))
+def route() -> None:
+    """Send memories to folders of your own in the vault."""
+
+
+@route.command(
+    epilog=example("route add invoice billing", "route add '/postgres|redis/' infra/data")
+)
+@click.argument("pattern")
+@click.argument("folder")
+@options.as_json
+def add(pattern: str, folder: str, as_json: bool) -> None:
+    """File what matches PATTERN, some text or a /regex/, in FOLDER. The newest match wins."""
+    with open_store() as db:
+        pattern, folder = routing.add(db, pattern, folder)
+        vault.refresh(db)
+    emit({"pattern": pattern, "folder": folder}) if as_json else say(f"{pattern} → {folder}/")
+
+
+@route.command("list", epilog=example("route list"))
+@options.as_json
+def list_routes(as_json: bool) -> None:
+    """Show the routes, newest first."""
+    with open_store() as db:
+        found = books.routes(db)
+    if as_json:
+        emit([{"pattern": pattern, "folder": folder} for pattern, folder in found])
+    else:
+        say("\n".join(f"{pattern} → {folder}/" for pattern, folder in found) or "No routes.")
+
+
+@route.command(epilog=example("route remove invoice"))
+@click.argument("pattern")
+@options.as_json
+def remove(pattern: str, as_json: bool) -> None:
+    """Remove the route with this PATTERN. Its memories go back to their category's folder."""
+    with open_store() as db:
+        routing.remove(db, pattern)
+        vault.refresh(db)
+    emit({"pattern": pattern, "removed": True}) if as_json else say(f"Removed {pattern}.")
+
+
+@route.command(epilog=example('route test "Invoices are rounded per line" --category decisions'))
+@click.argument("text")
+@click.option(
+    "--category", type=click.Choice(CATEGORIES), help="Default: that of the stored memory."
+)
+@click.option(
+    "--importance", type=click.IntRange(1, 10), help="Default: the stored memory's, or 5."
+)
+@options.as_json
+def test(text: str, category: str | None, importance: int | None, as_json: bool) -> None:
+    """Say where TEXT would go, and why."""
+    with open_store() as db:
+        for known in memories.saying(db, text):
+            if known.status == "current":
+                category, importance = category or known.category, importance or known.importance
+        to = routing.destination(books.routes(db), text, category, importance or 5)
+    where = f"{to.folder}/" if to.folder else sync.FOLDERS["session"] + "/"
+    emit(asdict(to)) if as_json else say(f"{where}: {to.reason}.")
+
+
+@click.command(epilog=example("reflect", "reflect --days 30 --dry-run"))
+@click.option(
+    "--days",
+    type=click.IntRange(1, 10_000),
+    default=14,
+    show_default=True,
+    help="How far to look back.",
+)
+@options.dry_run
+@options.yes
+@options.as_json
+def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Write this week's reflection: what held, what changed, and what is open."""
+    path, problems = None, []
+    with scratch_store() if dry_run else open_store() as db:
+        run = Run(db, llm.configured(), routes.confinement(), by_hand=True, confirmed=yes)
+
+        def agrees(cost: float) -> bool:
+            return confirm(
+                f"Write a summary with {llm.describe(run.backend)}? That is about {dollars(cost)}, "
+                "more than is left of today's budget."
+            )
+
+        findings = reflecting.gather(db, days) if dry_run else reflecting.reflect(run, days, agrees)
+        if not dry_run:
+            problems = sync.catch_up(db, vault.root()).problems
+            if not problems and (note := books.first_page(db, "reflection", findings.record.week)):
+                path = f"{vault.root()}/{note.path}"
+    if cause := run.error or run.stopped:
+        problems.append(
+            f"{cause.rstrip('.')}. There is no summary yet: run `mc-hooks reflect` again."
+        )
+    if as_json:
+        sections = {name: [m.to_json() for m in found] for name, found in findings.sections.items()}
+        about = {
+            "week": findings.record.week,
+            "path": path,
+            "summary": findings.record.summary or None,
+        }
+        emit(about | {"sections": sections, "calls": run.calls, "usd": run.usd, "dry_run": dry_run})
+    elif not any(findings.sections.values()):
+        say(f"Nothing to reflect on in the last {days:,} days.")
+    else:
+        _say_findings(findings)
+        say(f"It is in {path}" if path else "Nothing was written.")
+    _finish(problems)
+
+
+def _say_findings(findings: reflecting.Findings) -> None:
+    if findings.record.summary:
+        say(findings.record.summary + "\n")
+    for name, found in findings.sections.items():
+        if found:
+            say(f"{name}:")
+            for memory in found:
+                say_memory(memory)
+            say()
+
+
+def _finish(problems: list[str]) -> None:
+    for problem in dict.fromkeys(problems):
+        complain(f"mc-hooks: {problem}")
+    raise SystemExit(bool(problems))

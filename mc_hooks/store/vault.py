@@ -1,0 +1,336 @@
+"""The vault's books: what changed, which memory stands in which note, and what each note is called.
+
+They hold no memory's text, except in titles and summaries. Call the writers in a transaction.
+"""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from typing import Literal, NamedTuple
+
+from mc_hooks.records import Memory, fold
+from mc_hooks.store import memories
+from mc_hooks.store.connection import Database, column
+from mc_hooks.store.rows import EACH, each
+
+PAGE_LINES = 200
+"""A full note goes on in another, so that adding a line never costs more than this many."""
+
+Need = Literal["naming", "writing"]
+
+# The wording that an edit replaced was a mistake, not history.
+_SHOWN = """m.verified AND m.status != 'forgotten' AND NOT (m.status = 'superseded'
+    AND EXISTS (SELECT 1 FROM memories WHERE id = m.superseded_by AND edited IS NOT NULL)
+    AND NOT EXISTS (SELECT 1 FROM evidence WHERE memory = m.id AND window IS NOT NULL))"""
+_NOTE = "n.id, n.kind, n.subject, n.folder, n.page, n.name, n.title, n.tag"
+_STALE = "UPDATE vault_notes SET needs = 'naming' WHERE"
+
+
+class Topic(NamedTuple):
+    """What a note is about."""
+
+    kind: str
+    """`session`, `day` (what was remembered outside any), `entity`, `digest` or `reflection`."""
+    subject: str
+    """In that order: its id, a date and a project, its key, a project, or a week."""
+    folder: str
+
+
+@dataclass(slots=True)
+class Note:
+    id: int
+    kind: str
+    subject: str
+    folder: str
+    page: int
+    name: str
+    title: str
+    tag: str
+    """An entity's type."""
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.name}.md"
+
+
+@dataclass(slots=True)
+class Entity:
+    name: str
+    entity_type: str
+    first_seen: int
+    context: str
+    project: str | None
+    """Where the context comes from."""
+
+
+@dataclass(slots=True)
+class Reflection:
+    week: str
+    since: int
+    until: int
+    basis: str | None
+    summary: str | None = None
+
+
+def is_behind(db: Database, root: str) -> bool:
+    sql = """SELECT EXISTS (SELECT 1 FROM vault_changes)
+        OR EXISTS (SELECT 1 FROM vault_notes WHERE needs IS NOT NULL)
+        OR NOT EXISTS (SELECT 1 FROM vault_roots WHERE path = ? AND current AND NOT untidy)"""
+    return bool(db.execute(sql, (root,)).fetchone()[0])
+
+
+def move_to(db: Database, root: str) -> None:
+    if roots(db)[:1] != [root]:
+        db.execute("UPDATE vault_roots SET current = 0")
+        db.execute("REPLACE INTO vault_roots VALUES (?, 1, 1)", (root,))
+        change_everything(db)
+
+
+def roots(db: Database) -> list[str]:
+    """The current one first."""
+    return column(db, "SELECT path FROM vault_roots ORDER BY current DESC")
+
+
+def is_untidy(db: Database) -> bool:
+    return bool(column(db, "SELECT path FROM vault_roots WHERE current AND untidy"))
+
+
+def set_untidy(db: Database, untidy: bool) -> None:
+    db.execute("UPDATE vault_roots SET untidy = ? WHERE current", (untidy,))
+
+
+def change_everything(db: Database) -> None:
+    db.execute(
+        "INSERT INTO vault_changes (kind, id) SELECT 'memory', id FROM memories ORDER BY seq"
+    )
+    db.execute(
+        "INSERT INTO vault_changes (kind, id) SELECT DISTINCT 'entity', entity FROM mentions"
+    )
+    db.execute(f"{_STALE} 1")
+
+
+def changes(db: Database) -> tuple[list[tuple[str, str]], int]:
+    """Each changed memory, entity and session once, and the mark to pass to `seen`.
+
+    A memory's rivals count too, because their lines point to it.
+    """
+    last = db.execute("SELECT ifnull(max(seq), 0) FROM vault_changes").fetchone()[0]
+    sql = """SELECT kind, id FROM (
+            SELECT seq, kind, id FROM vault_changes
+            UNION ALL SELECT seq, kind, other FROM vault_changes CROSS JOIN rivals ON claimant = id
+            UNION ALL SELECT seq, kind, claimant FROM vault_changes CROSS JOIN rivals ON other = id
+        ) WHERE seq <= ? AND id IS NOT NULL GROUP BY 1, 2 ORDER BY min(seq)"""
+    return [(kind, id_) for kind, id_ in db.execute(sql, (last,))], last
+
+
+def seen(db: Database, last: int) -> None:
+    db.execute("DELETE FROM vault_changes WHERE seq <= ?", (last,))
+
+
+def shown(db: Database, id_: str | None) -> Memory | None:
+    """The memory, unless it has no place in the vault."""
+    return next(iter(memories.select(db, f"id = ? AND {_SHOWN}", id_)), None)
+
+
+def occasions(db: Database, memory: Memory) -> list[tuple[str | None, int]]:
+    """In which session, if any, and when it was said. An edit is no occasion."""
+    sql = """SELECT c.id, e.ts FROM evidence e LEFT JOIN capsules c ON c.id = e.session
+        WHERE memory = ? AND extractor != 'edit' AND (verified OR ?) ORDER BY e.ts"""
+    return [(session, ts) for session, ts in db.execute(sql, (memory.id, memory.edited))]
+
+
+def place(db: Database, memory: str, topics: list[Topic]) -> None:
+    """Make it stand under just these topics. With any, it also stays in its reflections."""
+    standing = _notes(db, "id IN (SELECT note FROM vault_lines WHERE memory = ?)", memory)
+    missing = dict.fromkeys(topics)
+    for note in standing:
+        topic = Topic(note.kind, note.subject, note.folder)
+        if topic not in missing and not (topics and note.kind == "reflection"):
+            db.execute("DELETE FROM vault_lines WHERE note = ? AND memory = ?", (note.id, memory))
+        missing.pop(topic, None)
+    ids = [note.id for note in standing]
+    for topic in missing:
+        ids.append(_page_with_room(db, topic))
+        db.execute("INSERT INTO vault_lines (note, memory) VALUES (?, ?)", (ids[-1], memory))
+    db.execute(f"{_STALE} id IN {EACH}", (each(ids),))
+
+
+def touch(db: Database, topic: Topic) -> None:
+    """Have a topic's notes looked at again. An entity's later pages share only its name."""
+    _page(db, topic, 1)
+    if topic.kind != "entity":
+        db.execute(f"{_STALE} (kind, subject, folder) = (?, ?, ?)", topic)
+
+
+def needing(db: Database, need: Need, limit: int = -1) -> list[Note]:
+    return _notes(db, "needs = ? ORDER BY id LIMIT ?", need, limit)
+
+
+def set_need(db: Database, notes: Iterable[Note], need: Need | None) -> None:
+    db.execute(
+        f"UPDATE vault_notes SET needs = ? WHERE id IN {EACH}", (need, each(n.id for n in notes))
+    )
+
+
+def is_taken(db: Database, name: str, by_other_than: Note) -> bool:
+    return bool(_notes(db, "folded_name = ? AND id != ?", fold(name), by_other_than.id))
+
+
+def rename(db: Database, note: Note, name: str, title: str, tag: str) -> None:
+    sql = "UPDATE vault_notes SET (name, folded_name, title, tag) = (?, ?, ?, ?) WHERE id = ?"
+    db.execute(sql, (name, fold(name) or None, title, tag, note.id))
+    _rewrite_links_to(db, note)
+
+
+def drop(db: Database, note: Note) -> None:
+    _rewrite_links_to(db, note)
+    db.execute("DELETE FROM vault_lines WHERE note = ?", (note.id,))
+    db.execute("DELETE FROM vault_notes WHERE id = ?", (note.id,))
+
+
+def all_notes(db: Database) -> list[Note]:
+    return _notes(db, "name != ''")
+
+
+def first_page(db: Database, kind: str, subject: str) -> Note | None:
+    found = _notes(
+        db, "kind = ? AND subject = ? AND name != '' ORDER BY page LIMIT 1", kind, subject
+    )
+    return next(iter(found), None)
+
+
+def is_empty(db: Database, note: Note) -> bool:
+    return not column(db, "SELECT memory FROM vault_lines WHERE note = ? LIMIT 1", note.id)
+
+
+def lines(db: Database, note: Note) -> list[tuple[Memory, str | None]]:
+    """Its memories, each with its section if it was given one."""
+    sql = f"""SELECT {memories.COLUMNS}, section
+        FROM vault_lines l CROSS JOIN memories m ON m.id = l.memory
+        WHERE note = ? AND {_SHOWN} ORDER BY iif(section IS NULL, m.seq, l.rowid)"""
+    return [(memories.from_row(row), row["section"]) for row in db.execute(sql, (note.id,))]
+
+
+def linked(db: Database, ids: Iterable[str]) -> dict[str, list[Note]]:
+    """The notes that these memories' lines can link to."""
+    sql = f"""SELECT memory, {_NOTE} FROM vault_lines CROSS JOIN vault_notes n ON n.id = note
+        WHERE memory IN {EACH} AND kind IN ('session', 'day', 'entity') AND name != ''
+        ORDER BY name"""
+    found: dict[str, list[Note]] = {}
+    for memory, *note in db.execute(sql, (each(ids),)):
+        found.setdefault(memory, []).append(Note(*note))
+    return found
+
+
+def relationships_from(db: Database, session: str) -> list[tuple[str, str, str]]:
+    sql = """SELECT DISTINCT source, type, target FROM relationships
+        WHERE origin IN (SELECT id FROM windows WHERE session = ?) ORDER BY 1, 2, 3"""
+    return [tuple(row) for row in db.execute(sql, (session,))]
+
+
+def entity(db: Database, key: str) -> Entity | None:
+    """Unlike `graph.get`, it does not read every mention: each `remember` adds one."""
+
+    def first(condition: str) -> sqlite3.Row | None:
+        sql = f"""SELECT *, (SELECT name FROM projects WHERE id = project) AS project_name
+            FROM mentions WHERE entity = ? AND {condition} LIMIT 1"""
+        row: sqlite3.Row | None = db.execute(sql, (key,)).fetchone()
+        return row
+
+    if not (earliest := first("1 ORDER BY ts")):
+        return None
+    typed = first("type != 'unknown' ORDER BY ts") or earliest
+    described = first("context != '' ORDER BY ts DESC") or earliest
+    name = earliest["name"] if fold(earliest["name"]) == key else key  # Else it was merged in.
+    return Entity(
+        name, typed["type"], earliest["ts"], described["context"], described["project_name"]
+    )
+
+
+def relationships_of(db: Database, key: str) -> list[tuple[str, str, str, str]]:
+    """Each with its context."""
+    sql = """SELECT source, type, target, max(context) FROM relationships
+        WHERE source = ?1 OR target = ?1 GROUP BY 1, 2, 3"""
+    return [tuple(row) for row in db.execute(sql, (key,))]
+
+
+def has_forgotten(db: Database, session: str) -> bool:
+    sql = """SELECT EXISTS (SELECT 1 FROM observations WHERE session = ?1 AND redacted)
+        OR EXISTS (SELECT 1 FROM evidence JOIN memories ON id = memory
+            WHERE session = ?1 AND status = 'forgotten')"""
+    return bool(db.execute(sql, (session,)).fetchone()[0])
+
+
+def routes(db: Database) -> list[tuple[str, str]]:
+    """Patterns and folders, newest first."""
+    sql = "SELECT pattern, folder FROM vault_routes ORDER BY seq DESC"
+    return [tuple(row) for row in db.execute(sql)]
+
+
+def set_route(db: Database, pattern: str, folder: str | None) -> None:
+    db.execute("DELETE FROM vault_routes WHERE pattern = ?", (pattern,))
+    if folder:
+        db.execute("INSERT INTO vault_routes (pattern, folder) VALUES (?, ?)", (pattern, folder))
+    change_everything(db)
+
+
+def to_reflect_on(db: Database, since: int) -> list[Memory]:
+    """What was said or closed since then, and every open commitment. The weightiest first."""
+    recent = "ts >= ?1 OR closed >= ?1 OR category = 'commitments' AND status = 'current'"
+    return memories.select(db, f"({recent}) AND {_SHOWN} ORDER BY importance DESC, seq", since)
+
+
+def reflection(db: Database, week: str) -> Reflection | None:
+    row = db.execute("SELECT * FROM vault_reflections WHERE week = ?", (week,)).fetchone()
+    return Reflection(**row) if row else None
+
+
+def save_reflection(
+    db: Database, topic: Topic, record: Reflection, sections: dict[str, str]
+) -> None:
+    """`sections` has the section of each memory, in the order of the lines."""
+    note = _page(db, topic, 1)
+    db.execute("REPLACE INTO vault_reflections VALUES (?, ?, ?, ?, ?)", astuple(record))
+    db.execute("DELETE FROM vault_lines WHERE note = ?", (note,))
+    db.executemany(
+        "INSERT INTO vault_lines VALUES (?, ?, ?)", [(note, *line) for line in sections.items()]
+    )
+    db.execute("INSERT INTO vault_changes (kind, id) VALUES ('reflection', ?)", (record.week,))
+
+
+def _notes(db: Database, condition: str, *parameters: object) -> list[Note]:
+    rows = db.execute(f"SELECT {_NOTE} FROM vault_notes n WHERE {condition}", parameters)
+    return [Note(*row) for row in rows]
+
+
+def _page(db: Database, topic: Topic, page: int) -> int:
+    sql = """INSERT INTO vault_notes (kind, subject, folder, page) VALUES (?, ?, ?, ?)
+        ON CONFLICT DO UPDATE SET needs = 'naming' RETURNING id"""
+    id_: int = db.execute(sql, (*topic, page)).fetchall()[0][0]
+    return id_
+
+
+def _page_with_room(db: Database, topic: Topic) -> int:
+    sql = """SELECT page + ((SELECT count(*) FROM vault_lines WHERE note = id) >= ?)
+        FROM vault_notes WHERE (kind, subject, folder) = (?, ?, ?) ORDER BY page DESC LIMIT 1"""
+    last = db.execute(sql, (PAGE_LINES, *topic)).fetchone()
+    return _page(db, topic, last[0] if last else 1)
+
+
+def _rewrite_links_to(db: Database, note: Note) -> None:
+    """Mark the notes that share a memory with it, a rival of one, or a relationship."""
+    sql = """WITH own AS (SELECT memory FROM vault_lines WHERE note = :id),
+        related AS (SELECT * FROM relationships WHERE source = :subject OR target = :subject)
+        UPDATE vault_notes SET needs = 'writing' WHERE +needs IS NULL AND id IN (
+            SELECT note FROM vault_lines WHERE memory IN (
+                SELECT memory FROM own
+                UNION SELECT other FROM rivals WHERE claimant IN own
+                UNION SELECT claimant FROM rivals WHERE other IN own)
+            UNION SELECT id FROM vault_notes WHERE kind = 'entity'
+                AND subject IN (SELECT source FROM related UNION SELECT target FROM related)
+            UNION SELECT id FROM vault_notes WHERE kind = 'session'
+                AND subject IN (SELECT session FROM related JOIN windows ON id = origin))"""
+    if note.kind in ("session", "day", "entity"):
+        db.execute(sql, {"id": note.id, "subject": note.subject})
+    if note.kind == "entity" and note.page == 1:
+        db.execute(f"{_STALE} kind = 'entity' AND subject = ? AND page > 1", (note.subject,))

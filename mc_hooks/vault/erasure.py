@@ -1,0 +1,37 @@
+"""The vault's part of `forget`."""
+
+import os
+
+from mc_hooks import errorlog, vault
+from mc_hooks.extract.excerpt import bare
+from mc_hooks.store import vault as books
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.vault import sync
+from mc_hooks.vault.folder import text_of
+
+
+def erase(db: Database, texts: list[str]) -> list[str]:
+    """Take what was just forgotten out of our notes. Returns the files that still hold its text."""
+    wanted = {f" {words} " for text in texts if (words := bare(text))}
+
+    def holds(text: str) -> bool:
+        words = f" {bare(text)} "
+        return any(each in words for each in wanted)
+
+    with transaction(db):
+        for pattern, folder_name in books.routes(db):
+            if holds(f"{pattern} {folder_name}"):
+                books.set_route(db, pattern, None)
+    for problem in sync.catch_up(db, vault.root(), sweep=True).problems[:1]:
+        errorlog.record(problem)
+    folders = sync.folders(db)
+    # What could not be rewritten or removed may have the text in a summary's other words.
+    behind = [note.path for note in books.needing(db, "writing")]
+    behind += folders[0].strays({note.path for note in books.all_notes(db)})
+    found = [folders[0].root / path for path in behind if folders[0].is_ours(path)]
+    for folder in folders:
+        files = (folder.root / path for path in folder.paths())
+        found += [file for file in files if holds(f"{file.name} {text_of(file)}")]
+        if os.path.isdir(folder.root) and not os.access(folder.root, os.R_OK | os.X_OK):
+            found.append(folder.root)
+    return sorted(set(map(str, found)))

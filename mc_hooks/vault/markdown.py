@@ -1,0 +1,72 @@
+"""Making any text safe as a line, a link, a file name or front matter."""
+
+import re
+import unicodedata
+
+import yaml
+
+from mc_hooks.records import Json, fold
+
+_NAME_BYTES = 64
+_INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+# Escapes and code spans stay. Outside them: HTML, wikilinks, images, comments and strike-through.
+_MARKUP = re.compile(
+    r"\\.|(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)"
+    r"|(?P<opens><(?=[A-Za-z/!?])|(?<=[\[!])\[|(?<=%)%|~(?=~)|(?<=~)~)"
+)
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|(?:com|lpt)\d)(?= *\.|$)", re.IGNORECASE)
+
+
+def flat(text: str) -> str:
+    return " ".join(_INVISIBLE.sub(" ", text).split())
+
+
+def inline(text: str) -> str:
+    """One line that shows as it was written, and loads nothing."""
+    return _MARKUP.sub(lambda found: "\\" * bool(found["opens"]) + found[0], flat(text))
+
+
+def shortened(text: str, limit: int) -> str:
+    text = flat(text).rstrip(".。")
+    if len(text) <= limit:
+        return text
+    whole_words = text[:limit].rpartition(" ")[0].rstrip(",;:")
+    return (whole_words if len(whole_words) > limit // 2 else text[:limit]) + "…"
+
+
+def file_name(text: str) -> str:
+    """A name that every file system and Obsidian accept. It is empty if nothing is left."""
+    kept = (
+        c if unicodedata.category(c)[0] in "LMN" or c in ".+_-&" else " "
+        for c in unicodedata.normalize("NFKC", text[:200])
+    )
+    name = re.sub(r"\.\.+", ".", flat("".join(kept))).strip(". -")
+    if len(name.encode()) > _NAME_BYTES:
+        cut = name.encode()[:_NAME_BYTES].decode(errors="ignore")
+        name = (cut.rpartition(" ")[0] or cut).rstrip(". ")
+    return _DEVICE.sub(r"\g<0>_", name, count=1) if _DEVICE.match(name) else name
+
+
+def slug(text: str) -> str:
+    return file_name(re.sub(r"[._&-]", " ", re.sub("['’]", "", fold(text)))).replace(" ", "-")
+
+
+def link(name: str, label: str = "") -> str:
+    label = flat(re.sub(r"[\[\]|<>\\`%]", " ", label))
+    return f"[[{name}]]" if label in ("", name) else f"[[{name}|{label}]]"
+
+
+def document(properties: Json, blocks: list[str]) -> str:
+    """Front matter with one line for each property that has a value, then the blocks."""
+    given = {name: _one_line(value) for name, value in properties.items() if value}
+    front = yaml.safe_dump(
+        given, sort_keys=False, allow_unicode=True, default_flow_style=None, width=1 << 20
+    )
+    return f"---\n{front}---\n\n" + "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _one_line(value: object) -> object:
+    if isinstance(value, list):
+        return [_one_line(item) for item in value]
+    # Some readers end front matter at the first three hyphens, wherever they are.
+    return re.sub("---+", "—", flat(value)) if isinstance(value, str) else value

@@ -1,0 +1,197 @@
+"""Bringing the folder up to date: place what changed, name its notes, then write them.
+
+The first two steps need only the database, so forgotten words leave it even when the folder
+cannot be written. Each step leaves marks for the next, so a crash anywhere is made up for.
+"""
+
+import os
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+
+from mc_hooks import clock, errorlog
+from mc_hooks.errors import Problem
+from mc_hooks.locks import lock
+from mc_hooks.store import graph, ledger
+from mc_hooks.store import vault as books
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store.vault import Note, Topic
+from mc_hooks.vault import notes, routing
+from mc_hooks.vault.folder import Folder, NotOurs
+
+FOLDERS = {"session": "observations", "entity": "entities", "reflection": "reflections"}
+_BATCH = 200
+"""So many memories or notes to a transaction, so that other writers get their turn."""
+
+
+@dataclass
+class Report:
+    written: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    def failed(self, error: Exception) -> None:
+        self.problems.append(f"the vault is behind: {errorlog.explain(error)}")
+
+
+def catch_up(db: Database, root: str, *, wait: float = -1, sweep: bool = False) -> Report:
+    """With `sweep`, also look through every folder that has been the vault for stray notes."""
+    report = Report()
+    with lock("vault").acquire(timeout=wait, poll_interval=0.01):
+        if not (sweep or books.is_behind(db, root)):
+            return report
+        with transaction(db):
+            books.move_to(db, root)
+            untidy = books.is_untidy(db)
+            books.set_untidy(db, True)  # Until this run ends well.
+        folder, *former = folders(db)
+        unusable = _prepare(db, folder)
+        _place(db)
+        left = _name(db, folder)
+        if unusable:
+            report.failed(unusable)
+        else:
+            if sweep or untidy:
+                left = folder.strays({note.path for note in books.all_notes(db)})
+            removed = _remove(folder, left, report)
+            while _write(db, folder, report):
+                _name(db, folder)
+            books.set_untidy(db, not removed)
+        if sweep or (untidy and not unusable):  # The old notes stay until there are new ones.
+            for old in former:
+                _remove(old, old.strays(set()), report)
+    return report
+
+
+def rebuild(db: Database, root: str) -> Report:
+    with lock("vault"), transaction(db):
+        books.change_everything(db)
+    return catch_up(db, root, sweep=True)
+
+
+def folders(db: Database) -> list[Folder]:
+    """The vault, then the other folders that once were."""
+    current, *former = books.roots(db)
+    others = [
+        root
+        for root in former
+        if os.path.isdir(root) and not (os.path.isdir(current) and os.path.samefile(root, current))
+    ]
+    return [Folder(root, ledger.get(db, "vault-salt") or "") for root in (current, *others)]
+
+
+def _prepare(db: Database, folder: Folder) -> Exception | None:
+    """Make the folder if it is missing. Returns why it cannot be used, if so."""
+    try:
+        if not folder.root.is_dir():
+            folder.root.mkdir(mode=0o700, parents=True)
+            books.set_need(db, books.all_notes(db), "naming")
+    except OSError as error:
+        return Problem(f"cannot make the folder {folder.root} ({error.strerror}). Check vault-dir.")
+    writable = os.access(folder.root, os.R_OK | os.W_OK | os.X_OK)
+    return None if writable else Problem(f"{folder.root} is read-only. Check vault-dir.")
+
+
+def _place(db: Database) -> None:
+    changed, last = books.changes(db)
+    routes = books.routes(db)
+    for start in range(0, len(changed) + 1, _BATCH):
+        batch = changed[start : start + _BATCH]
+        # A person's regular expression may be slow, so it runs outside the transaction.
+        topics = {id_: _topics(db, id_, routes) for kind, id_ in batch if kind == "memory"}
+        with transaction(db):
+            for kind, id_ in batch:
+                if kind == "memory":
+                    books.place(db, id_, topics[id_])
+                else:
+                    books.touch(db, Topic(kind, id_, FOLDERS[kind]))
+            if len(batch) < _BATCH:
+                books.seen(db, last)
+
+
+def _topics(db: Database, id_: str, routes: list[routing.Route]) -> list[Topic]:
+    """It stands where it was said, and while current, also in its folder and with its entities."""
+    if not (memory := books.shown(db, id_)):
+        return []
+    project = memory.project_id or ""
+    topics = [
+        Topic(
+            "session" if session else "day",
+            session or f"{clock.day(ts)} {project}",
+            FOLDERS["session"],
+        )
+        for session, ts in books.occasions(db, memory) or [(None, memory.ts)]
+    ]
+    if memory.status == "current":
+        topics += [Topic("entity", key, FOLDERS["entity"]) for key in graph.of_memory(db, id_)]
+        to = routing.destination(routes, memory.content, memory.category, memory.importance)
+        topics += [Topic("digest", project, to.folder)] if to.folder else []
+    return topics
+
+
+def _name(db: Database, folder: Folder) -> list[str]:
+    """Returns the paths that were given up. They are not stored: they may hold forgotten words."""
+    left: list[str] = []
+    while batch := books.needing(db, "naming", _BATCH):
+        headings = [notes.heading(db, note) for note in batch]
+        with transaction(db):
+            books.set_need(db, batch, "writing")
+            for note, heading in zip(batch, headings, strict=True):
+                name = heading and _free_name(db, folder, note, heading.name)
+                if not (heading and name):
+                    books.drop(db, note)
+                elif (name, heading.title, heading.tag) != (note.name, note.title, note.tag):
+                    books.rename(db, note, name, heading.title, heading.tag)
+                if note.name and name != note.name:
+                    left.append(note.path)
+    return left
+
+
+def _free_name(db: Database, folder: Folder, note: Note, wanted: str) -> str:
+    """Unique in the whole vault and in any letter case, so that a bare wikilink finds it."""
+    return next(
+        name
+        for name in (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+        if name == note.name
+        or (not books.is_taken(db, name, note) and folder.is_free(f"{note.folder}/{name}.md"))
+    )
+
+
+def _write(db: Database, folder: Folder, report: Report) -> bool:
+    """Returns whether a person's file has taken a note's name, so that it needs another."""
+    done, displaced = [], []
+    for note in books.needing(db, "writing"):
+        try:
+            report.written += folder.write(note.path, partial(notes.render, db, note))
+            done.append(note)
+        except NotOurs:
+            displaced.append(note)
+            errorlog.record(
+                "a note in the vault was edited by hand. It is left alone, and goes on in a new "
+                "file beside it. `mc-hooks vault rebuild` lists such files."
+            )
+        except (OSError, Problem) as error:
+            report.failed(_without_name(error, folder, note.path))
+    with transaction(db):
+        books.set_need(db, done, None)
+        for note in displaced:
+            books.rename(db, note, "", note.title, note.tag)
+        books.set_need(db, displaced, "naming")
+    return bool(displaced)
+
+
+def _remove(folder: Folder, paths: list[str], report: Report) -> bool:
+    """Returns whether all went well."""
+    before = len(report.problems)
+    for path in paths:
+        try:
+            folder.remove(path)
+        except (OSError, Problem) as error:
+            report.failed(_without_name(error, folder, path))
+    return len(report.problems) == before
+
+
+def _without_name(error: Exception, folder: Folder, path: str) -> Exception:
+    """A note's name has words that may later be forgotten, so it stays out of the error log."""
+    if isinstance(error, OSError):
+        return Problem(f"cannot write in {(folder.root / path).parent} ({error.strerror})")
+    return error
