@@ -129,6 +129,7 @@ def _reword(db: Database, memory: Memory, content: str) -> None:
         for evidence in memories.evidence_of(db, memory.id):
             memories.confirm(db, old, replace(evidence, window=None))
         memories.add_rival(db, memory.id, old.id)
+        memory.cues = ""
     memory.content, memory.confidence = content, 1.0
     said = max(clock.now(), memory.ts + 1)
     memories.confirm(db, memory, Evidence(said, EDITED, speaker="user"))

@@ -96,6 +96,8 @@ class Memory:
     closed: int | None = None
     project: str | None = None
     """The project's name, for display."""
+    cues: str = ""
+    """Other words that a prompt may have when this matters. They are searched, never injected."""
 
     def to_json(self) -> Json:
         return {"type": "memory"} | {name: getattr(self, name) for name in self.__slots__}

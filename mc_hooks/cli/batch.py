@@ -75,8 +75,7 @@ class Batch:
         """Sessions, windows, tokens and cost for each project."""
         grouped: defaultdict[str | None, list[Window]] = defaultdict(list)
         for window in self.todo:
-            capsule = capsules.get(self.db, window.session)
-            grouped[capsule.project if capsule else None].append(window)
+            grouped[capsules.project_of(self.db, window.session)].append(window)
         rows = [
             {
                 "project": projects.name_of(self.db, project),

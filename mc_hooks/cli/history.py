@@ -12,7 +12,9 @@ from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, count, emit, say
 from mc_hooks.errors import Problem
 from mc_hooks.project import Place
+from mc_hooks.records import Window
 from mc_hooks.store import capsules, projects, windows
+from mc_hooks.store.connection import Database
 from mc_hooks.transcripts import history
 
 
@@ -45,10 +47,11 @@ def backfill(
     It finds the sessions of Claude Code, Codex and OpenClaw. Ctrl-C loses nothing, and the next
     run goes on.
     """
-    target = Place(os.path.expanduser(project or "."))
+    folder = os.path.expanduser(project or "")
+    target = Place(folder) if os.path.isabs(folder) or os.path.isdir(folder) else None
 
     def wanted(ts: int, place: Place | None) -> bool:
-        ours = place and (project == place.name or place.is_same_project(target))
+        ours = place and (project == place.name or (target and place.is_same_project(target)))
         return ts >= (since or 0) and bool(ours or not project)
 
     with batch(dry_run=dry_run, as_json=as_json) as work:
@@ -57,16 +60,7 @@ def backfill(
             work.db, sessions=work.capture(found, wanted), state="pending", since=since
         )
         if project:
-            id_ = projects.find(work.db, target)
-            todo = [
-                window
-                for window in todo
-                if (capsule := capsules.get(work.db, window.session))
-                and capsule.project
-                and (
-                    capsule.project == id_ or projects.name_of(work.db, capsule.project) == project
-                )
-            ]
+            todo = [window for window in todo if _is_of(work.db, window, project, target)]
         work.take(todo)
         work.show_plan()
         if not found and not as_json:
@@ -74,6 +68,13 @@ def backfill(
         if not dry_run:
             work.extract(yes=yes, always_ask=True, jobs=jobs, max_cost=max_cost)
         work.finish()
+
+
+def _is_of(db: Database, window: Window, name: str, place: Place | None) -> bool:
+    id_ = capsules.project_of(db, window.session)
+    return bool(id_) and (
+        projects.name_of(db, id_) == name or id_ == (place and projects.find(db, place))
+    )
 
 
 @click.command(epilog=example("observe --active", "observe --watch ~/.codex/sessions --daemon"))

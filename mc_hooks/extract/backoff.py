@@ -11,6 +11,7 @@ FIRST_WAIT = clock.MINUTE // 2
 LONGEST_WAIT = clock.HOUR
 FAILURES_IN_A_ROW = 3
 """This many end a run: it is an outage, whatever the errors say."""
+REFUSALS_IN_A_ROW = 10
 
 
 def failed(db: Database, window: Window, failure: CallFailed) -> None:

@@ -46,6 +46,7 @@ def keep(
         short_id("m"), category, item["content"], scope,
         None if scope == "global" else project, branch if scope == "branch" else None,
         item.get("importance", 5), item.get("confidence", 0.8), evidence.ts,
+        cues=item.get("cues", ""),
     )  # fmt: skip
     placed = (m for m in same_text if evidence.window and _placed_by_hand(db, m, evidence))
     existing = next(placed, None)

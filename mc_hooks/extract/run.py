@@ -11,7 +11,7 @@ from mc_hooks.extract import backoff, budget, outcome, reconcile, routes
 from mc_hooks.extract import excerpt as excerpts
 from mc_hooks.extract.calls import Calls
 from mc_hooks.extract.excerpt import Excerpt
-from mc_hooks.llm.protocol import Backend, CallFailed, Reply
+from mc_hooks.llm.protocol import Backend, CallFailed, Reply, Request
 from mc_hooks.project import Place
 from mc_hooks.records import Memory, Window
 from mc_hooks.store import capsules, ledger, memories, projects, windows
@@ -62,7 +62,7 @@ class Run:
             backoff.warn(self.db, None)
 
     def reconcile(self) -> None:
-        waiting = [m for m in memories.unreconciled(self.db) if self._may_send(m.project_id)]
+        waiting = [m for m in memories.unreconciled(self.db) if self.may_send(m.project_id)]
         if not waiting or not llm.is_model(self.backend):
             return
         groups, calls = deque(reconcile.groups(self.db, waiting)), Calls[list[Memory]](self.backend)
@@ -87,11 +87,19 @@ class Run:
         with transaction(self.db):
             memories.mark_unreconciled(self.db, (m.id for m in waiting if complete), settled=True)
 
-    def may_serve(self, window: Window) -> bool:
-        capsule = capsules.get(self.db, window.session)
-        return self._may_send(capsule.project if capsule else None)
+    def ask(self, request: Request) -> Reply:
+        """One call that is about no window, entered in the ledger. It raises CallFailed."""
+        try:
+            reply = llm.ask(self.backend, request)
+        finally:
+            self.backend.close()
+        self._record(reply)
+        return reply
 
-    def _may_send(self, project: str | None) -> bool:
+    def may_serve(self, window: Window) -> bool:
+        return self.may_send(capsules.project_of(self.db, window.session))
+
+    def may_send(self, project: str | None) -> bool:
         if project not in self._allowed:
             roots = {Place(folder).root for folder in projects.folders(self.db, project)}
             off = any(Place(root).is_off() for root in roots)
@@ -157,6 +165,7 @@ class Run:
         backoff.failed(self.db, window, failure)
         self.error = str(failure)
         self._failures += 1
-        if not self.stopped and (failure.outage or self._failures >= backoff.FAILURES_IN_A_ROW):
+        patience = backoff.REFUSALS_IN_A_ROW if failure.refused else backoff.FAILURES_IN_A_ROW
+        if not self.stopped and (failure.outage or self._failures >= patience):
             self.stopped = "The model cannot be reached."
             backoff.pause(self.db, routes.name_of(self.confined_to), failure)

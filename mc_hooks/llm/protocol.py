@@ -35,6 +35,8 @@ class CallFailed(Problem):
     ) -> None:
         super().__init__(message[:300])
         self.outage = status in (401, 402, 403, 404, 429)
+        self.refused = status in (400, 413, 422)
+        """Whether the server is up, and objects to this very request."""
         self.retry_after = int(retry_after) if retry_after and retry_after.isdecimal() else 0
 
 

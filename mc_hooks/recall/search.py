@@ -15,9 +15,12 @@ from mc_hooks.store.filters import Narrowing, View
 MAX_TERMS = 48
 CANDIDATES = 200
 # An answer rarely repeats its question's words, so a word counts for the messages around it too.
-NEARBY = {-1: 0.6, 1: 0.35, -2: 0.3, 2: 0.25}
-SESSION_WEIGHT = 0.3
-DATE_WEIGHT = 0.4
+NEARBY = {-1: 0.2, 1: 0.35, -2: 0.3, 2: 0.15}
+AFTER_A_QUESTION = 0.55
+"""In place of NEARBY[-1], if that message asks something."""
+SESSION_WEIGHT = 0.15
+DATE_WEIGHT = 0.6
+QUESTION_WEIGHT = -0.1
 LENGTH_WEIGHT = 0.05
 REPORTED_WITHIN = 7 * clock.DAY
 """People often speak of a day in the week after it."""
@@ -120,9 +123,13 @@ def _observations(
 
 
 def _in_context(db: Database, terms: list[str], found: list[Observation]) -> dict[int, float]:
-    at = {(o.session, o.turn): o.seq for o in found if o.role}
+    at = {(o.session, o.turn): o for o in found if o.role}
     around = {
-        o.seq: [(at.get((o.session, o.turn + step), 0), share) for step, share in NEARBY.items()]
+        o.seq: [
+            (other.seq, AFTER_A_QUESTION if step == -1 and "?" in other.content else share)
+            for step, share in NEARBY.items()
+            if (other := at.get((o.session, o.turn + step)))
+        ]
         for o in found
         if o.role and o.turn
     }
@@ -135,18 +142,19 @@ def _in_context(db: Database, terms: list[str], found: list[Observation]) -> dic
             near = strength.get(o.seq, 0) + sum(
                 share * strength.get(seq, 0) for seq, share in around.get(o.seq, ())
             )
-            wider = SESSION_WEIGHT * _saturated(in_session[o.session or o.id], 1) / 2
-            relevance[o.seq] += weight * (_saturated(near, 1.5) + wider)
+            wider = SESSION_WEIGHT * _saturated(in_session[o.session or o.id])
+            relevance[o.seq] += weight * (_saturated(near) + wider)
     return relevance
 
 
-def _saturated(value: float, k: float) -> float:
-    """1 for 1, and never above k + 1."""
-    return value * (k + 1) / (value + k)
+def _saturated(value: float) -> float:
+    """1 for 1, and never above 2."""
+    return 2 * value / (value + 1)
 
 
 def _prior(o: Observation, days: tuple[int, int] | None) -> float:
     prior = LENGTH_WEIGHT * log1p(min(o.content.count(" "), 60))
+    prior += QUESTION_WEIGHT * o.content.endswith("?")
     if days and days[0] - clock.DAY <= o.ts <= days[1] + REPORTED_WITHIN:
         prior += DATE_WEIGHT
         if o.source != TRANSCRIPT and days[0] <= o.ts <= days[1]:  # The journal of that very day.

@@ -8,8 +8,8 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mc_hooks import words
 from mc_hooks.records import REDACTED, SCOPES, Evidence, Memory, fingerprint
+from mc_hooks.store import recall
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import insert, values_of
 
@@ -88,8 +88,8 @@ def update(db: Database, memory: Memory) -> None:
     _index(db, memory.id, remove=True)
     db.execute(
         """UPDATE memories SET content = :content, fingerprint = :fingerprint, category = :category,
-            importance = :importance, confidence = :confidence, edited = :edited, closed = :closed
-        WHERE id = :id""",
+            importance = :importance, confidence = :confidence, edited = :edited, closed = :closed,
+            cues = :cues WHERE id = :id""",
         values_of(memory) | {"fingerprint": fingerprint(memory.content)},
     )
     _index(db, memory.id)
@@ -127,7 +127,7 @@ def bury(db: Database, id_: str, when: int) -> None:
     """Leave a tombstone. It keeps its rivals, so that what it replaced stays replaced."""
     _index(db, id_, remove=True)
     db.execute(
-        """UPDATE memories SET status = 'forgotten', content = ?, closed = ?
+        """UPDATE memories SET status = 'forgotten', content = ?, cues = '', closed = ?
         WHERE id = ? AND status != 'forgotten'""",
         (REDACTED, when, id_),
     )
@@ -217,11 +217,11 @@ def _successor(db: Database, memory: Memory) -> str | None:
 
 
 def _index(db: Database, id_: str, *, remove: bool = False) -> None:
-    sql = "SELECT seq, content FROM memories WHERE id = ? AND status != 'forgotten'"
-    for seq, content in db.execute(sql, (id_,)).fetchall():
+    sql = "SELECT seq, content, cues FROM memories WHERE id = ? AND status != 'forgotten'"
+    for row in db.execute(sql, (id_,)).fetchall():
         db.execute(
             "INSERT INTO memory_text (memory_text, rowid, text) VALUES (?, ?, ?)",
-            ("delete" if remove else None, seq, words.searchable(content)),
+            ("delete" if remove else None, row["seq"], recall.searchable(row)),
         )
 
 

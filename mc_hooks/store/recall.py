@@ -62,6 +62,11 @@ def matching(db: Database, project: str | None, groups: list[list[str]], limit: 
     return _rows(db, "1", source, project=project, query=query) if groups else []
 
 
+def searchable(memory: Row) -> str:
+    """A memory's text in the index."""
+    return words.searchable(f"{memory['content']} {memory['cues']}")
+
+
 def stems(db: Database, texts: list[str]) -> list[list[str]]:
     """Each text's words as the index has them. Only SQLite knows its own stemmer."""
     db.execute(

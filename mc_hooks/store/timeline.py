@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from mc_hooks.records import ENTITY_TYPES, Memory, Observation, fold
 from mc_hooks.store import graph, memories, observations
-from mc_hooks.store.connection import Database, column
+from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import SEEN_MEMORY, SEEN_OBSERVATION, View
 from mc_hooks.store.rows import EACH, each
 
 END_OF_TIME = 2**62
-_FEW = 2000
-"""Up to this many of an entity's memories are sorted. With more, walking by time is faster."""
+_MANY = 2000
+"""Fewer of an entity's memories are sorted. From here on, walking all by time is faster."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def wanted(db: Database, name: str, value: str) -> Wanted:
 def labelled(
     db: Database, labels: list[Wanted], view: View, *, span: tuple[int, int], limit: int
 ) -> list[Observation]:
-    """The newest observations with all of the labels: up to `limit` for each name of the first."""
+    """The newest observations with all of the labels: up to `limit` for each name of an entity."""
     given = view.parameters() | {"since": span[0], "until": span[1], "limit": limit}
     tests = ""
     for n, label in enumerate(labels):
@@ -53,7 +53,8 @@ def labelled(
     sql = f"""SELECT o.* FROM labels l CROSS JOIN observations o ON o.seq = l.observation
         WHERE l.value = :value AND l.ts BETWEEN :since AND :until {tests} AND {SEEN_OBSERVATION}
         GROUP BY l.ts, l.observation ORDER BY l.ts DESC, l.observation DESC LIMIT :limit"""
-    rows = (row for value in labels[0].values for row in db.execute(sql, given | {"value": value}))
+    walked = min(labels, key=lambda label: _roughly(db, "labels", "value", label.values))
+    rows = (row for value in walked.values for row in db.execute(sql, given | {"value": value}))
     return list({row["id"]: observations.from_row(row) for row in rows}.values())
 
 
@@ -63,22 +64,19 @@ def naming(
     """An entity's newest memories, but for those that only repeat what was filed under it."""
     given = view.parameters() | {"since": span[0], "until": span[1], "limit": limit}
     given |= {"key": entity.values[0], "values": each(entity.values)}
-    many = column(
-        db, "SELECT 1 FROM memory_entities WHERE entity = ? LIMIT ?, 1", given["key"], _FEW
-    )
     tables = (
         "memories m INDEXED BY memories_by_time CROSS JOIN memory_entities n"
-        if many
+        if _roughly(db, "memory_entities", "entity", entity.values) == _MANY
         else "memory_entities n CROSS JOIN memories m"
     )
     sql = f"""SELECT {memories.COLUMNS} FROM {tables}
         WHERE n.entity = :key AND n.memory = m.id AND m.id != '' AND m.ts BETWEEN :since AND :until
         AND m.status != 'forgotten' AND {SEEN_MEMORY} AND NOT EXISTS (
             SELECT 1 FROM evidence e CROSS JOIN observations o CROSS JOIN labels l
-            WHERE e.memory = m.id AND o.id = e.observation AND {SEEN_OBSERVATION}
+            WHERE e.memory = n.memory AND o.id = e.observation AND {SEEN_OBSERVATION}
             AND l.value IN (SELECT value FROM json_each(:values))
             AND l.ts = o.ts AND l.observation = o.seq AND o.ts >= :since)
-        ORDER BY m.ts DESC LIMIT :limit"""
+        ORDER BY m.ts DESC, m.id DESC LIMIT :limit"""
     return [memories.from_row(row) for row in db.execute(sql, given)]
 
 
@@ -120,3 +118,9 @@ def arrived(db: Database, source: str, *, after: int, since: int) -> Iterator[Ob
     span = "source = ? AND +seq > ?" if since else "+source = ? AND seq > ?"
     sql = f"SELECT * FROM observations WHERE {span} AND ts >= ? AND NOT redacted ORDER BY +seq"
     return map(observations.from_row, db.execute(sql, (source, after, since)))
+
+
+def _roughly(db: Database, table: str, name: str, values: tuple[str, ...]) -> int:
+    """How many rows have one of the values. Counting stops at `_MANY`."""
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {name} IN {EACH} LIMIT ?)"
+    return int(db.execute(sql, (each(values), _MANY)).fetchone()[0])

@@ -17,7 +17,7 @@ COLUMNS = {
     " labels role branch turn redacted",
     "windows": "id session first_turn first_offset last_turn last_offset chars ts state extractor",
     "memories": "id category content fingerprint scope project_id branch importance confidence ts"
-    " status verified confirmations edited closed",
+    " status verified confirmations edited closed cues",
     "evidence": "memory ts extractor verified observation quote speaker session window",
     "rivals": "claimant other",
     "fixes": "signature memory observation",

@@ -13,7 +13,7 @@ from mc_hooks.store import memories
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
 
-PAGE_LINES = 200
+PAGE_LINES = 100
 """A full note goes on in another, so that adding a line never costs more than this many."""
 
 Need = Literal["naming", "writing"]
@@ -106,11 +106,14 @@ def change_everything(db: Database) -> None:
     db.execute(
         "INSERT INTO vault_changes (kind, id) SELECT DISTINCT 'entity', entity FROM mentions"
     )
-    db.execute(f"{_STALE} 1")
+    db.execute(
+        """INSERT INTO vault_changes (kind, id)
+        SELECT kind, subject FROM vault_notes WHERE kind IN ('session', 'entity', 'reflection')"""
+    )
 
 
 def changes(db: Database) -> tuple[list[tuple[str, str]], int]:
-    """Each changed memory, entity and session once, and the mark to pass to `seen`.
+    """The kind and id of each thing that changed, once, and the mark to pass to `seen`.
 
     A memory's rivals count too, because their lines point to it.
     """

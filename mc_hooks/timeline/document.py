@@ -1,5 +1,6 @@
 """YAML that people write. Every value is text, and knows its place for error messages."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ MAX_DEPTH = 8
 MAX_ALIASES = 100
 
 T = TypeVar("T")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Value:
     def text(self) -> str:
         if not isinstance(self.node, yaml.ScalarNode) or self.is_empty():
             raise self.wrong("one piece of text belongs here")
-        if not (text := str(self.node.value).strip()).isprintable():
-            raise self.wrong("this has a line break or another invisible character in it")
+        if _CONTROL.search(text := str(self.node.value).strip()):
+            raise self.wrong("this has a line break or a control character in it")
         return text
 
     def read(self, convert: Callable[[str], T]) -> T:

@@ -93,9 +93,9 @@ def read(entry: Value) -> Trigger:
 
 def name_of(text: str) -> str:
     """The name of a source or a trigger."""
-    if not re.fullmatch(r"\w[\w.-]{0,63}", text):
+    if not re.fullmatch(r"\w[\w.-]{0,63}", fold(text)):
         raise Problem(f"{text!r:.80} is not a name of up to 64 letters, digits, `_`, `-` and `.`")
-    return text.lower()
+    return fold(text)
 
 
 def _condition(text: str) -> Condition:
@@ -116,7 +116,7 @@ def _count(text: str) -> int:
 
 
 def _cooldown(text: str) -> int:
-    if _number(text.rstrip("sm")) == 0 or (length := clock.duration(text)) < 1000:
+    if text in ("0", "0s") or (length := clock.duration(text)) < 1000:
         raise Problem("the shortest cooldown is 1s")
     return length
 

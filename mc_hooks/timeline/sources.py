@@ -13,7 +13,7 @@ import yaml
 from mc_hooks import errorlog, files, paths
 from mc_hooks.errors import Problem
 from mc_hooks.locks import lock
-from mc_hooks.records import TRANSCRIPT, Json
+from mc_hooks.records import TRANSCRIPT, Json, fold
 from mc_hooks.timeline import document, keys, rules
 from mc_hooks.timeline.document import Value
 
@@ -83,20 +83,20 @@ def in_force() -> list[Source]:
     return list(found)
 
 
-def named(name: str, *connectors: str) -> Source:
-    """The source in force with this name. If connectors are given, it has to have one of them."""
-    found = next((each for each in in_force() if each.name == name.strip().lower()), None)
+def named(name: str, connector: str | None = None) -> Source:
+    """The source in force with this name. If a connector is given, it has to have that one."""
+    found = next((each for each in in_force() if each.name == fold(name)), None)
     if not found:
         known = ", ".join(each.name for each in load()) or "none"  # A mistake may be the cause.
         raise UnknownSource(f"there is no source {name!r:.80}; {path()} has {known}")
-    if connectors and found.connector not in connectors:
-        raise Problem(f"{found.name} is a {found.connector} source, not a {connectors[0]} source")
+    if connector not in (None, found.connector):
+        raise Problem(f"{found.name} is a {found.connector} source, not a {connector} source")
     return found
 
 
 def memory_source(name: str | None) -> Source:
     """Where `remember` writes. The default source is declared on its first use."""
-    name = (name or DEFAULT.name).strip().lower()
+    name = fold(name or DEFAULT.name)
     if name == DEFAULT.name and all(each.name != name for each in in_force()):
         try:
             add(DEFAULT)

@@ -6,8 +6,6 @@ from mc_hooks import errorlog, paths, settings
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database
 
-_PATIENCE_SECONDS = 10
-
 
 def root() -> str:
     """`vault-dir`, which may be relative to the home folder."""
@@ -20,9 +18,6 @@ def refresh(db: Database) -> None:
         if books.is_behind(db, root()):
             from mc_hooks.vault import sync  # It imports yaml.
 
-            for problem in sync.catch_up(db, root(), wait=_PATIENCE_SECONDS).problems[:1]:
-                errorlog.record(problem)
-    except TimeoutError:  # Another process has a long job in the vault.
-        pass
+            sync.in_passing(db, root()).log()
     except Exception as error:
         errorlog.record(error)

@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks import errorlog, vault
+from mc_hooks import vault
 from mc_hooks.extract.excerpt import bare
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database, transaction
@@ -22,8 +22,7 @@ def erase(db: Database, texts: list[str]) -> list[str]:
         for pattern, folder_name in books.routes(db):
             if holds(f"{pattern} {folder_name}"):
                 books.set_route(db, pattern, None)
-    for problem in sync.catch_up(db, vault.root(), sweep=True).problems[:1]:
-        errorlog.record(problem)
+    sync.catch_up(db, vault.root(), sweep=True).log()
     folders = sync.folders(db)
     # What could not be rewritten or removed may have the text in a summary's other words.
     behind = [note.path for note in books.needing(db, "writing")]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import yaml
 
@@ -21,6 +22,7 @@ def flat(text: str) -> str:
     return " ".join(_INVISIBLE.sub(" ", text).split())
 
 
+@lru_cache(1024)  # A note that gains a line repeats all its others.
 def inline(text: str) -> str:
     """One line that shows as it was written, and loads nothing."""
     return _MARKUP.sub(lambda found: "\\" * bool(found["opens"]) + found[0], flat(text))
@@ -51,6 +53,7 @@ def slug(text: str) -> str:
     return file_name(re.sub(r"[._&-]", " ", re.sub("['’]", "", fold(text)))).replace(" ", "-")
 
 
+@lru_cache(1024)
 def link(name: str, label: str = "") -> str:
     label = flat(re.sub(r"[\[\]|<>\\`%]", " ", label))
     return f"[[{name}]]" if label in ("", name) else f"[[{name}|{label}]]"

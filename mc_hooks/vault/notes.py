@@ -173,7 +173,7 @@ def _details(
         fate = f"done on {clock.day(memory.closed or memory.ts)}"
     is_given = where == (project or "global") and note.kind not in ("entity", "reflection")
     return [
-        f"`{slug(memory.id)}`",
+        inline(f"`{memory.id}`"),
         "" if is_given else inline(where),
         "" if is_source else ", ".join(link(n.name) for n in _sources(others)[-_SOURCES_LINKED:]),
         fate,

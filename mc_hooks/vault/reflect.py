@@ -69,7 +69,7 @@ def reflect(run: Run, days: int, agrees: Callable[[float], bool]) -> Findings:
     with lock("reflect"):
         asked = gather(db, days)
         summary = _summarise(run, asked, agrees) if asked.record.summary is None else None
-        with lock("vault"), transaction(db):
+        with transaction(db):
             findings = gather(db, days)
             record = findings.record
             if summary is not None and record.basis == asked.record.basis:

@@ -20,6 +20,7 @@ from mc_hooks.vault import notes, routing
 from mc_hooks.vault.folder import Folder, NotOurs
 
 FOLDERS = {"session": "observations", "entity": "entities", "reflection": "reflections"}
+_PATIENCE_SECONDS = 10
 _BATCH = 200
 """So many memories or notes to a transaction, so that other writers get their turn."""
 
@@ -32,38 +33,33 @@ class Report:
     def failed(self, error: Exception) -> None:
         self.problems.append(f"the vault is behind: {errorlog.explain(error)}")
 
+    def log(self) -> None:
+        if self.problems:
+            errorlog.record(self.problems[0])
 
-def catch_up(db: Database, root: str, *, wait: float = -1, sweep: bool = False) -> Report:
+
+def in_passing(db: Database, root: str) -> Report:
+    """Catch up after a write. One process does so and one waits, to do it for all the others."""
+    running = lock("vault")
+    try:
+        with lock("vault-waiting").acquire(blocking=False):
+            running.acquire(timeout=_PATIENCE_SECONDS, poll_interval=0.005)
+    except TimeoutError:
+        return Report()
+    try:
+        return _update(db, root, sweep=False)
+    finally:
+        running.release()
+
+
+def catch_up(db: Database, root: str, *, sweep: bool = False) -> Report:
     """With `sweep`, also look through every folder that has been the vault for stray notes."""
-    report = Report()
-    with lock("vault").acquire(timeout=wait, poll_interval=0.01):
-        if not (sweep or books.is_behind(db, root)):
-            return report
-        with transaction(db):
-            books.move_to(db, root)
-            untidy = books.is_untidy(db)
-            books.set_untidy(db, True)  # Until this run ends well.
-        folder, *former = folders(db)
-        unusable = _prepare(db, folder)
-        _place(db)
-        left = _name(db, folder)
-        if unusable:
-            report.failed(unusable)
-        else:
-            if sweep or untidy:
-                left = folder.strays({note.path for note in books.all_notes(db)})
-            removed = _remove(folder, left, report)
-            while _write(db, folder, report):
-                _name(db, folder)
-            books.set_untidy(db, not removed)
-        if sweep or (untidy and not unusable):  # The old notes stay until there are new ones.
-            for old in former:
-                _remove(old, old.strays(set()), report)
-    return report
+    with lock("vault"):
+        return _update(db, root, sweep=sweep)
 
 
 def rebuild(db: Database, root: str) -> Report:
-    with lock("vault"), transaction(db):
+    with transaction(db):
         books.change_everything(db)
     return catch_up(db, root, sweep=True)
 
@@ -77,6 +73,31 @@ def folders(db: Database) -> list[Folder]:
         if os.path.isdir(root) and not (os.path.isdir(current) and os.path.samefile(root, current))
     ]
     return [Folder(root, ledger.get(db, "vault-salt") or "") for root in (current, *others)]
+
+
+def _update(db: Database, root: str, *, sweep: bool) -> Report:
+    report = Report()
+    with transaction(db):
+        books.move_to(db, root)
+        untidy = books.is_untidy(db)
+        books.set_untidy(db, True)  # Until this run ends well.
+    folder, *former = folders(db)
+    unusable = _prepare(db, folder)
+    _place(db)
+    left = _name(db, folder)
+    if unusable:
+        report.failed(unusable)
+    else:
+        if sweep or untidy:
+            left = folder.strays({note.path for note in books.all_notes(db)})
+        removed = _remove(folder, left, report)
+        while _write(db, folder, report):
+            _name(db, folder)
+        books.set_untidy(db, not removed)
+    if sweep or (untidy and not unusable):  # The old notes stay until there are new ones.
+        for old in former:
+            _remove(old, old.strays(set()), report)
+    return report
 
 
 def _prepare(db: Database, folder: Folder) -> Exception | None:

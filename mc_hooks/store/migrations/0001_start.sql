@@ -125,7 +125,8 @@ CREATE TABLE memories (
     confirmations INTEGER NOT NULL,
     superseded_by TEXT,
     edited INTEGER,
-    closed INTEGER
+    closed INTEGER,
+    cues TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX memories_fingerprint ON memories (fingerprint);
 CREATE INDEX memories_project ON memories (project_id, status, importance, ts);

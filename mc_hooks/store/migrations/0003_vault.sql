@@ -77,6 +77,8 @@ CREATE TRIGGER vault_link_removed AFTER DELETE ON memory_entities
 BEGIN INSERT INTO vault_changes (kind, id) VALUES ('memory', OLD.memory); END;
 
 CREATE TRIGGER vault_mention_added AFTER INSERT ON mentions
+WHEN NEW.context != ''
+    OR NOT EXISTS (SELECT 1 FROM mentions WHERE entity = NEW.entity AND ts < NEW.ts AND type = NEW.type)
 BEGIN INSERT INTO vault_changes (kind, id) VALUES ('entity', NEW.entity); END;
 CREATE TRIGGER vault_mention_changed AFTER UPDATE ON mentions
 BEGIN INSERT INTO vault_changes (kind, id) VALUES ('entity', OLD.entity), ('entity', NEW.entity); END;
