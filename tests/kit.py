@@ -115,8 +115,8 @@ class User:
     def recall(self, event, cwd=None, session="later", env=None, **fields):
         """The context that the recall hook injects."""
         given = {"hook_event_name": event, "session_id": session, "cwd": str(cwd or self.folder)}
-        output = json.loads(self.hook(given | fields, name="mc-hook-recall", env=env) or "{}")
-        return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+        output = self.hook(given | fields, name="mc-hook-recall", env=env, wait=False)
+        return json.loads(output or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
 
     def wait_for_workers(self):
         time.sleep(0.02)  # A process shows its command line only a moment after it is spawned.

@@ -10,7 +10,7 @@ from mc_hooks.errors import Problem
 from mc_hooks.store.database import open_store
 from mc_hooks.timeline import ingest, keys, read, sources
 from mc_hooks.timeline.sources import Source
-from tests.kit import files_holding, git, home, sql
+from tests.kit import ROOT, files_holding, git, home, sql
 
 LOGS = "- name: logs\n  connector: webhook\n"
 SECRET = "ghp_" + "a1B2" * 9
@@ -62,6 +62,13 @@ def test_the_file_is_read_as_people_save_and_type_it(encoding):
     )
     declare(text.encode(encoding))
     assert sources.load() == [Source("logs", "webhook", {"labels": {"land": "no", "v": "1.10"}})]
+
+
+def test_the_example_in_the_manual_is_listed(mc):
+    declare((ROOT / "docs/sources.md").read_text().split("```yaml")[1].partition("```")[0])
+    listed = mc("sources", code=1).stdout  # Its folders are not here.
+    assert "runbooks (reference)" in listed
+    assert "5 × service=checkout and level == error, posts to alerts.example.com" in listed
 
 
 TRIGGER = LOGS + "  triggers:\n    - name: t\n      selector: a=b\n"

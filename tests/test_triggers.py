@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from mc_hooks import clock
-from tests.kit import files_holding, git, home, make_repo, processes, wait_until
+from tests.kit import ROOT, files_holding, git, home, make_repo, processes, wait_until
 from tests.test_sources import LOGS, declare, post
 from tests.test_timeline import timeline
 
@@ -127,8 +127,7 @@ def test_a_git_trigger_fires_on_new_commits_and_not_on_history(shop, monkeypatch
 def test_writers_at_once_make_one_firing():
     watch(count=4, window="1h")
     code = "from tests.test_triggers import *; post(event())"
-    root = Path(__file__).parent.parent
-    writers = [subprocess.Popen([sys.executable, "-c", code], cwd=root) for _ in range(4)]
+    writers = [subprocess.Popen([sys.executable, "-c", code], cwd=ROOT) for _ in range(4)]
     assert [writer.wait() for writer in writers] == [0] * 4
     assert len(firings()) == 1
 

@@ -1,0 +1,114 @@
+"""After `forget`, the text is in no byte of any file, and nothing brings it back."""
+
+import contextlib
+import sqlite3
+
+import pytest
+
+from tests.kit import Answer, Chat, files_holding, home, item, make_repo, section, wait_until
+
+HERON = "The zanzibar contract ends in March."
+TABS = "Indent with tabs in every file."
+
+
+@pytest.fixture
+def learned(mc, chat, model):
+    """Two memories from one message, with an entity, and a third from another message."""
+    model.reply = {
+        "decisions": [
+            item(HERON, "zanzibar contract ends", entities=["Zanzibar"], importance=9),
+            item(TABS),
+            item("Releases are cut on Mondays."),
+        ],
+        "entities": [{"name": "Zanzibar", "entity_type": "org", "context": "zanzibar's contract"}],
+        "relationships": [{"source": "shop", "target": "Zanzibar", "context": "zanzibar pays"}],
+    }
+    chat.turn(f"{HERON} {TABS}", f"Noted: {HERON}").turn("Releases are cut on Mondays.")
+    mc.hook(chat.event())
+    assert "memory.db" in " ".join(files_holding("zanzibar"))
+    return chat
+
+
+def stays_gone(mc, chat, expected):
+    assert files_holding("zanzib") == []
+    (home() / "cursors.json").unlink()
+    mc("extract", chat.path, "--yes")
+    mc("extract", chat.path, "--again", "--yes")
+    assert HERON not in mc.contents("--all", "--history")
+    assert set(expected) <= set(mc.contents("--all"))
+
+
+def test_forgetting_a_memory_redacts_its_quote_and_keeps_the_others(mc, learned, model):
+    id_ = mc.id_of(HERON)
+    quoted = mc.json("show", id_)["evidence"][0]["observation"]
+    assert quoted in mc("forget", id_).stdout
+    record = mc.json("show", quoted)
+    assert (record["content"], record["redacted"]) == ("[redacted]", True)
+    assert mc.json("search", "zanzibar") == []
+    assert quoted in [hit["id"] for hit in mc.json("search", "zanzibar", "--include-redacted")]
+    assert TABS in mc.contents()
+    stays_gone(mc, learned, ["Releases are cut on Mondays.", TABS])
+    assert "zanzibar" not in section(model.prompts[-1])
+
+
+def test_forgetting_an_observation_forgets_what_rests_on_it_alone(mc, shop, learned, model):
+    model.reply = {"decisions": [item(TABS)]}
+    mc.hook(Chat(shop).turn(TABS).event())
+    for hit in mc.json("search", "zanzibar", "--only", "observations"):
+        mc("forget", hit["id"])
+    assert mc.contents() == [TABS, "Releases are cut on Mondays."]
+    assert files_holding("zanzib") == []
+
+
+@pytest.mark.parametrize("what", ["--session", "--project"])
+def test_a_session_or_project_goes_after_a_confirmation(mc, shop, tmp_path, learned, model, what):
+    model.reply = {"decisions": [item("Posts are Markdown.")]}
+    mc.hook(Chat(make_repo(tmp_path / "blog")).turn("Posts are Markdown.").event())
+    target = learned.session if what == "--session" else shop
+    assert "--yes" in mc("forget", what, target, code=1).stderr
+    assert HERON in mc.contents()
+    mc("forget", what, target, "--yes")
+    assert mc.contents("--all", "--history") == ["Posts are Markdown."]
+    assert files_holding("mondays") == []
+    stays_gone(mc, learned, ["Posts are Markdown."])
+
+
+def test_earlier_wordings_kept_replies_and_backups_go_too(mc, chat, learned, model):
+    id_ = mc.id_of(HERON)
+    mc("edit", id_, "--content", "The quetzal contract ends in April.")
+    model.reply = f"I think that {HERON}"
+    mc.hook(chat.turn("Thanks.").event())
+    (home() / "backups").mkdir()
+    (home() / "backups" / "old.db").write_bytes((home() / "memory.db").read_bytes())
+    mc("forget", id_)
+    assert files_holding("zanzib") + files_holding("quetzal") == []
+
+
+def test_a_reply_in_flight_does_not_bring_it_back(mc, chat, model):
+    model.reply = lambda prompt: Answer({"facts": [item(HERON)] * (HERON in prompt)}, delay=2)
+    mc.hook(chat.turn(HERON).event(), wait=False)
+    wait_until(lambda: model.requests)
+    mc("forget", mc.json("search", "zanzibar")[0]["id"])
+    mc.wait_for_workers()
+    assert (mc.contents(), files_holding("zanzib")) == ([], [])
+
+
+def test_the_bytes_go_while_another_program_has_the_database_open(mc, learned):
+    with contextlib.closing(sqlite3.connect(home() / "memory.db")) as idle:
+        idle.execute("SELECT count(*) FROM memories").fetchall()
+        mc("log", "Keeps the log file busy.")
+        mc("forget", mc.id_of(HERON))
+        assert files_holding("zanzib") == []
+
+
+def test_saying_it_anew_is_a_new_memory(mc, shop, learned, model):
+    mc("forget", mc.id_of(HERON))
+    model.reply = {"decisions": [item(HERON)]}
+    mc.hook(Chat(shop).turn(HERON).event())
+    assert HERON in mc.contents()
+
+
+def test_only_an_exact_id_is_forgotten(mc, learned):
+    assert "no memory or observation" in mc("forget", mc.id_of(HERON)[:-1], code=1).stderr
+    mc("forget", code=2)
+    assert HERON in mc.contents()

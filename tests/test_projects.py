@@ -1,0 +1,64 @@
+"""Which folders are one project, and when a branch's memories become the project's."""
+
+import shutil
+
+import pytest
+
+from tests.kit import Chat, git, item, make_repo
+
+REMOTE = "git@example.com:acme/shop.git"
+
+
+def test_subfolders_worktrees_and_clones_are_one_project(mc, shop, tmp_path, model):
+    git(shop, "remote", "add", "origin", REMOTE)
+    (shop / "src").mkdir()
+    git(shop, "worktree", "add", "../tree")
+    clone = make_repo(tmp_path / "renamed", "https://dev:hunter22@Example.com:443/acme/shop/")
+    mc("extract", Chat(shop / "src").turn("KEEP Use tabs.").path)
+    for folder in (shop, tmp_path / "tree", clone):
+        assert mc.contents(cwd=folder) == ["Use tabs."]
+
+
+@pytest.mark.parametrize("make", [make_repo, lambda folder: folder.mkdir(parents=True) or folder])
+def test_two_folders_of_one_name_are_two_projects(mc, tmp_path, model, make):
+    one, other = make(tmp_path / "a" / "api"), make(tmp_path / "b" / "api")
+    mc("extract", Chat(one).turn("KEEP Use tabs.").path, Chat(other).turn("KEEP Use spaces.").path)
+    assert (mc.contents(cwd=one), mc.contents(cwd=other)) == (["Use tabs."], ["Use spaces."])
+    assert "tabs" not in mc.recall("SessionStart", cwd=other)
+    assert mc.json("search", "tabs", cwd=other) == []
+
+
+def test_a_project_keeps_its_memories_when_it_gains_or_renames_a_remote(mc, shop, tmp_path, model):
+    mc("extract", Chat(shop).turn("KEEP One.").path)
+    git(shop, "remote", "add", "origin", REMOTE)
+    assert mc.contents() == ["One."]
+    mc("extract", Chat(shop).turn("KEEP Two.").path)
+    git(shop, "remote", "set-url", "origin", "git@example.com:acme/store.git")
+    mc("extract", Chat(shop).turn("KEEP Three.").path)
+    clone = make_repo(tmp_path / "clone", "https://example.com/acme/store")
+    assert mc.contents(cwd=clone) == ["One.", "Three.", "Two."]
+
+
+def test_a_session_keeps_its_project_when_it_wanders_or_its_folder_is_gone(mc, shop, model):
+    chat = Chat(shop).turn("KEEP One.")
+    chat.folder = make_repo(shop.parent / "library")
+    mc("extract", chat.turn("KEEP Two.").path, Chat(shop / "deleted").turn("KEEP Three.").path)
+    assert mc.contents() == ["One.", "Three.", "Two."]
+    shutil.rmtree(shop)
+    assert mc.contents(cwd=make_repo(shop, REMOTE)) == []
+
+
+@pytest.mark.parametrize("ending", [["merge", "feature"], ["branch", "-D", "feature"]])
+def test_a_branchs_memories_become_the_projects_when_it_ends(mc, shop, model, ending):
+    git(shop, "switch", "-c", "feature")
+    git(shop, "commit", "--allow-empty", "-m", "Work")
+    fact, fix = "The new cart is behind a flag.", "Flaky cart tests need a fixed seed."
+    model.reply = {"facts": [item(fact)], "bugs_fixed": [item(fix)]}
+    mc.hook(Chat(shop, "feature").turn(f"{fact} {fix}").event())
+    assert fact in mc.recall("SessionStart", session="one")
+    git(shop, "switch", "main")
+    opening = mc.recall("SessionStart", session="two")
+    assert (fact in opening, fix in opening, fact in mc.contents()) == (False, True, False)
+    git(shop, *ending)
+    assert fact in mc.recall("SessionStart", session="three")
+    assert {memory["scope"] for memory in mc.json("list")} == {"project"}
