@@ -1,0 +1,1 @@
+"""Extraction quality, on model-written and model-labelled conversations. See docs/quality.md."""
