@@ -49,7 +49,7 @@ def _new_turn(chat: Chat, store: str) -> float:
         """The whole process that a hook detaches, from its start to its exit."""
         os.environ["MC_HOOKS_HOME"] = str(Path.home() / store)
         note(chat.turn(generate.prose(40), generate.prose(190)).event("Stop"), "precompact")
-        return seconds(sys.executable, "-m", "mc_hooks.worker")
+        return seconds(sys.executable, "-m", "mc_hooks.pipeline.worker")
 
     worker(chat, store)
     return ratio(

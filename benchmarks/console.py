@@ -11,9 +11,9 @@ from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.rig import Figure, scratch_home
-from mc_hooks import clock
+from mc_hooks.base import clock
+from mc_hooks.base.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation
 from mc_hooks.recall import injected
-from mc_hooks.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation
 from mc_hooks.store import capsules, graph, ledger, memories, observations, pins, projects
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store
@@ -42,7 +42,7 @@ PAGES = {
     "search, no match": "/?q=checkout+xylophone",
     "search, deep page": "/?q=checkout&from=0_200",
     "search, a common word in a small project": "/?q=checkout&project=small",
-    "search, a common word, superseded decisions": "/?q=deploy&status=superseded&category=decisions",
+    "search, a common word, old decisions": "/?q=deploy&status=superseded&category=decisions",
     "search, a common word that a large project lacks": "/?q=invoice&project=main",
     "one memory": "/item?id=m50-0",
     "forget, the question": "/forget?id=m50-0",

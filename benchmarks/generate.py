@@ -7,9 +7,9 @@ import string
 import uuid
 from pathlib import Path
 
-from mc_hooks import clock
-from mc_hooks.project import Place
-from mc_hooks.records import CATEGORIES, Evidence, Memory, short_id
+from mc_hooks.base import clock
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import CATEGORIES, Evidence, Memory, short_id
 from mc_hooks.store import memories, projects
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store

@@ -3,12 +3,14 @@
 import os
 from dataclasses import dataclass
 
-from mc_hooks import clock, journal, project, scope
-from mc_hooks.errors import Problem
+from mc_hooks import journal
+from mc_hooks.base import clock, project
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json
 from mc_hooks.journal import NotStored
 from mc_hooks.journal.notes import known_kind
+from mc_hooks.recall import scope
 from mc_hooks.recall import search as ranking
-from mc_hooks.records import Json
 from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import Narrowing
 

@@ -12,13 +12,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from mc_hooks import clock, corrections, errorlog, scope
-from mc_hooks import forget as forgetting
+from mc_hooks.base import clock, errorlog
+from mc_hooks.base.records import KINDS, TRANSCRIPT, Json
+from mc_hooks.base.secrets import shorten
 from mc_hooks.client import Client
-from mc_hooks.errors import Problem
+from mc_hooks.correct import corrections
+from mc_hooks.correct import forget as forgetting
 from mc_hooks.journal.values import cut
-from mc_hooks.records import KINDS, TRANSCRIPT, Json
-from mc_hooks.secrets import shorten
+from mc_hooks.recall import scope
 from mc_hooks.store.database import open_store
 from mc_hooks.timeline.read import read
 
@@ -200,9 +201,7 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not isinstance(error, Problem):
-            errorlog.record(error)
-        raise ToolError(shorten(errorlog.explain(error), 1000)) from error
+        raise ToolError(shorten(errorlog.report(error), 1000)) from error
 
 
 def _client(context: Context) -> Client:

@@ -7,7 +7,12 @@ import os
 import re
 from pathlib import Path
 
-from mc_hooks import clock, dailylog, errorlog, llm, views
+from mc_hooks import llm, views
+from mc_hooks.base import clock, errorlog
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place, branch_or_none
+from mc_hooks.base.records import Evidence, Json, short_id
+from mc_hooks.base.secrets import Masker
 from mc_hooks.capture.cursors import (
     get_cursor,
     load_cursors,
@@ -15,17 +20,13 @@ from mc_hooks.capture.cursors import (
     save_cursors,
     set_cursor,
 )
-from mc_hooks.errors import Problem
 from mc_hooks.extract import learn, schema
 from mc_hooks.extract.learn import resolve_scope
 from mc_hooks.extract.prompt import build_extraction_prompt, dialogue
 from mc_hooks.extract.reply import parse_extraction
 from mc_hooks.hooks.observe import main
 from mc_hooks.llm.protocol import Request
-from mc_hooks.project import Place, branch_or_none
-from mc_hooks.records import Evidence, Json, short_id
-from mc_hooks.secrets import Masker
-from mc_hooks.store import graph, ledger, projects
+from mc_hooks.store import dailylog, graph, ledger, projects
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store
 from mc_hooks.transcripts import claude_code, lines

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from pocketflow import AsyncNode, BaseNode, Flow
 
-from mc_hooks import errorlog, project
+from mc_hooks.base import errorlog, project
+from mc_hooks.base.secrets import Masker, shorten
 from mc_hooks.client import Client, NotStored
 from mc_hooks.journal.values import as_text, cut
-from mc_hooks.secrets import Masker, shorten
 
 DETAIL_CHARS = 2000
 

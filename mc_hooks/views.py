@@ -1,6 +1,7 @@
 """What is derived from the database, and has to follow it."""
 
-from mc_hooks import dailylog, vault
+from mc_hooks import vault
+from mc_hooks.store import dailylog
 from mc_hooks.store.connection import Database
 from mc_hooks.timeline import triggers
 

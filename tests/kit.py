@@ -120,7 +120,7 @@ class User:
 
     def wait_for_workers(self):
         time.sleep(0.02)  # A process shows its command line only a moment after it is spawned.
-        wait_until(lambda: not processes(b"mc_hooks.worker"))
+        wait_until(lambda: not processes(b"mc_hooks.pipeline.worker"))
 
     def _run(self, command, stdin, cwd, env):
         environment = os.environ | (env or {})

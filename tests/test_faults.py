@@ -43,7 +43,7 @@ def assert_nothing_lost_or_doubled(mc, said):
 
 
 def kill_workers():
-    for pid in processes(b"mc_hooks.worker"):
+    for pid in processes(b"mc_hooks.pipeline.worker"):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
 
@@ -187,9 +187,9 @@ def test_a_migration_backs_up_first_and_is_all_or_nothing(mc, chat, model, tmp_p
     mc.hook(chat.turn("KEEP One.").event())
     assert max(int(path.name[:4]) for path in database.MIGRATIONS.glob("*.sql")) == VERSION
     (tmp_path / f"{VERSION + 1:04}_next.sql").write_text("DROP TABLE memories; SELECT no_such()")
-    with contextlib.closing(connect(str(home() / "memory.db"))) as db:
-        with pytest.raises(sqlite3.OperationalError):
-            database.migrate(db, tmp_path)
+    db = connect(str(home() / "memory.db"))
+    with contextlib.closing(db), pytest.raises(sqlite3.OperationalError):
+        database.migrate(db, tmp_path)
     assert mc.contents() == ["One."]
     [backup] = (home() / "backups").glob("*.db")
     shutil.move(backup, home() / "memory.db")

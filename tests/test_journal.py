@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from mc_hooks.base.records import KINDS
 from mc_hooks.client import Client
-from mc_hooks.records import KINDS
 from tests.kit import files_holding, git, home, make_repo, sql, wait_until
 
 TOKEN = "ghp_" + "a1B2" * 9

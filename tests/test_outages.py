@@ -105,7 +105,7 @@ def test_an_older_claude_goes_without_the_flags_it_lacks(mc, chat):
 
 
 def test_the_error_log_is_capped():
-    from mc_hooks import errorlog
+    from mc_hooks.base import errorlog
 
     for number in range(400):
         errorlog.record(f"failure {number} " + "word " * 2000)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks import clock, transcripts
-from mc_hooks.errors import Problem
+from mc_hooks import transcripts
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
 from mc_hooks.transcripts import UnknownFormat, documents, history, streams
 from mc_hooks.transcripts.events import Talk, ToolUse
 

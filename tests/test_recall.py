@@ -63,7 +63,7 @@ def test_a_prompt_gets_only_what_bears_on_it(mc, learn):
     learn("decisions", QUEUE, STAGING, *(f"Invoice export {n} is a signed PDF." for n in range(8)))
 
     def ask(prompt):
-        return lines(mc.recall("UserPromptSubmit", prompt=prompt, session=prompt[:40]))
+        return lines(mc.recall("UserPromptSubmit", prompt=prompt, session=str(hash(prompt))))
 
     assert ask("add retries to the job queue") == [QUEUE]
     assert len(ask("why is the invoice export slow?")) == 5

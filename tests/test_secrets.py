@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mc_hooks.secrets import MASK, TOKENS, Masker
+from mc_hooks.base.secrets import MASK, TOKENS, Masker
 from tests.kit import Chat, files_holding, git, home, make_repo
 
 

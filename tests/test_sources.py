@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 from mc_hooks.store.database import open_store
 from mc_hooks.timeline import ingest, keys, read, sources
 from mc_hooks.timeline.sources import Source

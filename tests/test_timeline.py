@@ -2,9 +2,9 @@
 
 import pytest
 
-from mc_hooks import clock
-from mc_hooks.errors import Problem
-from mc_hooks.records import Evidence, Memory, Observation
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Evidence, Memory, Observation
 from mc_hooks.store import graph, memories, observations
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store, scratch_store

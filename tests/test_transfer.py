@@ -14,8 +14,8 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mc_hooks import merging
 from mc_hooks.cli import cli
+from mc_hooks.correct import merging
 from mc_hooks.store.database import open_store
 from tests.kit import Chat, git, item, keep_marked, known_id, make_repo, section
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks import clock
+from mc_hooks.base import clock
 from tests.kit import ROOT, files_holding, git, home, make_repo, processes, wait_until
 from tests.test_sources import LOGS, declare, post
 from tests.test_timeline import timeline

@@ -7,7 +7,7 @@ import click
 
 from benchmarks.extraction import running, scoring
 from mc_hooks import llm
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from mc_hooks import clock, paths
+from mc_hooks.base import clock, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Evidence, Memory
 from mc_hooks.capture.reading import Capture
-from mc_hooks.errors import Problem
 from mc_hooks.extract.run import Run
 from mc_hooks.llm.protocol import Backend, CallFailed, Reply, Request
-from mc_hooks.project import Place
-from mc_hooks.records import Evidence, Memory
 from mc_hooks.store import ledger, memories, projects, windows
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store

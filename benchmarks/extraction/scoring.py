@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from benchmarks.extraction.running import Outcome
-from mc_hooks.records import Memory
+from mc_hooks.base.records import Memory
 
 
 def matches(memory: Memory, label: dict) -> bool:

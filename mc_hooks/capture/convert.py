@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from mc_hooks.records import Json
-from mc_hooks.secrets import Masker, shorten, storable
+from mc_hooks.base.records import Json
+from mc_hooks.base.secrets import Masker, shorten, storable
 from mc_hooks.transcripts.events import Event, Talk, ToolUse
 
 COMMAND_CHARS = 500

@@ -3,10 +3,10 @@
 import json
 import os
 
-from mc_hooks import clock, files, paths
-from mc_hooks.errors import Problem
-from mc_hooks.locks import lock
-from mc_hooks.records import Json
+from mc_hooks.base import clock, files, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+from mc_hooks.base.records import Json
 
 KEEP_DAYS = 30
 

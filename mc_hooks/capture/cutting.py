@@ -1,7 +1,7 @@
 """Cutting a session's talk into windows, so that each word is in exactly one."""
 
-from mc_hooks import clock, settings
-from mc_hooks.records import Observation, Window, stable_id
+from mc_hooks.base import clock, settings
+from mc_hooks.base.records import Observation, Window, stable_id
 from mc_hooks.store import windows
 from mc_hooks.store.connection import Database
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from mc_hooks import errorlog, transcripts
+from mc_hooks import transcripts
+from mc_hooks.base import errorlog
+from mc_hooks.base.errors import Problem
 from mc_hooks.capture import cursors
 from mc_hooks.capture.sessions import SessionWriter, Wanted
-from mc_hooks.errors import Problem
 from mc_hooks.store import ledger
 from mc_hooks.store import transcripts as progress_of
 from mc_hooks.store.connection import Database, transaction

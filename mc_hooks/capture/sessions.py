@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from mc_hooks import off
+from mc_hooks.base import off
+from mc_hooks.base.project import Place, branch_or_none, normalise_remote
+from mc_hooks.base.records import TRANSCRIPT, Observation, stable_id
+from mc_hooks.base.secrets import Masker, storable
 from mc_hooks.capture import cutting
 from mc_hooks.capture.convert import convert
-from mc_hooks.project import Place, branch_or_none, normalise_remote
-from mc_hooks.records import TRANSCRIPT, Observation, stable_id
-from mc_hooks.secrets import Masker, storable
 from mc_hooks.store import capsules, observations, projects, transcripts, windows
 from mc_hooks.store.capsules import Capsule
 from mc_hooks.store.connection import Database, transaction

@@ -5,13 +5,13 @@ import os
 import time
 from pathlib import Path
 
-from mc_hooks import errorlog, off, paths
+from mc_hooks.base import errorlog, off, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Json
+from mc_hooks.base.secrets import storable
 from mc_hooks.capture import cursors
 from mc_hooks.capture.reading import Capture, naming
-from mc_hooks.errors import Problem
-from mc_hooks.project import Place
-from mc_hooks.records import Json
-from mc_hooks.secrets import storable
 from mc_hooks.store import ledger, transcripts, windows
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.transcripts import claude_code, lines

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from mc_hooks import errorlog
+from mc_hooks.base import errorlog
 from mc_hooks.cli.output import complain
-from mc_hooks.errors import Problem
 
 # Each module is imported only when one of its verbs is called.
 VERBS = {
@@ -47,9 +46,7 @@ class Verbs(click.Group):
         except KeyboardInterrupt:
             complain("Interrupted. Nothing is lost: run it again to go on.")
         except Exception as error:
-            if not isinstance(error, Problem):
-                errorlog.record(error)
-            complain(f"mc-hooks: {errorlog.explain(error)}")
+            complain(f"mc-hooks: {errorlog.report(error)}")
         raise SystemExit(1)
 
 

@@ -8,15 +8,18 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from mc_hooks import clock, llm, pipeline, views
+from mc_hooks import llm, views
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import count, dollars
+from mc_hooks.base.records import Json, Window
 from mc_hooks.capture.reading import Capture, naming
 from mc_hooks.capture.sessions import Wanted
 from mc_hooks.cli import output
-from mc_hooks.cli.output import complain, count, dollars, say
-from mc_hooks.errors import Problem
+from mc_hooks.cli.output import complain, say
 from mc_hooks.extract import backoff, budget, routes
 from mc_hooks.extract.run import Run
-from mc_hooks.records import Json, Window
+from mc_hooks.pipeline import flow
 from mc_hooks.store import capsules, ledger, memories, projects, transcripts, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.database import open_store, scratch_store
@@ -126,10 +129,10 @@ class Batch:
                 return
         run.jobs = jobs if llm.is_model(run.backend) else 1
         run.max_cost = math.inf if max_cost is None else max_cost
-        pipeline.reopen(self.db, self.todo)
+        flow.reopen(self.db, self.todo)
         try:
             with output.progress("Extracting", len(self.todo)) as run.on_window:
-                pipeline.by_hand(run, self.todo)
+                flow.by_hand(run, self.todo)
         finally:
             if not windows.pending(self.db, held=False):
                 backoff.warn(self.db, None)

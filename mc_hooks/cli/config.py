@@ -4,12 +4,12 @@ import json
 
 import click
 
-from mc_hooks import settings
+from mc_hooks.base import settings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.errors import Problem
-from mc_hooks.project import Place
 from mc_hooks.setup import config as store
 
 

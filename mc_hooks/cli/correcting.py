@@ -4,14 +4,16 @@ from dataclasses import asdict
 
 import click
 
-from mc_hooks import corrections, scope
-from mc_hooks import forget as forgetting
-from mc_hooks import project as places
+from mc_hooks.base import project as places
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import count
+from mc_hooks.base.records import SCOPES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, confirm, count, emit, say, say_memory
-from mc_hooks.errors import Problem
-from mc_hooks.records import SCOPES
+from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
+from mc_hooks.correct import corrections
+from mc_hooks.correct import forget as forgetting
+from mc_hooks.recall import scope
 from mc_hooks.store.database import open_store
 
 item_id = click.argument("id_", metavar="ID")

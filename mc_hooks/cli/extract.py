@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from mc_hooks import llm, pipeline
+from mc_hooks import llm
+from mc_hooks.base.locks import lock
+from mc_hooks.base.records import Window
 from mc_hooks.cli import options
 from mc_hooks.cli.batch import Batch, batch
 from mc_hooks.cli.options import example
-from mc_hooks.locks import lock
-from mc_hooks.records import Window
+from mc_hooks.pipeline import flow
 from mc_hooks.store import transcripts, windows
 
 
@@ -79,7 +80,7 @@ def drain(yes: bool, as_json: bool) -> None:
     """Wait for the worker, then extract everything that is pending."""
     with batch(as_json=as_json) as work:
         with lock("worker"):
-            work.captured = pipeline.catch_up(work.db)
+            work.captured = flow.catch_up(work.db)
             work.take(windows.pending(work.db))
         work.extract(yes=yes)
         work.finish()

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from mc_hooks import watch
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import count
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Window
 from mc_hooks.cli import options
 from mc_hooks.cli.batch import batch
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, count, emit, say
-from mc_hooks.errors import Problem
-from mc_hooks.project import Place
-from mc_hooks.records import Window
+from mc_hooks.cli.output import complain, emit, say
+from mc_hooks.pipeline import watch
 from mc_hooks.store import capsules, projects, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.transcripts import history

@@ -5,8 +5,8 @@ from functools import partial
 
 import click
 
-from mc_hooks import clock
-from mc_hooks.errors import Problem
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 everything = click.option("--all", "everything", is_flag=True, help="Every project and branch.")

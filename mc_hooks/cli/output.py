@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 import click
 
-from mc_hooks import clock
-from mc_hooks.records import Memory
+from mc_hooks.base import clock
+from mc_hooks.base.phrases import one_line
+from mc_hooks.base.records import Memory
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -32,20 +33,6 @@ def confirm(question: str) -> bool:
         return click.confirm(question, err=True)
     complain(f"{question} There is no terminal to ask on, so no. Pass --yes to agree.")
     return False
-
-
-def one_line(text: str, limit: int = 300) -> str:
-    flat = " ".join(text[: 4 * limit].split())
-    return flat if len(flat) <= limit else flat[: limit - 1] + "…"
-
-
-def count(number: int, noun: str) -> str:
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
-    return f"{number:,} {noun if number == 1 else plural}"
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
 def say_memory(memory: Memory, *notes: str) -> None:

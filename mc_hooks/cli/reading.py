@@ -6,14 +6,16 @@ from typing import Any
 
 import click
 
-from mc_hooks import clock, corrections, project, scope
+from mc_hooks.base import clock, project
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import count, one_line
+from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import count, emit, one_line, say, say_memory
-from mc_hooks.errors import Problem
-from mc_hooks.recall import injection
+from mc_hooks.cli.output import emit, say, say_memory
+from mc_hooks.correct import corrections
+from mc_hooks.recall import injection, scope
 from mc_hooks.recall import search as ranking
-from mc_hooks.records import CATEGORIES, KINDS, Json, Memory
 from mc_hooks.store import graph, ledger, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.database import open_store

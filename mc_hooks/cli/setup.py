@@ -5,10 +5,12 @@ from pathlib import Path
 
 import click
 
-from mc_hooks import llm, paths
+from mc_hooks import llm
+from mc_hooks.base import paths
+from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import count, dollars, emit, one_line, say
+from mc_hooks.cli.output import emit, say
 from mc_hooks.setup import doctor as checks
 from mc_hooks.setup import install as installer
 from mc_hooks.setup.status import status as status_of

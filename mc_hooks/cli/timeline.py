@@ -2,12 +2,14 @@
 
 import click
 
-from mc_hooks import clock, scope
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import one_line
+from mc_hooks.base.records import Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, emit, one_line, say
-from mc_hooks.errors import Problem
-from mc_hooks.records import Json
+from mc_hooks.cli.output import complain, emit, say
+from mc_hooks.recall import scope
 from mc_hooks.store.database import open_store
 from mc_hooks.timeline import keys, read
 from mc_hooks.timeline import sources as declared

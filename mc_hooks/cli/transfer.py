@@ -7,11 +7,13 @@ from pathlib import Path
 
 import click
 
-from mc_hooks import files, paths, transfer
+from mc_hooks import transfer
+from mc_hooks.base import files, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import count
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, count, emit, say
-from mc_hooks.errors import Problem
+from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.store.database import open_store
 from mc_hooks.transfer.file import lines
 

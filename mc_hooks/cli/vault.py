@@ -5,12 +5,13 @@ from dataclasses import asdict
 import click
 
 from mc_hooks import llm, vault
+from mc_hooks.base.phrases import count, dollars
+from mc_hooks.base.records import CATEGORIES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, confirm, count, dollars, emit, say, say_memory
+from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
 from mc_hooks.extract import routes
 from mc_hooks.extract.run import Run
-from mc_hooks.records import CATEGORIES
 from mc_hooks.store import memories
 from mc_hooks.store import vault as books
 from mc_hooks.store.database import open_store, scratch_store

@@ -7,12 +7,15 @@ from typing import Any
 
 import click
 
-from mc_hooks import clock, journal, project, scope
+from mc_hooks import journal
+from mc_hooks.base import clock, project
+from mc_hooks.base.phrases import count, one_line
+from mc_hooks.base.records import KINDS, SCOPES, Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import count, emit, one_line, say
+from mc_hooks.cli.output import emit, say
 from mc_hooks.journal.admission import MAX_CHARS
-from mc_hooks.records import KINDS, SCOPES, Json
+from mc_hooks.recall import scope
 from mc_hooks.store import capsules
 from mc_hooks.store.database import open_store
 

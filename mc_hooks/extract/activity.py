@@ -1,8 +1,8 @@
 """A short digest of tool activity: what failed, what was edited, and what then passed."""
 
+from mc_hooks.base.records import Observation
+from mc_hooks.base.secrets import shorten
 from mc_hooks.recall import signatures
-from mc_hooks.records import Observation
-from mc_hooks.secrets import shorten
 
 _LINE_CHARS = 300
 

@@ -1,9 +1,9 @@
 """When to try again, and what the user is told meanwhile."""
 
-from mc_hooks import clock, errorlog
+from mc_hooks.base import clock, errorlog
+from mc_hooks.base.records import Window
+from mc_hooks.base.secrets import Masker
 from mc_hooks.llm.protocol import CallFailed
-from mc_hooks.records import Window
-from mc_hooks.secrets import Masker
 from mc_hooks.store import ledger, windows
 from mc_hooks.store.connection import Database, transaction
 

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from mc_hooks import clock, llm, settings
+from mc_hooks import llm
+from mc_hooks.base import clock, settings
+from mc_hooks.base.records import Window
 from mc_hooks.extract import prompt
 from mc_hooks.llm.protocol import Backend
-from mc_hooks.records import Window
 from mc_hooks.store import ledger
 from mc_hooks.store.connection import Database
 

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from mc_hooks import clock
+from mc_hooks.base import clock
+from mc_hooks.base.records import Memory, Observation, Window, bare
 from mc_hooks.capture import cutting
 from mc_hooks.capture.convert import REMEMBER
 from mc_hooks.extract import activity, prompt, schema
 from mc_hooks.llm.protocol import Request
 from mc_hooks.recall import relevance
-from mc_hooks.records import Memory, Observation, Window, fold
 from mc_hooks.store import memories, observations, projects, recall
 from mc_hooks.store.connection import Database
 
@@ -72,11 +72,6 @@ class Excerpt:
         latest_first = self.talk[::-1]
         talk = sorted(latest_first, key=lambda part: part[0].role != "user")
         return [(o, bare(text)) for o, text in (*talk, *reversed(self.earlier), *self.activity)]
-
-
-def bare(text: str) -> str:
-    """Only its words: models tidy up punctuation and Markdown as they copy."""
-    return " ".join(re.findall(r"[^\W_]+", fold(text)))
 
 
 def load(db: Database, window: Window) -> Excerpt | None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from mc_hooks import words
-from mc_hooks.extract.excerpt import Excerpt, bare
+from mc_hooks.base import words
+from mc_hooks.base.records import CATEGORIES, SCOPES, Evidence, Json, Memory, bare, fold, short_id
+from mc_hooks.extract.excerpt import Excerpt
 from mc_hooks.recall import signatures
-from mc_hooks.records import CATEGORIES, SCOPES, Evidence, Json, Memory, fold, short_id
 from mc_hooks.store import graph, memories, pins
 from mc_hooks.store.connection import Database
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from mc_hooks import dailylog, errorlog
+from mc_hooks.base import errorlog
+from mc_hooks.base.records import Memory, Window
+from mc_hooks.base.secrets import Masker
 from mc_hooks.extract import excerpt as excerpts
 from mc_hooks.extract import learn, reply, schema
 from mc_hooks.extract.excerpt import Excerpt
 from mc_hooks.llm.protocol import Reply
-from mc_hooks.records import Memory, Window
-from mc_hooks.secrets import Masker
-from mc_hooks.store import ledger, observations, windows
+from mc_hooks.store import dailylog, ledger, observations, windows
 from mc_hooks.store.connection import Database
 
 MAX_SPLITS = 3

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from mc_hooks import files, paths, settings
-from mc_hooks.errors import Problem
+from mc_hooks.base import files, paths, settings
+from mc_hooks.base.errors import Problem
 
 _OUR_TAG = re.compile(
     r"<(?=\s{0,8}/?\s{0,8}(?:known|earlier|activity|conversation)\b)", re.IGNORECASE

@@ -1,10 +1,10 @@
 """Windows that ran together could not see each other's memories. This compares the related ones."""
 
+from mc_hooks.base.records import Memory
 from mc_hooks.extract import learn, prompt, reply, schema
 from mc_hooks.extract.excerpt import listing
 from mc_hooks.llm.protocol import Request
 from mc_hooks.recall import relevance
-from mc_hooks.records import Memory
 from mc_hooks.store import memories
 from mc_hooks.store.connection import Database
 

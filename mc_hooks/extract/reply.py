@@ -4,16 +4,15 @@ import json
 import re
 from collections.abc import Iterator
 
+from mc_hooks.base.records import Json
 from mc_hooks.extract import schema
 from mc_hooks.llm.protocol import MAX_REPLY_BYTES
-from mc_hooks.records import Json
 
 MAX_DEPTH = 64
 _MAX_CANDIDATES = 20
 _MAX_REPAIR_CHARS = 32_000
 _OPENING = re.compile(r"""\{\s{0,200}(?:["'/]|\w{1,40}\s?:)""")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+("?)|[{}\[\]]|,(?=\s*+[}\]])', re.DOTALL)
-_THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 
 def parse_extraction(raw_output: str) -> Json | None:
@@ -25,15 +24,19 @@ def read(reply: str) -> tuple[Json | None, bool]:
     """The extraction, and whether the reply was cut off. If so, it has only the whole items."""
     if not isinstance(reply, str) or len(reply) > MAX_REPLY_BYTES:
         return None, False
-    thinking = _THINKING.match(reply)
     best: tuple[Json | None, bool] = None, False
-    for text, cut_off in _candidates(reply[thinking.end() :] if thinking else reply):
+    for text, cut_off in _candidates(after_thinking(reply)):
         found = _extraction_in(_loads(text, repair=not cut_off))
         if found and any(found.values()):
             return found, cut_off
         if found or best[0] is None:  # An empty one may be the model repeating the template.
             best = found, cut_off
     return best
+
+
+def after_thinking(reply: str) -> str:
+    """Some local models think aloud first, and may run out of tokens while at it."""
+    return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
 
 
 def _candidates(reply: str) -> Iterator[tuple[str, bool]]:
@@ -85,9 +88,7 @@ def _loads(text: str, *, repair: bool) -> object:
 
 
 def _extraction_in(value: object) -> Json | None:
-    if (
-        isinstance(value, dict) and "content" in value
-    ):  # An item, whose `entities` is no list of ours.
-        return None
+    if isinstance(value, dict) and "content" in value:
+        return None  # An item, whose `entities` is no list of ours.
     wrapped = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else None
     return schema.clean(value) or schema.clean(wrapped)

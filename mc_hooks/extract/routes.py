@@ -8,9 +8,9 @@ import contextlib
 import json
 import os
 
-from mc_hooks import files, project
-from mc_hooks.project import Place
-from mc_hooks.records import stable_id
+from mc_hooks.base import files, project
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import stable_id
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 

@@ -5,16 +5,17 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mc_hooks import dailylog, errorlog, llm
+from mc_hooks import llm
+from mc_hooks.base import errorlog
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Memory, Window
 from mc_hooks.capture import cutting
 from mc_hooks.extract import backoff, budget, outcome, reconcile, routes
 from mc_hooks.extract import excerpt as excerpts
 from mc_hooks.extract.calls import Calls
 from mc_hooks.extract.excerpt import Excerpt
 from mc_hooks.llm.protocol import Backend, CallFailed, Reply, Request
-from mc_hooks.project import Place
-from mc_hooks.records import Memory, Window
-from mc_hooks.store import capsules, ledger, memories, projects, windows
+from mc_hooks.store import capsules, dailylog, ledger, memories, projects, windows
 from mc_hooks.store.connection import Database, transaction
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from mc_hooks import files, paths
-from mc_hooks.records import Json
+from mc_hooks.base import files, paths
+from mc_hooks.base.records import Json
 
 MAX_ITEMS = 200
 """In one list."""
@@ -64,6 +64,8 @@ def _coerce(value: Any, rule: Json) -> Any:
         names = (_lower_keys(item).get("name", item) for item in listed[:MAX_ITEMS])
         return [name.strip() for name in names if isinstance(name, str) and name.strip()]
     if rule["type"] == "string":
+        if isinstance(value, list) and "minLength" not in rule:  # Cues often come as a list.
+            value = " ".join(each for each in value if isinstance(each, str))
         if not isinstance(value, str):
             return None
         return (

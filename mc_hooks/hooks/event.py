@@ -5,7 +5,7 @@ import sys
 import time
 from _json import encode_basestring_ascii, make_scanner  # `json` itself would import `re`.
 
-from mc_hooks import off, paths
+from mc_hooks.base import off, paths
 
 MAX_PAYLOAD_BYTES = 16 * 1024 * 1024
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from mc_hooks import detach
+from mc_hooks.base import detach
 from mc_hooks.hooks import event
 
 TRIGGERS = {"PreCompact": "precompact", "Stop": "stop", "SessionEnd": "session-end"}
@@ -13,7 +13,7 @@ def main() -> None:
     try:
         if fields := event.read():
             event.note(fields, _trigger(fields))
-            detach.start("mc_hooks.worker")
+            detach.start("mc_hooks.pipeline.worker")
     except BaseException:  # Exit code 2 would block Claude. The next run catches up.
         pass
 

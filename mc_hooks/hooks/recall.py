@@ -3,8 +3,8 @@
 import os
 import sys
 
-from mc_hooks import off, project
-from mc_hooks.errors import Problem
+from mc_hooks.base import off, project
+from mc_hooks.base.errors import Problem
 from mc_hooks.hooks import event
 
 

@@ -1,11 +1,11 @@
 """What every write passes on its way in: the off switches, the limits and the mask."""
 
-from mc_hooks import off
-from mc_hooks.errors import Problem
+from mc_hooks.base import off
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Json
+from mc_hooks.base.secrets import MAX_DEPTH, Masker
 from mc_hooks.journal.values import MAX_CONTAINERS, cut
-from mc_hooks.project import Place
-from mc_hooks.records import Json
-from mc_hooks.secrets import MAX_DEPTH, Masker
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 

@@ -1,10 +1,10 @@
 """Capsules that are opened and closed by hand."""
 
-from mc_hooks import clock
-from mc_hooks.errors import Problem
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Json, short_id
 from mc_hooks.journal.admission import Admission
-from mc_hooks.project import Place
-from mc_hooks.records import Json, short_id
 from mc_hooks.store import capsules
 from mc_hooks.store.capsules import Capsule
 from mc_hooks.store.connection import Database, transaction

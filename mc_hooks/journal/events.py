@@ -3,12 +3,13 @@
 import hashlib
 import json
 
-from mc_hooks import clock
+from mc_hooks.base import clock
+from mc_hooks.base.phrases import clip
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import KINDS, Json, Observation, stable_id
+from mc_hooks.base.secrets import shorten
 from mc_hooks.journal.admission import MAX_CHARS, Admission, NotStored
 from mc_hooks.journal.values import as_text, cut
-from mc_hooks.project import Place
-from mc_hooks.records import KINDS, Json, Observation, stable_id
-from mc_hooks.secrets import shorten
 from mc_hooks.store import observations
 from mc_hooks.store.connection import Database, transaction
 
@@ -81,7 +82,7 @@ def _shown(event: Json) -> Json:
     for name, limit in DISPLAY_CHARS.items():
         if _is_said(event.get(name)):
             text = as_text(event[name])
-            shown[name] = text if len(text) <= limit else text[: limit - 1] + "…"
+            shown[name] = clip(text, limit)
             if len(text) > limit:
                 shown[f"{name}_full"] = shorten(text, MAX_CHARS)
     return shown

@@ -2,12 +2,12 @@
 
 import uuid
 
-from mc_hooks import clock
-from mc_hooks.errors import Problem
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import KINDS, Json, Observation
 from mc_hooks.journal.admission import Admission
 from mc_hooks.journal.capsules import still_open
-from mc_hooks.project import Place
-from mc_hooks.records import KINDS, Json, Observation
 from mc_hooks.store import observations
 from mc_hooks.store.connection import Database, transaction
 

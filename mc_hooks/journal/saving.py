@@ -3,13 +3,15 @@
 import uuid
 from collections.abc import Iterator
 
-from mc_hooks import clock, corrections, views
-from mc_hooks.errors import Problem
+from mc_hooks import views
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import CATEGORIES, SCOPES, Evidence, Json, Memory, Observation
+from mc_hooks.base.secrets import shorten
+from mc_hooks.correct import corrections
 from mc_hooks.extract import learn
 from mc_hooks.journal.admission import Admission
-from mc_hooks.project import Place
-from mc_hooks.records import CATEGORIES, SCOPES, Evidence, Json, Memory, Observation
-from mc_hooks.secrets import shorten
 from mc_hooks.store import graph, observations, projects
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.timeline import keys, sources

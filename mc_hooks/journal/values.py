@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from mc_hooks.secrets import MAX_DEPTH
+from mc_hooks.base.secrets import MAX_DEPTH
 
 MAX_CONTAINERS = 100_000
 _GAP = "[…]"

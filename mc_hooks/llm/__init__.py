@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from mc_hooks import settings
+from mc_hooks.base import settings
 from mc_hooks.llm import anthropic, claude, openai, rules
 from mc_hooks.llm.protocol import MAX_REPLY_BYTES, Backend, CallFailed, Reply, Request
 

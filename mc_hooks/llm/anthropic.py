@@ -4,7 +4,7 @@ import os
 from threading import Lock
 from typing import Any
 
-from mc_hooks import settings
+from mc_hooks.base import settings
 from mc_hooks.llm import prices
 from mc_hooks.llm.protocol import MAX_REPLY_TOKENS, CallFailed, Reply, Request
 

@@ -11,11 +11,11 @@ import sys
 import tempfile
 from functools import cached_property
 
-from mc_hooks import paths, settings
+from mc_hooks.base import paths, settings
+from mc_hooks.base.records import Json
 from mc_hooks.llm import prices
 from mc_hooks.llm.anthropic import KEYS, has_key
 from mc_hooks.llm.protocol import MAX_REPLY_BYTES, CallFailed, Reply, Request
-from mc_hooks.records import Json
 
 # These leave the model no tools and little prompt. Older releases lack some, and go without.
 _LEAN = {

@@ -7,11 +7,11 @@ import time
 from typing import Any
 from urllib.parse import urlsplit
 
-from mc_hooks import settings
-from mc_hooks.errors import Problem
+from mc_hooks.base import settings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import CATEGORIES, Json
 from mc_hooks.llm import prices
 from mc_hooks.llm.protocol import MAX_REPLY_BYTES, MAX_REPLY_TOKENS, CallFailed, Reply, Request
-from mc_hooks.records import CATEGORIES, Json
 
 _TOO_LONG = re.compile(r"exceed_context_size|context_length_exceeded")
 _CONTEXT_PER_ITEM = 800

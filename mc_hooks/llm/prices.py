@@ -1,7 +1,7 @@
 """Model names and list prices."""
 
-from mc_hooks import settings
-from mc_hooks.errors import Problem
+from mc_hooks.base import settings
+from mc_hooks.base.errors import Problem
 
 ALIASES = {"haiku": "claude-haiku-5-5", "sonnet": "claude-sonnet-5-6", "opus": "claude-opus-5-6"}
 

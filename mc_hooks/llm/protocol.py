@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mc_hooks.errors import Problem
-from mc_hooks.records import Json
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json
 
 MAX_REPLY_TOKENS = 8192
 MAX_REPLY_BYTES = 1024 * 1024

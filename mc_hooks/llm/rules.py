@@ -5,8 +5,8 @@ import json
 import re
 from collections.abc import Iterator
 
+from mc_hooks.base.records import Json
 from mc_hooks.llm.protocol import Reply, Request
-from mc_hooks.records import Json
 
 _LEAD = (
     r"(?:(?:and|also|oh|ok|okay|so|but|no|yes|right|good|great|please|btw|fyi|by the way|actually"

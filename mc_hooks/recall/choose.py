@@ -3,9 +3,8 @@
 import re
 import time
 
-from mc_hooks import branches
-from mc_hooks.project import Place
-from mc_hooks.recall import relevance, signatures
+from mc_hooks.base.project import Place
+from mc_hooks.recall import branches, relevance, signatures
 from mc_hooks.store import projects, recall
 from mc_hooks.store.connection import Database
 from mc_hooks.store.recall import Row

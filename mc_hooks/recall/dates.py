@@ -4,7 +4,7 @@ import calendar
 import re
 from datetime import date, timedelta
 
-from mc_hooks import clock
+from mc_hooks.base import clock
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = (

@@ -3,7 +3,7 @@
 import os
 import time
 
-from mc_hooks import paths
+from mc_hooks.base import paths
 
 KEEP_DAYS = 90
 _CLEARED = "cleared"

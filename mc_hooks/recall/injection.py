@@ -3,8 +3,8 @@
 import re
 import time
 
-from mc_hooks import settings
-from mc_hooks.project import Place
+from mc_hooks.base import settings
+from mc_hooks.base.project import Place
 from mc_hooks.recall import injected
 from mc_hooks.recall.choose import Choice, Chooser
 from mc_hooks.store import recall

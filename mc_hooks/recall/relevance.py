@@ -6,7 +6,7 @@ all are unlikely to be chance, in a store of any size.
 
 from math import log
 
-from mc_hooks import words
+from mc_hooks.base import words
 from mc_hooks.recall import vocabulary
 from mc_hooks.store import recall
 from mc_hooks.store.connection import Database

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from math import log, log1p
 
-from mc_hooks import clock, words
+from mc_hooks.base import clock, words
+from mc_hooks.base.records import TRANSCRIPT, Json, Memory, Observation
 from mc_hooks.recall import dates
-from mc_hooks.records import TRANSCRIPT, Json, Memory, Observation
 from mc_hooks.store import memories, pins, projects
 from mc_hooks.store import search as queries
 from mc_hooks.store.connection import Database

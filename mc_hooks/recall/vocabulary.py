@@ -1,4 +1,4 @@
-"""What a small store cannot show about words: which are everyday ones, and which are short forms."""
+"""What a small store cannot show about words: which are everyday ones, and which are short."""
 
 _EVERYDAY = frozenset(
     """able above actually add ago ahead almost already always another answer anyone anything around
@@ -6,19 +6,20 @@ _EVERYDAY = frozenset(
     cannot cant case change check cheers clean clear close code come command continue cool correct
     couple create current cut day diff difference different done dont down during each early easy
     edit either else empty end enough even ever every everything everywhere exact example expect
-    explain explanation far fast feature feel few field file find fine finish first fix folder follow
-    found fresh full function get give go going gone good got great half hand handle happen hard
-    hello help hey hi high hm hour idea instead issue item keep kind know large last late later
+    explain explanation far fast feature feel few field file find fine finish first fix folder
+    follow found fresh full function get give go going gone good got great half hand handle happen
+    hard hello help hey hi high hm hour idea instead issue item keep kind know large last late later
     least leave left less let lgtm like line list little logic long look lot low made main make many
-    matter may maybe mean might minute miss moment month morning mostly move much must name near need
-    never new next nice night none nope note nothing number often oh ok okay old one open option
-    others part people per perfect place please pls point possible pretty previous print probably
-    problem project put question quick quite rather read ready real really reason remember remove
-    repo result return right run said say second see seem send sense set show side simple since
-    single small something sometimes soon sorry sound start step still stop stuff sure take talk team
-    tell thank thanks thats thing think though three through time today together told tomorrow
-    try turn two undo update use user usual value version via vs wait want way week well went whatever
-    whats whether whole within without word work write wrong yeah year yep yes yesterday yet
+    matter may maybe mean might minute miss moment month morning mostly move much must name near
+    need never new next nice night none nope note nothing number often oh ok okay old one open
+    option others part people per perfect place please pls point possible pretty previous print
+    probably problem project put question quick quite rather read ready real really reason remember
+    remove repo result return right run said say second see seem send sense set show side simple
+    since single small something sometimes soon sorry sound start step still stop stuff sure take
+    talk team tell thank thanks thats thing think though three through time today together told
+    tomorrow try turn two undo update use user usual value version via vs wait want way week well
+    went whatever whats whether whole within without word work write wrong yeah year yep yes
+    yesterday yet
     """.split()  # noqa: SIM905
 )
 LONG_FORMS = {

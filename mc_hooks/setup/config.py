@@ -6,11 +6,11 @@ from pathlib import Path
 
 import tomlkit
 
-from mc_hooks import files, paths, secrets, settings
-from mc_hooks.errors import Problem
+from mc_hooks.base import files, paths, secrets, settings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+from mc_hooks.base.project import OFF_MARKER, Place
 from mc_hooks.llm import prices
-from mc_hooks.locks import lock
-from mc_hooks.project import OFF_MARKER, Place
 
 
 def known(name: str) -> str:

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mc_hooks import errorlog, llm, paths, project, settings
-from mc_hooks.errors import Problem
+from mc_hooks import llm
+from mc_hooks.base import errorlog, paths, project, settings
+from mc_hooks.base.errors import Problem
 from mc_hooks.extract import prompt
 from mc_hooks.llm import anthropic, claude
 from mc_hooks.setup import config, install

@@ -14,10 +14,11 @@ from pathlib import Path
 
 from jsonschema import Draft202012Validator
 
-from mc_hooks import files, llm, paths, settings
-from mc_hooks.errors import Problem
+from mc_hooks import llm
+from mc_hooks.base import files, paths, settings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json
 from mc_hooks.llm import claude
-from mc_hooks.records import Json
 from mc_hooks.setup import config
 
 SERVER = "mc-hooks"

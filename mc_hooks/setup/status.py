@@ -1,8 +1,9 @@
 """Counts, spend and the last error."""
 
-from mc_hooks import clock, errorlog, paths, settings, watch
+from mc_hooks.base import clock, errorlog, paths, settings
+from mc_hooks.base.records import Json
 from mc_hooks.capture import spool
-from mc_hooks.records import Json
+from mc_hooks.pipeline import watch
 from mc_hooks.store import database, ledger, windows
 from mc_hooks.store.connection import Database
 

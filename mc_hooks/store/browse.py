@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Generic, TypeVar
 
-from mc_hooks import words
-from mc_hooks.records import CATEGORIES, Json, Memory, Observation, fold
-from mc_hooks.store import memories, observations, pins
+from mc_hooks.base import words
+from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation
+from mc_hooks.store import graph, memories, observations, pins
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import EACH, each
 
@@ -19,6 +19,7 @@ NEWEST = (2**62, 2**62)
 GLOBAL = "global"
 """The project filter for memories that have none."""
 _FEW = 2000
+_ENDING = 7
 _NAMING = """labels INDEXED BY labels_naming
     WHERE name IN ('', 'person', 'project', 'tool', 'service', 'concept', 'org')"""
 _LIVING = "'current', 'superseded', 'done'"
@@ -52,7 +53,7 @@ def memory_page(
     given = _from(before or NEWEST) | {
         "categories": each([category] if category else CATEGORIES),
         "project": None if project == GLOBAL else project,
-        "match": _match(query),
+        "match": _match(db, query),
     }
     if not query.strip():
         sql = f"""SELECT m.ts, m.seq FROM {source} WHERE {wanted} AND (m.ts, m.seq) < (:ts, :seq)
@@ -101,16 +102,13 @@ def entity_keys(db: Database, prefix: str, after: str, limit: int) -> list[str]:
 
 
 def entity(db: Database, key: str) -> Json | None:
-    """Its name, type and context, from a few of its mentions or else from a label."""
-    sql = """SELECT * FROM (SELECT name, type, context, ts FROM mentions WHERE entity = ? LIMIT 20)
-        ORDER BY type = 'unknown', context = '', ts DESC LIMIT 1"""
-    labelled = f"""SELECT value AS name, iif(name = '', 'unknown', name) AS type, '' AS context
+    """Its name, type and context, from its mentions or else from a label."""
+    if known := graph.profile(db, key):
+        return {"key": key, "name": known.name, "type": known.type, "context": known.context}
+    sql = f"""SELECT ?1 AS key, ?1 AS name, iif(name = '', 'unknown', name) AS type, '' AS context
         FROM {_NAMING} AND value IN (SELECT ?1 UNION SELECT alias FROM aliases WHERE entity = ?1)"""
-    row = db.execute(sql, (key,)).fetchone() or db.execute(f"{labelled} LIMIT 1", (key,)).fetchone()
-    return row and dict(row) | {
-        "key": key,
-        "name": row["name"] if fold(row["name"]) == key else key,
-    }
+    row = db.execute(f"{sql} LIMIT 1", (key,)).fetchone()
+    return row and dict(row)
 
 
 def neighbours(db: Database, key: str, *, outgoing: bool, limit: int) -> list[Json]:
@@ -171,11 +169,15 @@ def _from(cursor: Cursor) -> Json:
     return {"ts": cursor[0], "seq": cursor[1]}
 
 
-def _match(query: str) -> str:
+def _match(db: Database, query: str) -> str:
     """Every word must be there, but the last may be half typed."""
     *whole, last = words.terms(query[:200]) or [""]
     started = words.phrase(last).removesuffix("*") + "*"
-    return " AND ".join([*map(words.phrase, whole), started])
+    # The index has stems, and "authenti" has run past its own, which is "authent".
+    stems = [words.phrase(last[:-cut]) for cut in range(1, min(_ENDING, len(last) - 3))]
+    sql = "SELECT 1 FROM memory_text(?) LIMIT 1"
+    found = (each for each in (started, *stems) if db.execute(sql, (each,)).fetchone())
+    return " AND ".join([*map(words.phrase, whole), next(found, started) if stems else started])
 
 
 def _page(db: Database, sql: str, given: Json) -> Page[int]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mc_hooks.records import Json, Observation
+from mc_hooks.base.records import Json, Observation
 from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import View

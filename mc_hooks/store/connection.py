@@ -3,12 +3,12 @@
 import os
 import sqlite3
 
-from mc_hooks import paths
-from mc_hooks.errors import Problem
+from mc_hooks.base import paths
+from mc_hooks.base.errors import Problem
 
 Database = sqlite3.Connection
 
-VERSION = 4
+VERSION = 2
 """The number of the last migration."""
 BUSY_SECONDS = 30
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from mc_hooks import errorlog, paths
-from mc_hooks.errors import Problem
-from mc_hooks.locks import lock
+from mc_hooks.base import errorlog, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
 from mc_hooks.store.connection import VERSION, Database, connect, version_of
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from mc_hooks.errors import Problem
-from mc_hooks.records import Memory, Observation
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Memory, Observation
 from mc_hooks.store import memories, observations
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each

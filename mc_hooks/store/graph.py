@@ -1,11 +1,12 @@
 """Entities and their relationships. Call the writers in a transaction."""
 
+import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mc_hooks.records import Json, fold
+from mc_hooks.base.records import Json, fold
 from mc_hooks.store.connection import Database, column
-from mc_hooks.store.filters import View
+from mc_hooks.store.filters import EVERYTHING, View
 
 _SEEN = "(:everything OR project IS NULL OR project = :project)"
 
@@ -20,6 +21,16 @@ class Entity:
     context: str
     projects: list[str]
     relationships: list[Json]
+
+
+@dataclass(slots=True)
+class Profile:
+    name: str
+    type: str
+    first_seen: int
+    context: str
+    project: str | None
+    """Where the context comes from."""
 
 
 def key_of(db: Database, name: str) -> str:
@@ -87,16 +98,37 @@ def merge(db: Database, gone: str, kept: str) -> None:
     db.execute("DELETE FROM relationships WHERE source = ?1 AND target = ?1", (kept,))
 
 
+def profile(db: Database, key: str, view: View = EVERYTHING, type_: str = "") -> Profile | None:
+    """It reads few mentions, for each `remember` adds one. `type_` wins if one of them agrees."""
+
+    def first(condition: str, among: int = 1) -> sqlite3.Row | None:
+        sql = f"""SELECT *, (SELECT name FROM projects WHERE id = project) AS project_name FROM (
+                SELECT * FROM mentions WHERE entity = :key AND {_SEEN} AND {condition} LIMIT {among}
+            ) ORDER BY type != :type, ts LIMIT 1"""
+        given = view.parameters() | {"key": key, "type": type_}
+        row: sqlite3.Row | None = db.execute(sql, given).fetchone()
+        return row
+
+    if not (earliest := first("1 ORDER BY ts")):
+        return None
+    typed = first("type != 'unknown' ORDER BY ts", 200 if type_ else 1) or earliest
+    described = first("context != '' ORDER BY ts DESC") or earliest
+    name = earliest["name"] if fold(earliest["name"]) == key else key  # Else it was merged in.
+    return Profile(
+        name, typed["type"], earliest["ts"], described["context"], described["project_name"]
+    )
+
+
 def get(db: Database, name: str, view: View) -> Entity | None:
     key = key_of(db, name)
+    if not (known := profile(db, key, view)):
+        return None
     given = view.parameters() | {"key": key}
-    seen = db.execute(
-        f"""SELECT name, type, context, (SELECT name FROM projects WHERE id = project) AS project
-        FROM mentions WHERE entity = :key AND {_SEEN} ORDER BY ts, origin""",
+    mentions = db.execute(
+        f"""SELECT (SELECT name FROM projects WHERE id = project), count(*)
+        FROM mentions WHERE entity = :key AND {_SEEN} GROUP BY 1""",
         given,
     ).fetchall()
-    if not seen:
-        return None
     links = db.execute(
         f"""SELECT source, target, type AS relationship_type, max(context) AS context
         FROM relationships WHERE (source = :key OR target = :key) AND {_SEEN} GROUP BY 1, 2, 3""",
@@ -104,11 +136,11 @@ def get(db: Database, name: str, view: View) -> Entity | None:
     )
     return Entity(
         key=key,
-        name=next((row["name"] for row in seen if fold(row["name"]) == key), key),
-        entity_type=next((row["type"] for row in seen if row["type"] != "unknown"), "unknown"),
-        mention_count=len(seen),
-        context=next((row["context"] for row in reversed(seen) if row["context"]), ""),
-        projects=sorted({row["project"] for row in seen} - {None}),
+        name=known.name,
+        entity_type=known.type,
+        mention_count=sum(count for _, count in mentions),
+        context=known.context,
+        projects=[project for project, _ in mentions if project],
         relationships=[dict(row) for row in links],
     )
 

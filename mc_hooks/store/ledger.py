@@ -2,8 +2,8 @@
 
 import json
 
-from mc_hooks import clock
-from mc_hooks.records import Json
+from mc_hooks.base import clock
+from mc_hooks.base.records import Json
 from mc_hooks.store.connection import Database, column
 
 

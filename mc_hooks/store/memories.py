@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mc_hooks.records import REDACTED, SCOPES, Evidence, Memory, fingerprint
+from mc_hooks.base.records import REDACTED, SCOPES, Evidence, Memory, fingerprint
 from mc_hooks.store import recall
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import insert, values_of

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import orjson
 
-from mc_hooks import words
-from mc_hooks.records import REDACTED, TRANSCRIPT, Json, Observation, fold
+from mc_hooks.base import words
+from mc_hooks.base.records import REDACTED, TRANSCRIPT, Json, Observation, fold
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import EACH, each
 

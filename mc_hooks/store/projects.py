@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks.project import Place, ancestors
+from mc_hooks.base.project import Place, ancestors
 from mc_hooks.store.connection import Database, column
 
 FAMILY = "(SELECT id FROM projects WHERE canonical = :project)"
@@ -16,7 +16,7 @@ def find(db: Database, place: Place) -> str | None:
 
 def register(db: Database, place: Place) -> str:
     """The project at a place, now known by all of the place's keys. Call it in a transaction."""
-    from mc_hooks.records import stable_id
+    from mc_hooks.base.records import stable_id
 
     known = _candidates(db, place)
     project = known[0] if known else "p" + stable_id(place.remote or place.root + place.stamp)[-12:]

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from mc_hooks import words
+from mc_hooks.base import words
 from mc_hooks.store import pins
 from mc_hooks.store.connection import Database
 from mc_hooks.store.projects import FAMILY

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from math import log
 
-from mc_hooks import words
-from mc_hooks.records import TRANSCRIPT, Memory, Observation
+from mc_hooks.base import words
+from mc_hooks.base.records import TRANSCRIPT, Memory, Observation
 from mc_hooks.store import memories, observations, pins
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import SEEN_MEMORY, SEEN_OBSERVATION, Narrowing, View

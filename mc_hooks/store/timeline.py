@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mc_hooks.records import ENTITY_TYPES, Memory, Observation, fold
+from mc_hooks.base.records import ENTITY_TYPES, Memory, Observation, fold
 from mc_hooks.store import graph, memories, observations
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import SEEN_MEMORY, SEEN_OBSERVATION, View
@@ -88,18 +88,6 @@ def made_from(db: Database, said: list[Observation]) -> dict[str, Memory]:
         ORDER BY m.edited, m.status = 'current'"""
     rows = db.execute(sql, (each(o.id for o in said),))
     return {row["observation"]: memories.from_row(row) for row in rows}
-
-
-def entity(db: Database, label: Wanted, view: View) -> tuple[str, str] | None:
-    """Its name and type, the label's if any mention agrees. `graph.get` would read them all."""
-    sql = """SELECT name, type FROM (
-            SELECT name, type FROM mentions WHERE entity = :key
-            AND (:everything OR project IS NULL OR project = :project) LIMIT 200)
-        GROUP BY 1, 2
-        ORDER BY type != :type, type = 'unknown', count(*) DESC, name"""
-    key, type_ = label.values[0], next(iter(label.names), "")
-    row = db.execute(sql, view.parameters() | {"key": key, "type": type_}).fetchone()
-    return row and (row["name"] if fold(row["name"]) == key else key, row["type"])
 
 
 def recent(db: Database, source: str, before: tuple[int, int], limit: int) -> list[Observation]:

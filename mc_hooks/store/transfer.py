@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from mc_hooks.records import Json, Memory, Observation
+from mc_hooks.base.records import Json, Memory, Observation
 from mc_hooks.store import memories, observations
 from mc_hooks.store.connection import Database, connect
 from mc_hooks.store.database import MIGRATIONS, migrate

@@ -3,12 +3,11 @@
 They hold no memory's text, except in titles and summaries. Call the writers in a transaction.
 """
 
-import sqlite3
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
-from mc_hooks.records import Memory, fold
+from mc_hooks.base.records import Memory, fold
 from mc_hooks.store import memories
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
@@ -51,16 +50,6 @@ class Note:
     @property
     def path(self) -> str:
         return f"{self.folder}/{self.name}.md"
-
-
-@dataclass(slots=True)
-class Entity:
-    name: str
-    entity_type: str
-    first_seen: int
-    context: str
-    project: str | None
-    """Where the context comes from."""
 
 
 @dataclass(slots=True)
@@ -229,25 +218,6 @@ def relationships_from(db: Database, session: str) -> list[tuple[str, str, str]]
     sql = """SELECT DISTINCT source, type, target FROM relationships
         WHERE origin IN (SELECT id FROM windows WHERE session = ?) ORDER BY 1, 2, 3"""
     return [tuple(row) for row in db.execute(sql, (session,))]
-
-
-def entity(db: Database, key: str) -> Entity | None:
-    """Unlike `graph.get`, it does not read every mention: each `remember` adds one."""
-
-    def first(condition: str) -> sqlite3.Row | None:
-        sql = f"""SELECT *, (SELECT name FROM projects WHERE id = project) AS project_name
-            FROM mentions WHERE entity = ? AND {condition} LIMIT 1"""
-        row: sqlite3.Row | None = db.execute(sql, (key,)).fetchone()
-        return row
-
-    if not (earliest := first("1 ORDER BY ts")):
-        return None
-    typed = first("type != 'unknown' ORDER BY ts") or earliest
-    described = first("context != '' ORDER BY ts DESC") or earliest
-    name = earliest["name"] if fold(earliest["name"]) == key else key  # Else it was merged in.
-    return Entity(
-        name, typed["type"], earliest["ts"], described["context"], described["project_name"]
-    )
 
 
 def relationships_of(db: Database, key: str) -> list[tuple[str, str, str, str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mc_hooks.records import Window
+from mc_hooks.base.records import Window
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import EACH, each, insert, values_of
 

@@ -1,15 +1,14 @@
 """The process that posts one firing to its trigger's URL, and exits."""
 
 import asyncio
-import os
 import sys
 import time
 
 import httpx2
 
-from mc_hooks import errorlog, paths
-from mc_hooks.errors import Problem
-from mc_hooks.records import Json, Observation
+from mc_hooks.base import detach, errorlog
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json, Observation
 from mc_hooks.store import observations, projects
 from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import View
@@ -23,8 +22,7 @@ SECONDS = 10
 
 def main(firing_id: str) -> None:
     try:
-        os.environ["MC_HOOKS_HOME"] = paths.home()
-        os.chdir(paths.home())  # Never keep a project's folder in use.
+        detach.leave_project()
         _deliver(firing_id)
     except Exception as error:
         errorlog.record(error)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import yaml
 
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 from mc_hooks.timeline import keys
 
 MAX_CHARS = 100_000

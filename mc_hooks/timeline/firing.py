@@ -5,8 +5,8 @@ import os
 import threading
 from collections import defaultdict
 
-from mc_hooks import clock, detach
-from mc_hooks.records import Observation, stable_id
+from mc_hooks.base import clock, detach
+from mc_hooks.base.records import Observation, stable_id
 from mc_hooks.store import ledger, observations, projects, timeline
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.timeline import keys, rules, sources

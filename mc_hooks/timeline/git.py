@@ -3,14 +3,14 @@
 import os
 import subprocess
 
-from mc_hooks import errorlog, views
-from mc_hooks.errors import Problem
-from mc_hooks.project import Place
-from mc_hooks.records import Json
-from mc_hooks.secrets import Masker
+from mc_hooks.base import errorlog
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Json
+from mc_hooks.base.secrets import Masker
 from mc_hooks.store import ledger, observations, projects
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.timeline import ingest, sources
+from mc_hooks.timeline import ingest, sources, triggers
 from mc_hooks.timeline.sources import Source
 
 MAX_COMMITS = 5000
@@ -26,7 +26,7 @@ def catch_up(db: Database) -> list[str]:
     for source in sources.in_force():
         try:
             if source.connector == "git" and _take_in(db, source):
-                views.refresh(db)
+                triggers.evaluate(db)
         except Problem as problem:
             faults.append(f"source {source.name}: {problem}")
             errorlog.record_once(faults[-1])

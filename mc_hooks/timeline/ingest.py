@@ -5,15 +5,14 @@ import os
 import re
 from typing import Any
 
-from mc_hooks import clock, files, views
-from mc_hooks.errors import Problem
-from mc_hooks.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
-from mc_hooks.secrets import MAX_DEPTH, Masker
+from mc_hooks.base import clock, files
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
+from mc_hooks.base.secrets import MAX_DEPTH, Masker
 from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.timeline import keys, sources, triggers
 from mc_hooks.timeline.sources import Source
-from mc_hooks.timeline.sources import UnknownSource as UnknownSource
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_EVENTS = 10_000
@@ -70,7 +69,7 @@ def ingest(db: Database, source_name: str, events: list[Json]) -> Json:
         for observation in prepared:
             observation.repo = repo
         added = observations.add(db, *prepared)
-    views.refresh(db)
+    triggers.evaluate(db)
     repeats = len(prepared) - len(added)
     return {"ok": True, "source": source.name, "ingested": len(added), "duplicates": repeats}
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from mc_hooks.errors import Problem
-from mc_hooks.records import ENTITY_TYPES, fold
-from mc_hooks.secrets import storable
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import ENTITY_TYPES, fold
+from mc_hooks.base.secrets import storable
 
 MAX_LABELS = 32
 MAX_CHARS = 200

@@ -1,9 +1,9 @@
 """An entity's timeline, and a source's recent events. Every door shows these."""
 
-from mc_hooks import clock
-from mc_hooks.errors import Problem
-from mc_hooks.records import ENTITY_TYPES, Json, Memory, Observation
-from mc_hooks.store import observations, projects, timeline
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
+from mc_hooks.store import graph, observations, projects, timeline
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import View
 from mc_hooks.store.timeline import Wanted
@@ -33,11 +33,11 @@ def read(
     faults = git.catch_up(db)
     kind, name = keys.main_label(labels)
     wanted = [timeline.wanted(db, *label) for label in ({kind: name} | labels).items()]
-    known = timeline.entity(db, wanted[0], view)
+    known = graph.profile(db, wanted[0].values[0], view, kind)
     typed = kind in ENTITY_TYPES
-    namesake = known and typed and known[1] not in (*wanted[0].names, "unknown")
+    namesake = known and typed and known.type not in (*wanted[0].names, "unknown")
     if known and not namesake:
-        name = known[0]
+        name = known.name
     span = clock.now() - window if window else 0, timeline.END_OF_TIME if until is None else until
     said = timeline.labelled(db, wanted, view, span=span, limit=limit + 1)
     items = _described(db, sorted(said, key=lambda o: o.seq))
@@ -48,7 +48,7 @@ def read(
     documents, unreadable = _references(db, wanted, view)
     return {
         "key": keys.key_of(labels),
-        "entity": {"name": name, "type": kind if typed else known[1] if known else "unknown"},
+        "entity": {"name": name, "type": kind if typed else known.type if known else "unknown"},
         "items": items[-limit:],
         "truncated": len(items) > limit,
         "references": documents,

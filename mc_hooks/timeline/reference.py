@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from mc_hooks import errorlog, files
-from mc_hooks.errors import Problem
-from mc_hooks.records import Json
-from mc_hooks.secrets import Masker
+from mc_hooks.base import errorlog, files
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json
+from mc_hooks.base.secrets import Masker
 from mc_hooks.timeline import document, keys
 from mc_hooks.timeline.sources import Source
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from mc_hooks import clock
-from mc_hooks.errors import Problem
-from mc_hooks.records import Json, Observation, fold
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json, Observation, fold
 from mc_hooks.timeline.document import Value
 
 MAX_COUNT = 1000

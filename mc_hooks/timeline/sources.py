@@ -10,10 +10,10 @@ from functools import lru_cache
 
 import yaml
 
-from mc_hooks import errorlog, files, paths
-from mc_hooks.errors import Problem
-from mc_hooks.locks import lock
-from mc_hooks.records import TRANSCRIPT, Json, fold
+from mc_hooks.base import errorlog, files, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+from mc_hooks.base.records import TRANSCRIPT, Json, fold
 from mc_hooks.timeline import document, keys, rules
 from mc_hooks.timeline.document import Value
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 from mc_hooks.transcripts import (
     chatgpt,
     claude_ai,

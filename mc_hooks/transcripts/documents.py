@@ -6,8 +6,8 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from mc_hooks.errors import Problem
-from mc_hooks.records import Json
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json
 from mc_hooks.transcripts import streams
 from mc_hooks.transcripts.events import Source
 from mc_hooks.transcripts.lines import MAX_DEPTH

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, Protocol
 
-from mc_hooks.records import Json
+from mc_hooks.base.records import Json
 
 
 @dataclass(slots=True, kw_only=True)

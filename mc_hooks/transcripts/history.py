@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mc_hooks import paths
+from mc_hooks.base import paths
 from mc_hooks.transcripts.streams import EXPORT_NAME
 
 _SESSION = re.compile(r".+\.jsonl(?:\.reset\..+)?")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from mc_hooks.records import fold, stable_id
+from mc_hooks.base.records import fold, stable_id
 
 
 class ContentIds:

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from mc_hooks.records import Json
+from mc_hooks.base.records import Json
 from mc_hooks.transcripts import streams
 from mc_hooks.transcripts.events import Source
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mc_hooks import clock
-from mc_hooks.records import Json
+from mc_hooks.base import clock
+from mc_hooks.base.records import Json
 from mc_hooks.transcripts import documents, outline, tools
 from mc_hooks.transcripts.events import (
     Event,

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from mc_hooks.records import Json
+from mc_hooks.base.records import Json
 from mc_hooks.transcripts.lines import RECORD_START
 
 _MAX_LINES = 200

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from mc_hooks import clock
-from mc_hooks.errors import Problem
-from mc_hooks.records import fold, stable_id
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import fold, stable_id
 from mc_hooks.transcripts import speakers
 from mc_hooks.transcripts.events import Event, Source, Talk
 from mc_hooks.transcripts.ids import ContentIds

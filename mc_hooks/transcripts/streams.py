@@ -8,8 +8,8 @@ from functools import partial
 from itertools import chain
 from typing import IO, Any, BinaryIO
 
-from mc_hooks import files
-from mc_hooks.errors import Problem
+from mc_hooks.base import files
+from mc_hooks.base.errors import Problem
 
 CHUNK = 1024 * 1024
 MAX_UNZIPPED_BYTES = 8 * 1024**3

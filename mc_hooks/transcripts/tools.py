@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Any
 
-from mc_hooks.records import Json
+from mc_hooks.base.records import Json
 from mc_hooks.transcripts.events import ToolUse, as_object, as_text, blocks
 
 _MAX_WAITING_CALLS = 256

@@ -9,8 +9,9 @@ import json
 from dataclasses import dataclass
 from typing import IO
 
-from mc_hooks import forget, views
-from mc_hooks.locks import lock
+from mc_hooks import views
+from mc_hooks.base.locks import lock
+from mc_hooks.correct import forget
 from mc_hooks.store import ledger, transfer
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store

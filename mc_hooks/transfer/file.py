@@ -7,10 +7,10 @@ from collections.abc import Generator
 from itertools import count
 from typing import IO, Any, BinaryIO, cast
 
-from mc_hooks import files
-from mc_hooks.errors import Problem
-from mc_hooks.records import CATEGORIES, KINDS, REDACTED, SCOPES, Json, fingerprint
-from mc_hooks.secrets import Masker, storable
+from mc_hooks.base import files
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import CATEGORIES, KINDS, REDACTED, SCOPES, Json, fingerprint
+from mc_hooks.base.secrets import Masker, storable
 from mc_hooks.store import transfer
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import insert
@@ -118,7 +118,7 @@ class _Reader:
             if (row["scope"] == "global") != (row["project_id"] is None):
                 raise Problem("a memory has a project_id unless its scope is global")
             living = {"fingerprint": fingerprint(row["content"])}  # Masking may have changed it.
-            row |= {"content": REDACTED} if row["status"] == "forgotten" else living
+            row |= {"content": REDACTED, "cues": ""} if row["status"] == "forgotten" else living
         return row | _QUEUED if record == "window" else row
 
     def _value(self, name: str, value: Any, type_: str, required: bool) -> Any:

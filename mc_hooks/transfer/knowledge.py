@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mc_hooks.records import REDACTED, SCOPES, Json, Memory, stable_id
+from mc_hooks.base.records import REDACTED, SCOPES, Json, Memory, stable_id
 from mc_hooks.store import memories, transfer
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import insert

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from mc_hooks.base.records import Json, Observation, Window
 from mc_hooks.capture import cutting
-from mc_hooks.records import Json, Observation, Window
 from mc_hooks.store import observations, transfer, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import insert

@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks import errorlog, paths, settings
+from mc_hooks.base import errorlog, paths, settings
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database
 

@@ -3,7 +3,7 @@
 import os
 
 from mc_hooks import vault
-from mc_hooks.extract.excerpt import bare
+from mc_hooks.base.records import bare
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.vault import sync

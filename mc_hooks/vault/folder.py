@@ -10,9 +10,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mc_hooks import files
-from mc_hooks.errors import Problem
-from mc_hooks.records import fold, stable_id
+from mc_hooks.base import files
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import fold, stable_id
 
 _SEAL = re.compile(r"^mc-hooks: (\S+)\n", re.MULTILINE)
 _DRAFT = re.compile(r".+\.md\.[0-9a-f]{8}\.tmp")

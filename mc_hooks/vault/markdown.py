@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import yaml
 
-from mc_hooks.records import Json, fold
+from mc_hooks.base.records import Json, fold
 
 _NAME_BYTES = 64
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")

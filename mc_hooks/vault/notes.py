@@ -4,9 +4,9 @@ from collections import defaultdict
 from datetime import date
 from typing import NamedTuple
 
-from mc_hooks import clock
-from mc_hooks.records import Json, Memory
-from mc_hooks.store import capsules, projects
+from mc_hooks.base import clock
+from mc_hooks.base.records import Json, Memory
+from mc_hooks.store import capsules, graph, projects
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database
 from mc_hooks.store.vault import Note
@@ -50,7 +50,7 @@ class _About(NamedTuple):
 
 def heading(db: Database, note: Note) -> Heading | None:
     """The name that a note would like, and its title. None if it has nothing to say."""
-    entity = books.entity(db, note.subject) if note.kind == "entity" else None
+    entity = graph.profile(db, note.subject) if note.kind == "entity" else None
     if books.is_empty(db, note) and not (entity and note.page == 1):
         return None
     project, day, *_ = _about(db, note)
@@ -63,7 +63,7 @@ def heading(db: Database, note: Note) -> Heading | None:
             title = f"Remembered for {project or 'every project'}"
             name = f"{day}-{slug(project or 'global') or 'project'}-remembered"
         case "entity":
-            title, tag = (entity.name, entity.entity_type) if entity else (note.subject, "unknown")
+            title, tag = (entity.name, entity.type) if entity else (note.subject, "unknown")
             name = file_name(title) or "entity"
         case "digest":
             label = note.folder.rpartition("/")[2]
@@ -107,7 +107,7 @@ def _about(db: Database, note: Note) -> _About:
         return _About(projects.name_of(db, project), day, "remember")
     if note.kind == "digest":
         return _About(projects.name_of(db, note.subject))
-    if note.kind == "entity" and note.page == 1 and (entity := books.entity(db, note.subject)):
+    if note.kind == "entity" and note.page == 1 and (entity := graph.profile(db, note.subject)):
         opening = entity.context and _paragraph(entity.context)
         return _About(entity.project, clock.day(entity.first_seen), opening=opening)
     if note.kind == "reflection" and (record := books.reflection(db, note.subject)):

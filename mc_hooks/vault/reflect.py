@@ -1,17 +1,18 @@
 """The weekly reflection: what held, what changed and what is open, under a model's summary."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from mc_hooks import clock, llm
+from mc_hooks import llm
+from mc_hooks.base import clock
+from mc_hooks.base.locks import lock
+from mc_hooks.base.records import Memory, stable_id
+from mc_hooks.base.secrets import Masker
 from mc_hooks.extract import budget, prompt
+from mc_hooks.extract.reply import after_thinking
 from mc_hooks.extract.run import Run
 from mc_hooks.llm.protocol import CallFailed, Request
-from mc_hooks.locks import lock
-from mc_hooks.records import Memory, stable_id
-from mc_hooks.secrets import Masker
 from mc_hooks.store import memories
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database, transaction
@@ -102,7 +103,7 @@ def _summarise(run: Run, findings: Findings, agrees: Callable[[float], bool]) ->
     except CallFailed as failure:
         run.error = str(failure)
         return None
-    prose = re.sub(r"(?s)^\s*<think>.*?(?:</think>|$)", "", reply.text).strip()
+    prose = after_thinking(reply.text).strip()
     if reply.cut_off or prose.startswith(("{", "[", "```")):
         return ""  # It was paid for, and asking again would give the same.
     return markdown.flat(Masker().text(prose, _SUMMARY_CHARS))

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from mc_hooks.errors import Problem
-from mc_hooks.records import fold
-from mc_hooks.secrets import Masker
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import fold
+from mc_hooks.base.secrets import Masker
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.vault import markdown

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
-from mc_hooks import clock, errorlog
-from mc_hooks.errors import Problem
-from mc_hooks.locks import lock
+from mc_hooks.base import clock, errorlog
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock, next_in_line
 from mc_hooks.store import graph, ledger
 from mc_hooks.store import vault as books
 from mc_hooks.store.connection import Database, transaction
@@ -40,16 +40,8 @@ class Report:
 
 def in_passing(db: Database, root: str) -> Report:
     """Catch up after a write. One process does so and one waits, to do it for all the others."""
-    running = lock("vault")
-    try:
-        with lock("vault-waiting").acquire(blocking=False):
-            running.acquire(timeout=_PATIENCE_SECONDS, poll_interval=0.005)
-    except TimeoutError:
-        return Report()
-    try:
-        return _update(db, root, sweep=False)
-    finally:
-        running.release()
+    with next_in_line("vault", timeout=_PATIENCE_SECONDS) as our_turn:
+        return _update(db, root, sweep=False) if our_turn else Report()
 
 
 def catch_up(db: Database, root: str, *, sweep: bool = False) -> Report:

@@ -3,7 +3,8 @@
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from mc_hooks import clock, journal
+from mc_hooks import journal
+from mc_hooks.base import clock
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import EVERYTHING
 from mc_hooks.timeline import ingest as ingesting

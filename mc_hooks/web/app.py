@@ -12,8 +12,8 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from mc_hooks import errorlog
-from mc_hooks.errors import Problem
+from mc_hooks.base import errorlog
+from mc_hooks.base.errors import Problem
 from mc_hooks.store.connection import Database
 from mc_hooks.store.database import Damaged, open_store
 from mc_hooks.timeline.sources import UnknownSource
@@ -63,9 +63,7 @@ def _route(spelling: str, handler: Handler) -> Route:
         except HTTPException:
             raise
         except Exception as error:
-            if not isinstance(error, Problem):
-                errorlog.record(error)
-            raise HTTPException(_status_of(error), errorlog.explain(error)) from None
+            raise HTTPException(_status_of(error), errorlog.report(error)) from None
 
     method, path = spelling.split()
     return Route(path, endpoint, methods=[method])

@@ -3,9 +3,9 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mc_hooks import merging
-from mc_hooks.errors import Problem
-from mc_hooks.records import fold
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import fold
+from mc_hooks.correct import merging
 from mc_hooks.store import browse, graph
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database

@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mc_hooks import files, paths
-from mc_hooks.locks import lock
+from mc_hooks.base import files, paths
+from mc_hooks.base.locks import lock
 from mc_hooks.timeline.ingest import MAX_BYTES
 from mc_hooks.web.replies import refusal
 

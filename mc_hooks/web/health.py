@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mc_hooks import clock, errorlog
+from mc_hooks.base import clock, errorlog
 from mc_hooks.setup.status import condition
 from mc_hooks.store import browse
 from mc_hooks.store.connection import Database

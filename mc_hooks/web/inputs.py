@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 
-from mc_hooks.errors import Problem
-from mc_hooks.records import Json
-from mc_hooks.secrets import MAX_DEPTH
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json
+from mc_hooks.base.secrets import MAX_DEPTH
 from mc_hooks.store.browse import Cursor
 
 _MAX_FIELDS = 50

@@ -6,10 +6,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mc_hooks import corrections
-from mc_hooks import forget as forgetting
-from mc_hooks.errors import Problem
-from mc_hooks.records import CATEGORIES, SCOPES, Memory, Observation
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import CATEGORIES, SCOPES, Memory, Observation
+from mc_hooks.correct import corrections
+from mc_hooks.correct import forget as forgetting
 from mc_hooks.store import browse, observations, pins, recall
 from mc_hooks.store.connection import Database
 from mc_hooks.web import inputs

@@ -11,8 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from mc_hooks import clock
-from mc_hooks.secrets import storable
+from mc_hooks.base import clock
+from mc_hooks.base.phrases import clip, count, dollars
+from mc_hooks.base.secrets import storable
 from mc_hooks.timeline import keys
 
 
@@ -43,17 +44,13 @@ def link(path: str, **query: object) -> str:
     return f"{path}?{given}" if given else path
 
 
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
 def _split_at(text: str, quote: str | None, margin: int = 500) -> tuple[str, str, str]:
     """What comes before a quote, the quote as it was said, and what follows."""
     pattern = r"\s+".join(map(re.escape, (quote or "").split()))
     if not pattern or not (found := re.search(pattern, text, re.IGNORECASE)):
-        return _cut(text, margin), "", ""
-    before = _cut(text[: found.start()][::-1], margin)[::-1]
-    return before, found[0], _cut(text[found.end() :], margin)
+        return clip(text, margin), "", ""
+    before = clip(text[: found.start()][::-1], margin)[::-1]
+    return before, found[0], clip(text[found.end() :], margin)
 
 
 _TEMPLATES = jinja2.Environment(
@@ -69,13 +66,13 @@ _TEMPLATES.filters |= {
     "day": clock.day,
     "minute": clock.minute,
     "time": lambda ts: f"{clock.minute(ts)[11:]}:{ts // 1000 % 60:02}",
-    "cut": _cut,
+    "cut": clip,
     "key": keys.key_of,
     "entity": lambda labels: keys.main_label(labels)[1],
     "split_at": _split_at,
     "words": lambda name: name.replace("_", " "),
-    "count": lambda n, one, many=None: f"{n:,} {one if n == 1 else many or one + 's'}",
+    "count": count,
     "pretty": partial(json.dumps, indent=2, ensure_ascii=False),
     "number": "{:,}".format,
-    "dollars": lambda usd: f"${usd:.3f}" if 0 < usd < 0.1 else f"${usd:,.2f}",
+    "dollars": dollars,
 }

@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database
 from mc_hooks.timeline import read, sources

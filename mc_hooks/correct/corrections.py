@@ -2,12 +2,13 @@
 
 from dataclasses import asdict, replace
 
-from mc_hooks import clock, views
-from mc_hooks.errors import Problem
-from mc_hooks.project import Place
+from mc_hooks import views
+from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Evidence, Json, Memory, Observation, fingerprint, short_id
+from mc_hooks.base.secrets import Masker
 from mc_hooks.recall import injected
-from mc_hooks.records import Evidence, Json, Memory, Observation, fingerprint, short_id
-from mc_hooks.secrets import Masker
 from mc_hooks.store import capsules, graph, memories, observations, pins, projects
 from mc_hooks.store.connection import Database, transaction
 

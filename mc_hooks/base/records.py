@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
@@ -146,6 +147,11 @@ class Window:
 def fold(text: str) -> str:
     """Text without its differences of case, width and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def bare(text: str) -> str:
+    """Only its words: models tidy up punctuation and Markdown as they copy."""
+    return " ".join(re.findall(r"[^\W_]+", fold(text)))
 
 
 def fingerprint(content: str) -> str:

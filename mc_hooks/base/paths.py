@@ -24,7 +24,7 @@ def claude(*parts: str) -> str:
 
 def bundled(*parts: str) -> str:
     """`prompts/` and `hooks.json`: in the package in a wheel, beside it in a checkout."""
-    package = os.path.dirname(__file__)
+    package = os.path.dirname(os.path.dirname(__file__))
     inside = os.path.join(package, "bundled")
     return os.path.join(inside if os.path.isdir(inside) else os.path.dirname(package), *parts)
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from mc_hooks import settings
-from mc_hooks.errors import Problem
+from mc_hooks.base import settings
+from mc_hooks.base.errors import Problem
 
 MASK = "[masked]"
 MAX_DEPTH = 32

@@ -1,15 +1,16 @@
 """The whole flow, as hooks run it and as people do."""
 
-from mc_hooks import branches, clock, dailylog, errorlog, llm, settings, views
+from mc_hooks import llm, views
+from mc_hooks.base import clock, errorlog, settings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Window
 from mc_hooks.capture import spool
-from mc_hooks.errors import Problem
 from mc_hooks.extract import backoff, routes
 from mc_hooks.extract.run import Run
-from mc_hooks.locks import lock
-from mc_hooks.project import Place
-from mc_hooks.recall import injected
-from mc_hooks.records import Window
-from mc_hooks.store import windows
+from mc_hooks.recall import branches, injected
+from mc_hooks.store import dailylog, windows
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store
 from mc_hooks.timeline import git

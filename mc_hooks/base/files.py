@@ -3,7 +3,7 @@
 import codecs
 import os
 
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:

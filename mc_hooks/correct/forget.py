@@ -3,10 +3,12 @@
 import shutil
 from dataclasses import dataclass, field
 
-from mc_hooks import clock, corrections, dailylog, paths, views
-from mc_hooks.errors import Problem
-from mc_hooks.records import CATEGORIES, REDACTED, Json, Memory, Observation
-from mc_hooks.store import capsules, database, erase, memories, observations
+from mc_hooks import views
+from mc_hooks.base import clock, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import CATEGORIES, REDACTED, Json, Memory, Observation
+from mc_hooks.correct import corrections
+from mc_hooks.store import capsules, dailylog, database, erase, memories, observations
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.vault import erasure
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from mc_hooks import detach, errorlog, files, paths, pipeline
+from mc_hooks.base import detach, errorlog, files, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
 from mc_hooks.capture.reading import Capture, naming
-from mc_hooks.errors import Problem
 from mc_hooks.extract import routes
-from mc_hooks.locks import lock
+from mc_hooks.pipeline import flow
 from mc_hooks.store import transcripts, windows
 from mc_hooks.store.database import open_store
 from mc_hooks.transcripts import history
@@ -66,7 +67,7 @@ def feed(changed: list[Path], complain: Callable[[str], object]) -> int:
                 if is_new:
                     windows.make_due(db, transcripts.sessions_in(db, path), "observe")
             capture.save_cursors()
-        pipeline.unattended(routes.confinement())
+        flow.unattended(routes.confinement())
     return capture.added
 
 
@@ -85,7 +86,7 @@ def start_daemon(folders: list[Path]) -> int:
     if running := daemon_pid():
         raise Problem(f"a daemon is already running (process {running}). Stop it with --stop.")
     Path(paths.home("daemon.pid")).unlink(missing_ok=True)
-    detach.start("mc_hooks.watch", *map(str, folders))
+    detach.start("mc_hooks.pipeline.watch", *map(str, folders))
     if not _soon(daemon_pid):
         raise Problem(f"the daemon did not start: {errorlog.last()}")
     return daemon_pid() or 0

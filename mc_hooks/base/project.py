@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks import settings
+from mc_hooks.base import settings
 
 OFF_MARKER = ".mc-hooks-off"
 _TRUNKS = ("", "main", "master", "HEAD")

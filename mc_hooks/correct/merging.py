@@ -1,7 +1,7 @@
 """Making two entities one."""
 
 from mc_hooks import views
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 from mc_hooks.store import browse, graph
 from mc_hooks.store.connection import Database, transaction
 

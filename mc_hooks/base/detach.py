@@ -3,6 +3,14 @@
 import os
 import sys
 
+from mc_hooks.base import paths
+
+
+def leave_project() -> None:
+    """For a started process, which must never keep a project's folder in use."""
+    os.environ["MC_HOOKS_HOME"] = paths.folder()
+    os.chdir(paths.home())
+
 
 def start(module: str, *arguments: str) -> int:
     """Run one of our modules in a session of its own, and return its process id."""

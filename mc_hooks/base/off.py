@@ -3,7 +3,7 @@
 import os
 import time
 
-from mc_hooks import paths
+from mc_hooks.base import paths
 
 FOR_EVER = 1 << 62
 

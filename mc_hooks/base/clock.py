@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, date, datetime
 
-from mc_hooks.errors import Problem
+from mc_hooks.base.errors import Problem
 
 MINUTE = 60_000
 HOUR = 60 * MINUTE

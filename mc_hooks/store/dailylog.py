@@ -10,9 +10,9 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from mc_hooks import clock, files, paths
-from mc_hooks.locks import lock
-from mc_hooks.records import Json
+from mc_hooks.base import clock, files, paths
+from mc_hooks.base.locks import lock
+from mc_hooks.base.records import Json
 from mc_hooks.store import ledger
 from mc_hooks.store.connection import Database
 

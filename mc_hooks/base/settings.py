@@ -2,8 +2,8 @@
 
 import os
 
-from mc_hooks import files, paths
-from mc_hooks.errors import Problem
+from mc_hooks.base import files, paths
+from mc_hooks.base.errors import Problem
 
 Value = str | int | float | list[str]
 

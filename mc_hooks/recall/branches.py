@@ -1,6 +1,6 @@
 """When a branch is merged or gone, its memories become the project's."""
 
-from mc_hooks.project import Place
+from mc_hooks.base.project import Place
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database, transaction
 

@@ -6,9 +6,9 @@ import sqlite3
 import traceback
 from pathlib import Path
 
-from mc_hooks import clock, paths
-from mc_hooks.errors import Problem
-from mc_hooks.secrets import Masker
+from mc_hooks.base import clock, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.secrets import Masker
 
 MAX_BYTES = 256 * 1024
 
@@ -22,6 +22,13 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
     return f"unexpected {type(error).__name__}: {error} (details in {paths.home('errors.log')})"
+
+
+def report(error: Exception) -> str:
+    """For a door's error boundary: the user's line, with a log entry unless it says everything."""
+    if not isinstance(error, Problem):
+        record(error)
+    return explain(error)
 
 
 def record(what: str | BaseException) -> None:

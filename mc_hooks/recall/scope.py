@@ -1,7 +1,8 @@
 """What a reader sees from where it stands."""
 
-from mc_hooks import branches, project
-from mc_hooks.errors import Problem
+from mc_hooks.base import project
+from mc_hooks.base.errors import Problem
+from mc_hooks.recall import branches
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import View

@@ -1,0 +1,1 @@
+"""What every part stands on: the nouns, settings, paths, time, errors and masking."""

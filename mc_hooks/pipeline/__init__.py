@@ -1,0 +1,1 @@
+"""Capture and extraction put together, and the processes that run them."""

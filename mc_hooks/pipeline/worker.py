@@ -1,0 +1,36 @@
+"""The process that a hook detaches. It captures, extracts what is due, and exits."""
+
+import signal
+import sys
+
+from mc_hooks.base import detach, errorlog
+from mc_hooks.base.locks import next_in_line
+from mc_hooks.base.project import Place
+from mc_hooks.extract import routes
+
+
+def main() -> None:
+    """At most one worker runs, and one waits to run after it, so that no event is stranded."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Lets it end a running `claude`.
+    try:
+        confined_to = routes.confinement()
+        detach.leave_project()
+        with next_in_line("worker", routes.name_of(confined_to)) as our_turn:
+            if our_turn:
+                _work(confined_to)
+    except Exception as error:
+        errorlog.record(error)
+
+
+def _work(confined_to: Place | None) -> None:
+    from mc_hooks.pipeline import flow  # Most workers find another waiting, and never get here.
+    from mc_hooks.store.database import Damaged
+
+    try:
+        flow.unattended(confined_to)
+    except Damaged:  # It is set aside and reported, and the spool is still there.
+        flow.unattended(confined_to)
+
+
+if __name__ == "__main__":
+    main()
