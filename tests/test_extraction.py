@@ -47,6 +47,32 @@ def test_the_sdk_is_asked_for_structured_output(mc, chat, model):
     assert summary["usd"] == mc.json("status")["spend"]["today"]["usd"] > 0
 
 
+@pytest.mark.parametrize("backend", ["anthropic", "openai"])
+@pytest.mark.parametrize("filler", ["plain words ", "数据库迁移失败", '"\\"\n'])
+def test_a_call_adds_under_8000_bytes_to_its_talk(mc, shop, model, backend, filler):
+    model.use(backend)
+    chat = Chat(shop, branch="feature/a-long-branch-name", at="2026-03-01T12:00:00Z")
+    chat.turn(filler * 300, filler * 300).turn(filler * 10, filler * 10)
+    chat.at = "2026-03-03T12:00:00Z"
+    chat.user("Fix it.")
+    for number in range(30):
+        chat.tool("Bash", {"command": f"make {number}"}, f"Exit code 1\nError: {filler * 3}", True)
+    mc("extract", chat.path)
+    prompt = model.prompts[-1]
+    assert section(prompt, "earlier") and "make 29" in section(prompt, "activity")
+    sent = json.dumps(model.requests[-1], ensure_ascii=False, separators=(",", ":")).encode()
+    assert len(sent) - len(section(prompt)) < 8000
+
+
+@pytest.mark.parametrize("cues", ["rounding invoices", ["rounding", "invoices"]])
+def test_cues_are_searched_but_never_injected(mc, chat, model, cues):
+    model.reply = {"decisions": [item("Money is stored in cents.", cues=cues)]}
+    mc("extract", chat.turn("Money is stored in cents.").path)
+    injected = mc.recall("UserPromptSubmit", prompt="fix the rounding on invoices")
+    assert "Money is stored in cents." in injected
+    assert "rounding" not in injected
+
+
 def test_a_user_can_override_the_prompt(mc, chat, model):
     Path("mine.md").write_bytes(b"\xef\xbb\xbfMy own {words}.\r\n")
     mc("config", "set", "prompt-file", Path("mine.md").resolve())

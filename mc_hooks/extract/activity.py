@@ -2,6 +2,7 @@
 
 from mc_hooks.base.records import Observation
 from mc_hooks.base.secrets import shorten
+from mc_hooks.extract import prompt
 from mc_hooks.recall import signatures
 
 _LINE_CHARS = 300
@@ -21,7 +22,7 @@ def digest(
         return []
     kept: list[tuple[Observation, str]] = []
     for entry in reversed(lines):  # The last things tried are the ones that worked.
-        if (limit := limit - len(entry[1]) - 1) < 0:
+        if (limit := limit - prompt.size(entry[1])) < 0:
             break
         kept.insert(0, entry)
     return kept

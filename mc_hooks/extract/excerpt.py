@@ -15,8 +15,9 @@ from mc_hooks.store import memories, observations, projects, recall
 from mc_hooks.store.connection import Database
 
 EARLIER_TURNS = 4
-EARLIER_CHARS = 1000
-ACTIVITY_CHARS = 1500
+# With the prompt and the schema, these keep what a call adds to its talk under 8,000 bytes.
+EARLIER_BYTES = 700
+ACTIVITY_BYTES = 950
 KNOWN_CHARS = 4000
 _LATEST_KNOWN = 8
 _MIN_SPLIT_CHARS = 400
@@ -103,8 +104,8 @@ def load(db: Database, window: Window) -> Excerpt | None:
     return Excerpt(
         window,
         talk,
-        _last_chars(earlier, min(EARLIER_CHARS, share)),
-        activity.digest(before, tools[len(before) :], min(ACTIVITY_CHARS, share)),
+        _ending(earlier, min(EARLIER_BYTES, share)),
+        activity.digest(before, tools[len(before) :], min(ACTIVITY_BYTES, share)),
         saved,
         project,
         projects.name_of(db, project),
@@ -174,12 +175,13 @@ def _dialogue(parts: list[Part]) -> str:
     return prompt.dialogue((o.role or "", named(o, text)) for o, text in parts)
 
 
-def _last_chars(parts: list[Part], limit: int) -> list[Part]:
+def _ending(parts: list[Part], limit: int) -> list[Part]:
     kept: list[Part] = []
     for o, text in reversed(parts):
         if text and limit > 0:
-            kept.insert(
-                0, (o, text if len(text) <= limit else "…" + text[-limit:].split(" ", 1)[-1])
-            )
-            limit -= len(text)
+            end = text[-limit:]
+            while prompt.size(end) > limit:
+                end = end[len(end) // 10 + 1 :]
+            kept.insert(0, (o, text if end == text else "…" + end.split(" ", 1)[-1]))
+            limit -= prompt.size(text) if end == text else limit
     return kept

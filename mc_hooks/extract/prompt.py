@@ -1,5 +1,6 @@
 """The prompt: instructions from a file, then sections of data that cannot escape their tags."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -52,6 +53,11 @@ def sections(**texts: str) -> str:
     return "\n\n".join(
         f"<{tag}>\n{_OUR_TAG.sub('‹', text)}\n</{tag}>" for tag, text in texts.items() if text
     )
+
+
+def size(text: str) -> int:
+    """The bytes that it takes in a request, with a line break."""
+    return len(json.dumps(text, ensure_ascii=False).encode())
 
 
 def dialogue(turns: Iterable[tuple[str, str]]) -> str:

@@ -19,11 +19,13 @@ def schema() -> Json:
 
 
 def for_request(node: Any = None) -> Any:
-    """The schema as constrained decoding wants it: every key required, no others, no lengths."""
+    """The schema as constrained decoding wants it: every key required, no others, no bounds."""
     node = schema() if node is None else node
     if not isinstance(node, dict):
         return node
-    strict = {key: for_request(value) for key, value in node.items() if not key.endswith("Length")}
+    strict = {
+        key: for_request(value) for key, value in node.items() if not key.startswith(("min", "max"))
+    }
     if "properties" in strict:
         strict |= {"required": list(strict["properties"]), "additionalProperties": False}
     return strict
