@@ -26,19 +26,28 @@ def prose(words: int) -> str:
 
 
 def transcript(folder: Path, megabytes: float) -> Chat:
-    """Talk is 2% of the bytes, and a line has about 3 KB on average."""
+    """As in public transcripts: talk is 2% of the bytes, a line 2.5 KB, a tool call every 9 KB."""
     chat, size = Chat(folder), 0
     outputs = [
         "\n".join(f'    {prose(2)}get("{prose(1)}") = {prose(3)}' for _ in range(lines))
-        for lines in [2, 4, 8, 12, 20, 30, 60, 130] * 25
+        for lines in [2, 4, 8, 16, 30, 50, 90, 180] * 25
     ]
     with chat.path.open("wb") as file:
         while size < megabytes * 1e6:
             size += file.write(chat.line("user", prose(40)))
             for number in range(TOOL_CALLS_A_TURN):
                 size += file.write(_tool_use(chat, number, _dice.choice(outputs)))
-            size += file.write(chat.line("assistant", [{"type": "text", "text": prose(190)}]))
+                size += file.write(_unread(chat, number, _dice.choice(outputs)))
+            size += file.write(chat.line("assistant", [{"type": "text", "text": prose(260)}]))
     return chat
+
+
+def _unread(chat: Chat, number: int, output: str) -> bytes:
+    """Thinking and bookkeeping, which capture parses and passes over."""
+    if number % 3 == 0:
+        thought = {"type": "thinking", "thinking": output[:1000], "signature": "Eq0B" * 250}
+        return chat.line("assistant", [thought])
+    return chat.line("attachment", None, attachment={"type": "file", "content": output[:1000]})
 
 
 def _tool_use(chat: Chat, number: int, output: str) -> bytes:

@@ -118,7 +118,7 @@ def _users_words(block: Json, record: Json) -> str:
 
 
 def _without_machine_text(text: str) -> str:
-    return _WRAPPER_TAG.sub("", tags.without(_MACHINE_TAG, text)).strip()
+    return text and _WRAPPER_TAG.sub("", tags.without(_MACHINE_TAG, text)).strip()
 
 
 def _whereabouts(record: Json, source: Source, offset: int) -> dict[str, Any]:

@@ -82,6 +82,8 @@ def as_object(value: Any) -> Json:
 def blocks(content: Any) -> list[Json]:
     """Message content, which may be a plain string, as a list of blocks."""
     items = content if isinstance(content, list) else [content]
+    if len(items) == 1 and isinstance(items[0], dict):  # Nearly always, and on a hot path.
+        return items
     return [
         {"type": "text", "text": item} if isinstance(item, str) else item
         for item in items

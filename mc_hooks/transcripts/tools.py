@@ -31,7 +31,8 @@ def call(name: Any, arguments: Any, **whereabouts: Any) -> ToolUse:
         use.diff = "\n".join(_diff(edit) for edit in blocks(given.get("edits")) or [given])
     elif kind in ("apply_patch", "patch"):
         use.diff = _first(given, ("input", "patch", "patchText"))
-    use.paths += [path.strip() for path in _PATCHED.findall(use.diff or use.command or "")]
+    if "*** " in (patch := use.diff or use.command or ""):
+        use.paths += [path.strip() for path in _PATCHED.findall(patch)]
     return use
 
 
