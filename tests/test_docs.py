@@ -1,0 +1,161 @@
+"""The manual keeps up with the product, and its examples work."""
+
+import asyncio
+import dataclasses
+import inspect
+import re
+import shlex
+import subprocess
+
+import click
+import pytest
+
+from mc_hooks import observe
+from mc_hooks.base import settings
+from mc_hooks.cli import cli
+from mc_hooks.client import Client
+from mc_hooks.store.transfer import COLUMNS
+from mc_hooks.transfer.file import _TABLES
+from tests.kit import ROOT
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page(name), re.DOTALL | re.MULTILINE)
+
+
+def row(name, subject):
+    """The first table row whose first cell is this name, with any arguments."""
+    found = re.search(rf"^\| `{re.escape(subject)}[` (].*", page(name), re.MULTILINE)
+    assert found, f"docs/{name}.md has no row for {subject}"
+    return found[0]
+
+
+def words(text):
+    return set(re.findall(r"[\w-]+", text))
+
+
+def verbs(group=cli, prefix=""):
+    """Every verb and sub-verb, by what is typed for it."""
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield prefix + name, command
+        if isinstance(command, click.Group):
+            yield from verbs(command, f"{prefix}{name} ")
+
+
+def leaves():
+    return [(name, command) for name, command in verbs() if not isinstance(command, click.Group)]
+
+
+def long_options(command):
+    return {option for each in command.params for option in each.opts if option.startswith("--")}
+
+
+def test_each_verb_has_a_row_with_exactly_its_options():
+    for name, command in leaves():
+        listed = {word for word in words(row("commands", name)) if re.match(r"--\w", word)}
+        assert listed == long_options(command) - {"--json"}, name
+
+
+def test_the_verbs_without_json_are_named():
+    named = re.search(r"Every verb but (.*) takes `--json`", page("commands"))[1]
+    without = {name for name, command in leaves() if "--json" not in long_options(command)}
+    assert set(re.findall(r"`(.+?)`", named)) == without
+
+
+def test_each_verb_has_an_example_in_the_manual():
+    examples = "".join(blocks("commands", "sh"))
+    for name, _ in leaves():
+        assert re.search(rf"^mc-hooks {name}\b", examples, re.MULTILINE), name
+
+
+def test_each_verb_has_an_example_in_its_help():
+    for name, command in verbs():
+        help_ = command.get_help(click.Context(command, info_name=name))
+        assert re.search(rf"Example:\n +mc-hooks {name}\b", help_), name
+
+
+def test_shell_examples_use_real_verbs_and_options():
+    names = [path.stem for path in (ROOT / "docs").glob("*.md")]
+    script = "".join(block for name in names for block in blocks(name, "sh"))
+    examples = re.findall(r"^mc-hooks (\w.*?)(?: [|&\\#].*)?$", script, re.MULTILINE)
+    commands = dict(leaves())
+    assert len(examples) >= len(commands)
+    for example in examples:
+        typed = shlex.split(example)
+        command = commands.get(" ".join(typed[:2])) or commands.get(typed[0])
+        assert command, example
+        options = {word.partition("=")[0] for word in typed if word.startswith("--")}
+        assert options <= long_options(command) | {"--help"}, example
+
+
+def test_each_setting_has_a_row_with_its_default():
+    for name, (default, _) in settings.DEFAULTS.items():
+        shown = row("settings", name).split(" | ")[1]
+        if default != "":
+            assert settings.convert(name, shown.strip("`"), "the manual") == default, name
+
+
+def test_each_public_function_has_a_row_with_its_parameters():
+    methods = [(name, each) for name, each in vars(Client).items() if inspect.isfunction(each)]
+    public = [(name, getattr(observe, name)) for name in observe.__all__]
+    public += [(name, each) for name, each in methods if not name.startswith("_")]
+    for name, function in public:
+        shown = re.search(r"\((.*?)\)", row("python", name))[1]
+        assert set(re.findall(r"[a-z_]+", shown)) == set(inspect.signature(function).parameters) - {
+            "self"
+        }, name
+    fields = ", ".join(f"{each.name}=None" for each in dataclasses.fields(Client))
+    assert f"`Client({fields})`" in page("python")
+
+
+def test_each_mcp_tool_has_a_row_with_its_arguments():
+    from mc_hooks.mcp import server
+
+    tools = asyncio.run(server.list_tools())
+    assert tools
+    for tool in tools:
+        takes = row("mcp-http", tool.name).split(" | ")[1]
+        assert set(re.findall(r"`(\w+)`", takes)) == set(tool.input_schema["properties"]), tool.name
+
+
+def test_each_api_route_has_a_row():
+    from mc_hooks.web import api, app
+
+    routes = {route for route, handler in app.ROUTES.items() if handler.__module__ == api.__name__}
+    assert set(re.findall(r"^\| `((?:GET|POST) .+?)`", page("mcp-http"), re.MULTILINE)) == routes
+
+
+def test_each_exported_record_has_a_row_with_its_fields():
+    for record, table in _TABLES.items():
+        fields = row("export", record).split(" | ")[2]
+        assert words(fields) == set(COLUMNS[table].split()), record
+
+
+@pytest.mark.parametrize("code", blocks("python", "python"), ids=lambda code: code.split()[1])
+def test_python_examples_run(code, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    assert "\nassert " in code, "an example shows its result"
+    exec(code, {"__name__": "example"})
+
+
+@pytest.mark.parametrize(
+    ("typed", "completed"),
+    [("backf", "backfill"), ("capsule cl", "close"), ("search --si", "--since")],
+)
+def test_the_line_for_bash_completes(typed, completed):
+    set_up = re.search(r"`(eval .*bash_source.*?)`", page("commands"))[1]
+    script = f"""{set_up}
+        COMP_WORDS=(mc-hooks {typed}) COMP_CWORD={len(typed.split())}
+        read -r -a spec <<< "$(complete -p mc-hooks)"
+        "${{spec[-2]}}" mc-hooks
+        echo "${{COMPREPLY[@]}}"
+    """
+    result = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+    assert (result.stdout.strip(), result.stderr) == (completed, "")
