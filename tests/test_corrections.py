@@ -60,6 +60,13 @@ def test_an_exception_here_leaves_the_global_rule_alone(mc, shop, tmp_path, mode
     assert ("spaces" in there, "tabs" in there) == (False, True)
 
 
+def test_a_change_of_mind_need_share_no_word_with_a_global_memory(mc, shop, model):
+    model.reply = replacing("tutorials", "preferences", scope="global")
+    say(mc, shop, "I like tutorials.", 1)
+    say(mc, shop, "Be brief everywhere.", 2)
+    assert mc.contents() == ["Be brief everywhere."]
+
+
 def test_a_later_statement_closes_a_commitment(mc, shop, model):
     model.reply = replacing("certificates", "commitments")
     say(mc, shop, "Rotate the certificates by 2099-01-01.", 1)

@@ -118,7 +118,8 @@ def with_known(db: Database, excerpt: Excerpt) -> Excerpt:
     project, window = excerpt.project, excerpt.window
     rows = relevance.related(db, project, _dialogue(excerpt.earlier + excerpt.talk))
     # A change of mind need not share a word with what it changes.
-    rows += recall.latest(db, project, _LATEST_KNOWN)
+    for whose in (project, None):
+        rows += recall.latest(db, whose, _LATEST_KNOWN)
     # A model leaves out what is known, so a second extraction must not be shown the first.
     own = memories.from_window(db, window.id) if window.again else []
     retired = [old for memory in own for old in memories.replaced_by(db, memory.id)]

@@ -10,20 +10,26 @@ from mc_hooks.llm.protocol import Reply, Request
 
 _LEAD = (
     r"(?:(?:and|also|oh|ok|okay|so|but|no|yes|right|good|great|please|btw|fyi|by the way|actually"
-    r"|one more thing|for the record|in this (?:repo|repository|project|codebase))[,:!]?\s+)*"
+    r"|one more thing|for the record|in general|personally|make sure(?: to| you)?"
+    r"|in this (?:repo|repository|project|codebase))[,:!]?\s+)*"
 )
+_OCCASION = r"(?:(?:for|when|in) (?!this |that |the |now)[\w /-]{3,40}?,? )?"
 # The category, the importance, and a sentence whose group `said` is worth keeping.
 _RULES = [
     (category, importance, re.compile(_LEAD + pattern, re.IGNORECASE))
     for category, importance, pattern in (
-        ("facts", 7, r"(?:remember|keep in mind|don't forget)(?: that| this:|:|,)\s+(?P<said>.+)"),
+        ("facts", 7,
+         r"(?:remember|(?:keep|bear) in mind|don't forget)(?: that| this:|:|,)\s+(?P<said>.+)"),
         ("decisions", 7,
-         r"(?P<said>we(?:'ve| have)? (?:decided|agreed|settled)(?: to| on| that| against|:) .+)"),
+         r"(?P<said>we(?:'ve| have)? (?:decided|(?:agreed|settled)(?: to| on| that)):? .+)"),
         ("decisions", 7, r"decision:\s+(?P<said>.+)"),
-        ("preferences", 6, r"(?P<said>I (?:\w+ly |always |much )?prefer .+)"),
+        ("preferences", 6,
+         rf"(?P<said>{_OCCASION}(?:I|we) (?:\w+ly |always |much )?prefer .+)"),
+        ("preferences", 6, r"(?P<said>(?:I (?:always|never) want|my preference is) .+)"),
         ("preferences", 7, r"(?P<said>(?:from now on|going forward|in (?:the )?future),? .+)"),
         ("preferences", 7,
-         r"(?P<said>(?:(?:we|you) (?:must|should) |we )?(?:always|never) (?P<verb>\w+) .+)"),
+         rf"(?P<said>{_OCCASION}(?:(?:we|you) (?:must|should) |we )?"
+         r"(?:always|never) (?P<verb>\w+) .+)"),
     )
 ]  # fmt: skip
 _NO_ORDER = re.compile(
@@ -32,7 +38,9 @@ _NO_ORDER = re.compile(
 )
 _NOT_DURABLE = re.compile(
     r"\b(?:this time|for now|right now|just now|today|tonight|tomorrow|yesterday|this once|maybe"
-    r"|this (?:session|task|run|one|pr)|next (?:week|month|\w+day)|(?:first|second|last) one"
+    r"|this (?:session|task|run|one|pr)|next (?:week|month|\w+day)|(?:the \w+|that|other) one"
+    r"|for (?:a (?:sec|second|minute|moment|bit|while)|later)|call it a (?:day|night)"
+    r"|(?:in|on|to|of) th(?:at|ose) \w+|(?:that|the) last \w+|prefer (?:how|what|the way)"
     r"|kidding|the (?:first|second|former|latter)|option \w|if you want|not sure)\b"
     r"|^\W*(?:it|that|this|those|they|you|I'm)\b(?! (?:must|should|repo|project))"
     r"|\b(?:prefer|use|do|on) (?:it|that|this|those|them)\W*$",
@@ -82,7 +90,7 @@ def _statements(message: str) -> Iterator[tuple[str, Json]]:
             continue
         for category, importance, rule in _RULES:
             if (found := rule.fullmatch(sentence.replace("’", "'"))) and _is_durable(found):
-                personal = found["said"].startswith(("I ", "i ")) and not _HERE.search(sentence)
+                personal = re.match("(?i)I |my ", found["said"]) and not _HERE.search(sentence)
                 scope = "global" if personal or _EVERYWHERE.search(sentence) else "project"
                 first, space, rest = found["said"].partition(" ")
                 content = (

@@ -19,9 +19,9 @@ MAX_PROMPT_WORDS = 100
 PRIOR_SIZE = 100
 """A small store shows little about which words are rare, so it counts as this much larger."""
 EVERYDAY_SHARE = 0.15
-NEEDED = 0.72
+NEEDED = 0.84
 """The weight that the shortest prompt must share with a memory."""
-NEEDED_GROWTH = 0.3
+NEEDED_GROWTH = 0.2
 """A longer prompt has more chances, so the need grows by this power of its own weight."""
 RUNNER_UP_SHARE = 0.45
 

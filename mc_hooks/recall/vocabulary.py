@@ -20,6 +20,10 @@ _EVERYDAY = frozenset(
     tomorrow try turn two undo update use user usual value version via vs wait want way week well
     went whatever whats whether whole within without word work write wrong yeah year yep yes
     yesterday yet
+    arg args argument array bool class comment const css def dict elif err float fmt func helper
+    html import indent int internal iter javascript js json jsx lambda len loop md method module nil
+    null param println py refactor rename self simplify src str string struct ts tsx txt typescript
+    typo undefined unused util var variable void
     """.split()  # noqa: SIM905
 )
 LONG_FORMS = {
