@@ -127,3 +127,17 @@ def test_a_commitment_leaves_the_opening_when_done_or_lapsed(mc, learn):
         "Rotate the certificates.",
     ]
     assert "Write the runbook." in mc.contents()
+
+
+def test_a_fix_that_was_only_told_matches_its_error(mc):
+    fix = "ECONNREFUSED on port 5432 in tests: start the database with make db-up"
+    mc("remember", fix, "--type", "bug_fixed")
+    assert fix in mc("recall", "--error", "Error: ECONNREFUSED on port 5432").stdout
+    assert fix not in mc("recall", "--error", "Error: EACCES on port 80").stdout
+
+
+def test_likely_slips_are_pointed_out(mc):
+    assert "not a category" in mc.json("remember", TABS, "--type", "decison")["note"]
+    assert "Did you mean the option --since?" in mc("search", "tabs", "--sinse", "7d").stderr
+    no_room = {"MC_HOOKS_RECALL_BUDGET_CHARS": "0"}
+    assert "recall-budget-chars is 0" in mc("recall", env=no_room).stdout

@@ -120,7 +120,9 @@ def test_config_keeps_comments_and_yields_to_the_environment(mc):
         0.5,
         7,
     ]
-    mc("config", "unset", "llm-timeout")
+    assert mc.json("config", "set", "llm-timeout", "6") == {"llm-timeout": 6}
+    assert mc.json("config", "unset", "llm-timeout") == {"llm-timeout": 90}
+    assert mc.json("config", "disable")["switched"] == "off"
     assert mc.json("config", "get", "llm-timeout") == 90
 
 

@@ -30,16 +30,20 @@ def config(words: tuple[str, ...], as_json: bool) -> None:
         case ["disable" | "enable" as action, *folder] if len(folder) < 2:
             place = Place(str(click.Path(exists=True, file_okay=False)((*folder, ".")[0])))
             store.switch(place, on=action == "enable")
-            say(f"{place.name} is switched {'on' if action == 'enable' else 'off'} ({place.root}).")
+            state = "on" if action == "enable" else "off"
+            if as_json:
+                emit({"project": place.name, "folder": place.root, "switched": state})
+            else:
+                say(f"{place.name} is switched {state} ({place.root}).")
         case ["unset", name]:
-            store.store(
-                {settings.canonical(name): None} if _is_stored(name) else {_known(name): None}
-            )
+            name = settings.canonical(name) if _is_stored(name) else _known(name)
+            store.store({name: None})
+            _report(name, settings.lookup(name)[0] if name in settings.DEFAULTS else "", as_json)
         case ["get", name] | [name]:
             value = settings.lookup(_known(name))[0]
             emit(value) if as_json else say(_shown(value))
         case ["set", name, *values] | [name, *values]:
-            _set(_known(name), values)
+            _set(_known(name), values, as_json)
 
 
 def _list(as_json: bool) -> None:
@@ -52,7 +56,7 @@ def _list(as_json: bool) -> None:
         say(f"    {settings.DEFAULTS[name][1]} ({origin})", dim=True)
 
 
-def _set(name: str, values: list[str]) -> None:
+def _set(name: str, values: list[str], as_json: bool) -> None:
     if not values:
         raise click.UsageError(f"{name} needs a value")
     try:
@@ -60,9 +64,13 @@ def _set(name: str, values: list[str]) -> None:
     except Problem as problem:
         raise click.UsageError(str(problem)) from None
     store.store({name: value})
-    say(f"{name} = {_shown(value)}")
+    _report(name, value, as_json)
     if (origin := settings.lookup(name)[1]) != "config.toml":
         complain(f"{origin} is set in your environment, and outranks it.")
+
+
+def _report(name: str, value: settings.Value, as_json: bool) -> None:
+    emit({name: value}) if as_json else say(f"{name} = {_shown(value)}")
 
 
 def _known(name: str) -> str:

@@ -1,18 +1,19 @@
 """list, search, show, recall, entities."""
 
+import difflib
 import json
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from mc_hooks.base import clock, project
+from mc_hooks.base import clock, project, settings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import emit, say, say_memory
+from mc_hooks.cli.output import complain, emit, say, say_memory
 from mc_hooks.correct import corrections
 from mc_hooks.recall import injection, scope
 from mc_hooks.recall import search as ranking
@@ -80,6 +81,10 @@ def search(
     **narrow: Any,
 ) -> None:
     """Search memories and observations with a plain question."""
+    names = [name for option in search.params for name in option.opts]
+    for word in (word for word in query if word.startswith("--")):
+        for meant in difflib.get_close_matches(word, names, n=1, cutoff=0.8):
+            complain(f"Searching for the text {word}. Did you mean the option {meant}?")
     with open_store() as db:
         view = scope.view(
             db, everything=not repo and (everything or bool(narrow["session"])), repo=repo
@@ -173,6 +178,8 @@ def recall(prompt: str | None, error: bool, subagent: bool, as_json: bool) -> No
         emit({"event": event, "context": injection.block(chosen), "memories": reasons})
         return
     cause = "this project is switched off" if place.is_off() else "no memory bears on this"
+    if event == "SessionStart" and not settings.number("recall-budget-chars"):
+        cause = "recall-budget-chars is 0"
     say(injection.block(chosen) + "\n" if chosen else f"Nothing would be injected: {cause}.")
     for row, why in chosen:
         say(f"{row['id']}  {why}", dim=True)

@@ -98,6 +98,8 @@ def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -
     """How the result differs from what the caller may expect."""
     if not key:
         yield f"No key was given, so the source's fallback key {said.key!r} applies."
+    if (kind := said.provenance.get("memory_type")) and kind.lower() not in _CATEGORY_OF:
+        yield f"{kind!r} is not a category, so the memory is filed under facts."
     if memory.scope == "project" and scope == "global":
         yield "Only the user makes a memory global, so this one is the project's."
     if memory.scope == "project" and scope == "branch":

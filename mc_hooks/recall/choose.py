@@ -60,9 +60,10 @@ class Chooser:
                 (row, f"fixed: {line}") for row in recall.fixes(self._db, self._project, line)
             ]
         for line in () if found else lines:  # A fix that was only told names its error in its text.
+            particular = re.sub(r"\b(?:error|exception|fatal|panic|uncaught)\b", "", line)
             found += [
                 (m.row, f"names: {line}")
-                for m in relevance.matches(self._db, self._project, line, 20, 10)
+                for m in relevance.matches(self._db, self._project, particular, 20, 10)
                 if m.row["category"] == "bugs_fixed" and m.of_text >= 0.8 and len(m.words) > 1
             ]
         return [(row, why) for row, why in found if self._is_visible(row)]

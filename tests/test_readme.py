@@ -1,0 +1,62 @@
+"""The README's commands, as they are written."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.kit import OUTSIDE, ROOT, Chat, needs
+from tests.serving import Server
+
+README = (ROOT / "README.md").read_text("utf-8")
+UV = shutil.which("uv", path=OUTSIDE["PATH"])
+
+
+def commands(language):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", README, re.DOTALL | re.MULTILINE)
+    return [line for block in blocks for line in block.splitlines()]
+
+
+def without_ids(text):
+    return re.sub(r"m[0-9a-f]{12}", "ID", text)
+
+
+def test_the_first_command_prints_what_the_readme_shows(mc):
+    command, *shown = commands("console")
+    shutil.copytree(ROOT / "examples", mc.folder / "examples")
+    script = command.removeprefix("$ ").replace("uv run ", "")  # The tests run under it already.
+    printed = subprocess.check_output(["sh", "-c", script], cwd=mc.folder, text=True)
+    assert without_ids("\n".join(shown)) in without_ids(printed)
+    assert not (Path.home() / ".mc-hooks").exists()
+
+
+@needs(UV, "uv")
+def test_a_first_day(mc, tmp_path, monkeypatch, safe_path):
+    tools = tmp_path / "tools"
+    places = {"UV_TOOL_DIR": str(tools), "UV_TOOL_BIN_DIR": str(tools / "bin")}
+    pins = {"UV_CONSTRAINT": str(ROOT / ".ci/constraints.txt"), "UV_PYTHON": sys.executable}
+    monkeypatch.setenv("PATH", f"{tools / 'bin'}:{safe_path}")
+    Chat(mc.folder).turn("We decided to drop Redis for good.")
+    printed = {}
+    for line in commands("sh"):
+        program, verb, *rest = shlex.split(line, comments=True)
+        if program == "uv":
+            environment = OUTSIDE | places | pins | {"UV_COMPILE_BYTECODE": "0"}
+            subprocess.run([UV, verb, *rest], cwd=ROOT, env=environment, check=True)
+        elif verb == "serve":
+            with Server() as server:
+                printed[verb] = server.get("/").text
+        else:
+            given = [mc.json("list")[0]["id"] if word == "ID" else word for word in rest]
+            answer = ["--yes"] if verb == "backfill" else []  # There is no terminal to ask on.
+            printed[verb] = mc(verb, *given, *answer).stdout
+        if verb == "install" and program == "mc-hooks":
+            assert str(tools) in (Path.home() / ".claude/settings.json").read_text()
+    assert all("port 8080" in printed[verb] for verb in ("list", "search", "recall", "show"))
+    assert "port 8081" in printed["edit"]
+    assert "drop Redis" in printed["serve"]
+    assert "Staging" not in printed["serve"]
+    assert "mc-hook" not in (Path.home() / ".claude/settings.json").read_text()
+    assert not (tools / "bin" / "mc-hooks").exists()
