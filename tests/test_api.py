@@ -130,6 +130,7 @@ def test_storing(mc):
         ("For this script, always print the name.", None),
         ("I prefer the blue one, a bit darker.", None),
         ("We decided to call it a day.", None),
+        ("Remember\xa0that cafe\u0301 Wi-Fi blocks SSH.", "Café Wi-Fi blocks SSH."),
         ("Never mind, go on.", None),
         ("Do you remember that bug?", None),
         ("It always fails on CI.", None),

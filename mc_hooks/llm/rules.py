@@ -3,6 +3,7 @@ a statement than keep a wrong one."""
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from mc_hooks.base.records import Json
@@ -85,7 +86,7 @@ def _statements(message: str) -> Iterator[tuple[str, Json]]:
     if paste := _INTRODUCES_A_PASTE.search(own):
         own = own[: paste.start()]
     for sentence in _SENTENCE_END.split(own):
-        sentence = sentence.strip().lstrip("-* ")
+        sentence = " ".join(unicodedata.normalize("NFC", sentence).split()).lstrip("-* ")
         if len(sentence) > _MAX_SENTENCE or sentence.endswith(("?", ":")):
             continue
         for category, importance, rule in _RULES:
