@@ -27,7 +27,7 @@ HIT_CHARS = 400
 RECORD_CHARS = 20_000
 _HIT_FIELDS = (
     "id", "type", "score", "date", "project", "scope", "source", "pinned",
-    "category", "status", "memory", "kind", "ts", "scopeIds", "key",
+    "category", "status", "memory", "kind", "ts", "scopeIds", "key", "corrected_by",
 )  # fmt: skip
 
 server = MCPServer(

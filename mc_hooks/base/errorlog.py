@@ -26,7 +26,7 @@ def explain(error: BaseException) -> str:
 
 def report(error: Exception) -> str:
     """For a door's error boundary: the user's line, with a log entry unless it says everything."""
-    if not isinstance(error, Problem):
+    if not isinstance(error, Problem | FileNotFoundError | IsADirectoryError):
         record(error)
     return explain(error)
 

@@ -77,7 +77,7 @@ def convert(name: str, given: object, origin: str) -> Value:
         except ValueError:
             pass
         wanted = "a number, 0 or more"
-    raise Problem(f"{name} must be {wanted}, not {given!r} (from {origin})")
+    raise Problem(f"{name} must be {wanted}, not {given!r}" + f" (from {origin})" * bool(origin))
 
 
 def _as_list(given: str) -> object:

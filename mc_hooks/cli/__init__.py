@@ -41,6 +41,11 @@ class Verbs(click.Group):
         """The one error boundary: a message for the user, and details for the log."""
         try:
             return super().invoke(ctx)
+        except click.exceptions.NoSuchCommand as unknown:
+            if unknown.ctx is not ctx:
+                raise
+            verbs = self.list_commands(ctx)  # Click looks only among those that are imported.
+            raise type(unknown)(unknown.command_name, possibilities=verbs, ctx=ctx) from None
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """config."""
 
 import json
+import os
 
 import click
 
@@ -63,6 +64,8 @@ def _set(name: str, values: list[str], as_json: bool) -> None:
         value = store.check(name, values[0] if len(values) == 1 else values)
     except Problem as problem:
         raise click.UsageError(str(problem)) from None
+    if name == "prompt-file" and value and not os.path.isfile(str(value)):
+        raise click.UsageError(f"there is no file {value}")
     store.store({name: value})
     _report(name, value, as_json)
     if (origin := settings.lookup(name)[1]) != "config.toml":
@@ -70,7 +73,7 @@ def _set(name: str, values: list[str], as_json: bool) -> None:
 
 
 def _report(name: str, value: settings.Value, as_json: bool) -> None:
-    emit({name: value}) if as_json else say(f"{name} = {_shown(value)}")
+    emit({name: value}) if as_json else say(f"{name} = {_shown(value) or '(not set)'}")
 
 
 def _known(name: str) -> str:

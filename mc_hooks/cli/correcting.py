@@ -1,5 +1,7 @@
 """edit, done, pin, unpin, forget."""
 
+import os
+import sys
 from dataclasses import asdict
 
 import click
@@ -7,13 +9,14 @@ import click
 from mc_hooks.base import project as places
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
-from mc_hooks.base.records import SCOPES
+from mc_hooks.base.records import REDACTED, SCOPES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
 from mc_hooks.correct import corrections
 from mc_hooks.correct import forget as forgetting
 from mc_hooks.recall import scope
+from mc_hooks.store import memories
 from mc_hooks.store.database import open_store
 
 item_id = click.argument("id_", metavar="ID")
@@ -31,6 +34,8 @@ def edit(
     """Correct a memory. No later extraction undoes it."""
     with open_store() as db:
         if content is None and not (scope_ or importance):
+            if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+                raise click.UsageError("There is no terminal for an editor. Give --content.")
             content = click.edit(corrections.find(db, id_).content + "\n", require_save=False)
             if content is None or content.strip() == corrections.find(db, id_).content:
                 raise Problem("nothing was changed")
@@ -102,16 +107,27 @@ def forget(
         size = count(len(selection.said), "observation")
         if not (id_ or yes or confirm(f"Forget {size} and the memories from them, for good?")):
             raise Problem("nothing was forgotten")
-        result = forgetting.forget(db, selection)
+        was_gone = id_ and corrections.find(db, id_).content == REDACTED
+        result = forgetting.forget(db, selection)  # Again too: an earlier sweep may have been cut.
+        retired = [old for each in result.memories for old in memories.replaced_by(db, each)]
     if as_json:
         emit({"ok": True} | asdict(result))
         return
-    say(
-        f"Forgot {count(len(result.memories), 'memory')} "
-        f"and redacted {count(len(result.observations), 'observation')}."
-    )
-    if id_ and selection.keep_siblings and result.observations:
-        say(f"It quoted, or was repeated in: {', '.join(result.observations)}", dim=True)
+    if was_gone:
+        say(f"{id_} was already forgotten.")
+    elif selection.keep_siblings:
+        earlier = len(result.memories) - 1
+        say(f"Forgot {id_}" + f", with {count(earlier, 'earlier wording')}" * bool(earlier) + ".")
+        if result.observations:
+            say(f"Redacted the observations that held it: {', '.join(result.observations)}")
+    else:
+        say(
+            f"Forgot {count(len(result.memories), 'memory')} "
+            f"and redacted {count(len(result.observations), 'observation')}."
+        )
+    for old in retired if id_ else ():
+        if old.status == "superseded":
+            say(f"What it replaced stays retired: {old.id}. Say that again to bring it back.")
     if result.still_in:
         complain(
             "The text may also be in these, which were left alone:\n  "

@@ -17,7 +17,7 @@ from mc_hooks.cli.output import complain, emit, say, say_memory
 from mc_hooks.correct import corrections
 from mc_hooks.recall import injection, scope
 from mc_hooks.recall import search as ranking
-from mc_hooks.store import graph, ledger, windows
+from mc_hooks.store import graph, ledger, pins, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import Narrowing
@@ -44,11 +44,13 @@ def list_(
         if as_json:
             emit([memory.to_json() for memory in found])
             return
+        pinned = pins.active(db)
         for memory in found:
-            say_memory(memory)
+            say_memory(memory, "pinned" * (memory.id in pinned))
         if not found:
-            total = 0 if everything else ledger.counts(db)["memories"]
-            say("No memories here." + f" `mc-hooks list --all` shows {total:,}." * bool(total))
+            say("No memories here.")
+        if not (everything or category) and (total := ledger.counts(db)["memories"]) > len(found):
+            say(f"`mc-hooks list --all` shows {total:,}.", dim=True)
 
 
 @click.command(
@@ -92,6 +94,8 @@ def search(
         narrowing = Narrowing(repo=repo and (view.project or repo), **narrow)
         hits = ranking.search(db, " ".join(query), view, narrowing, only=only, limit=limit)
         described = [ranking.describe(db, hit) for hit in hits]
+    if repo and not (view.project or hits):
+        complain(f"{repo!r} is not the folder or the name of a known project.")
     if as_json:
         emit(described)
         return
@@ -114,6 +118,7 @@ def _say_observation(about: Json, text: str) -> None:
         ids.get("agentId"),
         "sessionId" in ids and f"session {ids['sessionId']}",
         about["pinned"] and "pinned",
+        "corrected_by" in about and f"since corrected by {about['corrected_by']}",
     ]
     say(f"{about['id']}  {text}")
     say(" " * 15 + " · ".join(str(note) for note in notes if note), dim=True)

@@ -34,7 +34,9 @@ def install(project: bool, as_json: bool) -> None:
         return
     say("\n".join(changes) or "Already installed.")
     say(f"Back end: {llm.describe(backend)}.")
-    say("New sessions will be remembered. For earlier ones, run `mc-hooks backfill`.")
+    say("The hooks and the MCP server start with your next session.")
+
+    say("To learn from earlier sessions, run `mc-hooks backfill`.")
 
 
 @click.command(epilog=example("uninstall"))
@@ -99,6 +101,7 @@ def status(as_json: bool) -> None:
         "Daemon": now["daemon"] and f"running as process {now['daemon']}",
         "Damaged": ", ".join(now["damaged"]),
         "Warning": now["warning"],
+        "config.toml": now["config"],
         "Last error": now["last_error"],
     }
     for name, value in lines.items():

@@ -15,7 +15,7 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.store.database import open_store
-from mc_hooks.transfer.file import lines
+from mc_hooks.transfer.file import is_export, lines
 
 
 @click.command(epilog=example("export memory.jsonl", "export | ssh desktop mc-hooks import -"))
@@ -27,6 +27,8 @@ def export(file: str) -> None:
         raise Problem(f"cannot write {file}: give a plain file, in a folder that exists")
     if str(target).startswith(str(Path(paths.home("memory.db")).resolve())):
         raise Problem(f"{file} is the store itself: give another name")
+    if file != "-" and target.exists() and target.stat().st_size and not is_export(file):
+        raise Problem(f"{file} is not an earlier export, so it is left alone: give another name")
     with open_store() as db, closing(lines(db)) as exported:
         if file == "-":
             sys.stdout.writelines(exported)
@@ -52,7 +54,7 @@ def import_(file: str, as_json: bool) -> None:
         return
     say(
         f"Imported {count(merged.observations, 'new observation')} "
-        f"and {count(merged.memories, 'new memory')}."
+        f"and {count(merged.memories, 'new memory')}, history included."
     )
     if merged.forgotten:
         say(f"Erased {count(merged.forgotten, 'item')} that the other side had forgotten.")

@@ -148,6 +148,10 @@ def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
     else:
         _say_findings(findings)
         say(f"It is in {path}" if path else "Nothing was written.")
+        if run.calls:
+            say(f"One call to {run.backend.name}, {dollars(run.usd)}.")
+    if run.calls and findings.record.summary == "":
+        complain("The model's reply was cut off or was not prose, so there is no summary.")
     _finish(problems)
 
 

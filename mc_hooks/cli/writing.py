@@ -167,7 +167,7 @@ def show(id_: str, as_json: bool) -> None:
 
 
 def _say_capsule(about: Json) -> None:
-    say(one_line(f"{about['id']}  {about['intent'] or ''}"))
+    say(one_line(f"{about['id']}  {about['intent'] or about['opening'] or ''}"))
     if about["summary"]:
         say(" " * 15 + one_line(about["summary"]))
     state = "session" if about["type"] == "session" else about["status"]

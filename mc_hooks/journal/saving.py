@@ -76,14 +76,15 @@ def remember(
 
 def _keep(db: Database, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
     name, entity_type = keys.entity_of(said.key or "")
-    entities = {"entities": [{"name": name, "entity_type": entity_type}]}
-    graph.add(db, entities, origin=said.id, project=said.repo, ts=said.ts)
+    if said.key != sources.FALLBACK_KEY:  # That one is a drawer, and names nothing.
+        entities = {"entities": [{"name": name, "entity_type": entity_type}]}
+        graph.add(db, entities, origin=said.id, project=said.repo, ts=said.ts)
     item = {
         "content": shorten(said.content, corrections.MAX_CHARS),
         "scope": "project" if scope == "global" else scope,  # With no project, this is global.
         "importance": IMPORTANCE,
         "confidence": 1.0 if by_user else 0.9,
-        "entities": [name],
+        "entities": [name] if said.key != sources.FALLBACK_KEY else [],
     }
     evidence = Evidence(
         said.ts, learn.REMEMBERED, observation=said.id, quote=said.content[:500],

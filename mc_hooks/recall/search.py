@@ -67,6 +67,8 @@ def describe(db: Database, hit: Hit) -> Json:
     }
     if isinstance(item, Observation):
         project = projects.name_of(db, item.repo)
+        heirs = [m.superseded_by for m in memories.quoting(db, item.id) if m.superseded_by]
+        found |= {"corrected_by": heirs[-1]} if heirs else {}
         return found | {"project": project, "scope": "project" if item.repo else "global"}
     latest = next(reversed(memories.evidence_of(db, item.id)), None)
     return found | {"source": latest and latest.extractor, "session": latest and latest.session}

@@ -22,8 +22,18 @@ def known(name: str) -> str:
     return spelt
 
 
+def misspelt() -> str | None:
+    """What is wrong with the names in the file. Such a line has no effect."""
+    try:
+        for name in settings.parse(read()):
+            known(name)
+    except Problem as problem:
+        return str(problem)
+    return None
+
+
 def check(name: str, given: object) -> settings.Value:
-    value = settings.convert(name, given, "what was given")
+    value = settings.convert(name, given, "")
     if name == "secret-patterns" and isinstance(value, list):
         for pattern in value:
             secrets.compile_pattern(pattern)

@@ -35,7 +35,7 @@ def examine() -> Iterator[Finding]:
     checks: list[tuple[str, Callable[[], Iterator[Result]], str]] = [
         ("settings", _settings, f"edit {paths.home('config.toml')}"),
         ("hooks", _hooks, "mend that file, then: mc-hooks install"),
-        ("back end", _backend, "mc-hooks config"),
+        ("back end", _backend, "mend that, then: mc-hooks doctor"),
         ("database", _database, "mend that, then: mc-hooks doctor"),
         ("queue", _queue, "mend that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {sources.path()}"),
@@ -48,8 +48,8 @@ def examine() -> Iterator[Finding]:
 
 
 def _settings() -> Iterator[Result]:
-    for name in settings.parse(config.read()):
-        config.known(name)
+    if misspelt := config.misspelt():
+        raise Problem(misspelt)
     for name in settings.DEFAULTS:
         config.check(name, settings.lookup(name)[0])
     prompt.instructions()
@@ -134,10 +134,11 @@ def _queue() -> Iterator[Result]:
     with database.open_store() as db:
         now = status(db)
     waiting = f"{now['pending']} pending ({now['held']} of them history), {now['spooled']} spooled"
-    yield (f"{waiting}: {now['warning']}", "mc-hooks drain") if now["warning"] else (waiting, None)
+    cause = (now["warning"] or "").partition(" Run `mc-hooks doctor`")[0]
+    yield (f"{waiting}: {cause}", "mc-hooks drain") if cause else (waiting, None)
     if now["unparsed"]:
         yield f"{now['unparsed']} unreadable replies", "mc-hooks extract --again"
-    if now["last_error"]:
+    if now["last_error"] and not cause:
         yield f"last error: {now['last_error']}", None
 
 

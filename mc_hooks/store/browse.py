@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from mc_hooks.base import words
 from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation
 from mc_hooks.store import graph, memories, observations, pins
+from mc_hooks.store.capsules import OPENING
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import EACH, each
 
@@ -127,10 +128,8 @@ def capsule_page(db: Database, before: Cursor | None) -> Page[Json]:
     sql = """SELECT opened, rowid FROM capsules WHERE (opened, rowid) < (:ts, :seq)
         ORDER BY opened DESC, rowid DESC"""
     found = _page(db, sql, _from(before or NEWEST))
-    sql = """SELECT c.*, (SELECT name FROM projects WHERE id = c.project) AS project_name, (
-            SELECT substr(content, 1, 300) FROM observations
-            WHERE session = c.id AND turn <= 3 AND role = 'user' ORDER BY turn LIMIT 1
-        ) AS opening FROM json_each(?) j CROSS JOIN capsules c ON c.rowid = j.value"""
+    sql = f"""SELECT c.*, (SELECT name FROM projects WHERE id = c.project) AS project_name,
+        {OPENING} AS opening FROM json_each(?) j CROSS JOIN capsules c ON c.rowid = j.value"""
     return Page([dict(row) for row in db.execute(sql, (each(found.items),))], found.next)
 
 

@@ -39,6 +39,11 @@ def save(db: Database, capsule: Capsule) -> None:
     )
 
 
+OPENING = """(SELECT substr(content, 1, 300) FROM observations
+    WHERE session = c.id AND turn <= 3 AND role = 'user' ORDER BY turn LIMIT 1)"""
+"""SQL for what the user said first in a capsule `c`. It stands in for an intent."""
+
+
 def latest(db: Database, view: View, limit: int) -> list[Capsule]:
     sql = """SELECT * FROM capsules WHERE :everything OR project IS NULL OR project = :project
         ORDER BY opened DESC, rowid DESC LIMIT :limit"""
@@ -51,11 +56,13 @@ def contents(db: Database, id_: str) -> list[Observation]:
 
 def describe(db: Database, capsule: Capsule) -> Json:
     size = db.execute(f"SELECT count(*) FROM observations WHERE {_INSIDE}", (capsule.id,))
+    opening = db.execute(f"SELECT {OPENING} FROM (SELECT ? AS id) c", (capsule.id,))
     return values_of(capsule, without=("turns",)) | {
         "type": "session" if capsule.turns else "capsule",
         "status": "closed" if capsule.closed else "open",
         "project": projects.name_of(db, capsule.project),
         "size": size.fetchone()[0],
+        "opening": opening.fetchone()[0],
     }
 
 

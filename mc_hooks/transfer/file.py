@@ -61,6 +61,11 @@ def lines(db: Database) -> Generator[str]:
     yield _line({"record": "end", "records": written})
 
 
+def is_export(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(100).startswith(_line({"format": FORMAT}).encode().rstrip(b"}\n"))
+
+
 def read(source: IO[bytes], name: str, into: Database) -> None:
     """Check and mask every line, and put it in an empty store."""
     reader, number = _Reader(into), 1
