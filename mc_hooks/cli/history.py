@@ -67,9 +67,7 @@ def backfill(
         if not found and not as_json:
             say("No history was found. For an export or a folder, run `mc-hooks extract PATH`.")
         elif project and not todo and not as_json:
-            say(
-                f"Nothing new is from {project!r}. `mc-hooks backfill --dry-run` lists the projects."
-            )
+            say(f"Nothing new is from {project!r}. `mc-hooks backfill --dry-run` lists projects.")
         if not dry_run:
             work.extract(yes=yes, always_ask=True, jobs=jobs, max_cost=max_cost)
         work.finish()
