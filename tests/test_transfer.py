@@ -140,7 +140,7 @@ def test_a_store_moves_through_a_pipe_to_a_clone_at_another_path(mc, a, model):
 
 def test_an_export_file_is_private_and_never_the_store(a, tmp_path):
     a.hears(QUEUE)
-    (target := tmp_path / "out.jsonl").write_text("older")
+    (target := tmp_path / "out.jsonl").write_text('{"format":"mc-hooks","version":1}')
     target.chmod(0o644)
     a("export", target)
     assert (target.stat().st_mode & 0o777, target.read_text()) == (0o600, a.export())
