@@ -63,7 +63,7 @@ def lines(db: Database) -> Generator[str]:
 
 def is_export(path: str) -> bool:
     with open(path, "rb") as file:
-        return file.read(100).startswith(_line({"format": FORMAT}).encode().rstrip(b"}\n"))
+        return f'"format":"{FORMAT}"'.encode() in file.read(100).replace(b" ", b"")
 
 
 def read(source: IO[bytes], name: str, into: Database) -> None:
