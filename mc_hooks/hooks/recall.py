@@ -15,6 +15,7 @@ def main() -> None:
             os.write(sys.stdout.fileno(), event.as_json(output).encode() + b"\n")
     except BaseException:  # Exit code 2 would erase the user's prompt.
         pass
+    os._exit(0)  # Nothing is left to flush, and an orderly exit takes a tenth of the time.
 
 
 def _answer(fields: dict[str, str]) -> dict[str, object]:
