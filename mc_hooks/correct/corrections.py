@@ -25,7 +25,7 @@ def find(db: Database, id_: str) -> Memory | Observation:
     raise Problem(f"there is no memory or observation with the id {id_!r}")
 
 
-def describe(db: Database, item: Memory | Observation) -> Json:
+def describe(db: Database, item: Memory | Observation, *, recalls: int | None = None) -> Json:
     """The whole record: where it came from, what it replaced, and when it was recalled."""
     record = item.to_json() | {"pinned": item.id in pins.active(db)}
     if isinstance(item, Observation):
@@ -35,7 +35,7 @@ def describe(db: Database, item: Memory | Observation) -> Json:
         "entities": graph.of_memory(db, item.id),
         "replaces": [old.id for old in memories.replaced_by(db, item.id)],
         "history": [each.to_json() for each in chain(db, item) if each.id != item.id],
-        "recalled": injected.history(item.id),
+        "recalled": injected.history(item.id, recalls),
     }
 
 

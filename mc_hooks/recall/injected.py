@@ -31,15 +31,18 @@ def clear(session: str, agent: str) -> None:
     record(session, agent, _CLEARED, [])
 
 
-def history(id_: str) -> list[dict[str, object]]:
-    """When, where and on what event a memory was injected, oldest first."""
-    found = sorted(
-        (ts, entry.name, event)
-        for entry in _files()
-        for ts, _, event, ids in _entries(entry.path)
-        if id_ in ids
-    )
-    return [{"ts": ts, "session": session, "event": event} for ts, session, event in found]
+def history(id_: str, enough: int | None = None) -> list[dict[str, object]]:
+    """When, where and on what event a memory was injected, oldest first.
+
+    It reads the latest sessions first, and stops once it has `enough`.
+    """
+    found: list[tuple[int, str, str]] = []
+    for entry in sorted(_files(), key=lambda entry: -entry.stat().st_mtime):
+        lines = _entries(entry.path, holding=id_)
+        found += [(ts, entry.name, event) for ts, _, event, ids in lines if id_ in ids]
+        if enough and len(found) >= enough:
+            break
+    return [{"ts": ts, "session": session, "event": event} for ts, session, event in sorted(found)]
 
 
 def prune() -> None:
@@ -52,12 +55,13 @@ def _files() -> list[os.DirEntry[str]]:
     return list(os.scandir(paths.home("recalled"))) if os.path.isdir(paths.home("recalled")) else []
 
 
-def _entries(path: str) -> list[tuple[int, str, str, list[str]]]:
+def _entries(path: str, holding: str = "") -> list[tuple[int, str, str, list[str]]]:
     try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            rows = [line.split() for line in file]
+        with open(path, "rb", buffering=0) as file:
+            text = file.readall().decode("utf-8", "replace")
     except OSError:
         return []
+    rows = [line.split() for line in text.split("\n")] if holding in text else []
     return [
         (int(row[0]), row[1], row[2], row[3:])
         for row in rows

@@ -69,13 +69,14 @@ def naming(
         if _roughly(db, "memory_entities", "entity", entity.values) == _MANY
         else "memory_entities n CROSS JOIN memories m"
     )
+    # Without the unary plus, SQLite reads every label since then instead of looking one up.
     sql = f"""SELECT {memories.COLUMNS} FROM {tables}
         WHERE n.entity = :key AND n.memory = m.id AND m.id != '' AND m.ts BETWEEN :since AND :until
         AND m.status != 'forgotten' AND {SEEN_MEMORY} AND NOT EXISTS (
             SELECT 1 FROM evidence e CROSS JOIN observations o CROSS JOIN labels l
             WHERE e.memory = n.memory AND o.id = e.observation AND {SEEN_OBSERVATION}
             AND l.value IN (SELECT value FROM json_each(:values))
-            AND l.ts = o.ts AND l.observation = o.seq AND o.ts >= :since)
+            AND l.ts = o.ts AND l.observation = o.seq AND +o.ts >= :since)
         ORDER BY m.ts DESC, m.id DESC LIMIT :limit"""
     return [memories.from_row(row) for row in db.execute(sql, given)]
 

@@ -16,6 +16,7 @@ from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 
 _OCCASIONS = 5
+_RECALLS = 8
 _MARKS: dict[str, Callable[[Database, str], object]] = {
     "pin": corrections.pin,
     "unpin": corrections.unpin,
@@ -46,7 +47,7 @@ def listing(request: Request, db: Database) -> Response:
 
 def one(request: Request, db: Database, problem: Problem | None = None) -> Response:
     item = _find(request, db)
-    record = corrections.describe(db, item)
+    record = corrections.describe(db, item, recalls=_RECALLS + 1)
     if isinstance(item, Observation):
         return page(request, "observation", said=item, record=record, talk=browse.around(db, item))
     occasions = [
@@ -63,6 +64,7 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
         memory=item,
         record=record,
         occasions=occasions,
+        recalls=_RECALLS,
         draft=record | (inputs.form(request) if problem else {}),
         max_chars=corrections.MAX_CHARS,
         problem=problem,
