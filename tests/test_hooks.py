@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -154,3 +155,12 @@ def test_hooks_go_on_while_history_is_being_extracted(mc, shop, model):
     assert mc.contents() == ["Live."]
     released.append(True)
     history.wait()
+
+
+def test_the_hook_outlives_a_change_to_pythons_private_scanner(mc, chat, model):
+    changed = "import _json; _json.make_scanner = None"
+    script = f"{changed}; from mc_hooks.hooks.observe import main; main()"
+    event = json.dumps(chat.turn("KEEP Use tabs.").event())
+    subprocess.run([sys.executable, "-c", script], input=event.encode(), check=True)
+    mc.wait_for_workers()
+    assert mc.contents() == ["Use tabs."]

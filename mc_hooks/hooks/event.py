@@ -12,7 +12,7 @@ MAX_PAYLOAD_BYTES = 16 * 1024 * 1024
 
 class _Decoding:
     strict = False
-    object_hook = object_pairs_hook = None
+    object_hook = object_pairs_hook = array_hook = None
     parse_float = parse_int = parse_constant = float
 
 
@@ -25,7 +25,7 @@ def read() -> dict[str, str]:
         if len(data) > MAX_PAYLOAD_BYTES:
             raise OverflowError
         text = data.decode("utf-8", "replace").lstrip("\ufeff \t\r\n")
-        event = make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
+        event = _parse(text)
     except (OverflowError, RecursionError):
         spool({"skipped": "a hook event was past the limit of size or nesting"})
         return {}
@@ -35,6 +35,17 @@ def read() -> dict[str, str]:
             off.mark(session, for_ever=True)
         return {}
     return fields
+
+
+def _parse(text: str) -> dict[str, object]:
+    event: dict[str, object]
+    try:
+        event = make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
+    except (AttributeError, TypeError):  # The scanner is private, and a new Python may change it.
+        import json
+
+        event = json.JSONDecoder(strict=False).raw_decode(text)[0]
+    return event
 
 
 def sessions(event: dict[str, str]) -> set[str]:
