@@ -38,14 +38,13 @@ def read() -> dict[str, str]:
 
 
 def _parse(text: str) -> dict[str, object]:
-    event: dict[str, object]
     try:
         event = make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
     except (AttributeError, TypeError):  # The scanner is private, and a new Python may change it.
         import json
 
         event = json.JSONDecoder(strict=False).raw_decode(text)[0]
-    return event
+    return dict(event)
 
 
 def sessions(event: dict[str, str]) -> set[str]:
