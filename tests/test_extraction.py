@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,16 @@ def test_a_call_adds_under_8000_bytes_to_its_talk(mc, shop, model, backend, fill
     assert section(prompt, "earlier") and "make 29" in section(prompt, "activity")
     sent = json.dumps(model.requests[-1], ensure_ascii=False, separators=(",", ":")).encode()
     assert len(sent) - len(section(prompt)) < 8000
+
+
+@pytest.mark.parametrize("length", range(695, 701))
+def test_earlier_talk_that_all_but_fills_its_room(mc, shop, model, length):
+    chat = Chat(shop, at="2026-03-01T12:00:00Z").turn("Ideas?", "x" * length)
+    chat.at = "2026-03-03T12:00:00Z"
+    chat.turn("KEEP Use cents.")
+    subprocess.run(["mc-hooks", "extract", chat.path], check=True, timeout=30)
+    assert "x" * 600 in section(model.prompts[-1], "earlier")
+    assert mc.contents() == ["Use cents."]
 
 
 @pytest.mark.parametrize("cues", ["rounding invoices", ["rounding", "invoices"]])

@@ -181,7 +181,7 @@ def _ending(parts: list[Part], limit: int) -> list[Part]:
     for o, text in reversed(parts):
         if text and limit > 0:
             end = text[-limit:]
-            while prompt.size(end) > limit:
+            while end and prompt.size(end) > limit:
                 end = end[len(end) // 10 + 1 :]
             kept.insert(0, (o, text if end == text else "…" + end.split(" ", 1)[-1]))
             limit -= prompt.size(text) if end == text else limit
