@@ -22,6 +22,8 @@ SCOPES = ("global", "project", "branch")
 REDACTED = "[redacted]"
 TRANSCRIPT = "transcript"
 """The source of captured observations."""
+EARLIER_TURNS = 4
+"""A model is shown this many turns before a window, so forgetting must reach as far."""
 
 
 @dataclass(slots=True)

@@ -109,7 +109,8 @@ def forget(
             raise Problem("nothing was forgotten")
         was_gone = id_ and corrections.find(db, id_).content == REDACTED
         result = forgetting.forget(db, selection)  # Again too: an earlier sweep may have been cut.
-        retired = [old for each in result.memories for old in memories.replaced_by(db, each)]
+        named = result.memories if id_ else []
+        retired = [old for each in named for old in memories.replaced_by(db, each)]
     if as_json:
         emit({"ok": True} | asdict(result))
         return
@@ -125,7 +126,7 @@ def forget(
             f"Forgot {count(len(result.memories), 'memory')} "
             f"and redacted {count(len(result.observations), 'observation')}."
         )
-    for old in retired if id_ else ():
+    for old in retired:
         if old.status == "superseded":
             say(f"What it replaced stays retired: {old.id}. Say that again to bring it back.")
     if result.still_in:

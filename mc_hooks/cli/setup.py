@@ -35,7 +35,6 @@ def install(project: bool, as_json: bool) -> None:
     say("\n".join(changes) or "Already installed.")
     say(f"Back end: {llm.describe(backend)}.")
     say("The hooks and the MCP server start with your next session.")
-
     say("To learn from earlier sessions, run `mc-hooks backfill`.")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mc_hooks.base import clock
-from mc_hooks.base.records import Memory, Observation, Window, bare
+from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation, Window, bare
 from mc_hooks.capture import cutting
 from mc_hooks.capture.convert import REMEMBER
 from mc_hooks.extract import activity, prompt, schema
@@ -14,7 +14,6 @@ from mc_hooks.recall import relevance
 from mc_hooks.store import memories, observations, projects, recall
 from mc_hooks.store.connection import Database
 
-EARLIER_TURNS = 4
 # With the prompt and the schema, these keep what a call adds to its talk under 8,000 bytes.
 EARLIER_BYTES = 700
 ACTIVITY_BYTES = 950

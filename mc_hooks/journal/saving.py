@@ -76,15 +76,15 @@ def remember(
 
 def _keep(db: Database, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
     name, entity_type = keys.entity_of(said.key or "")
-    if said.key != sources.FALLBACK_KEY:  # That one is a drawer, and names nothing.
-        entities = {"entities": [{"name": name, "entity_type": entity_type}]}
-        graph.add(db, entities, origin=said.id, project=said.repo, ts=said.ts)
+    names = [] if said.key == sources.FALLBACK_KEY else [name]  # That key names nothing.
+    entities = {"entities": [{"name": each, "entity_type": entity_type} for each in names]}
+    graph.add(db, entities, origin=said.id, project=said.repo, ts=said.ts)
     item = {
         "content": shorten(said.content, corrections.MAX_CHARS),
         "scope": "project" if scope == "global" else scope,  # With no project, this is global.
         "importance": IMPORTANCE,
         "confidence": 1.0 if by_user else 0.9,
-        "entities": [name] if said.key != sources.FALLBACK_KEY else [],
+        "entities": names,
     }
     evidence = Evidence(
         said.ts, learn.REMEMBERED, observation=said.id, quote=said.content[:500],

@@ -20,7 +20,7 @@ class Chooser:
     """Chooses among the memories that may be seen at a place. Every list is best first."""
 
     def __init__(self, db: Database, place: Place) -> None:
-        self._db, self._branch = db, place.branch
+        self._db = db
         self._project = projects.find(db, place)
         self._landed = {"": True, place.branch or "": True}
 

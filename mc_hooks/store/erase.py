@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import Memory, Observation
+from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation
 from mc_hooks.store import memories, observations
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
@@ -37,8 +37,8 @@ def still_holding(db: Database, text: str) -> list[str]:
 
 def windows_over(db: Database, observation: Observation) -> list[str]:
     """The windows that showed it to a model: its own, and the next, as context."""
-    sql = "SELECT id FROM windows WHERE session = ?1 AND first_turn <= ?2 + 4 AND last_turn >= ?2"
-    return column(db, sql, observation.session, observation.turn)
+    sql = "SELECT id FROM windows WHERE session = ?1 AND first_turn <= ?2 + ?3 AND last_turn >= ?2"
+    return column(db, sql, observation.session, observation.turn, EARLIER_TURNS)
 
 
 def detach(db: Database, ids: Iterable[str]) -> None:
