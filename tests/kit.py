@@ -16,6 +16,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import forked
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 OUTSIDE = dict(os.environ)
@@ -81,8 +83,8 @@ def processes(naming=b"mc_hooks."):
 
 
 class User:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, installed=False):
+        self.folder, self.installed = folder, installed
 
     def __call__(self, *arguments, code=0, cwd=None, stdin="", env=None):
         """Run `mc-hooks`, check its exit code unless `code` is None, and return the process."""
@@ -123,10 +125,13 @@ class User:
         wait_until(lambda: not processes(b"mc_hooks.pipeline.worker"))
 
     def _run(self, command, stdin, cwd, env):
-        environment = os.environ | (env or {})
-        result = subprocess.run(
-            command, input=stdin, cwd=cwd or self.folder, env=environment, capture_output=True
-        )
+        environment, cwd = os.environ | (env or {}), cwd or self.folder
+        if command[0] == "mc-hooks" and not self.installed:
+            result = forked.run(command, stdin, cwd, environment)
+        else:
+            result = subprocess.run(
+                command, input=stdin, cwd=cwd, env=environment, capture_output=True
+            )
         result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
         return result
 
@@ -200,7 +205,7 @@ def item(content, quote=None, **fields):
 
 
 def keep_marked(prompt):
-    """A model that keeps every `KEEP ...` sentence in the new talk, as a decision."""
+    """A model that keeps every `KEEP ...` sentence in the new conversation, as a decision."""
     return {"decisions": [item(text) for text in re.findall(r"KEEP ([^\n.]+\.)", section(prompt))]}
 
 

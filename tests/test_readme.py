@@ -34,27 +34,27 @@ def test_the_first_command_prints_what_the_readme_shows(mc):
 
 @needs(UV, "uv")
 def test_a_first_day(mc, tmp_path, monkeypatch, safe_path):
-    tools = tmp_path / "tools"
+    mc.installed, tools = True, tmp_path / "tools"
     places = {"UV_TOOL_DIR": str(tools), "UV_TOOL_BIN_DIR": str(tools / "bin")}
     pins = {"UV_CONSTRAINT": str(ROOT / ".ci/constraints.txt"), "UV_PYTHON": sys.executable}
     monkeypatch.setenv("PATH", f"{tools / 'bin'}:{safe_path}")
     Chat(mc.folder).turn("We decided to drop Redis for good.")
     printed = {}
     for line in commands("sh"):
-        program, verb, *rest = shlex.split(line, comments=True)
+        program, command, *rest = shlex.split(line, comments=True)
         if program == "uv":
             environment = OUTSIDE | places | pins | {"UV_COMPILE_BYTECODE": "0"}
-            subprocess.run([UV, verb, *rest], cwd=ROOT, env=environment, check=True)
-        elif verb == "serve":
+            subprocess.run([UV, command, *rest], cwd=ROOT, env=environment, check=True)
+        elif command == "serve":
             with Server() as server:
-                printed[verb] = server.get("/").text
+                printed[command] = server.get("/").text
         else:
             given = [mc.json("list")[0]["id"] if word == "ID" else word for word in rest]
-            answer = ["--yes"] if verb == "backfill" else []  # There is no terminal to ask on.
-            printed[verb] = mc(verb, *given, *answer).stdout
-        if verb == "install" and program == "mc-hooks":
+            answer = ["--yes"] if command == "backfill" else []  # There is no terminal to ask on.
+            printed[command] = mc(command, *given, *answer).stdout
+        if command == "install" and program == "mc-hooks":
             assert str(tools) in (Path.home() / ".claude/settings.json").read_text()
-    assert all("port 8080" in printed[verb] for verb in ("list", "search", "recall", "show"))
+    assert all("port 8080" in printed[command] for command in ("list", "search", "recall", "show"))
     assert "port 8081" in printed["edit"]
     assert "drop Redis" in printed["serve"]
     assert "Staging" not in printed["serve"]
