@@ -35,7 +35,7 @@ def measure() -> Iterator[Figure]:
 
 
 def _overhead(body: dict) -> int:
-    """The earlier talk and the digest of activity count as overhead."""
+    """The earlier conversation and the digest of activity count as overhead."""
     prompt = body["messages"][0]["content"]
     sizes = [
         len(json.dumps(part, ensure_ascii=False, separators=(",", ":")).encode())

@@ -14,11 +14,11 @@ from benchmarks.rig import Figure, scratch_home
 from mc_hooks.base import clock
 from mc_hooks.base.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation
 from mc_hooks.recall import injected
+from mc_hooks.sources import sources
 from mc_hooks.store import capsules, graph, ledger, memories, observations, pins, projects
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store
 from mc_hooks.store.rows import insert, values_of
-from mc_hooks.timeline import sources
 from tests.serving import Server
 
 SESSIONS = 10_000

@@ -19,7 +19,7 @@ __all__ = ["Client", "NotStored", "Problem"]
 
 @dataclass(frozen=True, kw_only=True)
 class Client:
-    """Works as the verbs do in the current folder, or in `repo`: a project's folder or name.
+    """Works as the commands do in the current folder, or in `repo`: a project's folder or name.
 
     Its ids go on what it writes. It keeps nothing open, so threads can share one.
     """

@@ -7,11 +7,11 @@ import os
 import re
 from pathlib import Path
 
-from mc_hooks import llm, views
+from mc_hooks import copies, llm
 from mc_hooks.base import clock, errorlog
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place, branch_or_none
-from mc_hooks.base.records import Evidence, Json, short_id
+from mc_hooks.base.records import Evidence, Json, resolve_scope, short_id
 from mc_hooks.base.secrets import Masker
 from mc_hooks.capture.cursors import (
     get_cursor,
@@ -21,7 +21,6 @@ from mc_hooks.capture.cursors import (
     set_cursor,
 )
 from mc_hooks.extract import learn, schema
-from mc_hooks.extract.learn import resolve_scope
 from mc_hooks.extract.prompt import build_extraction_prompt, dialogue
 from mc_hooks.extract.reply import parse_extraction
 from mc_hooks.hooks.observe import main
@@ -53,7 +52,7 @@ __all__ = [
 
 
 def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], int, Json]:
-    """The talk in a Claude Code transcript from an offset on.
+    """The conversation in a Claude Code transcript from an offset on.
 
     Returns the entries, with only what was said as `message.content`; the offset after the last
     whole line; and `{"project", "branch"}`. A file that has shrunk is read from its start.
@@ -70,7 +69,7 @@ def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], 
                 break
             folder = as_text(record.get("cwd")) or folder
             branch = as_text(record.get("gitBranch")) or branch
-            role, text = claude_code.talk_in(record)
+            role, text = claude_code.message_in(record)
             if text:
                 given = as_object(record.get("message"))
                 content = (
@@ -88,7 +87,7 @@ def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], 
 def format_for_extraction(messages: list[Json], max_chars: int = 60000) -> str:
     """One masked `ROLE: text` entry for each message. Over the limit, the oldest part goes."""
     mask = Masker()
-    text = dialogue((role, mask.text(said)) for role, said in map(claude_code.talk_in, messages))
+    text = dialogue((role, mask.text(said)) for role, said in map(claude_code.message_in, messages))
     if len(text) <= max_chars:
         return text
     tail = text[len(text) - max(0, max_chars) :]
@@ -123,7 +122,7 @@ def store_extraction(
             for category, item in learn.items_of(_masked(extraction)):
                 evidence = Evidence(clock.now(), "api", quote=item.get("quote"))
                 learn.keep(db, category, item, evidence, project_id, branch_or_none(branch))
-        views.refresh(db)
+        copies.refresh(db)
 
 
 def store_entities_and_relationships(extraction: Json, *, project: str | None = None) -> None:
@@ -134,7 +133,7 @@ def store_entities_and_relationships(extraction: Json, *, project: str | None = 
             graph.add(
                 db, _masked(extraction), origin=short_id("a"), project=project_id, ts=clock.now()
             )
-        views.refresh(db)
+        copies.refresh(db)
 
 
 def write_raw_extraction(

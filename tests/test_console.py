@@ -142,7 +142,7 @@ def test_stored_text_stays_text_on_every_page(page, server, mc, chat, model):
     assert kinds >= {"/item", "/forget", "/entity", "/source", "/session", "/health"}
 
 
-def test_a_memory_shows_its_talk_its_past_and_its_recalls(page, mc, shop, model):
+def test_a_memory_shows_its_conversation_its_past_and_its_recalls(page, mc, shop, model):
     old, new = "The queue is in Redis.", "The queue is in PostgreSQL."
     model.reply = {"decisions": [item(old)]}
     mc("extract", Chat(shop, at="2020-01-01T00:00:00Z").turn(old).path, "--yes")

@@ -15,7 +15,7 @@ from mc_hooks.base import settings
 from mc_hooks.cli import cli
 from mc_hooks.client import Client
 from mc_hooks.store.transfer import COLUMNS
-from mc_hooks.transfer.file import _TABLES
+from mc_hooks.sync.file import _TABLES
 from tests.kit import ROOT
 
 
@@ -38,49 +38,51 @@ def words(text):
     return set(re.findall(r"[\w-]+", text))
 
 
-def verbs(group=cli, prefix=""):
-    """Every verb and sub-verb, by what is typed for it."""
+def all_commands(group=cli, prefix=""):
+    """Every command and sub-command, by what is typed for it."""
     context = click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)
         yield prefix + name, command
         if isinstance(command, click.Group):
-            yield from verbs(command, f"{prefix}{name} ")
+            yield from all_commands(command, f"{prefix}{name} ")
 
 
 def leaves():
-    return [(name, command) for name, command in verbs() if not isinstance(command, click.Group)]
+    return [
+        (name, command) for name, command in all_commands() if not isinstance(command, click.Group)
+    ]
 
 
 def long_options(command):
     return {option for each in command.params for option in each.opts if option.startswith("--")}
 
 
-def test_each_verb_has_a_row_with_exactly_its_options():
+def test_each_command_has_a_row_with_exactly_its_options():
     for name, command in leaves():
         listed = {word for word in words(row("commands", name)) if re.match(r"--\w", word)}
         assert listed == long_options(command) - {"--json"}, name
 
 
-def test_the_verbs_without_json_are_named():
-    named = re.search(r"Every verb but (.*) takes `--json`", page("commands"))[1]
+def test_the_commands_without_json_are_named():
+    named = re.search(r"Every command but (.*) takes `--json`", page("commands"))[1]
     without = {name for name, command in leaves() if "--json" not in long_options(command)}
     assert set(re.findall(r"`(.+?)`", named)) == without
 
 
-def test_each_verb_has_an_example_in_the_manual():
+def test_each_command_has_an_example_in_the_manual():
     examples = "".join(blocks("commands", "sh"))
     for name, _ in leaves():
         assert re.search(rf"^mc-hooks {name}\b", examples, re.MULTILINE), name
 
 
-def test_each_verb_has_an_example_in_its_help():
-    for name, command in verbs():
+def test_each_command_has_an_example_in_its_help():
+    for name, command in all_commands():
         help_ = command.get_help(click.Context(command, info_name=name))
         assert re.search(rf"Example:\n +mc-hooks {name}\b", help_), name
 
 
-def test_shell_examples_use_real_verbs_and_options():
+def test_shell_examples_use_real_commands_and_options():
     names = [path.stem for path in (ROOT / "docs").glob("*.md")]
     script = "".join(block for name in names for block in blocks(name, "sh"))
     examples = re.findall(r"^mc-hooks (\w.*?)(?: [|&\\#].*)?$", script, re.MULTILINE)
@@ -115,7 +117,7 @@ def test_each_public_function_has_a_row_with_its_parameters():
 
 
 def test_each_mcp_tool_has_a_row_with_its_arguments():
-    from mc_hooks.mcp import server
+    from mc_hooks.mcp.tools import server
 
     tools = asyncio.run(server.list_tools())
     assert tools

@@ -48,7 +48,7 @@ def kill_workers():
             os.kill(pid, signal.SIGKILL)
 
 
-def test_any_order_of_talk_hooks_crashes_and_outages(mc, shop, model):
+def test_any_order_of_conversation_hooks_crashes_and_outages(mc, shop, model):
     class Life(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()

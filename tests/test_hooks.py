@@ -27,7 +27,7 @@ def test_the_flag_outranks_the_events_name(mc, chat, model):
     assert mc.contents() == ["Use tabs."]
 
 
-def test_a_stop_captures_but_waits_for_enough_talk(mc, chat, model):
+def test_a_stop_captures_but_waits_for_enough_conversation(mc, chat, model):
     mc.hook(chat.turn("KEEP Use tabs.").event("Stop"))
     status = mc.json("status")
     assert (status["observations"], status["pending"], model.requests) == (2, 1, [])
@@ -44,7 +44,7 @@ def test_a_stop_captures_but_waits_for_enough_talk(mc, chat, model):
     ],
     ids=["old", "asked", "every-stop"],
 )
-def test_a_stop_extracts_little_talk_when(mc, shop, model, said, at, env):
+def test_a_stop_extracts_little_conversation_when(mc, shop, model, said, at, env):
     mc.hook(Chat(shop, at=at).turn(said).event("Stop"), env=env)
     assert mc.contents() == ["Use tabs."]
 
@@ -120,7 +120,7 @@ def test_48_hooks_at_once_on_a_new_home(mc, shop, model):
     assert processes() == []
 
 
-def test_a_projects_own_endpoint_gets_no_other_projects_talk(mc, shop, tmp_path, model):
+def test_a_projects_own_endpoint_gets_no_other_projects_conversation(mc, shop, tmp_path, model):
     own = {"ANTHROPIC_BASE_URL": f"{model.url}/gateway"}
     client = make_repo(tmp_path / "client")
     (client / ".claude").mkdir()
@@ -143,11 +143,11 @@ def test_a_projects_files_are_neither_imported_nor_read(mc, chat, model):
 
 def test_hooks_go_on_while_history_is_being_extracted(mc, shop, model):
     released = []
-    old = Chat(shop).turn("Old talk.")
+    old = Chat(shop).turn("Old conversation.")
     live = Chat(shop).turn("KEEP Live.")
     usual = model.reply
     model.reply = lambda p: (
-        Answer(wait_until(lambda: released) and "{}") if "Old talk" in p else usual(p)
+        Answer(wait_until(lambda: released) and "{}") if "Old conversation" in p else usual(p)
     )
     history = subprocess.Popen(["mc-hooks", "extract", old.path], cwd=Path.home())
     wait_until(lambda: model.requests)

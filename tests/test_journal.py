@@ -27,9 +27,9 @@ def test_log_keeps_everything_that_it_is_told(mc, tmp_path):
     assert record["scopeIds"].pop("repoId")
     assert record["scopeIds"] == {"sessionId": "s", "agentId": "a", "userId": "u", "taskId": "t"}
 
-    plain = mc.json("log", "build mended")
+    plain = mc.json("log", "build fixed")
     assert (plain["kind"], plain["scopeIds"], plain["source"]) == ("message", {}, "log")
-    assert texts(mc.json("search", "build", cwd=tmp_path / "elsewhere")) == ["build mended"]
+    assert texts(mc.json("search", "build", cwd=tmp_path / "elsewhere")) == ["build fixed"]
 
 
 def test_bad_input_is_refused_with_its_cause(mc):

@@ -10,7 +10,7 @@ from mc_hooks import transcripts
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.transcripts import UnknownFormat, documents, history, streams
-from mc_hooks.transcripts.events import Talk, ToolUse
+from mc_hooks.transcripts.events import Message, ToolUse
 
 REAL = Path(__file__).resolve().parents[2] / "shared" / "real"
 EXPECTED = json.loads((REAL / "expected.json").read_bytes()) if REAL.is_dir() else {}
@@ -38,8 +38,8 @@ def read(tmp_path):
     return read
 
 
-def talk(events):
-    return [(event.role, event.text) for event in events if isinstance(event, Talk)]
+def messages(events):
+    return [(event.role, event.text) for event in events if isinstance(event, Message)]
 
 
 def uses(events):
@@ -166,9 +166,9 @@ SAVES = {
 
 
 @pytest.mark.parametrize("name", TEXTS)
-def test_each_format_keeps_its_talk_and_time(read, name):
+def test_each_format_keeps_its_conversation_and_time(read, name):
     events = read(TEXTS[name], name)
-    assert talk(events) == DIALOGUE
+    assert messages(events) == DIALOGUE
     assert {event.ts for event in events} == {NOON_MS}
     assert len(set(ids(events))) == len(events)
     assert ids(read(TEXTS[name], name="a copy.bak")) == ids(events)
@@ -203,7 +203,7 @@ def test_wrong_types_never_raise(read, name):
 @pytest.mark.parametrize(("depth", "kept"), [(199, 1), (200, 0), (1000, 0), (100_000, 0)])
 def test_a_line_nested_too_deeply_is_skipped(read, depth, kept):
     line = '{"type":"user","message":{"content":"hi"},"x":' + "[" * depth + "]" * depth + "}\n"
-    assert len(talk(read(line + TEXTS["claude-code"]))) == 2 + kept
+    assert len(messages(read(line + TEXTS["claude-code"]))) == 2 + kept
 
 
 def test_only_a_file_read_as_it_is_can_seek(tmp_path):
@@ -234,7 +234,7 @@ class TestRecognition:
     def test_the_first_line_may_be_anything(self, read, name, first):
         if name != "claude-code":
             first = first.replace("file-history-snapshot", "new-kind")
-        assert talk(read(first + TEXTS[name], name)) == DIALOGUE
+        assert messages(read(first + TEXTS[name], name)) == DIALOGUE
 
     def test_the_signs_may_follow_a_long_message(self, read):
         assert len(read(jsonl(claude_line("user", "x" * 3_000_000)), "claude-code")) == 1
@@ -245,7 +245,7 @@ class TestRecognition:
     def test_quoting_other_formats_changes_nothing(self, read, name):
         quoted = "\n".join(text for other, text in TEXTS.items() if other != name)
         spelt = f"\n{quoted}" if name == "plain" else json.dumps(quoted)[1:-1]
-        assert len(talk(read(TEXTS[name].replace(ASKED, spelt), name))) == 2
+        assert len(messages(read(TEXTS[name].replace(ASKED, spelt), name))) == 2
 
     def test_nested_formats_are_not_signs(self, read):
         assert read(jsonl(claude_line("user", "hi") | {"data": SAMPLES}), "claude-code")
@@ -253,7 +253,7 @@ class TestRecognition:
 
     def test_minimal_claude_code(self, read):
         minimal = '{"type":"user","message":{"content":"hi"}}'
-        assert talk(read(minimal, "claude-code")) == [("user", "hi")]
+        assert messages(read(minimal, "claude-code")) == [("user", "hi")]
         assert read('{"type":"summary","summary":"Ports"}\n', "claude-code") == []
 
     @pytest.mark.parametrize("content", ["", "\n \n", "[]", "\ufeff[ ]\r\n"])
@@ -294,7 +294,7 @@ class TestCodex:
                 codex_says("assistant", "<proposed_plan>\nOne.\n</proposed_plan>"),
             )
         )
-        assert talk(events) == [("user", "Plan it."), ("assistant", "One.")]
+        assert messages(events) == [("user", "Plan it."), ("assistant", "One.")]
         where = {(e.session, e.folder, e.branch, e.remote) for e in events}
         assert where == {("s1", "/src/b", "fix", "git@example.com:a/b.git")}
 
@@ -402,7 +402,7 @@ class TestExports:
         conversation["mapping"]["n0"]["parent"] = "n1"
         for leaf, reply in (("n3", "old"), ("n4", "new"), (None, "new")):
             events = read(json.dumps(conversation | {"current_node": leaf}))
-            assert talk(events) == [("user", "a"), ("assistant", reply)]
+            assert messages(events) == [("user", "a"), ("assistant", reply)]
 
     def test_a_newer_export_keeps_the_old_ids(self, read):
         old = ids(read(json.dumps([chatgpt()])))
@@ -418,7 +418,7 @@ class TestExports:
             {"sender": "human", "text": "first"},
         )
         expected = [("user", "first"), ("assistant", "Done."), ("user", "later")]
-        assert talk(read(json.dumps(conversation))) == expected
+        assert messages(read(json.dumps(conversation))) == expected
 
     def test_claude_ai_follows_the_branch_on_show(self, read):
         replies = (
@@ -427,13 +427,13 @@ class TestExports:
         )
         asked = {"uuid": "m1", "sender": "human", "text": "a"}
         export = json.dumps(claude_ai(asked, *replies, current_leaf_message_uuid="new"))
-        assert talk(read(export)) == [("user", "a"), ("assistant", "new")]
+        assert messages(read(export)) == [("user", "a"), ("assistant", "new")]
 
     @pytest.mark.parametrize("chunk", [1, 5, 7, 1024])
     def test_lone_surrogates_lose_nothing(self, read, monkeypatch, chunk):
         monkeypatch.setattr(streams, "CHUNK", chunk + 5)
         export = json.dumps([chatgpt(said=[("user", "\ud83dx \ude00 😀 \\ud83d \ud83d")])])
-        assert talk(read(export)) == [("user", "\ufffdx \ufffd 😀 \\ud83d \ufffd")]
+        assert messages(read(export)) == [("user", "\ufffdx \ufffd 😀 \\ud83d \ufffd")]
 
     @pytest.mark.parametrize(
         ("ending", "cause"),
@@ -444,12 +444,12 @@ class TestExports:
         events = []
         with pytest.raises(Problem, match=cause) as raised, transcripts.opened(path) as (f, source):
             events.extend(f.read(source))
-        assert talk(events) == DIALOGUE
+        assert messages(events) == DIALOGUE
         assert "secret" not in str(raised.value)
 
     def test_deep_nesting_is_dropped(self, read):
         deep = "[" * 200_000 + "]" * 200_000
-        assert talk(read(json.dumps(chatgpt())[:-1] + f', "deep": {deep}}}')) == DIALOGUE
+        assert messages(read(json.dumps(chatgpt())[:-1] + f', "deep": {deep}}}')) == DIALOGUE
 
     def test_the_size_limit_is_for_each_conversation(self, read, monkeypatch):
         monkeypatch.setattr(streams, "CHUNK", 100)
@@ -501,7 +501,7 @@ class TestPlain:
         ],
     )
     def test_styles(self, read, form):
-        assert talk(read(form.format(ASKED, ANSWERED), "plain")) == DIALOGUE
+        assert messages(read(form.format(ASKED, ANSWERED), "plain")) == DIALOGUE
 
     def test_named_speakers(self, read):
         events = read("Ada: Shall we ship?\nNote: a Friday\nbob: I would.\nADA: Good.\n")
@@ -521,7 +521,7 @@ class TestPlain:
     )
     def test_lines_that_only_look_like_speakers(self, read, reply):
         events = read(f"User: a\nAssistant: {reply}\nUser: b")
-        assert talk(events) == [("user", "a"), ("assistant", reply), ("user", "b")]
+        assert messages(events) == [("user", "a"), ("assistant", reply), ("user", "b")]
 
     def test_dates_title_and_folder(self, read):
         events = read(
@@ -543,7 +543,7 @@ class TestPlain:
         assert not set(ids(namesake)) & set(ids(first))
 
     def test_windows_1252(self, read):
-        assert talk(read(TEXTS["plain"].encode("cp1252"))) == DIALOGUE
+        assert messages(read(TEXTS["plain"].encode("cp1252"))) == DIALOGUE
 
 
 class TestHistory:
@@ -597,7 +597,7 @@ class TestHistory:
 @pytest.mark.parametrize("name", EXPECTED or ["absent"])
 def test_real_transcripts(name):
     found, events = events_of(REAL / name)
-    said = "\n".join(text for _, text in talk(events))
+    said = "\n".join(text for _, text in messages(events))
     assert found == EXPECTED[name]["format"]
     assert [text for text in EXPECTED[name]["must_reach_model"] if text not in said] == []
     assert [text for text in EXPECTED[name]["must_not_reach_model"] if text in said] == []

@@ -19,7 +19,7 @@ RELEASE = "Releases are cut with make release"
 
 
 def extracts(words, **extraction):
-    """A rule that answers our prompt when its new talk has these words."""
+    """A rule that answers our prompt when its new conversation has these words."""
     when = {"last_user": EXTRACTION, "last_user_regex": f"\n<conversation>\n.*{words}"}
     return {"when": when, "reply": {"text": extraction}}
 

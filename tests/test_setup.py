@@ -57,10 +57,10 @@ def test_install_keeps_the_rest_and_uninstall_gives_it_back(mc, settings_file, e
 
 
 @pytest.mark.parametrize("text", ['{"model": ', "[]", '{"hooks": {"Stop": 5}}'])
-@pytest.mark.parametrize("verb", ["install", "uninstall"])
-def test_settings_that_cannot_be_parsed_are_left_alone(mc, settings_file, text, verb):
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+def test_settings_that_cannot_be_parsed_are_left_alone(mc, settings_file, text, command):
     settings_file.write_text(text)
-    assert str(settings_file) in mc(verb, code=1).stderr
+    assert str(settings_file) in mc(command, code=1).stderr
     assert settings_file.read_text() == text
 
 

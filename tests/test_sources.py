@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from mc_hooks.base.errors import Problem
+from mc_hooks.sources import ingest, keys, read, sources
+from mc_hooks.sources.sources import Source
 from mc_hooks.store.database import open_store
-from mc_hooks.timeline import ingest, keys, read, sources
-from mc_hooks.timeline.sources import Source
 from tests.kit import ROOT, files_holding, git, home, sql
 
 LOGS = "- name: logs\n  connector: webhook\n"
@@ -158,7 +158,7 @@ def test_a_wrong_change_leaves_the_file_alone():
 
 
 def test_eight_processes_make_the_default_source_once():
-    code = "from mc_hooks.timeline import sources as s; input(); print(s.memory_source(None).key)"
+    code = "from mc_hooks.sources import sources as s; input(); print(s.memory_source(None).key)"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     started = [subprocess.Popen([sys.executable, "-c", code], **pipes) for _ in range(8)]
     for process in started:

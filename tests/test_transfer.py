@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mc_hooks.cli import cli
-from mc_hooks.correct import merging
+from mc_hooks.memory import merging
 from mc_hooks.store.database import open_store
 from tests.kit import Chat, git, item, keep_marked, known_id, make_repo, section
 
@@ -25,7 +25,7 @@ SECRET = "The zanzibar cluster is being sold."
 
 
 class Machine:
-    """A home and a clone of its own. The verbs run in this process, which is quicker."""
+    """A home and a clone of its own. The commands run in this process, which is quicker."""
 
     def __init__(self, root, remote=REMOTE):
         self.home, self.folder = root / "home", make_repo(root / "shop", remote)
@@ -274,13 +274,13 @@ def test_an_erasure_that_was_held_up_is_finished_by_the_same_command(a, b, monke
 
 def sent(model):
     """The statements that the model has been asked about since the last look."""
-    talk = " ".join(section(prompt) for prompt in model.prompts)
+    conversation = " ".join(section(prompt) for prompt in model.prompts)
     model.requests.clear()
-    return sorted(word for word in talk.split() if word.startswith("item"))
+    return sorted(word for word in conversation.split() if word.startswith("item"))
 
 
 @pytest.mark.parametrize("context", ["0", "2000"])
-def test_talk_is_paid_for_once_however_each_side_cut_it(a, b, model, monkeypatch, context):
+def test_conversation_is_paid_for_once_however_each_side_cut_it(a, b, model, monkeypatch, context):
     chat = Chat(a.folder).turn("item1 " + "word " * 300 + "item2")
     a.extracts(chat)
     monkeypatch.setenv("MC_HOOKS_LLM_CONTEXT_TOKENS", context)
@@ -309,7 +309,7 @@ def test_a_session_that_went_on_differently_on_each_side_loses_nothing(a, b, mod
         assert sent(model) == ["item3"]
 
 
-def test_hooks_leave_imported_talk_alone(mc, chat, a, model):
+def test_hooks_leave_imported_conversation_alone(mc, chat, a, model):
     a.extracts(Chat(a.folder).turn("item1"), "--capture-only")
     assert mc.json("import", "-", stdin=a.export())["pending"] == 1
     mc.hook(chat.turn("item2").event())

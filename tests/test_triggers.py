@@ -163,7 +163,7 @@ def test_a_write_with_no_trigger_declared_loads_no_yaml():
     declare(LOGS)
     code = """import sys
 from mc_hooks.store.database import open_store
-from mc_hooks.timeline import triggers
+from mc_hooks.sources import triggers
 with open_store() as db:
     triggers.evaluate(db)
 sys.exit("yaml" in sys.modules)"""

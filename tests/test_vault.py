@@ -23,7 +23,7 @@ WEEK = f"reflections/{datetime.now(UTC):%G-W%V}.md"
 
 
 class InProcess(User):
-    """The same verbs without a process each, since these tests call a few hundred."""
+    """The same commands without a process each, since these tests call a few hundred."""
 
     def _run(self, command, stdin, cwd, env):
         os.chdir(cwd or self.folder)
@@ -172,10 +172,10 @@ print(len(queries), "yaml" in sys.modules)"""
 
 def test_the_work_of_one_more_memory_does_not_grow_with_the_store(mc, shop, monkeypatch):
     from mc_hooks import journal
-    from mc_hooks.store import vault as books
+    from mc_hooks.store import vault as tables
     from mc_hooks.store.database import open_store
 
-    monkeypatch.setattr(books, "PAGE_LINES", 5)
+    monkeypatch.setattr(tables, "PAGE_LINES", 5)
     steps = []
     with open_store() as db:
         db.set_progress_handler(lambda: steps.append(steps.pop() + 1), 20)

@@ -25,7 +25,7 @@ def explain(error: BaseException) -> str:
 
 
 def report(error: Exception) -> str:
-    """For a door's error boundary: the user's line, with a log entry unless it says everything."""
+    """Return one line for the user, and log the error unless that line says everything."""
     if not isinstance(error, Problem | FileNotFoundError | IsADirectoryError):
         record(error)
     return explain(error)

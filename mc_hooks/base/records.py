@@ -46,7 +46,7 @@ class Observation:
     """The entity key that it was filed under: `service=checkout`, or a bare name."""
     labels: dict[str, str] = field(default_factory=dict)
     role: str | None = None
-    """Who spoke, for talk: `user` or `assistant`."""
+    """Who spoke, for conversation: `user` or `assistant`."""
     branch: str | None = None
     turn: int | None = None
     """A transcript message's place in its session. Tool activity shares the turn before it."""
@@ -101,6 +101,12 @@ class Memory:
     """The project's name, for display."""
     cues: str = ""
     """Other words that a prompt may have when this matters. They are searched, never injected."""
+    commands: str = ""
+    """The commands that the model tied it to, one on each line."""
+    paths: str = ""
+    """The files and folders that the model tied it to, one on each line."""
+    guard: str = ""
+    """A pattern from the user. A command that matches it is held once in a session."""
 
     def to_json(self) -> Json:
         return {"type": "memory"} | {name: getattr(self, name) for name in self.__slots__}
@@ -122,7 +128,7 @@ class Evidence:
 
 @dataclass(slots=True)
 class Window:
-    """A stretch of one session's talk, from a character of one turn to a character of another."""
+    """A part of one session's conversation. It may start and end inside a message."""
 
     id: str
     session: str
@@ -135,7 +141,7 @@ class Window:
     state: str = "pending"
     """`pending`, `done` or `unparsed`."""
     trigger: str | None = None
-    """Why it is due. While this is None the window is open, and new talk joins it."""
+    """Why it is due. While this is None the window is open, and new conversation joins it."""
     held: bool = False
     """History that hooks must leave alone, because nobody has agreed to pay for it."""
     again: bool = False
@@ -144,6 +150,17 @@ class Window:
     retry_at: int = 0
     extractor: str | None = None
     reply: str | None = None
+
+
+def resolve_scope(item: Json, category: str, project: str | None, branch: str | None) -> str:
+    """`global`, `project` or `branch`: the item's own if it can hold, else its category's."""
+    if not project:
+        return "global"
+    default = {"preferences": "global", "facts": "branch", "bugs_fixed": "branch"}.get(
+        category, "project"
+    )
+    scope: str = item["scope"] if item.get("scope") in SCOPES else default
+    return "project" if scope == "branch" and not branch else scope
 
 
 def fold(text: str) -> str:

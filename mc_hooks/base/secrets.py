@@ -1,4 +1,4 @@
-"""Masking, done once at the door: before text reaches the disk or a model.
+"""Masking, done once on the way in, before text reaches the disk or a model.
 
 Every pattern starts with a literal and repeats only possessively or up to a bound, so matching
 takes linear time.

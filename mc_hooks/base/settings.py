@@ -15,7 +15,7 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "llm-timeout": (90.0, "Seconds for one call"),
     "llm-context-tokens": (0, "A small model's context size, to fit windows to"),
     "llm-price": ("", "Dollars per million tokens as IN,OUT, for a model that we do not know"),
-    "min-window-chars": (4000, "Talk that has to gather before a Stop calls the model"),
+    "min-window-chars": (4000, "Conversation that has to gather before a Stop calls the model"),
     "daily-budget-usd": (1.0, "Hooks stop calling the model for the day at this spend"),
     "recall-budget-chars": (4000, "Size of the context that opens a session"),
     "prompt-file": ("", "A file that replaces the extraction prompt"),

@@ -1,6 +1,6 @@
 """How text and questions become search terms. Both go through the same rewriting.
 
-Changing `searchable` needs a migration that rebuilds the indexes: they hold no text of their
+Changing `searchable` needs a migration, which rebuilds the indexes: they hold no text of their
 own, and remove a row by being given the same terms again.
 """
 

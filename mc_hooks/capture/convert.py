@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import Masker, shorten, storable
-from mc_hooks.transcripts.events import Event, Talk, ToolUse
+from mc_hooks.transcripts.events import Event, Message, ToolUse
 
 COMMAND_CHARS = 500
 OUTPUT_CHARS = 300
@@ -22,7 +22,7 @@ REMEMBER = "mc-hooks remember"
 
 def convert(event: Event, mask: Masker) -> Iterator[tuple[str, str, Json]]:
     """The kind, content and provenance of each observation."""
-    if isinstance(event, Talk):
+    if isinstance(event, Message):
         if text := mask.text(event.text).strip():
             named = {"speaker": mask.text(event.speaker, ARGUMENT_CHARS)} if event.speaker else {}
             yield "message", text, {"role": event.role} | named
@@ -33,8 +33,10 @@ def convert(event: Event, mask: Masker) -> Iterator[tuple[str, str, Json]]:
 def _tool_use(call: ToolUse, mask: Masker) -> Iterator[tuple[str, str, Json]]:
     name = storable(call.name[:ARGUMENT_CHARS])
     about: Json = {"tool": name}
-    if verb := _our_verb(call):  # Its arguments are stored already, and its results are memories.
-        yield "tool_call", f"mc-hooks {verb}" + " (failed)" * call.failed, about
+    if subcommand := _our_subcommand(
+        call
+    ):  # Its arguments are stored already, and its results are memories.
+        yield "tool_call", f"mc-hooks {subcommand}" + " (failed)" * call.failed, about
         return
     if paths := [mask.text(path, COMMAND_CHARS) for path in call.paths[:MAX_ARGUMENTS]]:
         about["paths"] = paths
@@ -71,7 +73,7 @@ def _arguments(given: Json, mask: Masker) -> Json:
     }
 
 
-def _our_verb(call: ToolUse) -> str | None:
+def _our_subcommand(call: ToolUse) -> str | None:
     if tool := _OUR_TOOL.match(call.name):
         return storable(call.name[tool.end() :][:40])
     found = "mc-hooks " in (call.command or "") and _OUR_COMMAND.search(call.command or "")

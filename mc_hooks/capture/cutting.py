@@ -1,4 +1,4 @@
-"""Cutting a session's talk into windows, so that each word is in exactly one."""
+"""Cutting a session's conversation into windows, so that each word is in exactly one."""
 
 from mc_hooks.base import clock, settings
 from mc_hooks.base.records import Observation, Window, stable_id
@@ -10,7 +10,7 @@ MAX_TURNS = 300
 
 
 def window_chars() -> int:
-    """The most talk in one window. A small context must also hold the prompt and the reply."""
+    """Return the largest window size. A small context must also hold the prompt and the reply."""
     context = int(settings.number("llm-context-tokens"))
     return min(MAX_CHARS, max(500, context * 3 // 2 - 3000)) if context else MAX_CHARS
 

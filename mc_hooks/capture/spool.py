@@ -90,7 +90,7 @@ def _last_reply_chars(path: str) -> int | None:
     for line in reversed(tail):
         record = lines.parse(line)
         if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
-            role, text = claude_code.talk_in(record)
+            role, text = claude_code.message_in(record)
             return len(text) if role == "assistant" else None
     return None
 

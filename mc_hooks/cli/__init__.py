@@ -1,4 +1,4 @@
-"""`mc-hooks VERB`: thin doors that parse input, call one use case, and print."""
+"""`mc-hooks COMMAND`: thin entry points that parse input, call one use case, and print."""
 
 import io
 import sys
@@ -10,12 +10,12 @@ import click
 from mc_hooks.base import errorlog
 from mc_hooks.cli.output import complain
 
-# Each module is imported only when one of its verbs is called.
-VERBS = {
+# Each module is imported only when one of its commands is called.
+COMMANDS = {
     "setup": ("install", "uninstall", "doctor", "status"),
     "config": ("config",),
     "extract": ("extract", "drain"),
-    "history": ("backfill", "observe"),
+    "backfill": ("backfill", "observe"),
     "reading": ("list", "search", "show", "recall", "entities"),
     "correcting": ("edit", "done", "pin", "unpin", "forget"),
     "writing": ("log", "remember", "capsule", "mcp"),
@@ -26,12 +26,12 @@ VERBS = {
 }
 
 
-class Verbs(click.Group):
+class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [verb for verbs in VERBS.values() for verb in verbs]
+        return [name for names in COMMANDS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = next((module for module, verbs in VERBS.items() if cmd_name in verbs), None)
+        module = next((module for module, names in COMMANDS.items() if cmd_name in names), None)
         members = vars(import_module(f"{__name__}.{module}")).values() if module else ()
         return next(
             (m for m in members if isinstance(m, click.Command) and m.name == cmd_name), None
@@ -44,8 +44,8 @@ class Verbs(click.Group):
         except click.exceptions.NoSuchCommand as unknown:
             if unknown.ctx is not ctx:
                 raise
-            verbs = self.list_commands(ctx)  # Click looks only among those that are imported.
-            raise type(unknown)(unknown.command_name, possibilities=verbs, ctx=ctx) from None
+            names = self.list_commands(ctx)  # Click looks only among those that are imported.
+            raise type(unknown)(unknown.command_name, possibilities=names, ctx=ctx) from None
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt:
@@ -56,9 +56,9 @@ class Verbs(click.Group):
 
 
 @click.group(
-    cls=Verbs,
+    cls=Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Start with `mc-hooks install`. `mc-hooks VERB --help` has an example of each verb.",
+    epilog="Start with `mc-hooks install`. `mc-hooks COMMAND --help` has an example.",
 )
 @click.version_option(package_name="mc-hooks", prog_name="mc-hooks")
 def cli() -> None:

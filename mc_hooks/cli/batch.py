@@ -1,4 +1,4 @@
-"""What the verbs that extract in the foreground share: capture, ask, run, report."""
+"""What the commands that extract in the foreground share: capture, ask, run, report."""
 
 import math
 import os
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from mc_hooks import llm, views
+from mc_hooks import copies, llm
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars
@@ -17,7 +17,7 @@ from mc_hooks.capture.reading import Capture, naming
 from mc_hooks.capture.sessions import Wanted
 from mc_hooks.cli import output
 from mc_hooks.cli.output import complain, say
-from mc_hooks.extract import backoff, budget, routes
+from mc_hooks.extract import backoff, budget, endpoints
 from mc_hooks.extract.run import Run
 from mc_hooks.pipeline import flow
 from mc_hooks.store import capsules, ledger, memories, projects, transcripts, windows
@@ -37,7 +37,7 @@ def batch(*, dry_run: bool = False, as_json: bool = False) -> Iterator["Batch"]:
 class Batch:
     def __init__(self, db: Database, dry_run: bool, as_json: bool) -> None:
         self.db, self._dry_run, self._as_json = db, dry_run, as_json
-        self.run = Run(db, llm.configured(), routes.confinement(), by_hand=True)
+        self.run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True)
         self.files = self.captured = 0
         self.problems: list[str] = []
         self.todo: list[Window] = []
@@ -136,7 +136,7 @@ class Batch:
         finally:
             if not windows.pending(self.db, held=False):
                 backoff.warn(self.db, None)
-            views.refresh(self.db)
+            copies.refresh(self.db)
 
     def finish(self, *, extracting: bool = True) -> None:
         """Report, and exit 1 if work was left undone."""

@@ -13,8 +13,8 @@ from mc_hooks.base.records import REDACTED, SCOPES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
-from mc_hooks.correct import corrections
-from mc_hooks.correct import forget as forgetting
+from mc_hooks.memory import corrections
+from mc_hooks.memory import forget as forgetting
 from mc_hooks.recall import scope
 from mc_hooks.store import memories
 from mc_hooks.store.database import open_store
@@ -27,13 +27,22 @@ item_id = click.argument("id_", metavar="ID")
 @click.option("--content", help="The new text. With no option at all, $EDITOR opens.")
 @click.option("--scope", "scope_", type=click.Choice(SCOPES, case_sensitive=False))
 @click.option("--importance", type=click.IntRange(1, 10))
+@click.option("--guard", metavar="PATTERN", help="Hold a matching command once in a session.")
+@click.option("--no-guard", is_flag=True, help="Take the guard away.")
 @options.as_json
 def edit(
-    id_: str, content: str | None, scope_: str | None, importance: int | None, as_json: bool
+    id_: str,
+    content: str | None,
+    scope_: str | None,
+    importance: int | None,
+    guard: str | None,
+    no_guard: bool,
+    as_json: bool,
 ) -> None:
     """Correct a memory. No later extraction undoes it."""
+    guard = "" if no_guard else guard
     with open_store() as db:
-        if content is None and not (scope_ or importance):
+        if content is None and guard is None and not (scope_ or importance):
             if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
                 raise click.UsageError("There is no terminal for an editor. Give --content.")
             content = click.edit(corrections.find(db, id_).content + "\n", require_save=False)
@@ -41,7 +50,13 @@ def edit(
                 raise Problem("nothing was changed")
             content = content.removeprefix("\ufeff")
         memory = corrections.edit(
-            db, id_, content=content, scope=scope_, importance=importance, place=places.here()
+            db,
+            id_,
+            content=content,
+            scope=scope_,
+            importance=importance,
+            guard=guard,
+            place=places.here(),
         )
     emit(memory.to_json()) if as_json else say_memory(memory)
 

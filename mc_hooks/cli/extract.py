@@ -22,7 +22,7 @@ from mc_hooks.store import transcripts, windows
 @options.since
 @options.until
 @options.dry_run
-@click.option("--capture-only", is_flag=True, help="Store the talk, and call no model.")
+@click.option("--capture-only", is_flag=True, help="Store the conversation, and call no model.")
 @options.yes
 @options.as_json
 def extract(

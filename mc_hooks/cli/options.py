@@ -1,4 +1,4 @@
-"""Options that several verbs share."""
+"""Options that several commands share."""
 
 from collections.abc import Callable
 from functools import partial
@@ -39,5 +39,5 @@ until = click.option(
 
 
 def example(*commands: str) -> str:
-    """A verb's epilog."""
+    """A command's epilog."""
     return "\b\nExample:\n" + "\n".join(f"  mc-hooks {command}" for command in commands)

@@ -14,7 +14,7 @@ from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say, say_memory
-from mc_hooks.correct import corrections
+from mc_hooks.memory import corrections
 from mc_hooks.recall import injection, scope
 from mc_hooks.recall import search as ranking
 from mc_hooks.store import graph, ledger, pins, windows
@@ -152,7 +152,7 @@ def _show_memory(db: Database, memory: Memory, record: Json) -> None:
     say("\nEvidence")
     for each in record["evidence"]:
         quote = f': "{one_line(each["quote"])}"' if each["quote"] else ""
-        say(f"  {clock.minute(each['ts'])} {each['speaker'] or 'not found in the talk'}{quote}")
+        say(f"  {clock.minute(each['ts'])} {each['speaker'] or 'source not found'}{quote}")
         about = (
             f"{name} {each[name]}" for name in ("extractor", "observation", "session") if each[name]
         )

@@ -54,7 +54,7 @@ def uninstall(project: bool, as_json: bool) -> None:
 @click.command(epilog=example("doctor"))
 @options.as_json
 def doctor(as_json: bool) -> None:
-    """Check the set-up, and say how to mend each fault."""
+    """Check the set-up, and say how to fix each fault."""
     findings = list(checks.examine())
     ok = all(finding.ok for finding in findings)
     if as_json:

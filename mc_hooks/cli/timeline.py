@@ -10,9 +10,9 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.recall import scope
+from mc_hooks.sources import keys, read
+from mc_hooks.sources import sources as declared
 from mc_hooks.store.database import open_store
-from mc_hooks.timeline import keys, read
-from mc_hooks.timeline import sources as declared
 
 LIMIT = click.IntRange(1, read.MAX_LIMIT)
 

@@ -10,27 +10,27 @@ from mc_hooks.base.records import CATEGORIES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
-from mc_hooks.extract import routes
+from mc_hooks.extract import endpoints
 from mc_hooks.extract.run import Run
 from mc_hooks.store import memories
-from mc_hooks.store import vault as books
+from mc_hooks.store import vault as tables
 from mc_hooks.store.database import open_store, scratch_store
 from mc_hooks.vault import reflect as reflecting
 from mc_hooks.vault import routing, sync
 
 
 @click.group("vault", epilog=example("vault rebuild"))
-def vault_verbs() -> None:
+def vault_commands() -> None:
     """The Markdown vault, which Obsidian opens."""
 
 
-@vault_verbs.command(epilog=example("vault rebuild"))
+@vault_commands.command(epilog=example("vault rebuild"))
 @options.as_json
 def rebuild(as_json: bool) -> None:
     """Make every note anew from the database. Files that you made or edited stay."""
     with open_store() as db:
         report = sync.rebuild(db, vault.root())
-        notes, folder = len(books.all_notes(db)), sync.folders(db)[0]
+        notes, folder = len(tables.all_notes(db)), sync.folders(db)[0]
     edited = sorted(str(folder.root / path) for path in folder.edited())
     if as_json:
         emit({"path": str(folder.root), "notes": notes, "edited": edited} | asdict(report))
@@ -65,7 +65,7 @@ def add(pattern: str, folder: str, as_json: bool) -> None:
 def list_routes(as_json: bool) -> None:
     """Show the routes, newest first."""
     with open_store() as db:
-        found = books.routes(db)
+        found = tables.routes(db)
     if as_json:
         emit([{"pattern": pattern, "folder": folder} for pattern, folder in found])
     else:
@@ -98,7 +98,7 @@ def test(text: str, category: str | None, importance: int | None, as_json: bool)
         for known in memories.saying(db, text):
             if known.status == "current":
                 category, importance = category or known.category, importance or known.importance
-        to = routing.destination(books.routes(db), text, category, importance or 5)
+        to = routing.destination(tables.routes(db), text, category, importance or 5)
     where = f"{to.folder}/" if to.folder else sync.FOLDERS["session"] + "/"
     emit(asdict(to)) if as_json else say(f"{where}: {to.reason}.")
 
@@ -118,7 +118,7 @@ def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Write this week's reflection: what held, what changed, and what is open."""
     path, problems = None, []
     with scratch_store() if dry_run else open_store() as db:
-        run = Run(db, llm.configured(), routes.confinement(), by_hand=True, confirmed=yes)
+        run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True, confirmed=yes)
 
         def agrees(cost: float) -> bool:
             return confirm(
@@ -129,7 +129,7 @@ def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
         findings = reflecting.gather(db, days) if dry_run else reflecting.reflect(run, days, agrees)
         if not dry_run:
             problems = sync.catch_up(db, vault.root()).problems
-            if not problems and (note := books.first_page(db, "reflection", findings.record.week)):
+            if not problems and (note := tables.first_page(db, "reflection", findings.record.week)):
                 path = f"{vault.root()}/{note.path}"
     if cause := run.error or run.stopped:
         problems.append(

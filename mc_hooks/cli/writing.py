@@ -179,6 +179,6 @@ def _say_capsule(about: Json) -> None:
 @click.command(epilog=example("mcp"))
 def mcp() -> None:
     """Serve the MCP tools on stdin and stdout. `install` tells Claude Code to run this."""
-    from mc_hooks.mcp import server  # The SDK takes a second to import.
+    from mc_hooks.mcp.tools import server  # The SDK takes a second to import.
 
     server.run()

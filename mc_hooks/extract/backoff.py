@@ -4,7 +4,7 @@ from mc_hooks.base import clock, errorlog
 from mc_hooks.base.records import Window
 from mc_hooks.base.secrets import Masker
 from mc_hooks.llm.protocol import CallFailed
-from mc_hooks.store import ledger, windows
+from mc_hooks.store import state, windows
 from mc_hooks.store.connection import Database, transaction
 
 FIRST_WAIT = clock.MINUTE // 2
@@ -28,23 +28,23 @@ def failed(db: Database, window: Window, failure: CallFailed) -> None:
 def pause(db: Database, route: str, failure: CallFailed) -> None:
     """Keep hooks from calling at all for a while, longer each time."""
     with transaction(db):
-        outages = int(ledger.get(db, f"outages {route}") or 0) + 1
-        ledger.put(db, f"outages {route}", str(outages))
-        ledger.put(db, f"paused {route}", str(clock.now() + _wait(outages, failure)))
+        outages = int(state.get(db, f"outages {route}") or 0) + 1
+        state.put(db, f"outages {route}", str(outages))
+        state.put(db, f"paused {route}", str(clock.now() + _wait(outages, failure)))
 
 
 def is_paused(db: Database, route: str) -> bool:
-    return clock.now() < int(ledger.get(db, f"paused {route}") or 0)
+    return clock.now() < int(state.get(db, f"paused {route}") or 0)
 
 
 def succeeded(db: Database, route: str) -> None:
     for name in (f"outages {route}", f"paused {route}"):
-        ledger.put(db, name, None)
+        state.put(db, name, None)
 
 
 def warn(db: Database, message: str | None) -> None:
     """The line that the next session starts with. None takes it back."""
-    ledger.put(db, "warning", message)
+    state.put(db, "warning", message)
 
 
 def _wait(failures: int, failure: CallFailed) -> int:

@@ -12,7 +12,7 @@ from mc_hooks.store import ledger
 from mc_hooks.store.connection import Database
 
 CHARS_PER_TOKEN = 3.5
-_AROUND_TALK_CHARS = 4000  # The schema, known memories, earlier talk and activity.
+_AROUND_CONVERSATION_CHARS = 4000  # The schema, known memories, earlier conversation and activity.
 _REPLY_TOKENS = 400
 
 
@@ -26,7 +26,7 @@ class Estimate:
 def estimate(backend: Backend, windows: list[Window]) -> Estimate:
     if not llm.is_model(backend):
         return Estimate(len(windows), 0, 0.0)
-    overhead = len(prompt.instructions()) + _AROUND_TALK_CHARS
+    overhead = len(prompt.instructions()) + _AROUND_CONVERSATION_CHARS
     sent = math.ceil(sum(window.chars + overhead for window in windows) / CHARS_PER_TOKEN)
     received = _REPLY_TOKENS * len(windows)
     return Estimate(len(windows), sent + received, backend.price((sent, received)))

@@ -14,7 +14,7 @@ from mc_hooks.recall import relevance
 from mc_hooks.store import memories, observations, projects, recall
 from mc_hooks.store.connection import Database
 
-# With the prompt and the schema, these keep what a call adds to its talk under 8,000 bytes.
+# With the prompt and the schema, these keep what a call adds to its conversation under 8,000 bytes.
 EARLIER_BYTES = 700
 ACTIVITY_BYTES = 950
 KNOWN_CHARS = 4000
@@ -28,7 +28,7 @@ Part = tuple[Observation, str]
 @dataclass
 class Excerpt:
     window: Window
-    talk: list[Part]
+    messages: list[Part]
     earlier: list[Part]
     activity: list[Part]
     already_saved: set[int | None]
@@ -39,15 +39,15 @@ class Excerpt:
 
     @property
     def branch(self) -> str | None:
-        return self.talk[-1][0].branch
+        return self.messages[-1][0].branch
 
     @property
     def ts(self) -> int:
-        return self.talk[-1][0].ts
+        return self.messages[-1][0].ts
 
     def request(self) -> Request:
         text = prompt.build_extraction_prompt(
-            _dialogue(self.talk),
+            _dialogue(self.messages),
             project=self.project_name,
             branch=self.branch,
             ts=self.window.ts,
@@ -56,7 +56,9 @@ class Excerpt:
             activity="\n".join(line for _, line in self.activity),
         )
         own = [
-            said for o, said in self.talk if o.role == "user" and o.turn not in self.already_saved
+            said
+            for o, said in self.messages
+            if o.role == "user" and o.turn not in self.already_saved
         ]
         return Request(text, schema.for_request(), own)
 
@@ -69,16 +71,16 @@ class Excerpt:
 
     @cached_property
     def _quotable(self) -> list[Part]:
-        latest_first = self.talk[::-1]
-        talk = sorted(latest_first, key=lambda part: part[0].role != "user")
-        return [(o, bare(text)) for o, text in (*talk, *reversed(self.earlier), *self.activity)]
+        latest_first = self.messages[::-1]
+        messages = sorted(latest_first, key=lambda part: part[0].role != "user")
+        return [(o, bare(text)) for o, text in (*messages, *reversed(self.earlier), *self.activity)]
 
 
 def load(db: Database, window: Window) -> Excerpt | None:
-    """The window without its known memories, or None if all of its talk was forgotten."""
+    """The window without its known memories, or None if all of its conversation was forgotten."""
     first = window.first_turn
     found = observations.of_turns(db, window.session, first - EARLIER_TURNS, window.last_turn)
-    talk: list[Part] = []
+    messages: list[Part] = []
     earlier: list[Part] = []
     saved: set[int | None] = set()
     asked = None
@@ -91,18 +93,18 @@ def load(db: Database, window: Window) -> Excerpt | None:
         elif o.role:
             start = window.first_offset if o.turn == first else 0
             earlier.append((o, o.content[:start]))
-            talk.append(
+            messages.append(
                 (o, o.content[start : window.last_offset if o.turn == window.last_turn else None])
             )
-    if not talk:
+    if not messages:
         return None
     tools = [o for o in found if not o.role and not o.redacted]
     before = [o for o in tools if (o.turn or 0) < first - 1]
     share = cutting.window_chars() // 6  # A small context has less room for everything.
-    project = projects.canonical(db, talk[0][0].repo)
+    project = projects.canonical(db, messages[0][0].repo)
     return Excerpt(
         window,
-        talk,
+        messages,
         _ending(earlier, min(EARLIER_BYTES, share)),
         activity.digest(before, tools[len(before) :], min(ACTIVITY_BYTES, share)),
         saved,
@@ -113,9 +115,9 @@ def load(db: Database, window: Window) -> Excerpt | None:
 
 
 def with_known(db: Database, excerpt: Excerpt) -> Excerpt:
-    """Add the stored memories that the talk may repeat or replace."""
+    """Add the stored memories that the conversation may repeat or replace."""
     project, window = excerpt.project, excerpt.window
-    rows = relevance.related(db, project, _dialogue(excerpt.earlier + excerpt.talk))
+    rows = relevance.related(db, project, _dialogue(excerpt.earlier + excerpt.messages))
     # A change of mind need not share a word with what it changes.
     for whose in (project, None):
         rows += recall.latest(db, whose, _LATEST_KNOWN)
@@ -144,16 +146,21 @@ def listing(known: list[Memory]) -> str:
 
 def halves(excerpt: Excerpt) -> tuple[Window, Window] | None:
     """The window in two, between messages if it has several. None if it is too small to split."""
-    window, talk = excerpt.window, excerpt.talk
-    sizes = [len(text) for _, text in talk]
-    if len(talk) > 1:
+    window, messages = excerpt.window, excerpt.messages
+    sizes = [len(text) for _, text in messages]
+    if len(messages) > 1:
         total = sum(sizes)
-        count = min(range(1, len(talk)), key=lambda n: abs(2 * sum(sizes[:n]) - total))
-        chars, last, next_, offset = sum(sizes[:count]), talk[count - 1][0], talk[count][0], 0
+        count = min(range(1, len(messages)), key=lambda n: abs(2 * sum(sizes[:n]) - total))
+        chars, last, next_, offset = (
+            sum(sizes[:count]),
+            messages[count - 1][0],
+            messages[count][0],
+            0,
+        )
         end = len(last.content)
     elif sizes[0] >= _MIN_SPLIT_CHARS:
-        last = next_ = talk[0][0]
-        chars = cutting.pieces(talk[0][1], sizes[0] * 3 // 5)[0][1]
+        last = next_ = messages[0][0]
+        chars = cutting.pieces(messages[0][1], sizes[0] * 3 // 5)[0][1]
         offset = end = chars + (window.first_offset if last.turn == window.first_turn else 0)
     else:
         return None

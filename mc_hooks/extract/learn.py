@@ -3,26 +3,24 @@
 from collections.abc import Iterator
 
 from mc_hooks.base import words
-from mc_hooks.base.records import CATEGORIES, SCOPES, Evidence, Json, Memory, bare, fold, short_id
+from mc_hooks.base.records import (
+    CATEGORIES,
+    Evidence,
+    Json,
+    Memory,
+    bare,
+    fold,
+    resolve_scope,
+    short_id,
+)
 from mc_hooks.extract.excerpt import Excerpt
+from mc_hooks.extract.grounding import grounded
 from mc_hooks.recall import signatures
 from mc_hooks.store import graph, memories, pins
 from mc_hooks.store.connection import Database
 
 REMEMBERED = "remember"
 """The extractor of what was saved on purpose."""
-_MAX_QUOTE_CHARS = 500
-
-
-def resolve_scope(item: Json, category: str, project: str | None, branch: str | None) -> str:
-    """`global`, `project` or `branch`: the item's own if it can hold, else its category's."""
-    if not project:
-        return "global"
-    default = {"preferences": "global", "facts": "branch", "bugs_fixed": "branch"}.get(
-        category, "project"
-    )
-    scope: str = item["scope"] if item.get("scope") in SCOPES else default
-    return "project" if scope == "branch" and not branch else scope
 
 
 def items_of(extraction: Json) -> Iterator[tuple[str, Json]]:
@@ -47,6 +45,7 @@ def keep(
         None if scope == "global" else project, branch if scope == "branch" else None,
         item.get("importance", 5), item.get("confidence", 0.8), evidence.ts,
         cues=item.get("cues", ""),
+        commands="\n".join(item.get("commands", [])), paths="\n".join(item.get("paths", [])),
     )  # fmt: skip
     placed = (m for m in same_text if evidence.window and _placed_by_hand(db, m, evidence))
     existing = next(placed, None)
@@ -69,7 +68,7 @@ def from_window(db: Database, excerpt: Excerpt, extraction: Json, extractor: str
     names = [entity["name"] for entity in extraction.get("entities", [])]
     learned: list[tuple[Memory, Evidence]] = []
     for category, given in items_of(extraction):
-        item, evidence, branch = _grounded(excerpt, category, given, extractor)
+        item, evidence, branch = grounded(excerpt, category, given, extractor)
         reworded = not memories.saying(db, item["content"])
         if reworded and any(_same_passage(evidence, quotes) for quotes in corrected):
             continue
@@ -95,32 +94,6 @@ def replaced_ids(item: Json, shown: list[Memory]) -> list[Memory]:
     """The memories that an item replaces. An id that the model was not shown means nothing."""
     named = {id_.strip("[] ").lower() for id_ in item.get("replaces", [])}
     return [memory for memory in shown if memory.id in named]
-
-
-def _grounded(
-    excerpt: Excerpt, category: str, item: Json, extractor: str
-) -> tuple[Json, Evidence, str | None]:
-    """The item as far as its quote supports it, with its evidence and branch."""
-    quote = item.get("quote") or item["content"]
-    source = excerpt.source_of(quote)
-    window = excerpt.window
-    evidence = Evidence(excerpt.ts, extractor, False, session=window.session, window=window.id)
-    if not source:
-        evidence.quote = item.get("quote", "")[:_MAX_QUOTE_CHARS] or None
-        return dict(item), evidence, excerpt.branch
-    evidence.observation, evidence.ts, evidence.quote = (
-        source.id,
-        source.ts,
-        quote[:_MAX_QUOTE_CHARS],
-    )
-    evidence.speaker, evidence.verified = source.role or "tool", True
-    if source.role != "user":
-        # Only the user's words make a preference or a global memory, and output only shows a fix.
-        if resolve_scope(item, category, excerpt.project, source.branch) == "global":
-            item = item | {"scope": "project"}
-        admissible = category != "preferences" if source.role else category == "bugs_fixed"
-        evidence.verified = admissible and excerpt.project is not None
-    return dict(item), evidence, source.branch
 
 
 def _retire(db: Database, memory: Memory, item: Json, excerpt: Excerpt) -> None:

@@ -21,7 +21,7 @@ def apply(
 ) -> tuple[list[Memory], list[Window]]:
     """The memories that were learned, and the windows that must be tried again."""
     window, mask = excerpt.window, Masker()
-    shown = {o.id for o, _ in excerpt.earlier + excerpt.talk + excerpt.activity}
+    shown = {o.id for o, _ in excerpt.earlier + excerpt.messages + excerpt.activity}
     if observations.any_redacted(db, shown):  # It was forgotten while the model was reading it.
         return [], [window]
     extraction, unfinished = reply.read(answer.text)

@@ -39,7 +39,7 @@ def build_extraction_prompt(
     earlier: str = "",
     activity: str = "",
 ) -> str:
-    """The whole prompt. `ts` is when the talk happened, in epoch milliseconds."""
+    """The whole prompt. `ts` is when the conversation happened, in epoch milliseconds."""
     date = None if ts is None else datetime.fromtimestamp(ts / 1000).strftime("%Y-%m-%d (%A)")
     about = {"Date of the conversation": date, "Project": project, "Branch": branch}
     header = "\n".join(

@@ -10,7 +10,7 @@ from mc_hooks.base import errorlog
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Memory, Window
 from mc_hooks.capture import cutting
-from mc_hooks.extract import backoff, budget, outcome, reconcile, routes
+from mc_hooks.extract import backoff, budget, endpoints, outcome, reconcile
 from mc_hooks.extract import excerpt as excerpts
 from mc_hooks.extract.calls import Calls
 from mc_hooks.extract.excerpt import Excerpt
@@ -106,12 +106,12 @@ class Run:
             off = any(Place(root).is_off() for root in roots)
             self._allowed[project] = not off and (
                 not llm.is_model(self.backend)
-                or routes.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
+                or endpoints.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
             )
         return self._allowed[project]
 
     def _prepare(self, queue: deque[str], in_flight: list[Excerpt]) -> Excerpt | None:
-        """Close the next window to new talk, and gather what goes with it."""
+        """Close the next window to new conversation, and gather what goes with it."""
         with transaction(self.db):
             window = windows.get(self.db, queue.popleft())
             if not window or window.state != "pending":
@@ -146,7 +146,7 @@ class Run:
             self._record(reply)
             learned, retries = outcome.apply(self.db, excerpt, reply, self.backend.name)
             memories.mark_unreconciled(self.db, (memory.id for memory in learned if overlapped))
-            backoff.succeeded(self.db, routes.name_of(self.confined_to))
+            backoff.succeeded(self.db, endpoints.name_of(self.confined_to))
         dailylog.flush(self.db)
         self.learned |= {memory.id: memory for memory in learned}
         self._failures = 0
@@ -169,4 +169,4 @@ class Run:
         patience = backoff.REFUSALS_IN_A_ROW if failure.refused else backoff.FAILURES_IN_A_ROW
         if not self.stopped and (failure.outage or self._failures >= patience):
             self.stopped = "The model cannot be reached."
-            backoff.pause(self.db, routes.name_of(self.confined_to), failure)
+            backoff.pause(self.db, endpoints.name_of(self.confined_to), failure)

@@ -18,12 +18,15 @@ def open_capsule(
     repo: str | None = None,
     agent: str | None = None,
 ) -> Json:
-    door = Admission(place)
+    admission = Admission(place)
     capsule = Capsule(
-        short_id("c"), clock.now(), door.text(intent, "intent"), agent=door.name(agent, "agent")
+        short_id("c"),
+        clock.now(),
+        admission.text(intent, "intent"),
+        agent=admission.name(agent, "agent"),
     )
     with transaction(db):
-        capsule.project = door.project(db, repo)
+        capsule.project = admission.project(db, repo)
         capsules.save(db, capsule)
     return capsules.describe(db, capsule)
 
@@ -34,9 +37,9 @@ def close_capsule(
     with transaction(db):
         capsule = still_open(db, id_)
         if summary:
-            door = Admission(place, capsule.id)
-            capsule.project = capsule.project and door.project(db, capsule.project)
-            capsule.summary = door.text(summary, "summary")
+            admission = Admission(place, capsule.id)
+            capsule.project = capsule.project and admission.project(db, capsule.project)
+            capsule.summary = admission.text(summary, "summary")
         capsule.closed = max(clock.now(), capsule.opened)
         capsules.save(db, capsule)
     return capsules.describe(db, capsule)

@@ -33,9 +33,9 @@ def observe(
     task: str | None = None,
 ) -> Json:
     """A repeat in the same project on the same day gives the first event's id."""
-    door = Admission(place, session)
+    admission = Admission(place, session)
     plain, too_deep = cut(_as_object(event))
-    given = door.mask.json({name: value for name, value in plain.items() if name not in _OURS})
+    given = admission.mask.json({name: value for name, value in plain.items() if name not in _OURS})
     if "<private" in as_text(plain).lower() and not any(map(_is_said, given.values())):
         raise NotStored("the event is all inside <private>")
     if not _is_said(given.get("action")):
@@ -43,18 +43,27 @@ def observe(
     canonical = json.dumps(given, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     content_hash = "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
     shown, (extras, truncated) = _shown(given), _extras(given)
-    client = client and door.mask.text(client, DISPLAY_CHARS["actor"])
+    client = client and admission.mask.text(client, DISPLAY_CHARS["actor"])
     provenance = shown | extras | {"client": client, "content_hash": content_hash}
     if truncated or too_deep:
         provenance["extras_truncated"] = True
     kind, now = given["kind"] if given.get("kind") in KINDS else "message", clock.now()
     with transaction(db):
-        project = door.project(db, repo)
+        project = admission.project(db, repo)
         observation = Observation(
-            stable_id(SOURCE, project or "", clock.day(now), content_hash), kind,
-            _content(shown, extras), now, SOURCE, provenance, door.session, project, client,
-            shown.get("actor"), door.name(task, "task"), branch=place.branch if place else None,
-        )  # fmt: skip
+            id=stable_id(SOURCE, project or "", clock.day(now), content_hash),
+            kind=kind,
+            content=_content(shown, extras),
+            ts=now,
+            source=SOURCE,
+            provenance=provenance,
+            session=admission.session,
+            repo=project,
+            agent=client,
+            user=shown.get("actor"),
+            task=admission.name(task, "task"),
+            branch=place.branch if place else None,
+        )
         is_new = observations.add(db, observation)
         if not is_new and observations.any_redacted(db, [observation.id]):
             raise NotStored("this very event was forgotten today")

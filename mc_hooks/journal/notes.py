@@ -29,14 +29,23 @@ def log(
     capsule: str | None = None,
 ) -> Observation:
     """Without `repo` it is visible everywhere. `place` only says whether memory is on."""
-    door = Admission(place, session)
+    admission = Admission(place, session)
     observation = Observation(
-        str(uuid.uuid4()), known_kind(kind), door.text(content, "text"), clock.now(), SOURCE,
-        door.fields(provenance, "provenance"), door.session, agent=door.name(agent, "agent"),
-        user=door.name(user, "user"), task=door.name(task, "task"),
-    )  # fmt: skip
+        id=str(uuid.uuid4()),
+        kind=known_kind(kind),
+        content=admission.text(content, "text"),
+        ts=clock.now(),
+        source=SOURCE,
+        provenance=admission.fields(provenance, "provenance"),
+        session=admission.session,
+        agent=admission.name(agent, "agent"),
+        user=admission.name(user, "user"),
+        task=admission.name(task, "task"),
+    )
     with transaction(db):
-        observation.repo = door.project(db, repo) if door.name(repo, "repo", 4096) else None
+        observation.repo = (
+            admission.project(db, repo) if admission.name(repo, "repo", 4096) else None
+        )
         observation.capsule = still_open(db, capsule).id if capsule else None
         observations.add(db, observation)
     return observation

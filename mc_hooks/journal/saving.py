@@ -3,18 +3,18 @@
 import uuid
 from collections.abc import Iterator
 
-from mc_hooks import views
+from mc_hooks import copies
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import CATEGORIES, SCOPES, Evidence, Json, Memory, Observation
 from mc_hooks.base.secrets import shorten
-from mc_hooks.correct import corrections
 from mc_hooks.extract import learn
 from mc_hooks.journal.admission import Admission
+from mc_hooks.memory import corrections
+from mc_hooks.sources import keys, sources
 from mc_hooks.store import graph, observations, projects
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.timeline import keys, sources
 
 IMPORTANCE = 8
 """Someone took the trouble to save it. From 8 up, a global memory opens every session."""
@@ -39,29 +39,29 @@ def remember(
     by_user: bool = False,
 ) -> Json:
     """It belongs to `repo`, or else to the project at `place`, or with neither to everywhere."""
-    door = Admission(place, session)
-    content, key = door.text(content, "content"), door.name(key, "key")
-    memory_type, agent = door.name(memory_type, "memory type"), door.name(agent, "agent")
-    about = {"memory_type": memory_type, "fields": door.fields(fields, "fields")}
+    admission = Admission(place, session)
+    content, key = admission.text(content, "content"), admission.name(key, "key")
+    memory_type, agent = admission.name(memory_type, "memory type"), admission.name(agent, "agent")
+    about = {"memory_type": memory_type, "fields": admission.fields(fields, "fields")}
     category = _CATEGORY_OF.get((memory_type or "").lower(), "facts")
     if scope not in (None, *SCOPES):
         raise Problem(f"the scope must be one of {', '.join(SCOPES)}, not {scope!r}")
     scope = scope or ("global" if category == "preferences" and by_user else "project")
-    kept_in = sources.memory_source(door.name(source, "source"))
-    filed_under = key or door.text(kept_in.key, "source's key")
+    kept_in = sources.memory_source(admission.name(source, "source"))
+    filed_under = key or admission.text(kept_in.key, "source's key")
     observation = Observation(
         str(uuid.uuid4()), "message", content, clock.now(), kept_in.name,
-        {name: value for name, value in about.items() if value}, door.session, agent=agent,
+        {name: value for name, value in about.items() if value}, admission.session, agent=agent,
         key=filed_under, labels=keys.labels_of(filed_under),
     )  # fmt: skip
     with transaction(db):
-        project = door.project(db, repo)
+        project = admission.project(db, repo)
         if place and projects.find(db, place) == project:
             observation.branch = place.branch
         observation.repo = None if scope == "global" and by_user else project
         observations.add(db, observation)
         memory = _keep(db, observation, category, scope, by_user)
-    views.refresh(db)
+    copies.refresh(db)
     note = " ".join(_surprises(observation, memory, key, scope))
     return {
         "ok": True,

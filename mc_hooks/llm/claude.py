@@ -97,7 +97,7 @@ class Claude:
             _kill_with_children(process)
 
     def _run(
-        self, options: dict[str, list[str]], verb: list[str], prompt: str, *, keys: bool
+        self, options: dict[str, list[str]], command: list[str], prompt: str, *, keys: bool
     ) -> tuple[str, str]:
         while True:
             chosen = options | (_NO_TOOLS if "--tools" in self._unknown else {})
@@ -107,7 +107,7 @@ class Claude:
                 if name not in self._unknown
                 for w in (name, *values)
             ]
-            output, complaint = self._execute([*given, *verb], prompt, keys)
+            output, complaint = self._execute([*given, *command], prompt, keys)
             unknown = _UNKNOWN_OPTION.search(complaint)
             if not unknown or unknown[1] not in given or unknown[1] not in {*_LEAN, *_WITHOUT_KEY}:
                 return output, complaint
@@ -120,7 +120,7 @@ class Claude:
         dropped = ("CLAUDECODE", "CLAUDE_PROJECT_DIR", *(() if keys else KEYS[:1]))
         environment = {name: value for name, value in os.environ.items() if name not in dropped} | {
             "MC_HOOKS_EXTRACTING": "1",  # Our hooks do nothing under it.
-            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else an @path in the talk is read and sent.
+            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else an @path is read and sent.
             "CLAUDE_CODE_MAX_RETRIES": "1",
             "API_TIMEOUT_MS": str(int(timeout * 1000) + 5000),  # It ends even if we are killed.
         }

@@ -1,23 +1,23 @@
 """The whole flow, as hooks run it and as people do."""
 
-from mc_hooks import llm, views
+from mc_hooks import copies, llm
 from mc_hooks.base import clock, errorlog, settings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Window
 from mc_hooks.capture import spool
-from mc_hooks.extract import backoff, routes
+from mc_hooks.extract import backoff, endpoints
 from mc_hooks.extract.run import Run
 from mc_hooks.recall import branches, injected
+from mc_hooks.sources import git
 from mc_hooks.store import dailylog, windows
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store
-from mc_hooks.timeline import git
 
 _ROUND = 5
 LONGEST_WAIT = 10 * clock.MINUTE
-"""Talk this old is extracted on a Stop, however little there is."""
+"""Conversation this old is extracted on a Stop, however little there is."""
 
 
 def unattended(confined_to: Place | None) -> None:
@@ -29,7 +29,7 @@ def unattended(confined_to: Place | None) -> None:
         except Problem as problem:
             errorlog.record(problem)
             backoff.warn(db, f"extraction is failing ({problem}). Run `mc-hooks doctor`.")
-        views.refresh(db)
+        copies.refresh(db)
 
 
 def catch_up(db: Database) -> int:
@@ -64,7 +64,7 @@ def reopen(db: Database, done: list[Window]) -> None:
 def _extract_due(db: Database, confined_to: Place | None) -> None:
     run: Run | None = None
     tried: set[str] = set()
-    while not backoff.is_paused(db, routes.name_of(confined_to)):
+    while not backoff.is_paused(db, endpoints.name_of(confined_to)):
         now = clock.now()
         windows.make_ripe_due(
             db, min_chars=settings.number("min-window-chars"), older_than=now - LONGEST_WAIT
@@ -77,5 +77,5 @@ def _extract_due(db: Database, confined_to: Place | None) -> None:
         run.extract(due)
         if run.stopped:
             return
-        if spool.entries():  # A long queue must not keep new talk from being captured.
+        if spool.entries():  # A long queue must not keep new conversation from being captured.
             spool.take_in(db)

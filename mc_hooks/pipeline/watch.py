@@ -13,7 +13,7 @@ from mc_hooks.base import detach, errorlog, files, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.capture.reading import Capture, naming
-from mc_hooks.extract import routes
+from mc_hooks.extract import endpoints
 from mc_hooks.pipeline import flow
 from mc_hooks.store import transcripts, windows
 from mc_hooks.store.database import open_store
@@ -67,7 +67,7 @@ def feed(changed: list[Path], complain: Callable[[str], object]) -> int:
                 if is_new:
                     windows.make_due(db, transcripts.sessions_in(db, path), "observe")
             capture.save_cursors()
-        flow.unattended(routes.confinement())
+        flow.unattended(endpoints.confinement())
     return capture.added
 
 

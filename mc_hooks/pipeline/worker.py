@@ -6,16 +6,16 @@ import sys
 from mc_hooks.base import detach, errorlog
 from mc_hooks.base.locks import next_in_line
 from mc_hooks.base.project import Place
-from mc_hooks.extract import routes
+from mc_hooks.extract import endpoints
 
 
 def main() -> None:
     """At most one worker runs, and one waits to run after it, so that no event is stranded."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Lets it end a running `claude`.
     try:
-        confined_to = routes.confinement()
+        confined_to = endpoints.confinement()
         detach.leave_project()
-        with next_in_line("worker", routes.name_of(confined_to)) as our_turn:
+        with next_in_line("worker", endpoints.name_of(confined_to)) as our_turn:
             if our_turn:
                 _work(confined_to)
     except Exception as error:

@@ -89,7 +89,7 @@ def _memories(
 
 
 def _standing(memory: Memory) -> float:
-    """Above 1, so that a memory comes before the talk that it was distilled from."""
+    """Above 1, so that a memory comes before the conversation that it was distilled from."""
     years = max(0, clock.now() - memory.ts) / (365 * clock.DAY)
     merit = (
         0.02 * memory.importance + 0.06 / (1 + 4 * years) + 0.02 * min(3, log(memory.confirmations))

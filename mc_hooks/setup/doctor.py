@@ -1,4 +1,4 @@
-"""Checks, each with the command that mends what it finds."""
+"""Checks, each with the command that fixes what it finds."""
 
 import os
 import shlex
@@ -16,8 +16,8 @@ from mc_hooks.extract import prompt
 from mc_hooks.llm import anthropic, claude
 from mc_hooks.setup import config, install
 from mc_hooks.setup.status import status
+from mc_hooks.sources import read, sources
 from mc_hooks.store import database
-from mc_hooks.timeline import read, sources
 
 Result = tuple[str, str | None]
 """What was found, and the fix if it is a fault."""
@@ -34,10 +34,10 @@ class Finding:
 def examine() -> Iterator[Finding]:
     checks: list[tuple[str, Callable[[], Iterator[Result]], str]] = [
         ("settings", _settings, f"edit {paths.home('config.toml')}"),
-        ("hooks", _hooks, "mend that file, then: mc-hooks install"),
-        ("back end", _backend, "mend that, then: mc-hooks doctor"),
-        ("database", _database, "mend that, then: mc-hooks doctor"),
-        ("queue", _queue, "mend that, then: mc-hooks drain"),
+        ("hooks", _hooks, "fix that file, then: mc-hooks install"),
+        ("back end", _backend, "fix that, then: mc-hooks doctor"),
+        ("database", _database, "fix that, then: mc-hooks doctor"),
+        ("queue", _queue, "fix that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {sources.path()}"),
     ]
     for name, check, fallback in checks:
@@ -146,4 +146,4 @@ def _sources() -> Iterator[Result]:
     yield ", ".join(source.name for source in sources.load()) or "none declared", None
     with database.open_store() as db:
         faults = read.faults(db)
-    yield from ((fault, f"mend that, or edit {sources.path()}") for fault in faults)
+    yield from ((fault, f"fix that, or edit {sources.path()}") for fault in faults)

@@ -118,7 +118,7 @@ def load(path: Path) -> Json:
         document = json.loads(source) if source.strip() else {}
     except (ValueError, RecursionError) as error:
         raise Problem(
-            f"{path} is not valid JSON ({error}). It is untouched: mend it first."
+            f"{path} is not valid JSON ({error}). It is untouched: fix it first."
         ) from None
     if error_ := next(Draft202012Validator(_SHAPE).iter_errors(document), None):
         where = ".".join(map(str, error_.path)) or "the file"

@@ -5,7 +5,7 @@ from mc_hooks.base.records import Json
 from mc_hooks.capture import spool
 from mc_hooks.pipeline import watch
 from mc_hooks.setup import config
-from mc_hooks.store import database, ledger, windows
+from mc_hooks.store import database, ledger, state, windows
 from mc_hooks.store.connection import Database
 
 
@@ -28,7 +28,7 @@ def condition(db: Database) -> Json:
             "last_30_days": ledger.spend(db, clock.midnight() - 29 * clock.DAY),
             "daily_budget_usd": settings.number("daily-budget-usd"),
         },
-        "warning": ledger.get(db, "warning"),
+        "warning": state.get(db, "warning"),
         "config": config.misspelt(),
         "last_error": errorlog.last(),
         "damaged": [str(path) for path in database.damaged_files()],

@@ -8,7 +8,7 @@ from mc_hooks.base.errors import Problem
 
 Database = sqlite3.Connection
 
-VERSION = 2
+VERSION = 5
 """The number of the last migration."""
 BUSY_SECONDS = 30
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from mc_hooks.base import errorlog, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
+from mc_hooks.store import indexes
 from mc_hooks.store.connection import VERSION, Database, connect, version_of
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -51,7 +52,7 @@ def scratch_store() -> Iterator[Database]:
 
 
 def migrate(db: Database, folder: Path) -> None:
-    """Apply the numbered scripts that `db` lacks, each atomically, after a backup."""
+    """Apply the numbered scripts that `db` lacks, all or none, after a backup."""
     current = db.execute("PRAGMA user_version").fetchone()[0]
     scripts = [path for path in sorted(folder.glob("*.sql")) if int(path.name[:4]) > current]
     if scripts and current:
@@ -59,14 +60,16 @@ def migrate(db: Database, folder: Path) -> None:
         with closing(connect(os.path.join(paths.folder("backups"), name))) as backup:
             db.backup(backup)
     _switch_to_wal(db)
-    for script in scripts:
-        sql = script.read_text("utf-8")
-        try:
-            db.executescript(
-                f"BEGIN IMMEDIATE; {sql}\n; PRAGMA user_version = {int(script.name[:4])}; COMMIT"
-            )
-        finally:
-            db.rollback()
+    if not scripts:
+        return
+    sql = "\n;".join(script.read_text("utf-8") for script in scripts)
+    try:
+        db.executescript(f"BEGIN IMMEDIATE; {sql}")
+        indexes.rebuild(db)  # So a release may change how text is indexed.
+        db.execute(f"PRAGMA user_version = {int(scripts[-1].name[:4])}")
+        db.commit()
+    finally:
+        db.rollback()
 
 
 def damaged_files() -> list[Path]:

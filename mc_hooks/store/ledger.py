@@ -1,10 +1,11 @@
-"""Bookkeeping: spend, counts, small pieces of state, and records on their way to the daily log."""
+"""Spend, counts, and records on their way to the daily log."""
 
 import json
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json
-from mc_hooks.store.connection import Database, column
+from mc_hooks.store import state
+from mc_hooks.store.connection import Database
 
 
 def record_call(
@@ -40,22 +41,11 @@ def queue(db: Database) -> Json:
     return dict(db.execute(sql).fetchone())
 
 
-def get(db: Database, name: str) -> str | None:
-    return next(iter(column(db, "SELECT value FROM state WHERE name = ?", name)), None)
-
-
-def put(db: Database, name: str, value: str | None) -> None:
-    if value is None:
-        db.execute("DELETE FROM state WHERE name = ?", (name,))
-    else:
-        db.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
-
-
 def count_skipped(db: Database, more: int = 0) -> int:
     """How many lines and hook events were past a limit."""
-    total = int(get(db, "skipped") or 0) + more
+    total = int(state.get(db, "skipped") or 0) + more
     if more:
-        put(db, "skipped", str(total))
+        state.put(db, "skipped", str(total))
     return total
 
 

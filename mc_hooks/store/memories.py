@@ -89,7 +89,7 @@ def update(db: Database, memory: Memory) -> None:
     db.execute(
         """UPDATE memories SET content = :content, fingerprint = :fingerprint, category = :category,
             importance = :importance, confidence = :confidence, edited = :edited, closed = :closed,
-            cues = :cues WHERE id = :id""",
+            cues = :cues, guard = :guard WHERE id = :id""",
         values_of(memory) | {"fingerprint": fingerprint(memory.content)},
     )
     _index(db, memory.id)

@@ -33,7 +33,7 @@ def add(db: Database, *observations: Observation) -> list[Observation]:
     # Indexed afterwards and together: FTS5 writes a segment whenever a trigger runs in between.
     db.executemany(
         "INSERT INTO observation_text (rowid, text) VALUES (?, ?)",
-        [(o.seq, _indexed(o)) for o in added if not o.redacted],
+        [(o.seq, searchable(o)) for o in added if not o.redacted],
     )
     labels = [row for o in added for row in _label_rows(o)]
     db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", labels)
@@ -56,7 +56,7 @@ def redact(db: Database, observation: Observation) -> None:
     if o.redacted:
         return
     sql = "INSERT INTO observation_text (observation_text, rowid, text) VALUES ('delete', ?, ?)"
-    db.execute(sql, (o.seq, _indexed(o)))
+    db.execute(sql, (o.seq, searchable(o)))
     db.executemany(
         "DELETE FROM labels WHERE (value, ts, observation, name) = (?, ?, ?, ?)", _label_rows(o)
     )
@@ -93,7 +93,7 @@ def from_row(row: sqlite3.Row) -> Observation:
     return observation
 
 
-def _indexed(o: Observation) -> str:
+def searchable(o: Observation) -> str:
     if o.source == TRANSCRIPT and "speaker" in o.provenance:
         return words.searchable(f"{o.provenance['speaker']} {o.content}")
     return words.searchable(" ".join([o.content, *sorted(o.labels.values())]))

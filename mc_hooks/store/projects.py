@@ -27,9 +27,9 @@ def register(db: Database, place: Place) -> str:
     if place.remote:
         keys[f"remote:{place.remote}"] = ""
     # A folder that is gone shows nothing new about itself.
-    verb = "REPLACE" if os.path.isdir(place.folder) else "INSERT OR IGNORE"
+    statement = "REPLACE" if os.path.isdir(place.folder) else "INSERT OR IGNORE"
     rows = [(key, project, stamp) for key, stamp in keys.items()]
-    db.executemany(f"{verb} INTO project_keys VALUES (?, ?, ?)", rows)
+    db.executemany(f"{statement} INTO project_keys VALUES (?, ?, ?)", rows)
     return project
 
 

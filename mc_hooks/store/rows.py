@@ -22,7 +22,7 @@ def insert(
     db: Database, table: str, row: Mapping[str, Any], *, replace: bool = False
 ) -> int | None:
     """The new row's number, or None if the row was there already."""
-    verb = "REPLACE" if replace else "INSERT OR IGNORE"
-    sql = f"{verb} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+    statement = "REPLACE" if replace else "INSERT OR IGNORE"
+    sql = f"{statement} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
     cursor = db.execute(sql, tuple(row.values()))
     return cursor.lastrowid if cursor.rowcount else None

@@ -1,4 +1,4 @@
-"""The vault's books: what changed, which memory stands in which note, and what each note is called.
+"""The vault's tables: what changed, which note lists which memory, and each note's name.
 
 They hold no memory's text, except in titles and summaries. Call the writers in a transaction.
 """

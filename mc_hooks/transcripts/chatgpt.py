@@ -9,8 +9,8 @@ from mc_hooks.base.records import Json, stable_id
 from mc_hooks.transcripts import documents, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
+    Message,
     Source,
-    Talk,
     ToolUse,
     as_object,
     as_text,
@@ -65,7 +65,7 @@ def _conversation(conversation: Json) -> Iterator[Event]:
         elif role in ("user", "assistant") and content.get("content_type") in _SPOKEN:
             text = _CITATION.sub("", text).strip()
             if text and not metadata.get("is_visually_hidden_from_conversation"):
-                yield Talk(role=role, text=text, **where)
+                yield Message(role=role, text=text, **where)
 
 
 def _thread(conversation: Json) -> list[tuple[str, Json]]:

@@ -7,8 +7,8 @@ from mc_hooks.base.records import Json, stable_id
 from mc_hooks.transcripts import documents, outline, tags
 from mc_hooks.transcripts.events import (
     Event,
+    Message,
     Source,
-    Talk,
     as_text,
     blocks,
     lineage,
@@ -44,8 +44,8 @@ def read(source: Source) -> Iterator[Event]:
             if role == "assistant":
                 text = tags.without(_MACHINE_TAG, text)
             if role and text:
-                yield Talk(
-                    id=f"{session}:{uuid or ids.of_talk(role, text)}",
+                yield Message(
+                    id=f"{session}:{uuid or ids.of_message(role, text)}",
                     uuid=uuid,
                     session=session,
                     title=title,

@@ -9,8 +9,8 @@ from mc_hooks.base.records import Json, stable_id
 from mc_hooks.transcripts import lines, outline, tags, tools
 from mc_hooks.transcripts.events import (
     Event,
+    Message,
     Source,
-    Talk,
     ToolUse,
     as_object,
     as_text,
@@ -59,7 +59,7 @@ def read(source: Source) -> Iterator[Event]:
             continue
         if record.get("isSidechain"):
             continue
-        role, said = talk_in(record)
+        role, said = message_in(record)
         for block in blocks(as_object(record.get("message")).get("content")):
             if block.get("type") == "tool_result":
                 if call := waiting.pop(block.get("tool_use_id")):
@@ -70,13 +70,13 @@ def read(source: Source) -> Iterator[Event]:
                 call.id += f":{block.get('id')}"
                 yield from waiting.add(block.get("id"), call, offset)
         if said:
-            yield Talk(role=role, text=said, **_whereabouts(record, source, offset))
+            yield Message(role=role, text=said, **_whereabouts(record, source, offset))
         if said and record["type"] == "user" and "toolUseResult" not in record:
             yield from waiting.abandoned()
     source.unanswered = waiting.offset()
 
 
-def talk_in(record: Json) -> tuple[str, str]:
+def message_in(record: Json) -> tuple[str, str]:
     """Who speaks in a line, and what they say: nothing, if it is machine text."""
     message = as_object(record.get("message"))
     if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):

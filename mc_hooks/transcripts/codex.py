@@ -9,8 +9,8 @@ from mc_hooks.base.records import Json
 from mc_hooks.transcripts import lines, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
+    Message,
     Source,
-    Talk,
     ToolUse,
     as_object,
     as_text,
@@ -75,7 +75,7 @@ def read(source: Source) -> Iterator[Event]:
                 begun, role = True, item["role"]
                 if role == "user":
                     yield from waiting.abandoned()
-                yield Talk(id=ids.of_talk(role, text), role=role, text=text, **where)
+                yield Message(id=ids.of_message(role, text), role=role, text=text, **where)
         elif kind in _CALLS:
             yield from waiting.add(call_id, _call(item, ids, where))
         elif kind == "exec_command_end" and (call := waiting.get(call_id)):

@@ -22,7 +22,7 @@ class Event:
 
 
 @dataclass(slots=True, kw_only=True)
-class Talk(Event):
+class Message(Event):
     role: str
     """`user` or `assistant`."""
     text: str
@@ -67,7 +67,7 @@ class Format(Protocol):
         """Whether a file that starts with this text is in this format."""
 
     def read(self, source: Source) -> Iterator[Event]:
-        """Its talk and tool activity in order, without machine text."""
+        """Its conversation and tool activity in order, without machine text."""
 
 
 def as_text(value: Any) -> str | None:

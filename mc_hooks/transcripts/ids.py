@@ -18,7 +18,7 @@ class ContentIds:
         self._seen[key] += 1
         return stable_id(key, str(self._seen[key]))
 
-    def of_talk(self, role: str, text: str) -> str:
+    def of_message(self, role: str, text: str) -> str:
         """What it answers is part of it: two forks may each say "yes" to different things."""
         previous, self._previous = self._previous, fold(text)
         return self.of(role, previous, self._previous)

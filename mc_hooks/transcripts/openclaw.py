@@ -9,8 +9,8 @@ from mc_hooks.base.records import Json
 from mc_hooks.transcripts import lines, outline, tags, tools
 from mc_hooks.transcripts.events import (
     Event,
+    Message,
     Source,
-    Talk,
     ToolUse,
     as_object,
     as_text,
@@ -59,10 +59,10 @@ def read(source: Source) -> Iterator[Event]:
             yield from waiting.abandoned()
             speaker, text = _unwrapped(text)
             if text and not text.startswith(_RESET):
-                yield Talk(id=entry, role=role, text=text, speaker=speaker, **where)
+                yield Message(id=entry, role=role, text=text, speaker=speaker, **where)
         elif role == "assistant":
             if text:
-                yield Talk(id=entry, role=role, text=text, **where)
+                yield Message(id=entry, role=role, text=text, **where)
             calls = (block for block in blocks(content) if block.get("type") == "toolCall")
             for number, block in enumerate(calls):
                 name, given = block.get("name"), block.get("arguments")

@@ -8,8 +8,8 @@ from mc_hooks.base.records import Json
 from mc_hooks.transcripts import documents, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
+    Message,
     Source,
-    Talk,
     as_object,
     as_text,
     blocks,
@@ -49,7 +49,7 @@ def _parts(message: Json, info: Json, where: dict[str, Any], ids: ContentIds) ->
         uuid, text, state = as_text(part.get("id")), speech_in(part), as_object(part.get("state"))
         event_id = f"{where['session']}:{uuid or ids.of(text)}"
         if text and not part.get("synthetic") and not part.get("ignored"):
-            yield Talk(id=event_id, uuid=uuid, role=info["role"], text=text, **where)
+            yield Message(id=event_id, uuid=uuid, role=info["role"], text=text, **where)
         elif part.get("type") == "tool" and state.get("status") in ("completed", "error"):
             yield tools.finish(
                 tools.call(part.get("tool"), state.get("input"), id=event_id, uuid=uuid, **where),

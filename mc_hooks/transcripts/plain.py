@@ -9,7 +9,7 @@ from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold, stable_id
 from mc_hooks.transcripts import speakers
-from mc_hooks.transcripts.events import Event, Source, Talk
+from mc_hooks.transcripts.events import Event, Message, Source
 from mc_hooks.transcripts.ids import ContentIds
 from mc_hooks.transcripts.speakers import Label
 
@@ -59,8 +59,8 @@ def read(source: Source) -> Iterator[Event]:
     ids = ContentIds(root)
     for turn, text, date in said:
         role = turn.role or "user"
-        yield Talk(
-            id=ids.of_talk(role, text),
+        yield Message(
+            id=ids.of_message(role, text),
             session=f"{source.name}-{root[:8]}",
             ts=clock.parse(date),
             title=about.get("title") or source.name,

@@ -70,7 +70,7 @@ def turns(labels: list[Label], lines: list[str]) -> list[Label]:
         return mixed
     if not found:
         named = (_chosen(style, _named_cast(style)) for style in styles)
-        found = [chosen for chosen in named if chosen and _sounds_like_talk(chosen, lines)]
+        found = [chosen for chosen in named if chosen and _sounds_like_conversation(chosen, lines)]
     return min(found, key=lambda chosen: chosen[0].line, default=[])
 
 
@@ -120,7 +120,7 @@ def _is_name(label: Label) -> bool:
     return (capitals or " " not in label.name) and not _FIELDS.fullmatch(label.key)
 
 
-def _sounds_like_talk(chosen: list[Label], lines: list[str]) -> bool:
+def _sounds_like_conversation(chosen: list[Label], lines: list[str]) -> bool:
     """Names alone prove little. Speakers must take turns, and a third of it must be speech."""
     ends = [*(label.line for label in chosen[1:]), len(lines)]
     texts = (

@@ -3,7 +3,7 @@
 import os
 
 from mc_hooks.base import errorlog, paths, settings
-from mc_hooks.store import vault as books
+from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database
 
 
@@ -15,7 +15,7 @@ def root() -> str:
 def refresh(db: Database) -> None:
     """Rewrite the notes that changed. A failure is logged, and the next refresh tries again."""
     try:
-        if books.is_behind(db, root()):
+        if tables.is_behind(db, root()):
             from mc_hooks.vault import sync  # It imports yaml.
 
             sync.in_passing(db, root()).log()

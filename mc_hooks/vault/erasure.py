@@ -4,7 +4,7 @@ import os
 
 from mc_hooks import vault
 from mc_hooks.base.records import bare
-from mc_hooks.store import vault as books
+from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.vault import sync
 from mc_hooks.vault.folder import text_of
@@ -19,14 +19,14 @@ def erase(db: Database, texts: list[str]) -> list[str]:
         return any(each in words for each in wanted)
 
     with transaction(db):
-        for pattern, folder_name in books.routes(db):
+        for pattern, folder_name in tables.routes(db):
             if holds(f"{pattern} {folder_name}"):
-                books.set_route(db, pattern, None)
+                tables.set_route(db, pattern, None)
     sync.catch_up(db, vault.root(), sweep=True).log()
     folders = sync.folders(db)
     # What could not be rewritten or removed may have the text in a summary's other words.
-    behind = [note.path for note in books.needing(db, "writing")]
-    behind += folders[0].strays({note.path for note in books.all_notes(db)})
+    behind = [note.path for note in tables.needing(db, "writing")]
+    behind += folders[0].strays({note.path for note in tables.all_notes(db)})
     found = [folders[0].root / path for path in behind if folders[0].is_ours(path)]
     for folder in folders:
         files = (folder.root / path for path in folder.paths())

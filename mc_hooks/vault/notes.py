@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json, Memory
 from mc_hooks.store import capsules, graph, projects
-from mc_hooks.store import vault as books
+from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database
 from mc_hooks.store.vault import Note
 from mc_hooks.vault import routing
@@ -51,7 +51,7 @@ class _About(NamedTuple):
 def heading(db: Database, note: Note) -> Heading | None:
     """The name that a note would like, and its title. None if it has nothing to say."""
     entity = graph.profile(db, note.subject) if note.kind == "entity" else None
-    if books.is_empty(db, note) and not (entity and note.page == 1):
+    if tables.is_empty(db, note) and not (entity and note.page == 1):
         return None
     project, day, *_ = _about(db, note)
     tag = ""
@@ -77,11 +77,11 @@ def heading(db: Database, note: Note) -> Heading | None:
 
 
 def render(db: Database, note: Note) -> str:
-    lines = books.lines(db, note)
+    lines = tables.lines(db, note)
     if note.kind != "reflection":
         lines.sort(key=lambda line: -(line[0].ts if note.kind == "digest" else line[0].importance))
     listed = [memory for memory, _ in lines]
-    linked = books.linked(db, {id_ for m in listed for id_ in (m.id, m.superseded_by) if id_})
+    linked = tables.linked(db, {id_ for m in listed for id_ in (m.id, m.superseded_by) if id_})
     about = _about(db, note)
     sections = defaultdict(list, {_RELATIONSHIPS: _relationships(db, note)})
     for memory, section in lines:
@@ -110,7 +110,7 @@ def _about(db: Database, note: Note) -> _About:
     if note.kind == "entity" and note.page == 1 and (entity := graph.profile(db, note.subject)):
         opening = entity.context and _paragraph(entity.context)
         return _About(entity.project, clock.day(entity.first_seen), opening=opening)
-    if note.kind == "reflection" and (record := books.reflection(db, note.subject)):
+    if note.kind == "reflection" and (record := tables.reflection(db, note.subject)):
         period = f"From {clock.day(record.since)} to {clock.day(record.until)}"
         summary = record.summary and f", as a model summed it up:\n\n{_paragraph(record.summary)}"
         return _About(day=clock.day(record.until), opening=period + (summary or "."))
@@ -136,7 +136,7 @@ def _properties(note: Note, about: _About, listed: list[Memory]) -> Json:
 
 def _relationships(db: Database, note: Note) -> list[str]:
     def named(key: str) -> str:
-        found = books.first_page(db, "entity", key)
+        found = tables.first_page(db, "entity", key)
         return link(found.name, found.title) if found else inline(key)
 
     def said(source: str, type_: str, target: str, context: str = "") -> str:
@@ -144,10 +144,10 @@ def _relationships(db: Database, note: Note) -> list[str]:
         return ": ".join(filter(None, [sentence, inline(context)]))
 
     if (note.kind, note.page) == ("session", 1):
-        found = books.relationships_from(db, note.subject)
+        found = tables.relationships_from(db, note.subject)
         return [f"- {_RELATIONSHIP_SCORE} {said(*each)}" for each in found]
     if (note.kind, note.page) == ("entity", 1):
-        return [f"- {said(*each)}" for each in books.relationships_of(db, note.subject)]
+        return [f"- {said(*each)}" for each in tables.relationships_of(db, note.subject)]
     return []
 
 
@@ -199,9 +199,9 @@ def _paragraph(text: str) -> str:
 def _session_title(db: Database, note: Note) -> str:
     """Its own title may say what was forgotten in other words. Then a memory stands in."""
     capsule = capsules.get(db, note.subject)
-    if capsule and capsule.intent and not books.has_forgotten(db, capsule.id):
+    if capsule and capsule.intent and not tables.has_forgotten(db, capsule.id):
         return capsule.intent
-    current = [memory for memory, _ in books.lines(db, note) if memory.status == "current"]
+    current = [memory for memory, _ in tables.lines(db, note) if memory.status == "current"]
     # The first of the top tier, so that the note seldom changes its name as the session goes on.
     for least in (routing.CRITICAL, routing.NOTABLE, 0):
         for memory in current:

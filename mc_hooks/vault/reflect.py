@@ -14,7 +14,7 @@ from mc_hooks.extract.reply import after_thinking
 from mc_hooks.extract.run import Run
 from mc_hooks.llm.protocol import CallFailed, Request
 from mc_hooks.store import memories
-from mc_hooks.store import vault as books
+from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.vault import Reflection, Topic
 from mc_hooks.vault import markdown, routing, sync
@@ -38,9 +38,9 @@ def gather(db: Database, days: int) -> Findings:
     today = date.today()
     since = clock.midnight(date.fromordinal(today.toordinal() - days))
     found: dict[str, dict[str, Memory]] = {STABLE: {}, CRITICAL: {}, CHANGED: {}, OPEN: {}}
-    for memory in books.to_reflect_on(db, since):
-        dates = {clock.day(ts) for _, ts in books.occasions(db, memory) if ts >= since}
-        replaced = [old for old in memories.replaced_by(db, memory.id) if books.shown(db, old.id)]
+    for memory in tables.to_reflect_on(db, since):
+        dates = {clock.day(ts) for _, ts in tables.occasions(db, memory) if ts >= since}
+        replaced = [old for old in memories.replaced_by(db, memory.id) if tables.shown(db, old.id)]
         is_notable = any(each.importance >= routing.NOTABLE for each in (memory, *replaced))
         if memory.status == "current" and memory.category == "commitments":
             found[OPEN][memory.id] = memory
@@ -56,7 +56,7 @@ def gather(db: Database, days: int) -> Findings:
         *(name + m.id + m.status + m.content for name in sections for m in sections[name]),
     )
     week = today.strftime("%G-W%V")
-    stored = books.reflection(db, week)
+    stored = tables.reflection(db, week)
     same = stored if stored and stored.basis == basis else None
     return Findings(same or Reflection(week, since, clock.now(), basis), sections)
 
@@ -79,7 +79,7 @@ def reflect(run: Run, days: int, agrees: Callable[[float], bool]) -> Findings:
                 run.stopped = "The memories changed while the model was writing."
             lines = {m.id: name for name, members in findings.sections.items() for m in members}
             topic = Topic("reflection", record.week, sync.FOLDERS["reflection"])
-            books.save_reflection(db, topic, record, lines)
+            tables.save_reflection(db, topic, record, lines)
     return findings
 
 

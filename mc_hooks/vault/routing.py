@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold
 from mc_hooks.base.secrets import Masker
-from mc_hooks.store import vault as books
+from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.vault import markdown
 
@@ -58,15 +58,15 @@ def add(db: Database, pattern: str, folder: str) -> Route:
     """A pattern that is there already gets the new folder, and becomes the newest."""
     route = _checked_pattern(pattern.strip()), _checked_folder(folder.strip())
     with transaction(db):
-        books.set_route(db, *route)
+        tables.set_route(db, *route)
     return route
 
 
 def remove(db: Database, pattern: str) -> None:
     with transaction(db):
-        if pattern.strip() not in dict(books.routes(db)):
+        if pattern.strip() not in dict(tables.routes(db)):
             raise Problem(f"there is no route {pattern!r}; `mc-hooks route list` shows them")
-        books.set_route(db, pattern.strip(), None)
+        tables.set_route(db, pattern.strip(), None)
 
 
 def _expression(pattern: str) -> str | None:

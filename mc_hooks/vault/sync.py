@@ -12,8 +12,8 @@ from itertools import count
 from mc_hooks.base import clock, errorlog
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock, next_in_line
-from mc_hooks.store import graph, ledger
-from mc_hooks.store import vault as books
+from mc_hooks.store import graph, state
+from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.vault import Note, Topic
 from mc_hooks.vault import notes, routing
@@ -52,27 +52,27 @@ def catch_up(db: Database, root: str, *, sweep: bool = False) -> Report:
 
 def rebuild(db: Database, root: str) -> Report:
     with transaction(db):
-        books.change_everything(db)
+        tables.change_everything(db)
     return catch_up(db, root, sweep=True)
 
 
 def folders(db: Database) -> list[Folder]:
     """The vault, then the other folders that once were."""
-    current, *former = books.roots(db)
+    current, *former = tables.roots(db)
     others = [
         root
         for root in former
         if os.path.isdir(root) and not (os.path.isdir(current) and os.path.samefile(root, current))
     ]
-    return [Folder(root, ledger.get(db, "vault-salt") or "") for root in (current, *others)]
+    return [Folder(root, state.get(db, "vault-salt") or "") for root in (current, *others)]
 
 
 def _update(db: Database, root: str, *, sweep: bool) -> Report:
     report = Report()
     with transaction(db):
-        books.move_to(db, root)
-        untidy = books.is_untidy(db)
-        books.set_untidy(db, True)  # Until this run ends well.
+        tables.move_to(db, root)
+        untidy = tables.is_untidy(db)
+        tables.set_untidy(db, True)  # Until this run ends well.
     folder, *former = folders(db)
     unusable = _prepare(db, folder)
     _place(db)
@@ -81,11 +81,11 @@ def _update(db: Database, root: str, *, sweep: bool) -> Report:
         report.failed(unusable)
     else:
         if sweep or untidy:
-            left = folder.strays({note.path for note in books.all_notes(db)})
+            left = folder.strays({note.path for note in tables.all_notes(db)})
         removed = _remove(folder, left, report)
         while _write(db, folder, report):
             _name(db, folder)
-        books.set_untidy(db, not removed)
+        tables.set_untidy(db, not removed)
     if sweep or (untidy and not unusable):  # The old notes stay until there are new ones.
         for old in former:
             _remove(old, old.strays(set()), report)
@@ -97,7 +97,7 @@ def _prepare(db: Database, folder: Folder) -> Exception | None:
     try:
         if not folder.root.is_dir():
             folder.root.mkdir(mode=0o700, parents=True)
-            books.set_need(db, books.all_notes(db), "naming")
+            tables.set_need(db, tables.all_notes(db), "naming")
     except OSError as error:
         return Problem(f"cannot make the folder {folder.root} ({error.strerror}). Check vault-dir.")
     writable = os.access(folder.root, os.R_OK | os.W_OK | os.X_OK)
@@ -105,8 +105,8 @@ def _prepare(db: Database, folder: Folder) -> Exception | None:
 
 
 def _place(db: Database) -> None:
-    changed, last = books.changes(db)
-    routes = books.routes(db)
+    changed, last = tables.changes(db)
+    routes = tables.routes(db)
     for start in range(0, len(changed) + 1, _BATCH):
         batch = changed[start : start + _BATCH]
         # A person's regular expression may be slow, so it runs outside the transaction.
@@ -114,16 +114,16 @@ def _place(db: Database) -> None:
         with transaction(db):
             for kind, id_ in batch:
                 if kind == "memory":
-                    books.place(db, id_, topics[id_])
+                    tables.place(db, id_, topics[id_])
                 else:
-                    books.touch(db, Topic(kind, id_, FOLDERS[kind]))
+                    tables.touch(db, Topic(kind, id_, FOLDERS[kind]))
             if len(batch) < _BATCH:
-                books.seen(db, last)
+                tables.seen(db, last)
 
 
 def _topics(db: Database, id_: str, routes: list[routing.Route]) -> list[Topic]:
     """It stands where it was said, and while current, also in its folder and with its entities."""
-    if not (memory := books.shown(db, id_)):
+    if not (memory := tables.shown(db, id_)):
         return []
     project = memory.project_id or ""
     topics = [
@@ -132,7 +132,7 @@ def _topics(db: Database, id_: str, routes: list[routing.Route]) -> list[Topic]:
             session or f"{clock.day(ts)} {project}",
             FOLDERS["session"],
         )
-        for session, ts in books.occasions(db, memory) or [(None, memory.ts)]
+        for session, ts in tables.occasions(db, memory) or [(None, memory.ts)]
     ]
     if memory.status == "current":
         topics += [Topic("entity", key, FOLDERS["entity"]) for key in graph.of_memory(db, id_)]
@@ -144,16 +144,16 @@ def _topics(db: Database, id_: str, routes: list[routing.Route]) -> list[Topic]:
 def _name(db: Database, folder: Folder) -> list[str]:
     """Returns the paths that were given up. They are not stored: they may hold forgotten words."""
     left: list[str] = []
-    while batch := books.needing(db, "naming", _BATCH):
+    while batch := tables.needing(db, "naming", _BATCH):
         headings = [notes.heading(db, note) for note in batch]
         with transaction(db):
-            books.set_need(db, batch, "writing")
+            tables.set_need(db, batch, "writing")
             for note, heading in zip(batch, headings, strict=True):
                 name = heading and _free_name(db, folder, note, heading.name)
                 if not (heading and name):
-                    books.drop(db, note)
+                    tables.drop(db, note)
                 elif (name, heading.title, heading.tag) != (note.name, note.title, note.tag):
-                    books.rename(db, note, name, heading.title, heading.tag)
+                    tables.rename(db, note, name, heading.title, heading.tag)
                 if note.name and name != note.name:
                     left.append(note.path)
     return left
@@ -165,14 +165,14 @@ def _free_name(db: Database, folder: Folder, note: Note, wanted: str) -> str:
         name
         for name in (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
         if name == note.name
-        or (not books.is_taken(db, name, note) and folder.is_free(f"{note.folder}/{name}.md"))
+        or (not tables.is_taken(db, name, note) and folder.is_free(f"{note.folder}/{name}.md"))
     )
 
 
 def _write(db: Database, folder: Folder, report: Report) -> bool:
     """Returns whether a person's file has taken a note's name, so that it needs another."""
     done, displaced = [], []
-    for note in books.needing(db, "writing"):
+    for note in tables.needing(db, "writing"):
         try:
             report.written += folder.write(note.path, partial(notes.render, db, note))
             done.append(note)
@@ -185,10 +185,10 @@ def _write(db: Database, folder: Folder, report: Report) -> bool:
         except (OSError, Problem) as error:
             report.failed(_without_name(error, folder, note.path))
     with transaction(db):
-        books.set_need(db, done, None)
+        tables.set_need(db, done, None)
         for note in displaced:
-            books.rename(db, note, "", note.title, note.tag)
-        books.set_need(db, displaced, "naming")
+            tables.rename(db, note, "", note.title, note.tag)
+        tables.set_need(db, displaced, "naming")
     return bool(displaced)
 
 

@@ -1,1 +1,1 @@
-"""The console and the HTTP API: thin doors behind one guard."""
+"""The console and the HTTP API: thin entry points behind one guard."""

@@ -5,11 +5,11 @@ from starlette.responses import JSONResponse, Response
 
 from mc_hooks import journal
 from mc_hooks.base import clock
+from mc_hooks.sources import ingest as ingesting
+from mc_hooks.sources import read as reading
+from mc_hooks.sources import sources
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import EVERYTHING
-from mc_hooks.timeline import ingest as ingesting
-from mc_hooks.timeline import read as reading
-from mc_hooks.timeline import sources
 from mc_hooks.web import inputs
 
 

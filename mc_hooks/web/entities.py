@@ -5,12 +5,12 @@ from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold
-from mc_hooks.correct import merging
+from mc_hooks.memory import merging
+from mc_hooks.sources import read
 from mc_hooks.store import browse, graph
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import EVERYTHING
-from mc_hooks.timeline import read
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 

@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, SCOPES, Memory, Observation
-from mc_hooks.correct import corrections
-from mc_hooks.correct import forget as forgetting
+from mc_hooks.memory import corrections
+from mc_hooks.memory import forget as forgetting
 from mc_hooks.store import browse, observations, pins, recall
 from mc_hooks.store.connection import Database
 from mc_hooks.web import inputs
@@ -49,7 +49,9 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
     item = _find(request, db)
     record = corrections.describe(db, item, recalls=_RECALLS + 1)
     if isinstance(item, Observation):
-        return page(request, "observation", said=item, record=record, talk=browse.around(db, item))
+        return page(
+            request, "observation", said=item, record=record, around=browse.around(db, item)
+        )
     occasions = [
         (
             each,

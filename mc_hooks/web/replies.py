@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import clip, count, dollars
 from mc_hooks.base.secrets import storable
-from mc_hooks.timeline import keys
+from mc_hooks.sources import keys
 
 
 def page(request: Request, template: str, code: int = 200, **given: object) -> Response:

@@ -4,9 +4,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
+from mc_hooks.sources import read, sources
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database
-from mc_hooks.timeline import read, sources
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 
@@ -16,7 +16,7 @@ def listing(request: Request, db: Database, problem: Problem | None = None) -> R
     try:
         sources.load()
     except Problem as mistake:
-        faults.insert(0, f"{mistake}. Until it is mended, the last good version applies.")
+        faults.insert(0, f"{mistake}. Until it is fixed, the last good version applies.")
     return page(
         request,
         "sources",

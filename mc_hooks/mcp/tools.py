@@ -16,12 +16,12 @@ from mc_hooks.base import clock, errorlog
 from mc_hooks.base.records import KINDS, TRANSCRIPT, Json
 from mc_hooks.base.secrets import shorten
 from mc_hooks.client import Client
-from mc_hooks.correct import corrections
-from mc_hooks.correct import forget as forgetting
 from mc_hooks.journal.values import cut
+from mc_hooks.memory import corrections
+from mc_hooks.memory import forget as forgetting
 from mc_hooks.recall import scope
+from mc_hooks.sources.read import read
 from mc_hooks.store.database import open_store
-from mc_hooks.timeline.read import read
 
 HIT_CHARS = 400
 RECORD_CHARS = 20_000

@@ -3,11 +3,11 @@
 import shutil
 from dataclasses import dataclass, field
 
-from mc_hooks import views
+from mc_hooks import copies
 from mc_hooks.base import clock, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, REDACTED, Json, Memory, Observation
-from mc_hooks.correct import corrections
+from mc_hooks.memory import corrections
 from mc_hooks.store import capsules, dailylog, database, erase, memories, observations
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.vault import erasure
@@ -87,7 +87,7 @@ def sweep(db: Database, doomed: list[Memory], windows: set[str], hunted: list[st
     """Get what has left the rows out of every file too. Returns the notes that still hold it."""
     dailylog.flush(db)
     dailylog.rewrite(lambda entry: _scrubbed(db, entry, windows, hunted))
-    views.refresh(db)
+    copies.refresh(db)
     notes = erasure.erase(db, [m.content for m in doomed if m.content != REDACTED] + hunted)
     shutil.rmtree(paths.home("backups"), ignore_errors=True)
     erase.compact(db)

@@ -10,8 +10,8 @@ from mc_hooks.base import errorlog, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import Masker
-from mc_hooks.timeline import document, keys
-from mc_hooks.timeline.sources import Source
+from mc_hooks.sources import document, keys
+from mc_hooks.sources.sources import Source
 
 SUFFIXES = (".md", ".markdown", ".txt", ".rst")
 MAX_DOCUMENTS = 500

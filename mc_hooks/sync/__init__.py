@@ -9,13 +9,13 @@ import json
 from dataclasses import dataclass
 from typing import IO
 
-from mc_hooks import views
+from mc_hooks import copies
 from mc_hooks.base.locks import lock
-from mc_hooks.correct import forget
-from mc_hooks.store import ledger, transfer
+from mc_hooks.memory import forget
+from mc_hooks.store import ledger, state, transfer
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store
-from mc_hooks.transfer import file, identities, knowledge, talk, tombstones
+from mc_hooks.sync import conversations, file, identities, knowledge, tombstones
 
 _UNSWEPT = "unswept import"
 
@@ -44,19 +44,19 @@ def _merge(db: Database, theirs: Database) -> Merged:
         before = transfer.counts(db)
         identities.agree(db, theirs)
         erased = tombstones.exchange(db, theirs)
-        renamed = talk.merge(db, theirs)
+        renamed = conversations.merge(db, theirs)
         knowledge.merge(db, theirs, renamed)
         new = {name: max(0, total - before[name]) for name, total in transfer.counts(db).items()}
         # Noted in the store, so that running it again finishes a sweep that was cut short.
-        unswept = ledger.get(db, _UNSWEPT)
+        unswept = state.get(db, _UNSWEPT)
         forgotten = len(erased.memories) + erased.observations
         if forgotten or erased.notes or unswept:
             unswept = json.dumps([*erased.windows, *json.loads(unswept or "[]")])
-            ledger.put(db, _UNSWEPT, unswept)
+            state.put(db, _UNSWEPT, unswept)
     still_in = []
     if unswept:
         still_in = forget.sweep(db, erased.memories, set(json.loads(unswept)), erased.texts)
-        ledger.put(db, _UNSWEPT, None)
-    views.refresh(db)
+        state.put(db, _UNSWEPT, None)
+    copies.refresh(db)
     pending = ledger.queue(db)["pending"]
     return Merged(new["observations"], new["memories"], forgotten, pending, still_in)

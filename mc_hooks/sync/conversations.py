@@ -1,4 +1,4 @@
-"""Merging capsules, observations, and the record of which talk has been extracted."""
+"""Merging capsules, observations, and the record of which conversation has been extracted."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -66,7 +66,7 @@ def _add_session(db: Database, theirs: Database, session: str) -> dict[int, int]
 def _merge_windows(
     db: Database, theirs: Database, session: str, turns: dict[int, int]
 ) -> dict[str, str]:
-    """Talk that either side has extracted is done. The rest waits in exactly one window."""
+    """Conversation that either side has extracted is done. The rest waits in exactly one window."""
     sizes = dict(transfer.messages(db, session).values())
     own = windows.matching(db, sessions=[session])
     arrived, renamed = [], {}

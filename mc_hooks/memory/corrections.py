@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 
-from mc_hooks import views
+from mc_hooks import copies
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
@@ -61,19 +61,21 @@ def edit(
     content: str | None = None,
     scope: str | None = None,
     importance: int | None = None,
+    guard: str | None = None,
     place: Place | None = None,
 ) -> Memory:
     """The memory keeps its id. `place` gives the project and branch that a narrower scope needs."""
     with transaction(db):
         memory = _living(db, id_)
         memory.edited, memory.importance = clock.now(), importance or memory.importance
+        memory.guard = memory.guard if guard is None else guard
         if content is not None:
             _reword(db, memory, content)
         memories.update(db, memory)
         scope = scope or memory.scope
         memories.move(db, memory, scope, *_home_for(db, memory, scope, place))
         edited = _living(db, memory.id)
-    views.refresh(db)
+    copies.refresh(db)
     return edited
 
 
@@ -85,7 +87,7 @@ def close(db: Database, id_: str) -> Memory:
             raise Problem(f"{memory.id} is one of the {memory.category}, not a commitment")
         memory.closed = max(clock.now(), memory.ts)
         memories.update(db, memory)
-    views.refresh(db)
+    copies.refresh(db)
     return _living(db, memory.id)
 
 

@@ -1,6 +1,6 @@
 """Making two entities one."""
 
-from mc_hooks import views
+from mc_hooks import copies
 from mc_hooks.base.errors import Problem
 from mc_hooks.store import browse, graph
 from mc_hooks.store.connection import Database, transaction
@@ -13,7 +13,7 @@ def merge(db: Database, name: str, into: str) -> str:
         if gone == kept:
             raise Problem(f"{name!r:.80} and {into!r:.80} are one entity already")
         graph.merge(db, gone, kept)
-    views.refresh(db)
+    copies.refresh(db)
     return kept
 
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 
 from mc_hooks.base import clock, detach
 from mc_hooks.base.records import Observation, stable_id
-from mc_hooks.store import ledger, observations, projects, timeline
+from mc_hooks.sources import keys, rules, sources
+from mc_hooks.sources.rules import Trigger
+from mc_hooks.sources.sources import Source
+from mc_hooks.store import observations, projects, state, timeline
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.timeline import keys, rules, sources
-from mc_hooks.timeline.rules import Trigger
-from mc_hooks.timeline.sources import Source
 
 _LAST_LOOK = "triggers"
 
@@ -30,14 +30,14 @@ def run(db: Database, saved: int) -> None:
             events = list(timeline.arrived(db, source.name, after=seen, since=since))
             for trigger in source.triggers if events else ():
                 fired += [(trigger, each) for each in _firings(db, source, trigger, events)]
-        ledger.put(db, _LAST_LOOK, json.dumps([saved, timeline.last_seq(db)]))
+        state.put(db, _LAST_LOOK, json.dumps([saved, timeline.last_seq(db)]))
     for trigger, firing in fired:
         if trigger.url:
             _deliver(firing)
 
 
 def _last_look(db: Database) -> list[int]:
-    return list(json.loads(ledger.get(db, _LAST_LOOK) or "[0, 0]"))
+    return list(json.loads(state.get(db, _LAST_LOOK) or "[0, 0]"))
 
 
 def _firings(
@@ -62,9 +62,9 @@ def _firings(
     return observations.add(db, *found)
 
 
-def _fires(db: Database, state: str, trigger: Trigger, matches: list[Observation]) -> bool:
+def _fires(db: Database, mark: str, trigger: Trigger, matches: list[Observation]) -> bool:
     """Count these matches with those before. Only their times are kept."""
-    last, times = json.loads(ledger.get(db, state) or "[null, []]")
+    last, times = json.loads(state.get(db, mark) or "[null, []]")
     now = clock.now()
     if last and 0 <= now - last < trigger.cooldown:
         return False
@@ -72,7 +72,7 @@ def _fires(db: Database, state: str, trigger: Trigger, matches: list[Observation
     ordered = sorted(times)
     spans = zip(ordered, ordered[trigger.count - 1 :], strict=False)
     fires = any(end - start <= trigger.window for start, end in spans)
-    ledger.put(db, state, json.dumps([now, []] if fires else [last, times[-rules.MAX_COUNT :]]))
+    state.put(db, mark, json.dumps([now, []] if fires else [last, times[-rules.MAX_COUNT :]]))
     return fires
 
 
@@ -93,6 +93,6 @@ def _record(source: Source, trigger: Trigger, cause: Observation) -> Observation
 
 
 def _deliver(firing: Observation) -> None:
-    child = detach.start("mc_hooks.timeline.delivery", firing.id)
+    child = detach.start("mc_hooks.sources.delivery", firing.id)
     if os.name == "posix":  # A server lives on, and would collect zombies.
         threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()

@@ -9,10 +9,10 @@ import httpx2
 from mc_hooks.base import detach, errorlog
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, Observation
+from mc_hooks.sources import read, sources
 from mc_hooks.store import observations, projects
 from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import View
-from mc_hooks.timeline import read, sources
 
 PAUSES = (0, 1, 4)
 """Seconds before each attempt."""

@@ -9,10 +9,10 @@ from mc_hooks.base import clock, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
 from mc_hooks.base.secrets import MAX_DEPTH, Masker
+from mc_hooks.sources import keys, sources, triggers
+from mc_hooks.sources.sources import Source
 from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.timeline import keys, sources, triggers
-from mc_hooks.timeline.sources import Source
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_EVENTS = 10_000

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, Observation, fold
-from mc_hooks.timeline.document import Value
+from mc_hooks.sources.document import Value
 
 MAX_COUNT = 1000
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import yaml
 
 from mc_hooks.base.errors import Problem
-from mc_hooks.timeline import keys
+from mc_hooks.sources import keys
 
 MAX_CHARS = 100_000
 MAX_DEPTH = 8

@@ -7,7 +7,7 @@ saw and chose to keep stays.
 from dataclasses import dataclass, field
 
 from mc_hooks.base.records import Json, Memory, Observation
-from mc_hooks.correct import forget
+from mc_hooks.memory import forget
 from mc_hooks.store import erase, memories, observations, transfer
 from mc_hooks.store.connection import Database
 

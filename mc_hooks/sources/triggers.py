@@ -13,7 +13,7 @@ def evaluate(db: Database) -> None:
             declared = b"trigger" in file.read(1 << 20).replace(b"\0", b"").lower()
             saved = os.fstat(file.fileno()).st_mtime_ns // 1_000_000
         if declared:
-            from mc_hooks.timeline import firing
+            from mc_hooks.sources import firing
 
             firing.run(db, saved)
     except FileNotFoundError:

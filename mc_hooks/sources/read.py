@@ -1,13 +1,13 @@
-"""An entity's timeline, and a source's recent events. Every door shows these."""
+"""An entity's timeline, and a source's recent events. Every entry point shows these."""
 
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
+from mc_hooks.sources import git, keys, reference, sources
 from mc_hooks.store import graph, observations, projects, timeline
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import View
 from mc_hooks.store.timeline import Wanted
-from mc_hooks.timeline import git, keys, reference, sources
 
 MAX_LIMIT = 10_000
 

@@ -1,9 +1,9 @@
 """What is derived from the database, and has to follow it."""
 
 from mc_hooks import vault
+from mc_hooks.sources import triggers
 from mc_hooks.store import dailylog
 from mc_hooks.store.connection import Database
-from mc_hooks.timeline import triggers
 
 
 def refresh(db: Database) -> None:

@@ -8,10 +8,10 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import Masker
-from mc_hooks.store import ledger, observations, projects
+from mc_hooks.sources import ingest, sources, triggers
+from mc_hooks.sources.sources import Source
+from mc_hooks.store import observations, projects, state
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.timeline import ingest, sources, triggers
-from mc_hooks.timeline.sources import Source
 
 MAX_COMMITS = 5000
 """One reading takes this many of the newest, and as many tags."""
@@ -34,9 +34,9 @@ def catch_up(db: Database) -> list[str]:
 
 
 def _take_in(db: Database, source: Source) -> bool:
-    state = f"git:{source.name}"
+    mark = f"git:{source.name}"
     tips = _git(source, "rev-parse", "--branches", "--tags").split()
-    known = (ledger.get(db, state) or "").split()
+    known = (state.get(db, mark) or "").split()
     if tips == known:
         return False
     place, masker = Place(source.path), Masker()
@@ -48,7 +48,7 @@ def _take_in(db: Database, source: Source) -> bool:
         repo = projects.register(db, place)
         for observation in prepared:
             observation.repo = repo
-        ledger.put(db, state, " ".join(tips))
+        state.put(db, mark, " ".join(tips))
         return bool(observations.add(db, *prepared))
 
 

@@ -14,8 +14,8 @@ from mc_hooks.base import errorlog, files, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.records import TRANSCRIPT, Json, fold
-from mc_hooks.timeline import document, keys, rules
-from mc_hooks.timeline.document import Value
+from mc_hooks.sources import document, keys, rules
+from mc_hooks.sources.document import Value
 
 CONNECTORS = {
     "memory": ("key",),
@@ -100,7 +100,7 @@ def memory_source(name: str | None) -> Source:
     if name == DEFAULT.name and all(each.name != name for each in in_force()):
         try:
             add(DEFAULT)
-        except (Problem, OSError):  # Another process was first, or the file needs mending.
+        except (Problem, OSError):  # Another process was first, or the file needs fixing.
             return DEFAULT
     return named(name, "memory")
 

@@ -1,4 +1,4 @@
-"""Keeping one project's talk from another's endpoint.
+"""Keeping one project's conversation from another's endpoint.
 
 A project's Claude Code settings can set variables, and a worker inherits them from whichever
 session started it. Such a worker serves that project alone.
@@ -38,7 +38,7 @@ def name_of(confined_to: Place | None) -> str:
 def may_serve(
     db: Database, confined_to: Place | None, project_id: str | None, *, by_hand: bool
 ) -> bool:
-    """Unasked, the usual endpoint does not get the talk of a project that has its own either."""
+    """A project with its own endpoint is sent to the usual one only when the user asks."""
     if confined_to:
         return project_id is not None and project_id == projects.find(db, confined_to)
     return by_hand or not any(map(_own_variables, projects.folders(db, project_id)))

@@ -1,0 +1,26 @@
+"""The full-text indexes. They hold no text of their own, so they can always be made again."""
+
+from mc_hooks.store import observations, recall
+from mc_hooks.store.connection import Database
+
+TOKENIZER = "porter unicode61"
+
+
+def rebuild(db: Database) -> None:
+    """Make both indexes anew from the tables. Call it in a transaction."""
+    for index in ("observation_text", "memory_text"):
+        db.execute(f"DROP TABLE IF EXISTS {index}")
+        db.execute(
+            f"""CREATE VIRTUAL TABLE {index}
+            USING fts5 (text, content = '', tokenize = "{TOKENIZER}")"""
+        )
+    said = map(observations.from_row, db.execute("SELECT * FROM observations WHERE NOT redacted"))
+    db.executemany(
+        "INSERT INTO observation_text (rowid, text) VALUES (?, ?)",
+        ((each.seq, observations.searchable(each)) for each in said),
+    )
+    kept = db.execute("SELECT seq, content, cues FROM memories WHERE status != 'forgotten'")
+    db.executemany(
+        "INSERT INTO memory_text (rowid, text) VALUES (?, ?)",
+        ((row["seq"], recall.searchable(row)) for row in kept),
+    )

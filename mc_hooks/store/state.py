@@ -1,0 +1,14 @@
+"""Small named values, such as a warning or a cursor."""
+
+from mc_hooks.store.connection import Database, column
+
+
+def get(db: Database, name: str) -> str | None:
+    return next(iter(column(db, "SELECT value FROM state WHERE name = ?", name)), None)
+
+
+def put(db: Database, name: str, value: str | None) -> None:
+    if value is None:
+        db.execute("DELETE FROM state WHERE name = ?", (name,))
+    else:
+        db.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
