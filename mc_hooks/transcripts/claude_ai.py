@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from mc_hooks.base import clock
+from mc_hooks.base import clock, tags
 from mc_hooks.base.records import Json, stable_id
-from mc_hooks.transcripts import documents, outline, tags
+from mc_hooks.transcripts import documents, outline
 from mc_hooks.transcripts.events import (
     Event,
     Message,

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mc_hooks.base import clock
+from mc_hooks.base import clock, tags
 from mc_hooks.base.records import Json, stable_id
-from mc_hooks.transcripts import lines, outline, tags, tools
+from mc_hooks.transcripts import lines, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
     Message,
