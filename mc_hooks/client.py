@@ -9,7 +9,6 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.journal import NotStored
 from mc_hooks.journal.notes import known_kind
-from mc_hooks.recall import scope
 from mc_hooks.recall import search as ranking
 from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import Narrowing
@@ -98,8 +97,9 @@ class Client:
             until=clock.moment(until, end=True) if until else None,
         )  # fmt: skip
         with open_store() as db:
-            view = scope.view(db, everything=everything or bool(session), repo=self._repo)
-            hits = ranking.search(db, query, view, narrowing, only=only, limit=limit)
+            hits = ranking.find(
+                db, query, narrowing, repo=self._repo, everything=everything, only=only, limit=limit
+            )
             return [ranking.describe(db, hit) for hit in hits]
 
     @property

@@ -3,9 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mc_hooks.client import Client
 from mc_hooks.recall.search import search
 from mc_hooks.store.database import open_store
-from mc_hooks.store.filters import EVERYTHING
+from mc_hooks.store.visibility import EVERYTHING
 from tests.kit import Chat, item
 
 FOUND_BY = {
@@ -19,6 +20,10 @@ FOUND_BY = {
     "user by id": "Call getUserById first.",
     "缓存": "我们决定用内存缓存来加速。",
     "データベース": "新しいデータベースを使います。",
+    "ระบบ": "เราปิดระบบทุกวันจันทร์",
+    "ปี": "เราย้ายในปีหน้า",
+    "नाम": "डेटाबेस का नाम गलत है",
+    "fragile": "⚠️fragile goods",
     "Grösse": "Die Grösse ist begrenzt.",
     "-NEAR( deploying": "We deploy on Mondays.",
 }
@@ -30,6 +35,7 @@ def test_identifiers_and_other_scripts_are_found(mc, shop):
         folder = Chat(shop).user(text).path.parent
     mc("extract", folder, "--capture-only")
     assert {query: mc.json("search", query)[0]["content"] for query in FOUND_BY} == FOUND_BY
+    assert mc.json("search", "गाना") == mc.json("search", "เพลงนี้") == []
 
 
 def test_any_text_is_a_valid_query(mc, chat):
@@ -82,3 +88,11 @@ def test_stored_text_cannot_steer_the_terminal(mc, chat):
     output = mc("search", "heron").stdout
     assert "\x1b" not in output
     assert "[bold]x[/bold]" in output
+
+
+def test_the_command_and_the_client_find_the_same(mc, shop):
+    mc("log", "The heron is everyone's.")
+    mc("log", "The heron is the shop's.", "--repo", shop)
+    hits = mc.json("search", "heron", "--repo", shop)
+    assert len(hits) == 2
+    assert hits == Client(repo=shop).search("heron")

@@ -9,7 +9,7 @@ from mc_hooks.sources import read
 from mc_hooks.store import graph, memories, observations
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store, scratch_store
-from mc_hooks.store.filters import EVERYTHING
+from mc_hooks.store.visibility import EVERYTHING
 from tests.kit import Chat, home, item, make_repo
 from tests.test_sources import LOGS, SECRET, declare, post
 

@@ -6,10 +6,16 @@ own, and remove a row by being given the same terms again.
 
 import re
 
-_CJK = "([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)"
+TOKENIZER = "porter unicode61 categories 'L* N* Co Mn Mc'"
+"""Marks belong to their word: Hindi and Thai write most vowels as marks."""
+
+# These scripts put no spaces between words, so they are indexed as overlapping pieces.
+# Pieces of an alphabet (Thai, Lao, Burmese, Khmer) must be longer to mean as much.
+_UNSPACED_ALPHABETS = "[\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3]+"
+_CJK = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
+_EMOJI_STYLES = "[\ufe00-\ufe0f]"  # Unicode counts them as marks.
 _HUMP = re.compile(r"[A-Z](?<=[a-z0-9][A-Z])[a-zA-Z0-9]*")
 _VERSION = re.compile(r"v(?<!\wv)(?=\d+\.\d)")
-_WORD = re.compile(r"[^\W_]+(?:[_./:@'’-]+[^\W_]+)*")
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by
@@ -23,7 +29,7 @@ STOP_WORDS = frozenset(
 
 
 def searchable(text: str) -> str:
-    """The text as it is indexed: `getUser` also as its parts, CJK as pairs, `C++` as a word."""
+    """The text as it is indexed: `getUser` also as its parts, CJK in pieces, `C++` as a word."""
     text = _spelt_out(text, keep_last=True)
     humped = [_around(text, hump) for hump in _HUMP.finditer(text)]
     return " ".join([text, *map(_split_humps, dict.fromkeys(humped))])
@@ -32,9 +38,11 @@ def searchable(text: str) -> str:
 def terms(question: str) -> list[str]:
     """What to look for. A term of several words is a phrase, such as `src app py`."""
     found: list[str] = []
-    for word in _WORD.findall(_spelt_out(question, keep_last=False)):
-        parts = re.findall(r"[^\W_]+", word)
-        plain = all(part.isalpha() for part in parts) and not re.search(r"[_./:@]", word)
+    text = _spelt_out(question, keep_last=False).replace("’", "'")
+    letters = _letters_in(text)
+    for word in re.findall(f"{letters}(?:[_./:@'-]+{letters})*", text):
+        parts = [word] if word.isalnum() else re.findall(letters, word)
+        plain = not any(c.isdigit() or c in "_./:@" for c in word)
         found += parts if plain else [" ".join(parts)]
         if _HUMP.search(word):
             found.append(_split_humps(" ".join(parts)))
@@ -44,8 +52,20 @@ def terms(question: str) -> list[str]:
 
 def phrase(term: str) -> str:
     """A term in FTS5's syntax, in which nothing that a user types is an operator."""
-    lone_character = len(term) == 1 and not term.isascii()
-    return '"' + term.replace('"', '""') + ('"*' if lone_character else '"')
+    shorter_than_a_piece = not term.isascii() and (
+        len(term) == 1 or (len(term) == 2 and re.fullmatch(_UNSPACED_ALPHABETS, term))
+    )
+    return '"' + term.replace('"', '""') + ('"*' if shorter_than_a_piece else '"')
+
+
+def _letters_in(text: str) -> str:
+    """A pattern for a run of letters and digits, with the marks that Python's `\\w` leaves out."""
+    if not text.isascii():
+        from unicodedata import category
+
+        if marks := "".join(sorted(c for c in set(text) if category(c) in ("Mn", "Mc"))):
+            return rf"(?:[^\W_]|[{marks}])+"
+    return r"[^\W_]+"
 
 
 def _spelt_out(text: str, *, keep_last: bool) -> str:
@@ -53,14 +73,16 @@ def _spelt_out(text: str, *, keep_last: bool) -> str:
         text = re.sub(r"\+\+(?<=\b[cCgG]\+\+)", "pp ", text)
         text = re.sub(r"#(?<=\b[cCfF]#)", "sharp", text)
     if not text.isascii():
-        text = re.sub(_CJK, lambda run: _pairs(run[0], keep_last), text)
+        text = re.sub(_EMOJI_STYLES, " ", text)
+        text = re.sub(_CJK, lambda run: _pieces(run[0], 2, keep_last), text)
+        text = re.sub(_UNSPACED_ALPHABETS, lambda run: _pieces(run[0], 3, keep_last), text)
     return _VERSION.sub("", text)
 
 
-def _pairs(run: str, keep_last: bool) -> str:
+def _pieces(run: str, size: int, keep_last: bool) -> str:
     """With the last character kept, every character starts a term, and can be found alone."""
-    count = len(run) if keep_last else max(1, len(run) - 1)
-    return " " + " ".join(run[at : at + 2] for at in range(count)) + " "
+    count = len(run) if keep_last else max(1, len(run) - size + 1)
+    return " " + " ".join(run[at : at + size] for at in range(count)) + " "
 
 
 def _around(text: str, hump: re.Match[str]) -> str:

@@ -17,7 +17,7 @@ from mc_hooks.cli.output import complain, emit, say, say_memory
 from mc_hooks.memory import corrections
 from mc_hooks.recall import injection, scope
 from mc_hooks.recall import search as ranking
-from mc_hooks.store import graph, ledger, pins, windows
+from mc_hooks.store import graph, ledger, pins, projects, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import Narrowing
@@ -88,14 +88,18 @@ def search(
         for meant in difflib.get_close_matches(word, names, n=1, cutoff=0.8):
             complain(f"Searching for the text {word}. Did you mean the option {meant}?")
     with open_store() as db:
-        view = scope.view(
-            db, everything=not repo and (everything or bool(narrow["session"])), repo=repo
+        hits = ranking.find(
+            db,
+            " ".join(query),
+            Narrowing(**narrow),
+            repo=repo,
+            everything=everything,
+            only=only,
+            limit=limit,
         )
-        narrowing = Narrowing(repo=repo and (view.project or repo), **narrow)
-        hits = ranking.search(db, " ".join(query), view, narrowing, only=only, limit=limit)
         described = [ranking.describe(db, hit) for hit in hits]
-    if repo and not (view.project or hits):
-        complain(f"{repo!r} is not the folder or the name of a known project.")
+        if repo and not projects.find_named(db, repo):
+            complain(f"{repo!r} is not the folder or the name of a known project.")
     if as_json:
         emit(described)
         return
@@ -105,7 +109,8 @@ def search(
         else:
             _say_observation(about, one_line(hit.item.content))
     if not hits:
-        say("Nothing found." + " --all searches every project." * (not view.everything))
+        searched_all = everything or narrow["session"]
+        say("Nothing found." if searched_all else "Nothing found. --all searches every project.")
 
 
 def _say_observation(about: Json, text: str) -> None:

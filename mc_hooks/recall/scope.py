@@ -5,7 +5,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.recall import branches
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import View
+from mc_hooks.store.visibility import View
 
 
 def view(db: Database, *, everything: bool = False, repo: str | None = None) -> View:

@@ -6,11 +6,12 @@ from math import log, log1p
 
 from mc_hooks.base import clock, words
 from mc_hooks.base.records import TRANSCRIPT, Json, Memory, Observation
-from mc_hooks.recall import dates
+from mc_hooks.recall import dates, scope
 from mc_hooks.store import memories, pins, projects
 from mc_hooks.store import search as queries
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import Narrowing, View
+from mc_hooks.store.filters import Narrowing
+from mc_hooks.store.visibility import View
 
 MAX_TERMS = 48
 CANDIDATES = 200
@@ -31,6 +32,22 @@ class Hit:
     item: Memory | Observation
     score: float
     pinned: bool = False
+
+
+def find(
+    db: Database,
+    question: str,
+    narrowing: Narrowing,
+    *,
+    repo: str | None = None,
+    everything: bool = False,
+    only: str | None = None,
+    limit: int = 10,
+) -> list[Hit]:
+    """Search from the current folder, or from `repo`. A session is found in any project."""
+    everything = everything or bool(narrowing.session and not repo)
+    view = scope.view(db, everything=everything, repo=repo)
+    return search(db, question, view, narrowing, only=only, limit=limit)
 
 
 def search(

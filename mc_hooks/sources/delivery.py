@@ -12,7 +12,7 @@ from mc_hooks.base.records import Json, Observation
 from mc_hooks.sources import read, sources
 from mc_hooks.store import observations, projects
 from mc_hooks.store.database import open_store
-from mc_hooks.store.filters import View
+from mc_hooks.store.visibility import View
 
 PAUSES = (0, 1, 4)
 """Seconds before each attempt."""

@@ -6,8 +6,8 @@ from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
 from mc_hooks.sources import git, keys, reference, sources
 from mc_hooks.store import graph, observations, projects, timeline
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import View
 from mc_hooks.store.timeline import Wanted
+from mc_hooks.store.visibility import View
 
 MAX_LIMIT = 10_000
 

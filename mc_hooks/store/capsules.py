@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from mc_hooks.base.records import Json, Observation
 from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import View
 from mc_hooks.store.rows import values_of
+from mc_hooks.store.visibility import View
 
 _INSIDE = "(session = ?1 OR capsule = ?1) AND NOT redacted"
 

@@ -1,34 +1,13 @@
-"""What a reader may see, and what it asked to narrow that to."""
+"""What a reader asked to narrow a list or a search to."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from mc_hooks.store.projects import FAMILY
 from mc_hooks.store.rows import values_of
-
-SEEN_MEMORY = """(:everything OR m.project_id IS NULL
-    OR m.project_id = :project AND (m.branch IS NULL OR m.branch = :branch))"""
-SEEN_OBSERVATION = f"(:everything OR o.repo IS NULL OR o.repo IN {FAMILY})"
-
-
-@dataclass(slots=True, frozen=True)
-class View:
-    """One project and branch plus what is global, or else everything."""
-
-    project: str | None = None
-    branch: str | None = None
-    everything: bool = False
-
-    def parameters(self) -> dict[str, Any]:
-        return values_of(self)
-
-
-EVERYTHING = View(everything=True)
 
 
 @dataclass(slots=True, frozen=True)
 class Narrowing:
-    repo: str | None = None
     session: str | None = None
     agent: str | None = None
     user: str | None = None
@@ -39,7 +18,7 @@ class Narrowing:
     until: int | None = None
     include_redacted: bool = False
     history: bool = False
-    """Also memories that are superseded or done."""
+    """Also memories that are superseded, done, or hidden here by a narrower one."""
 
     def parameters(self) -> dict[str, Any]:
         return values_of(self)
@@ -48,8 +27,6 @@ class Narrowing:
         """SQL that an observation `o` must meet."""
         tests = self._equal("o", "session", "agent", "user", "task", "kind", "source")
         tests += self._in_time("o")
-        if self.repo:
-            tests.append("o.repo IN (SELECT id FROM projects WHERE canonical = :repo)")
         return " AND ".join([*tests, "1" if self.include_redacted else "NOT o.redacted"])
 
     def memories(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mc_hooks.base.records import Json, fold
 from mc_hooks.store.connection import Database, column
-from mc_hooks.store.filters import EVERYTHING, View
+from mc_hooks.store.visibility import EVERYTHING, View
 
 _SEEN = "(:everything OR project IS NULL OR project = :project)"
 

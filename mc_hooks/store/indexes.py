@@ -1,9 +1,8 @@
 """The full-text indexes. They hold no text of their own, so they can always be made again."""
 
+from mc_hooks.base import words
 from mc_hooks.store import observations, recall
 from mc_hooks.store.connection import Database
-
-TOKENIZER = "porter unicode61"
 
 
 def rebuild(db: Database) -> None:
@@ -12,7 +11,7 @@ def rebuild(db: Database) -> None:
         db.execute(f"DROP TABLE IF EXISTS {index}")
         db.execute(
             f"""CREATE VIRTUAL TABLE {index}
-            USING fts5 (text, content = '', tokenize = "{TOKENIZER}")"""
+            USING fts5 (text, content = '', tokenize = "{words.TOKENIZER}")"""
         )
     said = map(observations.from_row, db.execute("SELECT * FROM observations WHERE NOT redacted"))
     db.executemany(

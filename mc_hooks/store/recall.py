@@ -70,8 +70,8 @@ def searchable(memory: Row) -> str:
 def stems(db: Database, texts: list[str]) -> list[list[str]]:
     """Each text's words as the index has them. Only SQLite knows its own stemmer."""
     db.execute(
-        """CREATE VIRTUAL TABLE IF NOT EXISTS temp.sample
-        USING fts5 (text, content = '', tokenize = 'porter unicode61')"""
+        f"""CREATE VIRTUAL TABLE IF NOT EXISTS temp.sample
+        USING fts5 (text, content = '', tokenize = "{words.TOKENIZER}")"""
     )
     db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.stems USING fts5vocab (sample, 'instance')")
     found: list[list[str]] = [[] for _ in texts]

@@ -7,8 +7,9 @@ from mc_hooks.base import words
 from mc_hooks.base.records import TRANSCRIPT, Memory, Observation
 from mc_hooks.store import memories, observations, pins
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import SEEN_MEMORY, SEEN_OBSERVATION, Narrowing, View
+from mc_hooks.store.filters import Narrowing
 from mc_hooks.store.rows import EACH, each
+from mc_hooks.store.visibility import SEEN_MEMORY, SEEN_OBSERVATION, View
 
 
 def list_memories(db: Database, view: View, narrowing: Narrowing) -> list[Memory]:
@@ -23,8 +24,7 @@ def find_memories(
 ) -> dict[int, Memory]:
     """Those with any of the terms, by row number."""
     sql = f"""SELECT {memories.COLUMNS} FROM memory_text t CROSS JOIN memories m ON m.seq = t.rowid
-        WHERE memory_text MATCH :query AND {narrowing.memories()}
-        AND ({SEEN_MEMORY} OR m.category = 'bugs_fixed' AND m.project_id = :project)
+        WHERE memory_text MATCH :query AND {narrowing.memories()} AND {SEEN_MEMORY}
         ORDER BY m.id IN {pins.ACTIVE} DESC, bm25(memory_text) LIMIT :limit"""
     rows = db.execute(sql, _given(terms, view, narrowing, limit))
     return {row["seq"]: memories.from_row(row) for row in rows}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from mc_hooks.base.records import ENTITY_TYPES, Memory, Observation, fold
 from mc_hooks.store import graph, memories, observations
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import SEEN_MEMORY, SEEN_OBSERVATION, View
 from mc_hooks.store.rows import EACH, each
+from mc_hooks.store.visibility import SEEN_MEMORY, SEEN_OBSERVATION, View
 
 END_OF_TIME = 2**62
 _MANY = 2000

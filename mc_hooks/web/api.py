@@ -9,7 +9,7 @@ from mc_hooks.sources import ingest as ingesting
 from mc_hooks.sources import read as reading
 from mc_hooks.sources import sources
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import EVERYTHING
+from mc_hooks.store.visibility import EVERYTHING
 from mc_hooks.web import inputs
 
 

@@ -10,7 +10,7 @@ from mc_hooks.sources import read
 from mc_hooks.store import browse, graph
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import EVERYTHING
+from mc_hooks.store.visibility import EVERYTHING
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 
