@@ -85,9 +85,10 @@ def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], 
 
 
 def format_for_extraction(messages: list[Json], max_chars: int = 60000) -> str:
-    """One masked `ROLE: text` entry for each message. Over the limit, the oldest part goes."""
+    """One masked `ROLE: text` line for each message. Over the limit, the oldest part goes."""
     mask = Masker()
-    text = dialogue((role, mask.text(said)) for role, said in map(claude_code.message_in, messages))
+    turns = [(role, mask.text(said)) for role, said in map(claude_code.message_in, messages)]
+    text = dialogue(turns, separator="\n")
     if len(text) <= max_chars:
         return text
     tail = text[len(text) - max(0, max_chars) :]

@@ -23,7 +23,7 @@ def test_reading_and_formatting(shop):
     chat.write(chat.line("user", "unfinished")[:-1])
     messages, offset, meta = observe.read_new_lines(str(chat.path), 0)
     assert (offset, meta) == (whole, {"project": "shop", "branch": "feature"})
-    assert observe.format_for_extraction(messages) == "USER: Hi\n\nASSISTANT: Hello"
+    assert observe.format_for_extraction(messages) == "USER: Hi\nASSISTANT: Hello"
     assert observe.format_for_extraction(messages, 20) == "ASSISTANT: Hello"
     chat.branch = "main"
     messages, _, meta = observe.read_new_lines(str(chat.write(b"\n").user("More").path), offset)

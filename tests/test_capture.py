@@ -42,7 +42,7 @@ def test_machine_text_is_left_out_and_the_users_words_are_found(mc, chat):
     mc("extract", chat.path)
     assert stored() == [
         "mine",
-        "my arguments",
+        "/go my arguments",
         "typed meanwhile",
         "use pnpm",
         "(Asked: Which?) Both",

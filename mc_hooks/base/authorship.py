@@ -22,7 +22,7 @@ _NOTICES = (
     "Full transcript available at:",
     "Read the output file to retrieve the result:",
 )
-_PLAN = "Implement the following plan:\n\n#"
+_PLAN = "Implement the following plan:\n"
 _FEEDBACK_ON_PLAN = "\nUser feedback on this plan:"
 _QUESTION = r"(?ms)^\(Asked: (?:.{0,2000}?[?？]\)|[^\n]{0,2000}?\))(?: |$)"
 _FENCED_OR_QUOTED = r'(?ms)```.*?(?:```|\Z)|""".*?"""|^ {0,3}>[^\n]*'
@@ -59,7 +59,7 @@ def own_words(text: str) -> str:
         text = re.sub(_QUESTION, "", text)
     if "<pasted" in text:
         text = tags.without(tags.named(r"pasted\w*"), text)
-    if "\n" in text:
+    if "\n" in text or "```" in text or text.startswith(">"):
         # The NUL marks where a fenced paste was, so that the words after it are not taken for it.
         text = _without_output(re.sub(_FENCED_OR_QUOTED, "\0", text))
         text = re.sub(_ANNOUNCED, r"\1\n", text).replace("\0", "")

@@ -33,10 +33,10 @@ def convert(event: Event, mask: Masker) -> Iterator[tuple[str, str, Json]]:
 def _tool_use(call: ToolUse, mask: Masker) -> Iterator[tuple[str, str, Json]]:
     name = storable(call.name[:ARGUMENT_CHARS])
     about: Json = {"tool": name}
-    if subcommand := _our_subcommand(
-        call
-    ):  # Its arguments are stored already, and its results are memories.
-        yield "tool_call", f"mc-hooks {subcommand}" + " (failed)" * call.failed, about
+    if subcommand := _our_subcommand(call):
+        # Its arguments are stored already, and its results are memories.
+        outcome = " (failed)" if call.failed else ""
+        yield "tool_call", f"mc-hooks {subcommand}{outcome}", about
         return
     if paths := [mask.text(path, COMMAND_CHARS) for path in call.paths[:MAX_ARGUMENTS]]:
         about["paths"] = paths
@@ -56,7 +56,9 @@ def _tool_use(call: ToolUse, mask: Masker) -> Iterator[tuple[str, str, Json]]:
             yield "file_diff", f"{subject}\n{mask.text(call.diff, DIFF_CHARS)}", about
     else:
         about["arguments"] = _arguments(call.arguments, mask)
-        subject = shorten(" ".join([name, *map(str, about["arguments"].values())]), COMMAND_CHARS)
+        # A flag's value, such as that of `replace_all`, says nothing without its name.
+        values = [str(each) for each in about["arguments"].values() if not isinstance(each, bool)]
+        subject = shorten(" ".join([name, *values]), COMMAND_CHARS)
         yield "tool_call", subject, about
     if call.failed:
         heading = shorten(" ".join(subject.split()), ARGUMENT_CHARS)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from mc_hooks.base import off
+from mc_hooks.base import authorship, off
 from mc_hooks.base.project import Place, branch_or_none, normalise_remote
 from mc_hooks.base.records import TRANSCRIPT, Observation, stable_id
 from mc_hooks.base.secrets import Masker, storable
@@ -26,6 +26,14 @@ _ASKS_TO_REMEMBER = re.compile(
 
 Wanted = Callable[[int, Place | None], bool]
 """Whether to take an event, given its time and its session's place."""
+
+
+def _asks_to_remember(message: str) -> bool:
+    # The second search is the exact one. The first spares nearly every message its cost.
+    return bool(
+        _ASKS_TO_REMEMBER.search(message)
+        and _ASKS_TO_REMEMBER.search(authorship.own_words(message))
+    )
 
 
 class SessionWriter:
@@ -49,6 +57,7 @@ class SessionWriter:
         self._asked: set[str] = set()
         self._off_until = cache(off.until)
         self._is_off = cache(lambda folder: bool(folder) and Place(folder).is_off())
+        self._aliases: dict[str, str] = {}
         self.added = 0
         self.left_out = False
         """Whether `wanted` refused anything."""
@@ -83,15 +92,24 @@ class SessionWriter:
             return []
         origin = {"file": storable(self._path), "uuid": storable(event.uuid or event.id)}
         branch = branch_or_none(event.branch, place.default_branch if place else "")
+        if event.alias:
+            id_, alias = (stable_id(self._agent, x, "message") for x in (event.id, event.alias))
+            self._aliases[id_] = alias
         return [
             Observation(
-                stable_id(self._agent, event.id, kind), kind, content, ts, TRANSCRIPT,
-                origin | about,
-                event.session, agent=self._agent, role=about.get("role"),
+                id=stable_id(self._agent, event.id, kind),
+                kind=kind,
+                content=content,
+                ts=ts,
+                source=TRANSCRIPT,
+                provenance=origin | about,
+                session=event.session,
+                agent=self._agent,
+                role=about.get("role"),
                 branch=branch and storable(branch),
             )
             for kind, content, about in convert(event, self._mask)
-        ]  # fmt: skip
+        ]
 
     def _start_of(self, event: Event) -> Place | None:
         """Where the session started. Later folders are only where its commands went."""
@@ -109,12 +127,23 @@ class SessionWriter:
                 for session, found in batch.items():
                     self._store(session, found)
 
+    def _unstored(self, found: list[Observation]) -> list[Observation]:
+        """Those that are new, except what an earlier read missed in a part that is forgotten."""
+        ids = [(o.id, self._aliases.get(o.id, o.id)) for o in found]
+        stored = observations.known(self._db, {id_ for pair in ids for id_ in pair})
+        new: list[Observation] = []
+        following = None
+        for observation, pair in zip(reversed(found), reversed(ids), strict=True):
+            if not stored.isdisjoint(pair):
+                following = pair
+            elif not (following and observations.any_redacted(self._db, following)):
+                new.append(observation)
+        return list({o.id: o for o in reversed(new)}.values())
+
     def _store(self, session: str, found: list[Observation]) -> None:
         db = self._db
         transcripts.link(db, storable(self._path), session)
-        seen = observations.known(db, (o.id for o in found))
-        new = list({o.id: o for o in found if o.id not in seen}.values())
-        if not new:
+        if not (new := self._unstored(found)):
             return
         place, title = self._starts[session]
         capsule = capsules.get(db, session) or Capsule(session, new[0].ts)
@@ -126,7 +155,7 @@ class SessionWriter:
         for observation in new:
             capsule.turns += observation.role is not None
             observation.turn, observation.repo = capsule.turns, capsule.project
-            if observation.role == "user" and _ASKS_TO_REMEMBER.search(observation.content):
+            if observation.role == "user" and _asks_to_remember(observation.content):
                 self._asked.add(session)
         capsules.save(db, capsule)
         self.added += len(observations.add(db, *new))

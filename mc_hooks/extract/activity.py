@@ -20,12 +20,21 @@ def digest(
     lines = lines[max(passed, default=-1) + 1 :]
     if all(o.id in past for o, _ in lines):
         return []
-    kept: list[tuple[Observation, str]] = []
-    for entry in reversed(lines):  # The last things tried are the ones that worked.
-        if (limit := limit - prompt.size(entry[1])) < 0:
-            break
-        kept.insert(0, entry)
-    return kept
+    return _trimmed(lines, limit)
+
+
+def _trimmed(lines: list[tuple[Observation, str]], limit: int) -> list[tuple[Observation, str]]:
+    """The last lines, which are what worked, led by the failure that they were an answer to."""
+    size = sum(prompt.size(line) for _, line in lines)
+    failure: list[tuple[Observation, str]] = []
+    for start, (observation, line) in enumerate(lines):
+        lead = [] if observation.kind == "error" else failure
+        if size + sum(prompt.size(text) for _, text in lead) <= limit:
+            return lead + lines[start:]
+        size -= prompt.size(line)
+        if observation.kind == "error":
+            failure = [(observation, line)]
+    return [entry for entry in failure if prompt.size(entry[1]) <= limit]
 
 
 def _lines(activity: list[Observation]) -> list[tuple[Observation, str]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mc_hooks.base import clock
+from mc_hooks.base.authorship import own_words
 from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation, Window, bare
 from mc_hooks.capture import cutting
 from mc_hooks.capture.convert import REMEMBER
@@ -15,8 +16,8 @@ from mc_hooks.store import memories, observations, projects, recall
 from mc_hooks.store.connection import Database
 
 # With the prompt and the schema, these keep what a call adds to its conversation under 8,000 bytes.
-EARLIER_BYTES = 700
-ACTIVITY_BYTES = 950
+EARLIER_BYTES = 600
+ACTIVITY_BYTES = 850
 KNOWN_CHARS = 4000
 _LATEST_KNOWN = 8
 _MIN_SPLIT_CHARS = 400
@@ -58,22 +59,35 @@ class Excerpt:
         own = [
             said
             for o, said in self.messages
-            if o.role == "user" and o.turn not in self.already_saved
+            if o.role == "user" and o.turn not in self.already_saved and own_words(o.content)
         ]
         return Request(text, schema.for_request(), own)
 
     def source_of(self, quote: str) -> Observation | None:
         """The observation that a quote is from: the user's if there is a choice, and the latest."""
-        quote = re.sub(r"^(?:USER|ASSISTANT):", "", quote)
-        pieces = [piece for part in re.split(r"\.\.\.|…", quote) if (piece := bare(part))]
-        found = (o for o, text in self._quotable if all(piece in text for piece in pieces))
-        return next(found, None) if len("".join(pieces)) > 1 else None
+        pieces = _pieces_of(quote)
+        return next((o for o, text in self._quotable if _has_all(text, pieces)), None)
 
     @cached_property
     def _quotable(self) -> list[Part]:
         latest_first = self.messages[::-1]
-        messages = sorted(latest_first, key=lambda part: part[0].role != "user")
-        return [(o, bare(text)) for o, text in (*messages, *reversed(self.earlier), *self.activity)]
+        own = [(o, own_words(text)) for o, text in latest_first if o.role == "user"]
+        parts = (*own, *latest_first, *reversed(self.earlier), *self.activity)
+        return [(o, bare(text)) for o, text in parts]
+
+
+def is_quoted_from(text: str, quote: str) -> bool:
+    return _has_all(bare(text), _pieces_of(quote))
+
+
+def _pieces_of(quote: str) -> list[str]:
+    """A model may leave out the middle of a quote."""
+    quote = re.sub(r"^(?:USER|ASSISTANT):", "", quote)
+    return [piece for part in re.split(r"\.\.\.|…", quote) if (piece := bare(part))]
+
+
+def _has_all(text: str, pieces: list[str]) -> bool:
+    return len("".join(pieces)) > 1 and all(piece in text for piece in pieces)
 
 
 def load(db: Database, window: Window) -> Excerpt | None:
@@ -169,10 +183,14 @@ def halves(excerpt: Excerpt) -> tuple[Window, Window] | None:
     return (
         replace(window, last_turn=last.turn, last_offset=end, chars=chars),
         replace(
-            window, id=second.id, first_turn=next_.turn, first_offset=offset, ts=next_.ts,
+            window,
+            id=second.id,
+            first_turn=next_.turn,
+            first_offset=offset,
+            ts=next_.ts,
             chars=sum(sizes) - chars,
         ),
-    )  # fmt: skip
+    )
 
 
 def _dialogue(parts: list[Part]) -> str:

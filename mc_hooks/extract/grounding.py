@@ -1,7 +1,8 @@
 """Checking an extracted item against its quote. Who said it decides what it may become."""
 
-from mc_hooks.base.records import Evidence, Json, resolve_scope
-from mc_hooks.extract.excerpt import Excerpt
+from mc_hooks.base.authorship import own_words
+from mc_hooks.base.records import Evidence, Json, Observation, resolve_scope
+from mc_hooks.extract.excerpt import Excerpt, is_quoted_from
 
 _MAX_QUOTE_CHARS = 500
 
@@ -22,11 +23,18 @@ def grounded(
         source.ts,
         quote[:_MAX_QUOTE_CHARS],
     )
-    evidence.speaker, evidence.verified = source.role or "tool", True
-    if source.role != "user":
+    evidence.speaker, evidence.verified = _speaker(source, quote), True
+    if evidence.speaker != "user":
         # Only the user's words make a preference or a global memory, and output only shows a fix.
         if resolve_scope(item, category, excerpt.project, source.branch) == "global":
             item = item | {"scope": "project"}
         admissible = category != "preferences" if source.role else category == "bugs_fixed"
         evidence.verified = admissible and excerpt.project is not None
     return dict(item), evidence, source.branch
+
+
+def _speaker(source: Observation, quote: str) -> str:
+    """A plan, a notice or a log in the user's message is `pasted`, and weighs as Claude's words."""
+    if source.role == "user" and not is_quoted_from(own_words(source.content), quote):
+        return "pasted"
+    return source.role or "tool"

@@ -10,7 +10,7 @@ from mc_hooks.base import files, paths, settings
 from mc_hooks.base.errors import Problem
 
 _OUR_TAG = re.compile(
-    r"<(?=\s{0,8}/?\s{0,8}(?:known|earlier|activity|conversation)\b)", re.IGNORECASE
+    r"<(?=\s{0,8}/?\s{0,8}(?:known|earlier|activity|conversation|requests)\b)", re.IGNORECASE
 )
 
 
@@ -60,6 +60,6 @@ def size(text: str) -> int:
     return len(json.dumps(text, ensure_ascii=False).encode())
 
 
-def dialogue(turns: Iterable[tuple[str, str]]) -> str:
+def dialogue(turns: Iterable[tuple[str, str]], separator: str = "\n\n") -> str:
     """One `ROLE: text` entry for each turn."""
-    return "\n\n".join(f"{role.upper()}: {text}" for role, text in turns if text)
+    return separator.join(f"{role.upper()}: {text}" for role, text in turns if text)

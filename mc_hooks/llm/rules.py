@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from mc_hooks.base.authorship import own_words
 from mc_hooks.base.records import Json
 from mc_hooks.llm.protocol import Reply, Request
 
@@ -51,9 +52,8 @@ _HERE = re.compile(r"\b(?:here|we|our|this (?:repo|repository|project|codebase))
 _EVERYWHERE = re.compile(
     r"\b(?:everywhere|(?:all|any|every)(?: of)?(?: my)? (?:project|repo)s?)\b", re.IGNORECASE
 )
-_NOT_THE_USERS = re.compile(
-    r"```.*?(?:```|\Z)|<(pasted\w*)[ >].*?(?:</\1>|\Z)|^(?:>|    |\t).*?$", re.S | re.M
-)
+# With no model to judge, these doubt more of a message than `own_words` does.
+_INDENTED = re.compile(r"^(?:    |\t).*$", re.MULTILINE)
 _INTRODUCES_A_PASTE = re.compile(
     r"\b(?:log|output|page|error|says|said|readme|e-?mail|docs?|issue|ticket|pasted?)\b"
     r"[^\n]{0,80}:[ \t]*\n",
@@ -82,7 +82,7 @@ class Rules:
 
 
 def _statements(message: str) -> Iterator[tuple[str, Json]]:
-    own = _NOT_THE_USERS.sub("\n", message)
+    own = own_words(_INDENTED.sub("", message))
     if paste := _INTRODUCES_A_PASTE.search(own):
         own = own[: paste.start()]
     for sentence in _SENTENCE_END.split(own):

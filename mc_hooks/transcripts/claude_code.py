@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mc_hooks.base import clock, tags
+from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json, stable_id
-from mc_hooks.transcripts import lines, outline, tools
+from mc_hooks.transcripts import lines, outline, tools, typed_ahead
 from mc_hooks.transcripts.events import (
     Event,
     Message,
@@ -25,17 +25,11 @@ _BOOKKEEPING = (
     "summary", "file-history-snapshot", "queue-operation", "permission-mode", "last-prompt",
     "custom-title", "ai-title", "attachment", "progress", "system",
 )  # fmt: skip
-_MACHINE_TAG = tags.named(
-    r"system-reminder|task-notification|command-name|command-message|local-command-\w+"
-    r"|bash-input|bash-stdout|bash-stderr|ide_\w+|user-prompt-submit-hook|teammate-message"
-    r"|mc-hooks-memory"
-)
 _WRAPPER_TAG = re.compile(r"</?(?:command-args|user-memory-input)>")
-_NOTICES = (
-    "[Request interrupted by user",
-    "Caveat: The messages below were generated",
-    "This session is being continued from a previous conversation",
-)
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<\s]{1,200})</command-name>\s*")
+_BARE_COMMAND = re.compile(r"/[\w:-]+")
+_OUR_OPENING = "You keep the long-term memory of a coding assistant."
+_OUR_ENDING = "</conversation>\n\nReply with the JSON object."
 _REJECTIONS = ("The user doesn't want to proceed", "The user doesn't want to take this action")
 _REASON = re.compile(r"(?:the user said|reason for the rejection):\s*(.*)", re.DOTALL)
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
@@ -53,27 +47,63 @@ def recognises(head: str) -> bool:
 
 
 def read(source: Source) -> Iterator[Event]:
-    waiting = tools.Waiting()
+    waiting, queue = tools.Waiting(), typed_ahead.Queue()
+    own_call: int | None = None
+    latest: Json = {}
     for offset, record in lines.objects(source):
-        if record.get("type") not in ("user", "assistant", "attachment"):
+        kind = record.get("type")
+        if kind == "queue-operation":
+            queue.apply(record, offset, as_text(record.get("sessionId")) or source.name)
+        if kind not in ("user", "assistant", "attachment") or record.get("isSidechain"):
             continue
-        if record.get("isSidechain"):
-            continue
+        latest = record
         role, said = message_in(record)
-        for block in blocks(as_object(record.get("message")).get("content")):
+        content = blocks(as_object(record.get("message")).get("content"))
+        is_prompt = kind == "user" and not record.get("isMeta") and not _has_results(content)
+        alias = None
+        if kind == "assistant":
+            yield from _typed_ahead(queue.before_reply(record), record, source)
+        elif is_prompt:
+            yield from _typed_ahead(queue.before_prompt(record), record, source)
+        elif (attachment := as_object(record.get("attachment"))).get("type") == "queued_command":
+            alias = queue.attached(attachment.get("prompt"))
+        if is_prompt and said:
+            own_call = offset if _is_own_call(said) else None
+        if own_call is not None:
+            continue
+        for block in content:
             if block.get("type") == "tool_result":
                 if call := waiting.pop(block.get("tool_use_id")):
                     yield _answered(call, block)
-            elif block.get("type") == "tool_use" and record["type"] == "assistant":
+            elif block.get("type") == "tool_use" and kind == "assistant":
                 where = _whereabouts(record, source, offset)
                 call = tools.call(block.get("name"), block.get("input"), **where)
                 call.id += f":{block.get('id')}"
                 yield from waiting.add(block.get("id"), call, offset)
         if said:
-            yield Message(role=role, text=said, **_whereabouts(record, source, offset))
-        if said and record["type"] == "user" and "toolUseResult" not in record:
+            yield Message(role=role, text=said, alias=alias, **_whereabouts(record, source, offset))
+        if said and is_prompt:
             yield from waiting.abandoned()
-    source.unanswered = waiting.offset()
+    yield from _typed_ahead(queue.at_end(), latest, source)
+    unfinished = (waiting.offset(), queue.offset(), own_call)
+    source.unanswered = min((at for at in unfinished if at is not None), default=None)
+
+
+def _has_results(content: list[Json]) -> bool:
+    return any(block.get("type") == "tool_result" for block in content)
+
+
+def _is_own_call(prompt: str) -> bool:
+    """Whether this is one of our own prompts, which `claude -p` saved as a session."""
+    return prompt.startswith(_OUR_OPENING) or prompt.endswith(_OUR_ENDING)
+
+
+def _typed_ahead(delivered: list[Json], neighbour: Json, source: Source) -> Iterator[Message]:
+    """The queue's lines name no folder or branch, so they take those of a line next to them."""
+    for line in delivered:
+        role, said = message_in(line)
+        if said and not _BARE_COMMAND.fullmatch(said):
+            yield Message(role=role, text=said, **_whereabouts(neighbour | line, source, 0))
 
 
 def message_in(record: Json) -> tuple[str, str]:
@@ -101,8 +131,7 @@ def message_in(record: Json) -> tuple[str, str]:
 
 def _users_words(block: Json, record: Json) -> str:
     if block.get("type") == "text":
-        text = _without_machine_text(as_text(block.get("text")) or "")
-        return "" if text.startswith(_NOTICES) else text
+        return _as_typed(as_text(block.get("text")) or "")
     if block.get("type") != "tool_result":
         return ""
     if answers := as_object(as_object(record.get("toolUseResult")).get("answers")):
@@ -114,11 +143,19 @@ def _users_words(block: Json, record: Json) -> str:
             found[1] if result.startswith(_REJECTIONS) and (found := _REASON.search(result)) else ""
         )
     canned = reason.startswith("The user wants to clarify these questions")
-    return "" if canned else _without_machine_text(reason)
+    return "" if canned else _as_typed(reason)
 
 
-def _without_machine_text(text: str) -> str:
-    return text and _WRAPPER_TAG.sub("", tags.without(_MACHINE_TAG, text)).strip()
+def _as_typed(text: str) -> str:
+    """The text without what Claude Code added, and with a slash command spelt as it was typed."""
+    words = _WRAPPER_TAG.sub("", authorship.without_machine_text(text)).strip()
+    if not (command := _COMMAND_NAME.match(words)):
+        return words
+    arguments = words[command.end() :]
+    # Commands that never reach Claude, such as /exit and /clear, are logged with their name first.
+    if not arguments and text.lstrip().startswith("<command-name>"):
+        return ""
+    return f"/{command[1]} {arguments}".strip()
 
 
 def _whereabouts(record: Json, source: Source, offset: int) -> dict[str, Any]:

@@ -19,6 +19,8 @@ class Event:
     title: str | None = None
     uuid: str | None = None
     """The id to show in provenance, where `id` had to add something to be unique."""
+    alias: str | None = None
+    """Another id, under which an earlier read of the unfinished file may have stored this."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -53,7 +55,7 @@ class Source:
     offset: int = 0
     """The end of the last whole line that was read."""
     unanswered: int | None = None
-    """The start of the first line whose tool call still waits for its result."""
+    """The start of the first line that must be read again, such as a call without its result."""
     skipped: int = 0
     """Lines and values that were past a limit."""
 
