@@ -14,7 +14,7 @@ from benchmarks.rig import Figure, scratch_home
 from mc_hooks.base import clock
 from mc_hooks.base.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation
 from mc_hooks.recall import injected
-from mc_hooks.sources import sources
+from mc_hooks.sources import declared
 from mc_hooks.store import capsules, graph, ledger, memories, observations, pins, projects
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.database import open_store
@@ -89,7 +89,7 @@ def compare(*homes: Path) -> list[Figure]:
 
 def build(home: Path, sessions: int) -> None:
     os.environ["MC_HOOKS_HOME"] = str(home)
-    sources.add(sources.Source("logs", "webhook"))
+    declared.add("logs", "webhook", {})
     writer, start = _Writer(sessions), clock.now() - SPAN
     with open_store() as db, transaction(db):
         db.execute("PRAGMA cache_size = -500000")

@@ -29,7 +29,7 @@ from mc_hooks.store import dailylog, graph, ledger, projects
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store
 from mc_hooks.transcripts import claude_code, lines
-from mc_hooks.transcripts.events import Source, as_object, as_text
+from mc_hooks.transcripts.events import Transcript, as_object, as_text
 
 __all__ = [
     "build_extraction_prompt",
@@ -63,7 +63,7 @@ def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], 
         return [], byte_offset, {"project": None, "branch": None}
     with open(transcript_path, "rb") as file:
         start = byte_offset if 0 <= byte_offset <= os.path.getsize(transcript_path) else 0
-        source = Source(file, Path(transcript_path).stem, file.seek(start))
+        source = Transcript(file, Path(transcript_path).stem, file.seek(start))
         for offset, record in lines.objects(source):
             if offset == source.offset:  # Its newline is not written yet.
                 break

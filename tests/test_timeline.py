@@ -5,7 +5,7 @@ import pytest
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Evidence, Memory, Observation
-from mc_hooks.sources import read
+from mc_hooks.sources import timelines
 from mc_hooks.store import graph, memories, observations
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store, scratch_store
@@ -23,7 +23,7 @@ def logs(isolated):
 
 def timeline(selector, **options):
     with open_store() as db:
-        return read.read(db, selector, EVERYTHING, **options)
+        return timelines.read(db, selector, EVERYTHING, **options)
 
 
 def texts(found):
@@ -136,8 +136,8 @@ def test_the_work_of_a_read_does_not_grow_with_the_store():
                 graph.link(db, f"m{n}", ["checkout"])
         steps = []
         db.set_progress_handler(lambda: steps.append(1), 100)
-        found = read.read(db, CHECKOUT, EVERYTHING, window=clock.now(), limit=10)
-        read.recent_events(db, "logs", limit=10)
+        found = timelines.read(db, CHECKOUT, EVERYTHING, window=clock.now(), limit=10)
+        timelines.recent_events(db, "logs", limit=10)
         db.set_progress_handler(None, 0)
         assert [each["id"] for each in found["items"][-2:]] == [f"o{n}", f"m{n}"]
         return len(steps)

@@ -166,5 +166,5 @@ from mc_hooks.store.database import open_store
 from mc_hooks.sources import triggers
 with open_store() as db:
     triggers.evaluate(db)
-sys.exit("yaml" in sys.modules)"""
+sys.exit("ruamel.yaml" in sys.modules or "pydantic" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,6 +1,6 @@
 """Reading text as people save it, and writing it so that a crash leaves the old or the new."""
 
-import codecs
+import io
 import os
 
 from mc_hooks.base.errors import Problem
@@ -8,27 +8,36 @@ from mc_hooks.base.errors import Problem
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import IO, TextIO
 
 
 def encoding_of(head: bytes) -> str:
-    """UTF-8 unless the first bytes show UTF-16. The codec drops a byte order mark."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(head) >= 4 and head[1] == head[3] == 0 and head[0] and head[2]:
-        return "utf-16-le"
-    if len(head) >= 4 and head[0] == head[2] == 0 and head[1] and head[3]:
-        return "utf-16-be"
-    return "utf-8-sig"
+    """UTF-8, UTF-16 or UTF-32, by the first bytes. The codec drops a byte order mark."""
+    from json import detect_encoding
+
+    return detect_encoding(head)
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """A small file's text, with plain newlines."""
-    with open(path, "rb") as file:
-        data = file.read()
+def open_text(file: "IO[bytes]", errors: str = "strict") -> "TextIO":
+    """An open file's text, with plain newlines."""
+    buffered = io.BufferedReader(file)  # type: ignore[type-var]
+    return io.TextIOWrapper(buffered, encoding_of(buffered.peek()), errors)
+
+
+def read_text(path: str | os.PathLike[str], limit: int = -1, errors: str = "strict") -> str:
     try:
-        return data.decode(encoding_of(data)).replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise Problem(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+        with open(path, "rb") as file, open_text(file, errors) as text:
+            return text.read(limit)
+    except UnicodeError:
+        raise Problem(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def mentions(path: str, name: str) -> bool:
+    """Whether a file may hold this name. It spares the hooks the imports that reading it needs."""
+    if not os.path.exists(path):
+        return False
+    with open(path, "rb") as file:
+        return name.encode() in file.read(1 << 20).replace(b"\0", b"").replace(b"_", b"-").lower()
 
 
 def write_text(

@@ -41,9 +41,8 @@ def lookup(name: str) -> tuple[Value, str]:
     if given := os.environ.get(variable(name), "").strip():
         return convert(name, given, variable(name)), variable(name)
     path = paths.home("config.toml")
-    source = files.read_text(path) if os.path.exists(path) else ""
     # Importing tomllib takes as long as starting Python, so hooks do it only when they must.
-    if name in canonical(source) and name in (stored := parse(source)):
+    if files.mentions(path, name) and name in (stored := parse(files.read_text(path))):
         return convert(name, stored[name], path), "config.toml"
     return DEFAULTS[name][0], "default"
 

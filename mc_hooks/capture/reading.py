@@ -16,7 +16,7 @@ from mc_hooks.store import transcripts as progress_of
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.transcripts import Progress
 from mc_hooks.transcripts import claude_code
-from mc_hooks.transcripts.events import Format, Source
+from mc_hooks.transcripts.events import Format, Transcript
 
 _DIGEST_BYTES = 4096
 
@@ -99,14 +99,14 @@ def naming(path: str, error: Exception) -> str:
 
 
 @contextmanager
-def _opened(path: str, from_hook: bool) -> Iterator[tuple[Format, Source]]:
+def _opened(path: str, from_hook: bool) -> Iterator[tuple[Format, Transcript]]:
     with ExitStack() as stack:
         try:
             found = stack.enter_context(transcripts.opened(Path(path)))
         except transcripts.UnknownFormat:
             if not from_hook:
                 raise
-            found = claude_code, Source(stack.enter_context(open(path, "rb")), Path(path).stem)
+            found = claude_code, Transcript(stack.enter_context(open(path, "rb")), Path(path).stem)
         yield found
 
 

@@ -10,11 +10,10 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.recall import scope
-from mc_hooks.sources import keys, read
-from mc_hooks.sources import sources as declared
+from mc_hooks.sources import declared, keys, timelines
 from mc_hooks.store.database import open_store
 
-LIMIT = click.IntRange(1, read.MAX_LIMIT)
+LIMIT = click.IntRange(1, timelines.MAX_LIMIT)
 
 
 @click.command(epilog=example("timeline service=checkout --window 7d", "timeline checkout"))
@@ -26,7 +25,7 @@ LIMIT = click.IntRange(1, read.MAX_LIMIT)
 def timeline(entity: str, window: int | None, limit: int, everything: bool, as_json: bool) -> None:
     """Show an entity's events and memories in time order, with its reference documents."""
     with open_store() as db:
-        found = read.read(
+        found = timelines.read(
             db, entity, scope.view(db, everything=everything), window=window, limit=limit
         )
     for warning in found["warnings"]:
@@ -55,7 +54,7 @@ def sources(name: str | None, limit: int, as_json: bool) -> None:
         _list(as_json)
         return
     with open_store() as db:
-        events = read.recent_events(db, name, limit=limit)
+        events = timelines.recent_events(db, name, limit=limit)
     if as_json:
         emit(events)
         return
@@ -82,7 +81,7 @@ def _list(as_json: bool) -> None:
             posts = f", posts to {trigger['posts_to']}" * bool(trigger["posts_to"])
             say(f"    trigger {trigger['name']}: {trigger['count']} × {watches}{posts}", dim=True)
     with open_store() as db:
-        if faults := read.faults(db):
+        if faults := timelines.faults(db):
             raise Problem("\n".join(faults))
 
 

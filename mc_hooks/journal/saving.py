@@ -12,7 +12,7 @@ from mc_hooks.base.secrets import shorten
 from mc_hooks.extract import learn
 from mc_hooks.journal.admission import Admission
 from mc_hooks.memory import corrections
-from mc_hooks.sources import keys, sources
+from mc_hooks.sources import declared, keys
 from mc_hooks.store import graph, observations, projects
 from mc_hooks.store.connection import Database, transaction
 
@@ -47,7 +47,7 @@ def remember(
     if scope not in (None, *SCOPES):
         raise Problem(f"the scope must be one of {', '.join(SCOPES)}, not {scope!r}")
     scope = scope or ("global" if category == "preferences" and by_user else "project")
-    kept_in = sources.memory_source(admission.name(source, "source"))
+    kept_in = declared.memory_source(admission.name(source, "source"))
     filed_under = key or admission.text(kept_in.key, "source's key")
     observation = Observation(
         str(uuid.uuid4()), "message", content, clock.now(), kept_in.name,
@@ -76,7 +76,7 @@ def remember(
 
 def _keep(db: Database, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
     name, entity_type = keys.entity_of(said.key or "")
-    names = [] if said.key == sources.FALLBACK_KEY else [name]  # That key names nothing.
+    names = [] if said.key == declared.FALLBACK_KEY else [name]  # That key names nothing.
     entities = {"entities": [{"name": each, "entity_type": entity_type} for each in names]}
     graph.add(db, entities, origin=said.id, project=said.repo, ts=said.ts)
     item = {

@@ -20,7 +20,7 @@ from mc_hooks.journal.values import cut
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
 from mc_hooks.recall import scope
-from mc_hooks.sources.read import read
+from mc_hooks.sources.timelines import read
 from mc_hooks.store.database import open_store
 
 HIT_CHARS = 400

@@ -16,7 +16,7 @@ from mc_hooks.extract import prompt
 from mc_hooks.llm import anthropic, claude
 from mc_hooks.setup import config, install
 from mc_hooks.setup.status import status
-from mc_hooks.sources import read, sources
+from mc_hooks.sources import declared, timelines
 from mc_hooks.store import database
 
 Result = tuple[str, str | None]
@@ -38,7 +38,7 @@ def examine() -> Iterator[Finding]:
         ("back end", _backend, "fix that, then: mc-hooks doctor"),
         ("database", _database, "fix that, then: mc-hooks doctor"),
         ("queue", _queue, "fix that, then: mc-hooks drain"),
-        ("sources", _sources, f"edit {sources.path()}"),
+        ("sources", _sources, f"edit {declared.path()}"),
     ]
     for name, check, fallback in checks:
         try:
@@ -143,7 +143,7 @@ def _queue() -> Iterator[Result]:
 
 
 def _sources() -> Iterator[Result]:
-    yield ", ".join(source.name for source in sources.load()) or "none declared", None
+    yield ", ".join(source.name for source in declared.load()) or "none declared", None
     with database.open_store() as db:
-        faults = read.faults(db)
-    yield from ((fault, f"fix that, or edit {sources.path()}") for fault in faults)
+        faults = timelines.faults(db)
+    yield from ((fault, f"fix that, or edit {declared.path()}") for fault in faults)

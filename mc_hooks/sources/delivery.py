@@ -9,7 +9,7 @@ import httpx2
 from mc_hooks.base import detach, errorlog
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, Observation
-from mc_hooks.sources import read, sources
+from mc_hooks.sources import declared, timelines
 from mc_hooks.store import observations, projects
 from mc_hooks.store.database import open_store
 from mc_hooks.store.visibility import View
@@ -36,7 +36,7 @@ def _deliver(firing_id: str) -> None:
             if not firing or firing.redacted or not (url := _url_of(firing)):
                 return
             view = View(projects.canonical(db, firing.repo))
-            body = {"firing": firing.to_json(), "timeline": read.read(db, firing.labels, view)}
+            body = {"firing": firing.to_json(), "timeline": timelines.read(db, firing.labels, view)}
         try:
             status = asyncio.run(_post(url, body, firing.id))
             fault, passing = f"HTTP {status}", status >= 500 or status in (408, 429)
@@ -50,8 +50,10 @@ def _deliver(firing_id: str) -> None:
 
 
 def _url_of(firing: Observation) -> str | None:
-    declared = sources.named(firing.provenance["source"]).triggers
-    return next((each.url for each in declared if each.name == firing.provenance["trigger"]), None)
+    triggers = declared.named(firing.provenance["source"]).triggers
+    return next(
+        (str(t.url) for t in triggers if t.url and t.name == firing.provenance["trigger"]), None
+    )
 
 
 async def _post(url: str, body: Json, id_: str) -> int:

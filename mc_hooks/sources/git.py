@@ -1,17 +1,22 @@
 """The git connector: a repository's commits and tags, as events."""
 
+from __future__ import annotations
+
 import os
 import subprocess
+from typing import TYPE_CHECKING
 
 from mc_hooks.base import errorlog
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import Masker
-from mc_hooks.sources import ingest, sources, triggers
-from mc_hooks.sources.sources import Source
+from mc_hooks.sources import declared, triggers, webhooks
 from mc_hooks.store import observations, projects, state
 from mc_hooks.store.connection import Database, transaction
+
+if TYPE_CHECKING:
+    from mc_hooks.sources.schema import Source
 
 MAX_COMMITS = 5000
 """One reading takes this many of the newest, and as many tags."""
@@ -23,7 +28,7 @@ _TAG = "%(refname:strip=2)%00%(objectname)%00%(creatordate:unix)%00%(contents:su
 def catch_up(db: Database) -> list[str]:
     """Store what is new in every git source, and return what went wrong."""
     faults = []
-    for source in sources.in_force():
+    for source in declared.in_force():
         try:
             if source.connector == "git" and _take_in(db, source):
                 triggers.evaluate(db)
@@ -40,10 +45,10 @@ def _take_in(db: Database, source: Source) -> bool:
     if tips == known:
         return False
     place, masker = Place(source.path), Masker()
-    key = source.config.get("key") or f"project={place.name}"
-    filed = Source(source.name, source.connector, source.config | {"key": key})
+    filed = source.model_copy(deep=True)
+    filed.config.key = source.config.key or f"project={place.name}"
     events = _commits(source, tips, known) + _tags(source)
-    prepared = [ingest.observation_of(filed, event, masker) for event in events]
+    prepared = [webhooks.observation_of(filed, event, masker) for event in events]
     with transaction(db):
         repo = projects.register(db, place)
         for observation in prepared:

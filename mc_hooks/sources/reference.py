@@ -10,8 +10,8 @@ from mc_hooks.base import errorlog, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import Masker
-from mc_hooks.sources import document, keys
-from mc_hooks.sources.sources import Source
+from mc_hooks.sources import keys, schema, yaml_file
+from mc_hooks.sources.schema import Source
 
 SUFFIXES = (".md", ".markdown", ".txt", ".rst")
 MAX_DOCUMENTS = 500
@@ -73,12 +73,11 @@ def _read(source: Source, path: Path) -> Document:
     if status.st_size > MAX_BYTES or not path.is_file():
         raise Problem(f"{path} is not a file of up to {MAX_BYTES:,} bytes")
     text = files.read_text(path)
-    labels = keys.labels_of(source.key) if "key" in source.config else {}
-    labels |= source.config.get("labels", {})
+    labels = keys.labels_of(source.key) if source.config.key else {}
+    labels |= source.config.labels
     if front := _FRONT_MATTER.match(text):
         text = text[front.end() :].removeprefix("---").lstrip("\n")
-        own = document.parse(str(path), front[0]).fields()
-        labels |= own["labels"].labels() if "labels" in own else {}
+        labels |= yaml_file.parse(str(path), front[0], schema.FRONT_MATTER).labels
     return Document(
         source.name, path, status.st_mtime_ns // 1_000_000, labels or {"": path.stem}, text
     )

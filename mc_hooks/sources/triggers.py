@@ -1,22 +1,111 @@
-"""The check that follows every write. With no trigger declared, it imports next to nothing."""
+"""The trigger engine. It runs after every write, over the events that came since its last run."""
 
+from __future__ import annotations
+
+import json
 import os
+import threading
+from collections import defaultdict
+from typing import TYPE_CHECKING
 
-from mc_hooks.base import errorlog, paths
-from mc_hooks.store.connection import Database
+from mc_hooks.base import clock, detach, errorlog, files
+from mc_hooks.base.records import Observation, stable_id
+from mc_hooks.sources import declared, keys
+from mc_hooks.store import observations, projects, state, timeline
+from mc_hooks.store.connection import Database, transaction
+
+if TYPE_CHECKING:
+    from mc_hooks.sources.schema import Source, Trigger
+
+_LAST_LOOK = "triggers"
 
 
 def evaluate(db: Database) -> None:
     """Call it outside any transaction. It never fails, for the write before it has succeeded."""
     try:
-        with open(paths.home("sources.yaml"), "rb") as file:
-            declared = b"trigger" in file.read(1 << 20).replace(b"\0", b"").lower()
-            saved = os.fstat(file.fileno()).st_mtime_ns // 1_000_000
-        if declared:
-            from mc_hooks.sources import firing
-
-            firing.run(db, saved)
-    except FileNotFoundError:
-        pass
+        if files.mentions(declared.path(), "trigger"):  # Otherwise no parser is imported.
+            _run(db, os.stat(declared.path()).st_mtime_ns // 1_000_000)
     except Exception as error:
         errorlog.record_once(f"triggers did not run: {errorlog.explain(error)}")
+
+
+def _run(db: Database, saved: int) -> None:
+    """`saved` is when sources.yaml last changed. A new trigger leaves alone what came before."""
+    watched = [source for source in declared.in_force() if source.triggers]
+    if not watched or _last_look(db) == [saved, timeline.last_seq(db)]:
+        return
+    fired = []
+    with transaction(db):
+        version, seen = _last_look(db)
+        for source in watched:
+            # A repository's history arrives all at once, and is no news.
+            since = saved if version != saved or source.connector == "git" else 0
+            events = list(timeline.arrived(db, source.name, after=seen, since=since))
+            for trigger in source.triggers if events else ():
+                fired += [(trigger, each) for each in _firings(db, source, trigger, events)]
+        state.put(db, _LAST_LOOK, json.dumps([saved, timeline.last_seq(db)]))
+    for trigger, firing in fired:
+        if trigger.url:
+            _deliver(firing)
+
+
+def _last_look(db: Database) -> list[int]:
+    return list(json.loads(state.get(db, _LAST_LOOK) or "[0, 0]"))
+
+
+def _firings(
+    db: Database, source: Source, trigger: Trigger, events: list[Observation]
+) -> list[Observation]:
+    """At most one for each project, since each has its own count and cooldown."""
+    wanted = [timeline.label_filter(db, *label) for label in trigger.selector.items()]
+    matching = defaultdict(list)
+    for event in events:
+        if all(w.is_in(event.labels) for w in wanted) and all(c.holds(event) for c in trigger.when):
+            matching[event.repo].append(event)
+    found = [
+        _record(source, trigger, matches[-1])
+        for repo, matches in matching.items()
+        if _fires(
+            db,
+            f"trigger:{source.name}:{trigger.name}:{projects.canonical(db, repo)}",
+            trigger,
+            matches,
+        )
+    ]
+    return observations.add(db, *found)
+
+
+def _fires(db: Database, mark: str, trigger: Trigger, matches: list[Observation]) -> bool:
+    """Count these matches with those before. Only their times are kept."""
+    last, times = json.loads(state.get(db, mark) or "[null, []]")
+    now = clock.now()
+    if last and 0 <= now - last < trigger.cooldown:
+        return False
+    times += [event.ts for event in matches]
+    ordered = sorted(times)
+    spans = zip(ordered, ordered[trigger.count - 1 :], strict=False)
+    fires = any(end - start <= trigger.window for start, end in spans)
+    state.put(db, mark, json.dumps([now, []] if fires else [last, times[-declared.MAX_COUNT :]]))
+    return fires
+
+
+def _record(source: Source, trigger: Trigger, cause: Observation) -> Observation:
+    """It has the event's id and none of its words, so that forgetting the event is enough."""
+    what = f"{trigger.count} events" if trigger.count > 1 else "an event"
+    return Observation(
+        id=stable_id(declared.FIRINGS, trigger.name, cause.id),
+        kind="message",
+        content=f"Trigger {trigger.name} fired on {what} from {source.name}",
+        ts=clock.now(),
+        source=declared.FIRINGS,
+        provenance={"trigger": trigger.name, "source": source.name, "event": cause.id},
+        repo=cause.repo,
+        key=keys.key_of(trigger.selector),
+        labels=trigger.selector,
+    )
+
+
+def _deliver(firing: Observation) -> None:
+    child = detach.start("mc_hooks.sources.delivery", firing.id)
+    if os.name == "posix":  # A server lives on, and would collect zombies.
+        threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()

@@ -15,7 +15,7 @@ _MANY = 2000
 
 
 @dataclass(frozen=True)
-class Wanted:
+class LabelFilter:
     """One label of a selector."""
 
     names: tuple[str, ...]
@@ -30,16 +30,16 @@ class Wanted:
         )
 
 
-def wanted(db: Database, name: str, value: str) -> Wanted:
+def label_filter(db: Database, name: str, value: str) -> LabelFilter:
     """A bare name, on either side, goes with any label that has its value."""
     key = graph.key_of(db, value)
     merged = graph.aliases_of(db, key)
     across = ENTITY_TYPES if merged and name in ENTITY_TYPES else ()  # A merge may join two types.
-    return Wanted((name, "", *across) if name else (), (key, *merged))
+    return LabelFilter((name, "", *across) if name else (), (key, *merged))
 
 
 def labelled(
-    db: Database, labels: list[Wanted], view: View, *, span: tuple[int, int], limit: int
+    db: Database, labels: list[LabelFilter], view: View, *, span: tuple[int, int], limit: int
 ) -> list[Observation]:
     """The newest observations with all of the labels: up to `limit` for each name of an entity."""
     given = view.parameters() | {"since": span[0], "until": span[1], "limit": limit}
@@ -59,9 +59,9 @@ def labelled(
 
 
 def naming(
-    db: Database, entity: Wanted, view: View, *, span: tuple[int, int], limit: int
+    db: Database, entity: LabelFilter, view: View, *, span: tuple[int, int], limit: int
 ) -> list[Memory]:
-    """An entity's newest memories, but for those that only repeat what was filed under it."""
+    """An entity's newest memories, except those whose observation has the entity's label."""
     given = view.parameters() | {"since": span[0], "until": span[1], "limit": limit}
     given |= {"key": entity.values[0], "values": each(entity.values)}
     tables = (

@@ -16,7 +16,7 @@ from mc_hooks.transcripts import (
     plain,
     streams,
 )
-from mc_hooks.transcripts.events import Format, Source
+from mc_hooks.transcripts.events import Format, Transcript
 
 # Plain text comes first: it may quote lines of the others, while they escape what they quote.
 FORMATS: tuple[Format, ...] = (plain, claude_code, codex, openclaw, opencode, chatgpt, claude_ai)
@@ -28,7 +28,7 @@ class UnknownFormat(Problem):
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[Format, Source]]:
+def opened(path: Path) -> Iterator[tuple[Format, Transcript]]:
     """A file's format, and the file at its start."""
     with io.BufferedReader(io.FileIO(str(path)), streams.CHUNK) as raw:
         if file := streams.unpacked(raw):
@@ -37,7 +37,7 @@ def opened(path: Path) -> Iterator[tuple[Format, Source]]:
                 head += file.read(size - len(head))
                 text = head.decode("utf-8-sig", "replace")
                 if found := next((each for each in FORMATS if each.recognises(text)), None):
-                    yield found, Source(streams.rewound(file, head), path.stem)
+                    yield found, Transcript(streams.rewound(file, head), path.stem)
                     return
                 if len(head) < size:
                     break

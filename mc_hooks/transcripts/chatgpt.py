@@ -10,8 +10,8 @@ from mc_hooks.transcripts import documents, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
     Message,
-    Source,
     ToolUse,
+    Transcript,
     as_object,
     as_text,
     lineage,
@@ -34,7 +34,7 @@ def recognises(head: str) -> bool:
     return bool(_NODE_FIELD.search(head) if mapped else _EMPTY.fullmatch(head))
 
 
-def read(source: Source) -> Iterator[Event]:
+def read(source: Transcript) -> Iterator[Event]:
     for conversation in documents.objects(source):
         yield from _conversation(conversation)
 

@@ -8,7 +8,7 @@ from mc_hooks.transcripts import documents, outline
 from mc_hooks.transcripts.events import (
     Event,
     Message,
-    Source,
+    Transcript,
     as_text,
     blocks,
     lineage,
@@ -26,7 +26,7 @@ def recognises(head: str) -> bool:
     return any("chat_messages" in each for each in outline.of_document(head))
 
 
-def read(source: Source) -> Iterator[Event]:
+def read(source: Transcript) -> Iterator[Event]:
     for conversation in documents.objects(source):
         title, began = (
             as_text(conversation.get("name")),

@@ -10,8 +10,8 @@ from mc_hooks.transcripts import lines, outline, tools, typed_ahead
 from mc_hooks.transcripts.events import (
     Event,
     Message,
-    Source,
     ToolUse,
+    Transcript,
     as_object,
     as_text,
     blocks,
@@ -46,7 +46,7 @@ def recognises(head: str) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Event]:
+def read(source: Transcript) -> Iterator[Event]:
     waiting, queue = tools.Waiting(), typed_ahead.Queue()
     own_call: int | None = None
     latest: Json = {}
@@ -98,7 +98,7 @@ def _is_own_call(prompt: str) -> bool:
     return prompt.startswith(_OUR_OPENING) or prompt.endswith(_OUR_ENDING)
 
 
-def _typed_ahead(delivered: list[Json], neighbour: Json, source: Source) -> Iterator[Message]:
+def _typed_ahead(delivered: list[Json], neighbour: Json, source: Transcript) -> Iterator[Message]:
     """The queue's lines name no folder or branch, so they take those of a line next to them."""
     for line in delivered:
         role, said = message_in(line)
@@ -158,7 +158,7 @@ def _as_typed(text: str) -> str:
     return f"/{command[1]} {arguments}".strip()
 
 
-def _whereabouts(record: Json, source: Source, offset: int) -> dict[str, Any]:
+def _whereabouts(record: Json, source: Transcript, offset: int) -> dict[str, Any]:
     session = as_text(record.get("sessionId")) or source.name
     uuid = as_text(record.get("uuid"))
     place = as_text(record.get("timestamp")) or str(offset)  # A re-save moves the offset.

@@ -10,8 +10,8 @@ from mc_hooks.transcripts import lines, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
     Message,
-    Source,
     ToolUse,
+    Transcript,
     as_object,
     as_text,
     blocks,
@@ -47,7 +47,7 @@ def recognises(head: str) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Event]:
+def read(source: Transcript) -> Iterator[Event]:
     where: dict[str, Any] = {"session": source.name}
     ids, waiting, begun = ContentIds(source.name), tools.Waiting(), False
     own: Json | None = None
@@ -91,7 +91,7 @@ def _is_old_header(record: Json) -> bool:
     )
 
 
-def _session(meta: Json, source: Source) -> dict[str, Any]:
+def _session(meta: Json, source: Transcript) -> dict[str, Any]:
     git = as_object(meta.get("git"))
     return {
         "session": as_text(meta.get("id")) or source.name,

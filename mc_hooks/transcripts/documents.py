@@ -9,68 +9,53 @@ from typing import Any
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.transcripts import streams
-from mc_hooks.transcripts.events import Source
+from mc_hooks.transcripts.events import Transcript
 from mc_hooks.transcripts.lines import MAX_DEPTH
 
 MAX_OBJECT_BYTES = 128 * 1024 * 1024
 
+_STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _HIGH, _LOW = rb"\\u[dD][89abAB][0-9a-fA-F]{2}", rb"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _ESCAPE = re.compile(rb"(\\\\|%b%b)|%b|%b" % (_HIGH, _LOW, _HIGH, _LOW))
 _ESCAPE_BYTES = b"\\u0123456789abcdefABCDEF"
 
 
-def objects(source: Source, *, split: str | None = None) -> Iterator[Json]:
+def objects(source: Transcript, *, split: str | None = None) -> Iterator[Json]:
     """The document if it is an object, else each object in its array, one at a time.
 
     An object whose array under `split` follows its other fields comes once for each item.
     """
-    stack: list[Any] = []
-    key, too_deep, size = "", 0, 0
+    from ijson import ObjectBuilder
+
+    builder, too_deep, size = ObjectBuilder(), 0, 0
+    stack = builder.containers
     for length, tokens in _parsed(source):
         size += length
         if size > MAX_OBJECT_BYTES:
             raise Problem(f"one conversation in the export is over {MAX_OBJECT_BYTES >> 20} MB")
         for kind, value in tokens:
-            opens = kind in ("start_map", "start_array")
-            closes = kind in ("end_map", "end_array")
-            if too_deep or (opens and len(stack) == MAX_DEPTH):
+            step = _STEPS.get(kind, 0)
+            if too_deep or len(stack) + step > MAX_DEPTH:
                 source.skipped += not too_deep
-                too_deep += opens - closes
-            elif kind == "map_key":
-                key = value
-            elif not stack:
-                stack += [{}] if kind == "start_map" else []
-            elif closes:
-                closed = stack.pop()
-                if not stack:
+                too_deep += step
+            elif stack or kind == "start_map":
+                # The parser can give floats itself, but then fails on integers past 64 bits.
+                builder.event(kind, float(value) if isinstance(value, Decimal) else value)
+                top = builder.value
+                if not stack or (step < 0 and stack[-1] is top.get(split) and len(top) > 1):
                     size = 0
-                    yield closed
-                elif split and stack[-1] is stack[0].get(split) and len(stack[0]) > 1:
-                    size = 0
-                    yield stack[0]
-                    stack[-1].clear()
-            else:
-                item = ({} if kind == "start_map" else []) if opens else _plain(value)
-                if isinstance(stack[-1], dict):
-                    stack[-1][key] = item
-                else:
-                    stack[-1].append(item)
-                if opens:
-                    stack.append(item)
+                    yield top
+                    if stack:
+                        stack[-1].clear()
 
 
-def _plain(value: Any) -> Any:
-    # The parser can give floats itself, but then fails on integers past 64 bits.
-    return float(value) if isinstance(value, Decimal) else value
-
-
-def _parsed(source: Source) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+def _parsed(source: Transcript) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
     """Each chunk's size and tokens. The tokens before a fault come out before it is raised."""
     import ijson
 
     tokens = ijson.sendable_list()
     parser = ijson.basic_parse_coro(tokens, multiple_values=True)
-    for chunk in chain(_mended(streams.recoded(source.file)), [None]):
+    for chunk in chain(_without_lone_surrogates(streams.recoded(source.file)), [None]):
         fault = None
         try:
             parser.close() if chunk is None else parser.send(chunk)
@@ -84,8 +69,8 @@ def _parsed(source: Source) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
             raise Problem(f"the export {fault}. What came before was read. Export it again.")
 
 
-def _mended(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Without lone surrogate escapes, which make the parser fail or drop what follows them."""
+def _without_lone_surrogates(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Their escapes make the parser fail or drop what follows them."""
     held = b""
     for chunk in chunks:
         text = held + chunk

@@ -46,7 +46,7 @@ class ToolUse(Event):
 
 
 @dataclass(slots=True)
-class Source:
+class Transcript:
     """An open transcript, as UTF-8 bytes."""
 
     file: BinaryIO
@@ -68,7 +68,7 @@ class Format(Protocol):
     def recognises(self, head: str) -> bool:
         """Whether a file that starts with this text is in this format."""
 
-    def read(self, source: Source) -> Iterator[Event]:
+    def read(self, source: Transcript) -> Iterator[Event]:
         """Its conversation and tool activity in order, without machine text."""
 
 

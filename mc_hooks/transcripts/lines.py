@@ -9,7 +9,7 @@ import orjson
 
 from mc_hooks.base.records import Json
 from mc_hooks.transcripts import streams
-from mc_hooks.transcripts.events import Source
+from mc_hooks.transcripts.events import Transcript
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
@@ -17,7 +17,7 @@ RECORD_START = re.compile(r'[^{\["]{0,16}(?=\{\s*")')
 """It passes over a byte order mark or a few stray characters."""
 
 
-def objects(source: Source) -> Iterator[tuple[int, Json]]:
+def objects(source: Transcript) -> Iterator[tuple[int, Json]]:
     """Each whole line that is an object, with its offset. A half-written last line waits."""
     while line := source.file.readline(MAX_LINE_BYTES):
         start, size, value = source.offset, len(line), None

@@ -10,8 +10,8 @@ from mc_hooks.transcripts import lines, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
     Message,
-    Source,
     ToolUse,
+    Transcript,
     as_object,
     as_text,
     blocks,
@@ -41,7 +41,7 @@ def recognises(head: str) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Event]:
+def read(source: Transcript) -> Iterator[Event]:
     session, folder = source.name.partition(".jsonl")[0], None
     ids, waiting = ContentIds(NAME), tools.Waiting()
     for _, record in lines.objects(source):

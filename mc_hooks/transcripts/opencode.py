@@ -9,7 +9,7 @@ from mc_hooks.transcripts import documents, outline, tools
 from mc_hooks.transcripts.events import (
     Event,
     Message,
-    Source,
+    Transcript,
     as_object,
     as_text,
     blocks,
@@ -27,7 +27,7 @@ def recognises(head: str) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Event]:
+def read(source: Transcript) -> Iterator[Event]:
     ids = ContentIds(NAME)
     for export in documents.objects(source, split="messages"):
         about = as_object(export.get("info"))

@@ -1,15 +1,14 @@
 """Conversations in Markdown or plain text."""
 
+import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
 
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold, stable_id
 from mc_hooks.transcripts import speakers
-from mc_hooks.transcripts.events import Event, Message, Source
+from mc_hooks.transcripts.events import Event, Message, Transcript
 from mc_hooks.transcripts.ids import ContentIds
 from mc_hooks.transcripts.speakers import Label
 
@@ -26,12 +25,16 @@ _HEADING = re.compile(r"#{1,6}\s+(.*)")
 _RULE = re.compile(r"\s*+(?:-{3,}|\*{3,}|_{3,}|={3,})?\s*")
 _MANUAL = re.compile(r"(?i)#+\s+(?:install\w*|usage|examples?|features|getting started|setup)\s*")
 _DATE = re.compile(
-    r"(?P<day>\d{4}[-/]\d\d[-/]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}|\d\d? [A-Za-z]{3,9},? \d{4})"
-    r"(?:(?:T|,? | at )(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)(?P<zone>Z|[+-]\d\d:?\d\d| UTC)?"
-    r"(?: ?(?P<half>[AP]M))?)?",
-    re.IGNORECASE,
+    r"(?i)(?:\d{4}[-/]\d\d[-/]\d\d|(?:MONTH \d\d?|\d\d? MONTH),? \d{4})"
+    r"(?:(?:T|,? | at )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC| ?[AP]M)?)?".replace(
+        "MONTH", "(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}"
+    )
 )
-_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y")
+# What is not UTF-8 was saved in Windows' own encoding.
+codecs.register_error(
+    "windows-1252",
+    lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end),  # type: ignore[union-attr]
+)
 
 
 def recognises(head: str) -> bool:
@@ -46,7 +49,7 @@ def recognises(head: str) -> bool:
     return len(prose) <= _MAX_INTRO_LINES and not any(map(_MANUAL.fullmatch, intro))
 
 
-def read(source: Source) -> Iterator[Event]:
+def read(source: Transcript) -> Iterator[Event]:
     lines = _lines(_text(source))
     if not (turns := _turns(lines)):
         return
@@ -72,16 +75,13 @@ def read(source: Source) -> Iterator[Event]:
         )
 
 
-def _text(source: Source) -> str:
+def _text(source: Transcript) -> str:
     data = source.file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise Problem(
             f"a conversation in plain text can be {MAX_BYTES >> 20} MB at most. Split it."
         )
-    text = data.decode("utf-8-sig", "replace")
-    # If nothing beyond ASCII was valid UTF-8, it was saved in Windows' own encoding.
-    legacy = not data.isascii() and len(text) == len(data)
-    return data.decode("cp1252", "replace") if legacy else text
+    return data.decode("utf-8-sig", "windows-1252")
 
 
 def _lines(text: str) -> list[str]:
@@ -149,12 +149,9 @@ def _date(text: str) -> str | None:
     """The date in a text, in ISO form. One such as 01/02/2026 is ambiguous, so it is none."""
     if not (found := _DATE.search(text)):
         return None
-    for form in _DAYS:
-        with suppress(ValueError):
-            day = datetime.strptime(found["day"].replace(",", ""), form)
-            hour, _, rest = (found["time"] or "0:00").partition(":")
-            half = (found["half"] or "").upper()
-            hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
-            zone = (found["zone"] or "").upper().replace(" UTC", "Z")
-            return f"{day.date()}T{hours:02}:{rest}{zone}"
-    return None
+    from dateutil import parser
+
+    try:
+        return parser.parse(found[0].upper()).isoformat()
+    except (ValueError, OverflowError):
+        return None

@@ -1,6 +1,5 @@
 """A file as UTF-8 bytes, however it was saved or packed."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
@@ -23,9 +22,9 @@ def unpacked(file: "io.BufferedReader[io.FileIO]") -> BinaryIO | None:
         text = _unzipped(file)
         first = next(text, None)
         return None if first is None else _stream(chain([first], text))
-    if b"\r" in start and b"\n" not in start:  # Lines that end in CR alone.
-        return _stream(chunk.replace(b"\r", b"\n") for chunk in recoded(file))
-    if files.encoding_of(start) == "utf-8-sig":
+    ends_in_cr = b"\r" in start and b"\n" not in start
+    zeroed = start.startswith(bytes(4))  # By a crash. The later lines are good.
+    if zeroed or (files.encoding_of(start).startswith("utf-8") and not ends_in_cr):
         return file
     return _stream(recoded(file))
 
@@ -33,20 +32,15 @@ def unpacked(file: "io.BufferedReader[io.FileIO]") -> BinaryIO | None:
 def rewound(file: BinaryIO, head: bytes) -> BinaryIO:
     """The file at its start again, after `head` was read from it."""
     if not file.seekable():
-        return _stream(chain([head], _chunks(file)))
+        return _stream(chain([head], iter(partial(file.read, CHUNK), b"")))
     file.seek(0)
     return file
 
 
 def recoded(file: IO[bytes]) -> Iterator[bytes]:
     """Chunks of valid UTF-8, without a byte order mark."""
-    start = file.read(4)
-    texts = codecs.iterdecode(chain([start], _chunks(file)), files.encoding_of(start), "replace")
-    return (text.encode() for text in texts)
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, CHUNK), b"")
+    with files.open_text(file, "replace") as text:
+        yield from map(str.encode, iter(partial(text.read, CHUNK), ""))
 
 
 def _unzipped(file: BinaryIO) -> Iterator[bytes]:

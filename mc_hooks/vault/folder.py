@@ -97,7 +97,6 @@ def text_of(file: Path) -> str:
     """The text of a file however it was saved. Empty for one that is huge or cannot be read."""
     with contextlib.suppress(OSError):
         if file.is_file() and file.stat().st_size <= _MAX_BYTES:
-            data = file.read_bytes()
-            text = data.decode(files.encoding_of(data), "replace").replace("\r\n", "\n")
+            text = files.read_text(file, errors="replace")
             return "" if text.count("\ufffd", 0, 4096) > 1000 else text  # A picture, say.
     return ""

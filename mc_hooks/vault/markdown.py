@@ -1,10 +1,11 @@
 """Making any text safe as a line, a link, a file name or front matter."""
 
+import io
 import re
 import unicodedata
 from functools import lru_cache
 
-import yaml
+from ruamel.yaml import YAML
 
 from mc_hooks.base.records import Json, fold
 
@@ -62,10 +63,12 @@ def link(name: str, label: str = "") -> str:
 def document(properties: Json, blocks: list[str]) -> str:
     """Front matter with one line for each property that has a value, then the blocks."""
     given = {name: _one_line(value) for name, value in properties.items() if value}
-    front = yaml.safe_dump(
-        given, sort_keys=False, allow_unicode=True, default_flow_style=None, width=1 << 20
-    )
-    return f"---\n{front}---\n\n" + "\n\n".join(filter(None, blocks)) + "\n"
+    yaml = YAML(typ="safe", pure=True)
+    yaml.width, yaml.sort_base_mapping_type_on_output = 1 << 20, False  # type: ignore[assignment]
+    yaml.version = 1, 1  # It quotes words such as "no", which some readers take as false.
+    yaml.dump(given, front := io.StringIO())
+    lines = front.getvalue().removeprefix("%YAML 1.1\n")
+    return f"{lines}---\n\n" + "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _one_line(value: object) -> object:

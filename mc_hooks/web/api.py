@@ -5,9 +5,7 @@ from starlette.responses import JSONResponse, Response
 
 from mc_hooks import journal
 from mc_hooks.base import clock
-from mc_hooks.sources import ingest as ingesting
-from mc_hooks.sources import read as reading
-from mc_hooks.sources import sources
+from mc_hooks.sources import declared, timelines, webhooks
 from mc_hooks.store.connection import Database
 from mc_hooks.store.visibility import EVERYTHING
 from mc_hooks.web import inputs
@@ -20,22 +18,24 @@ def remember(request: Request, db: Database) -> Response:
 
 
 def ingest(request: Request, db: Database) -> Response:
-    events = ingesting.parse_body(request.state.body)
-    return JSONResponse(ingesting.ingest(db, request.path_params["source"], events), 202)
+    events = webhooks.parse_body(request.state.body)
+    return JSONResponse(webhooks.ingest(db, request.path_params["source"], events), 202)
 
 
 def read(request: Request, db: Database) -> Response:
     given = inputs.json_object(request, "selector", "window", "limit")
     window = None if given.get("window") is None else clock.duration(f"{given['window']!s:.60}")
-    limit = inputs.number("limit", given.get("limit", 200), reading.MAX_LIMIT)
-    return JSONResponse(reading.read(db, given["selector"], EVERYTHING, window=window, limit=limit))
+    limit = inputs.number("limit", given.get("limit", 200), timelines.MAX_LIMIT)
+    return JSONResponse(
+        timelines.read(db, given["selector"], EVERYTHING, window=window, limit=limit)
+    )
 
 
 def list_sources(request: Request, db: Database) -> Response:
-    return JSONResponse([source.to_json() for source in sources.load()])
+    return JSONResponse([source.to_json() for source in declared.load()])
 
 
 def events(request: Request, db: Database) -> Response:
-    limit = inputs.number("limit", inputs.query(request, "limit") or 50, reading.MAX_LIMIT)
+    limit = inputs.number("limit", inputs.query(request, "limit") or 50, timelines.MAX_LIMIT)
     name, before = request.path_params["source"], inputs.query(request, "before") or None
-    return JSONResponse(reading.recent_events(db, name, limit=limit, before=before))
+    return JSONResponse(timelines.recent_events(db, name, limit=limit, before=before))

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from mc_hooks.base import errorlog
 from mc_hooks.base.errors import Problem
-from mc_hooks.sources.sources import UnknownSource
+from mc_hooks.sources.declared import UnknownSource
 from mc_hooks.store.connection import Database
 from mc_hooks.store.database import Damaged, open_store
 from mc_hooks.web import api, entities, health, memories, sessions, sources

@@ -6,7 +6,7 @@ from starlette.responses import Response
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold
 from mc_hooks.memory import merging
-from mc_hooks.sources import read
+from mc_hooks.sources import timelines
 from mc_hooks.store import browse, graph
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database
@@ -35,7 +35,7 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
     key = graph.key_of(db, inputs.query(request, "name"))
     # Many items can share a time, so the cursor also counts those that were shown with it.
     until, shown = inputs.cursor(request) or (None, 0)
-    timeline = read.read(db, {"": key}, EVERYTHING, until=until, limit=PAGE + shown)
+    timeline = timelines.read(db, {"": key}, EVERYTHING, until=until, limit=PAGE + shown)
     newest_first = timeline["items"][::-1]
     times = [item["ts"] for item in newest_first]
     return page(

@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Collection
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
+from pydantic import Field, TypeAdapter, ValidationError, create_model
 from starlette.requests import Request
 
+from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
-from mc_hooks.base.secrets import MAX_DEPTH
 from mc_hooks.store.browse import Cursor
 
 _MAX_FIELDS = 50
@@ -23,20 +25,16 @@ def form(request: Request) -> dict[str, str]:
     return {name: value.replace("\r\n", "\n") for name, value in fields}
 
 
-def json_object(request: Request, *allowed: str) -> Json:
-    """The first key is required. Any that would be ignored is refused, as a likely mistake."""
-    try:
-        given = json.loads(request.state.body)
-    except RecursionError:
-        raise Problem(f"bad JSON: it is nested more than {MAX_DEPTH} levels deep") from None
-    except ValueError as error:
-        raise Problem(f"bad JSON: {error}") from None
-    if not isinstance(given, dict):
-        raise Problem(f"the body must be a JSON object with `{allowed[0]}`")
-    if unknown := given.keys() - allowed:
-        raise Problem(f"the key {min(unknown)!r:.60} is not one of {', '.join(allowed)}")
-    if given.get(allowed[0]) is None:
-        raise Problem(f"`{allowed[0]}` is missing")
+def json_object(request: Request, required: str, *optional: str) -> Json:
+    """A key that would be ignored is refused, as a likely mistake."""
+    fields: Json = {required: (Any, ...)} | dict.fromkeys(optional, (Any, None))
+    model = create_model("Body", __config__={"extra": "forbid"}, **fields)
+    try:  # Pydantic's own parser refuses a byte order mark and lone surrogates.
+        given: Json = json.loads(request.state.body)
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise Problem(f"bad JSON: {cause}") from None
+    validation.check(model, given)
     return given
 
 
@@ -51,9 +49,10 @@ def choice(name: str, given: str | None, choices: Collection[str], default: str 
 
 
 def number(name: str, given: object, highest: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}", str(given)) or not 1 <= int(str(given)) <= highest:
-        raise Problem(f"{name} must be a whole number from 1 to {highest:,}, not {given!r:.60}")
-    return int(str(given))
+    try:
+        return TypeAdapter[int](Annotated[int, Field(ge=1, le=highest)]).validate_python(str(given))
+    except ValidationError:
+        raise Problem(f"{name} must be a whole number from 1 to {highest:,}") from None
 
 
 def cursor(request: Request) -> Cursor | None:

@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
-from mc_hooks.sources import read, sources
+from mc_hooks.sources import declared, timelines
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database
 from mc_hooks.web import inputs
@@ -12,18 +12,20 @@ from mc_hooks.web.replies import go, page
 
 
 def listing(request: Request, db: Database, problem: Problem | None = None) -> Response:
-    faults = read.faults(db)
+    faults = timelines.faults(db)
     try:
-        sources.load()
+        declared.load()
     except Problem as mistake:
         faults.insert(0, f"{mistake}. Until it is fixed, the last good version applies.")
     return page(
         request,
         "sources",
         400 if problem else 200,
-        sources=[(each, read.recent_events(db, each.name, limit=3)) for each in sources.in_force()],
-        connectors=sources.CONNECTORS,
-        path=sources.path(),
+        sources=[
+            (each, timelines.recent_events(db, each.name, limit=3)) for each in declared.in_force()
+        ],
+        connectors=declared.CONNECTORS,
+        path=declared.path(),
         faults=faults,
         draft=inputs.form(request),
         problem=problem,
@@ -31,9 +33,9 @@ def listing(request: Request, db: Database, problem: Problem | None = None) -> R
 
 
 def one(request: Request, db: Database) -> Response:
-    source = sources.named(inputs.query(request, "name"))
+    source = declared.named(inputs.query(request, "name"))
     before = inputs.query(request, "from") or None
-    events = read.recent_events(db, source.name, limit=PAGE + 1, before=before)
+    events = timelines.recent_events(db, source.name, limit=PAGE + 1, before=before)
     return page(
         request,
         "source",
@@ -47,12 +49,12 @@ def add(request: Request, db: Database) -> Response:
     form = {name: value.strip() for name, value in inputs.form(request).items()}
     name, connector = form.pop("name", ""), form.pop("connector", "")
     try:
-        sources.add(sources.Source(name, connector, {k: v for k, v in form.items() if v}))
+        declared.add(name, connector, {k: v for k, v in form.items() if v})
     except Problem as problem:
         return listing(request, db, problem)
     return go("/source", name=name, did="add")
 
 
 def remove(request: Request, db: Database) -> Response:
-    sources.remove(inputs.query(request, "name"))
+    declared.remove(inputs.query(request, "name"))
     return go("/sources", did="remove")

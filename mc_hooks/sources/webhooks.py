@@ -1,23 +1,28 @@
 """Events that other programs send: logs, deploys, alerts."""
 
+from __future__ import annotations
+
+import io
 import json
 import os
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mc_hooks.base import clock, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
 from mc_hooks.base.secrets import MAX_DEPTH, Masker
-from mc_hooks.sources import keys, sources, triggers
-from mc_hooks.sources.sources import Source
+from mc_hooks.sources import declared, keys, triggers
 from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database, transaction
+
+if TYPE_CHECKING:
+    from mc_hooks.sources.schema import Source
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_EVENTS = 10_000
 MAX_CHARS = 16_000
-"""A longer text loses its middle."""
+"""A longer text is truncated in the middle."""
 MAX_EXTRA_BYTES = 64 * 1024
 
 _NOT_SPACE = re.compile(r"\S")
@@ -28,7 +33,7 @@ def parse_body(data: bytes) -> list[Json]:
     if len(data) > MAX_BYTES:
         raise Problem(f"the body is over the limit of {MAX_BYTES:,} bytes")
     try:
-        text = data.decode(files.encoding_of(data))
+        text = files.open_text(io.BytesIO(data)).read()
     except UnicodeDecodeError as error:
         raise Problem(f"the body is not UTF-8 text (byte {error.start})") from None
     decoder, events = json.JSONDecoder(), []
@@ -54,7 +59,7 @@ def parse_body(data: bytes) -> list[Json]:
 
 def ingest(db: Database, source_name: str, events: list[Json]) -> Json:
     """Store all of the events, or none if one is wrong."""
-    source = sources.named(source_name, "webhook")
+    source = declared.named(source_name, "webhook")
     _check_shape(events, len(events))
     masker, prepared = Masker(), []
     for number, event in enumerate(events, 1):
@@ -64,8 +69,8 @@ def ingest(db: Database, source_name: str, events: list[Json]) -> Json:
             raise Problem(f"event {number}: {problem}") from None
     triggers.evaluate(db)  # A trigger that was just declared starts from here.
     with transaction(db):
-        project = source.config.get("project")
-        repo = project and projects.register_named(db, project)
+        project = source.config.project
+        repo = projects.register_named(db, project) if project else None
         for observation in prepared:
             observation.repo = repo
         added = observations.add(db, *prepared)
@@ -103,9 +108,9 @@ def _labels(source: Source, key: object, labels: object, masker: Masker) -> dict
     if key is not None and not isinstance(key, str):
         raise Problem("`key` has to be text, such as service=checkout")
     own = (keys.labels_of(key) if key else {}) | keys.checked({} if labels is None else labels)
-    found = source.config.get("labels", {}) | own
+    found = source.config.labels | own
     named = key or any(name in ENTITY_TYPES for name in own)
-    if not found or ("key" in source.config and not named):
+    if not found or (source.config.key and not named):
         found = keys.labels_of(source.key) | found
     return keys.checked(masker.json(found))
 

@@ -3,10 +3,10 @@
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
-from mc_hooks.sources import git, keys, reference, sources
+from mc_hooks.sources import declared, git, keys, reference
 from mc_hooks.store import graph, observations, projects, timeline
 from mc_hooks.store.connection import Database
-from mc_hooks.store.timeline import Wanted
+from mc_hooks.store.timeline import LabelFilter
 from mc_hooks.store.visibility import View
 
 MAX_LIMIT = 10_000
@@ -32,7 +32,7 @@ def read(
     _check(limit)
     faults = git.catch_up(db)
     kind, name = keys.main_label(labels)
-    wanted = [timeline.wanted(db, *label) for label in ({kind: name} | labels).items()]
+    wanted = [timeline.label_filter(db, *label) for label in ({kind: name} | labels).items()]
     known = graph.profile(db, wanted[0].values[0], view, kind)
     typed = kind in ENTITY_TYPES
     namesake = known and typed and known.type not in (*wanted[0].names, "unknown")
@@ -60,7 +60,7 @@ def recent_events(
     db: Database, source_name: str, *, limit: int = 50, before: str | int | None = None
 ) -> list[Json]:
     """Newest first. For the next page, `before` is the last event's `id`; a time works too."""
-    source = sources.named(source_name)
+    source = declared.named(source_name)
     _check(limit)
     if source.connector == "reference":
         found = [] if before else reference.documents(source)[0]
@@ -73,7 +73,7 @@ def recent_events(
 
 def faults(db: Database) -> list[str]:
     """What is wrong with the repositories and documents that the sources name."""
-    libraries = [source for source in sources.in_force() if source.connector == "reference"]
+    libraries = [source for source in declared.in_force() if source.connector == "reference"]
     return git.catch_up(db) + [f for source in libraries for f in reference.documents(source)[1]]
 
 
@@ -100,7 +100,7 @@ def _described(db: Database, said: list[Observation]) -> list[Json]:
 def _item(observation: Observation, memory: Memory | None) -> Json:
     """What was remembered is one item: the observation, in its memory's present words."""
     item = observation.to_json() | {"key": observation.key, "labels": observation.labels}
-    if observation.source == sources.FIRINGS:
+    if observation.source == declared.FIRINGS:
         item["type"] = "trigger"
     if memory:
         item |= {"memory": memory.id, "category": memory.category, "status": memory.status}
@@ -109,11 +109,13 @@ def _item(observation: Observation, memory: Memory | None) -> Json:
     return item
 
 
-def _references(db: Database, wanted: list[Wanted], view: View) -> tuple[list[Json], list[str]]:
+def _references(
+    db: Database, wanted: list[LabelFilter], view: View
+) -> tuple[list[Json], list[str]]:
     """A document belongs to the entity, unless another of its labels contradicts the selector."""
     found, unreadable = [], []
-    for source in sources.in_force():
-        project = source.config.get("project")
+    for source in declared.in_force():
+        project = source.config.project
         if source.connector == "reference" and (
             view.everything
             or not project
