@@ -306,3 +306,27 @@ def test_a_missing_repository_or_document_is_reported_and_hides_nothing_else(mc)
     for complaint in (shown.stderr, mc("sources", code=1).stderr):
         assert "source code: git cannot read" in complaint
         assert "source docs:" in complaint
+
+
+def test_a_project_that_is_switched_off_takes_no_commits_or_events(mc, shop):
+    by_name = "- {name: named, connector: webhook, config: {project: shop}}\n"
+    code = f"- {{name: code, connector: git, config: {{path: '{shop}'}}}}\n"
+    declare(LOGS + f"  config: {{project: '{shop}'}}\n" + by_name + code)
+    post({"content": "before"})
+    (shop / ".mc-hooks-off").touch()
+    for source in ("logs", "named"):
+        with pytest.raises(Problem, match="switched off"):
+            post({"content": "during"}, source=source)
+    assert (recent("code"), recent("named"), len(recent())) == ([], [], 1)
+    (shop / ".mc-hooks-off").unlink()
+    assert len(recent("code")) == 1
+
+
+def test_the_mcp_timeline_stores_no_commit_and_shows_those_of_the_worker(mc, shop, chat):
+    from mc_hooks.mcp import tools
+
+    declare(f"- {{name: code, connector: git, config: {{path: '{shop}'}}}}\n")
+    assert tools.timeline("project=shop", all=True)["items"] == []
+    assert sql("SELECT 1 FROM observations") == []
+    mc.hook(chat.turn("Hello.").event())
+    assert "Start" in tools.timeline("project=shop", all=True)["items"][0]["content"]

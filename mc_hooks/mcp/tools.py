@@ -175,7 +175,9 @@ def timeline(
     order of events matters, as in an incident. For an open question, use `search`."""
     with _explained(), open_store() as db:
         back = clock.duration(window) if window else None
-        found = read(db, key, scope.view(db, everything=all), window=back, limit=limit)
+        found = read(
+            db, key, scope.view(db, everything=all), window=back, limit=limit, read_only=True
+        )
     found["items"] = [
         _compact(item) | {"date": clock.minute(item["ts"])} for item in found["items"]
     ]

@@ -39,12 +39,14 @@ def catch_up(db: Database) -> list[str]:
 
 
 def _take_in(db: Database, source: Source) -> bool:
+    if (place := Place(source.path)).is_off():
+        return False
     mark = f"git:{source.name}"
     tips = _git(source, "rev-parse", "--branches", "--tags").split()
     known = (state.get(db, mark) or "").split()
     if tips == known:
         return False
-    place, masker = Place(source.path), Masker()
+    masker = Masker()
     filed = source.model_copy(deep=True)
     filed.config.key = source.config.key or f"project={place.name}"
     events = _commits(source, tips, known) + _tags(source)

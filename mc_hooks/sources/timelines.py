@@ -20,17 +20,18 @@ def read(
     window: int | None = None,
     until: int | None = None,
     limit: int = 200,
+    read_only: bool = False,
 ) -> Json:
     """The newest `limit` items of the last `window` ms, oldest first, and the documents.
 
     An item has `id`, `type` (`observation`, `memory` or `trigger`), `ts`, `source` and `content`.
-    With `until`, later items are left out.
+    With `until`, later items are left out. New commits are stored first, unless `read_only`.
     """
     labels = keys.labels_of(selector) if isinstance(selector, str) else keys.checked(selector)
     if not labels:
         raise Problem('a selector needs a label, such as {"service": "checkout"}')
     _check(limit)
-    faults = git.catch_up(db)
+    faults = [] if read_only else git.catch_up(db)
     kind, name = keys.main_label(labels)
     wanted = [timeline.label_filter(db, *label) for label in ({kind: name} | labels).items()]
     known = graph.profile(db, wanted[0].values[0], view, kind)

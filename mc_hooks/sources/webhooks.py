@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mc_hooks.base import clock, files
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
 from mc_hooks.base.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
 from mc_hooks.base.secrets import MAX_DEPTH, Masker
 from mc_hooks.sources import declared, keys, triggers
@@ -60,6 +61,9 @@ def parse_body(data: bytes) -> list[Json]:
 def ingest(db: Database, source_name: str, events: list[Json]) -> Json:
     """Store all of the events, or none if one is wrong."""
     source = declared.named(source_name, "webhook")
+    project = source.config.project
+    if project and _is_off(db, project):
+        raise Problem(f"nothing was stored: the project {project} is switched off")
     _check_shape(events, len(events))
     masker, prepared = Masker(), []
     for number, event in enumerate(events, 1):
@@ -69,7 +73,6 @@ def ingest(db: Database, source_name: str, events: list[Json]) -> Json:
             raise Problem(f"event {number}: {problem}") from None
     triggers.evaluate(db)  # A trigger that was just declared starts from here.
     with transaction(db):
-        project = source.config.project
         repo = projects.register_named(db, project) if project else None
         for observation in prepared:
             observation.repo = repo
@@ -101,6 +104,13 @@ def observation_of(source: Source, event: Json, masker: Masker) -> Observation:
         key=keys.key_of(dict([keys.main_label(labels)])),
         labels=labels,
     )
+
+
+def _is_off(db: Database, project: str) -> bool:
+    folders = projects.folders(db, projects.find_named(db, project))
+    if os.path.isabs(folder := os.path.expanduser(project)):
+        folders.append(folder)
+    return any(Place(folder).is_off() for folder in folders)
 
 
 def _labels(source: Source, key: object, labels: object, masker: Masker) -> dict[str, str]:
