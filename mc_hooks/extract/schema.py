@@ -1,8 +1,9 @@
 """The reply's schema. One file drives both the request and the validation."""
 
 import json
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from math import isnan
 from typing import Any
 
 from mc_hooks.base import files, paths
@@ -10,6 +11,7 @@ from mc_hooks.base.records import Json
 
 MAX_ITEMS = 200
 """In one list."""
+_CATCH_ALLS = ("unknown", "related_to")
 
 
 @cache
@@ -33,60 +35,38 @@ def for_request(node: Any = None) -> Any:
 
 def clean(extraction: object) -> Json | None:
     """The valid part of an extraction, or None if it has none of the expected lists."""
-    given = _lower_keys(extraction)
-    return {
-        name: list(_valid_items(given[name], list_["items"]["$ref"].rpartition("/")[2]))
-        for name, list_ in schema()["properties"].items()
-        if name in given
-    } or None
+    return _valid(extraction, schema()) or None
 
 
-def _valid_items(given: Any, kind: str) -> Iterator[Json]:
-    shape = schema()["$defs"][kind]
-    for raw in (given if isinstance(given, list) else [given])[:MAX_ITEMS]:
-        fields = {shape["required"][0]: raw} if isinstance(raw, str) else _lower_keys(raw)
-        item = {
-            name: value
-            for name, rule in shape["properties"].items()
-            if name in fields and (value := _coerce(fields[name], rule)) is not None
-        }
-        for error in list(_validator(kind).iter_errors(item)):
-            if error.path:  # A bad field costs only itself, unless the item needs it.
-                item.pop(str(error.path[0]), None)
-                fallback = {"entity_type": "unknown", "relationship_type": "related_to"}
-                item |= {name: value for name, value in fallback.items() if name == error.path[0]}
-        if all(name in item for name in shape["required"]):
-            yield item
-
-
-def _coerce(value: Any, rule: Json) -> Any:
-    """What a model most likely meant by a value of the wrong type."""
-    if rule["type"] == "array":
-        listed = value if isinstance(value, list) else [value]
-        names = (_lower_keys(item).get("name", item) for item in listed[:MAX_ITEMS])
-        return [name.strip() for name in names if isinstance(name, str) and name.strip()]
-    if rule["type"] == "string":
-        if isinstance(value, list) and "minLength" not in rule:  # Cues often come as a list.
-            value = " ".join(each for each in value if isinstance(each, str))
-        if not isinstance(value, str):
-            return None
-        return (
-            "_".join(value.lower().replace("-", " ").split()) if "enum" in rule else value.strip()
-        )
-    try:
-        number = min(max(float(value), rule["minimum"]), rule["maximum"])
-        return None if number != number else round(number) if rule["type"] == "integer" else number
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
-def _lower_keys(value: object) -> Json:
-    items = value.items() if isinstance(value, dict) else ()
-    return {str(key).strip().lower(): item for key, item in items}
-
-
-@cache
-def _validator(kind: str) -> Any:
+def _valid(value: Any, rule: Json) -> Any:
+    """What a model most likely meant by a value, or None if the schema rejects even that."""
     from jsonschema import Draft202012Validator
 
-    return Draft202012Validator(schema()["$defs"][kind])
+    if "$ref" in rule:
+        rule = schema()["$defs"][rule["$ref"].rpartition("/")[2]]
+    match rule["type"], value:
+        case "object", str() if "required" in rule:
+            return _valid({rule["required"][0]: value}, rule)
+        case "object", dict():
+            given = {str(name).strip().lower(): each for name, each in value.items()}
+            fields = {n: _valid(given[n], r) for n, r in rule["properties"].items() if n in given}
+            value = {name: each for name, each in fields.items() if each is not None}
+        case "array", _:
+            listed = value[:MAX_ITEMS] if isinstance(value, list) else [value]
+            value = [kept for each in listed if (kept := _valid(each, rule["items"]))]
+        case "string", {"name": str(name)}:
+            return _valid(name, rule)
+        case "string", list() if "minLength" not in rule:  # Cues often come as a list.
+            return _valid(" ".join(each for each in value if isinstance(each, str)), rule)
+        case "string", str() if "enum" in rule:
+            value = "_".join(value.lower().replace("-", " ").split())
+        case "string", str():
+            value = value.strip()
+        case "integer" | "number", _:
+            with suppress(TypeError, ValueError, OverflowError):
+                number = min(max(float(value), rule["minimum"]), rule["maximum"])
+                value = None if isnan(number) else number
+                value = round(number) if rule["type"] == "integer" else value
+    if Draft202012Validator(rule | {"$defs": schema()["$defs"]}).is_valid(value):
+        return value
+    return next((name for name in rule.get("enum", ()) if name in _CATCH_ALLS), None)
