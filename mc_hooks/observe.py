@@ -23,9 +23,10 @@ from mc_hooks.capture.cursors import (
 from mc_hooks.extract import learn, schema
 from mc_hooks.extract.prompt import build_extraction_prompt, dialogue
 from mc_hooks.extract.reply import parse_extraction
+from mc_hooks.extract.run import Run
 from mc_hooks.hooks.observe import main
 from mc_hooks.llm.protocol import Request
-from mc_hooks.store import dailylog, graph, ledger, projects
+from mc_hooks.store import dailylog, graph, projects
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.database import open_store
 from mc_hooks.transcripts import claude_code, lines
@@ -153,10 +154,10 @@ def _ask(request: Request, *, needs_model: bool) -> str | None:
         backend = llm.configured()
         if needs_model and not llm.is_model(backend):
             return None
-        reply = llm.ask(backend, request)
-        if llm.is_model(backend):
-            with open_store() as db:
-                ledger.record_call(db, backend.name, reply.tokens, reply.cost)
+        if not llm.is_model(backend):
+            return backend.complete(request).text
+        with open_store() as db:  # The caller asked for this very call, so no budget stops it.
+            reply = Run(db, backend, by_hand=True).ask(request, past_budget=True)
     except Problem as problem:
         errorlog.record(problem)
         return None

@@ -138,6 +138,6 @@ def test_a_fix_that_was_only_told_matches_its_error(mc):
 
 def test_likely_slips_are_pointed_out(mc):
     assert "not a category" in mc.json("remember", TABS, "--type", "decison")["note"]
-    assert "Did you mean the option --since?" in mc("search", "tabs", "--sinse", "7d").stderr
+    assert "Did you mean the option --since?" in mc("search", "--sinse", "7d", code=2).stderr
     no_room = {"MC_HOOKS_RECALL_BUDGET_CHARS": "0"}
     assert "recall-budget-chars is 0" in mc("recall", env=no_room).stdout

@@ -94,7 +94,7 @@ def test_doctor_names_the_fix_for_each_fault(mc, shop, chat, model, settings_fil
     mc("uninstall", "--project")
     model.reply = Answer(status=401)
     mc.hook(chat.turn("Hello.").event())
-    assert list(faults(mc).values()) == ["mc-hooks drain"]
+    assert "OPENAI_API_KEY" in "".join(faults(mc).values())
     assert "401" in mc("doctor", code=1).stdout
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 
 from mc_hooks.base import clock, paths
@@ -24,11 +25,25 @@ def explain(error: BaseException) -> str:
     return f"unexpected {type(error).__name__}: {error} (details in {paths.home('errors.log')})"
 
 
-def report(error: Exception) -> str:
-    """Return one line for the user, and log the error unless that line says everything."""
-    if not isinstance(error, Problem | FileNotFoundError | IsADirectoryError):
+def report(error: Exception, typed: Iterable[str] = ()) -> str:
+    """Return one line for the user, and log the error unless it was the user's own slip.
+
+    `typed` holds the words of the command line. Any other missing file is a real fault.
+    """
+    mistyped = isinstance(error, FileNotFoundError | IsADirectoryError) and any(
+        os.path.realpath(os.path.expanduser(word)) == os.path.realpath(str(error.filename))
+        for word in typed
+    )
+    if not (mistyped or isinstance(error, Problem)):
         record(error)
     return explain(error)
+
+
+def masked(text: str) -> str:
+    """The text without secrets, unless the masking's own settings are the error."""
+    with contextlib.suppress(Problem):
+        return Masker().text(text)
+    return text
 
 
 def record(what: str | BaseException) -> None:
@@ -36,8 +51,7 @@ def record(what: str | BaseException) -> None:
     entry = " ".join((what if isinstance(what, str) else explain(what)).split())
     if not isinstance(what, str | Problem | OSError | sqlite3.OperationalError):
         entry += "\n" + "".join(traceback.format_tb(what.__traceback__)).rstrip()
-    with contextlib.suppress(Problem):
-        entry = Masker().text(entry)
+    entry = masked(entry)
     with contextlib.suppress(OSError):
         path = Path(paths.folder(), "errors.log")
         if path.exists() and path.stat().st_size > MAX_BYTES:

@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from mc_hooks.base import errorlog, off, paths
+from mc_hooks.base import errorlog, off, paths, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
@@ -38,6 +38,7 @@ def take_in(db: Database) -> int:
     latest = {note["transcript_path"]: (entry, note) for entry, note in named.items()}
     for entry, note in latest.values():
         _let_settle(note, entry.stat().st_mtime)
+    warnings.clear(warnings.TRANSCRIPT)
     for path in dict.fromkeys([*latest, *_grown(db)]):
         _read(db, capture, path)
     with transaction(db):
@@ -116,5 +117,7 @@ def _read(db: Database, capture: Capture, path: str) -> None:
     except FileNotFoundError:
         pass
     except (OSError, Problem) as error:
+        cause = f"a session cannot be captured: {naming(path, error)}"
+        warnings.put(warnings.TRANSCRIPT, cause, "make that file readable, or move it away")
         if cursors.record_failure(path, transcripts.get(db, path).offset) == 1:
             errorlog.record(naming(path, error))

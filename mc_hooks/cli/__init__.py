@@ -51,7 +51,7 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             complain("Interrupted. Nothing is lost: run it again to go on.")
         except Exception as error:
-            complain(f"mc-hooks: {errorlog.report(error)}")
+            complain(f"mc-hooks: {errorlog.report(error, typed=sys.argv[1:])}")
         raise SystemExit(1)
 
 

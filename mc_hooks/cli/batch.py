@@ -17,7 +17,7 @@ from mc_hooks.capture.reading import Capture, naming
 from mc_hooks.capture.sessions import Wanted
 from mc_hooks.cli import output
 from mc_hooks.cli.output import complain, say
-from mc_hooks.extract import backoff, budget, endpoints
+from mc_hooks.extract import budget, endpoints
 from mc_hooks.extract.run import Run
 from mc_hooks.pipeline import flow
 from mc_hooks.store import capsules, ledger, memories, projects, transcripts, windows
@@ -134,8 +134,6 @@ class Batch:
             with output.progress("Extracting", len(self.todo)) as run.on_window:
                 flow.by_hand(run, self.todo)
         finally:
-            if not windows.pending(self.db, held=False):
-                backoff.warn(self.db, None)
             copies.refresh(self.db)
 
     def finish(self, *, extracting: bool = True) -> None:

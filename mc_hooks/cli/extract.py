@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from mc_hooks import llm
+from mc_hooks.base import warnings
 from mc_hooks.base.locks import lock
 from mc_hooks.base.records import Window
 from mc_hooks.cli import options
@@ -81,6 +82,8 @@ def drain(yes: bool, as_json: bool) -> None:
     with batch(as_json=as_json) as work:
         with lock("worker"):
             work.captured = flow.catch_up(work.db)
+            if unread := warnings.standing().get(warnings.TRANSCRIPT):
+                work.problems.append(warnings.line(*unread))
             work.take(windows.pending(work.db))
         work.extract(yes=yes)
         work.finish()

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import sys
 from dataclasses import asdict
 from typing import Any
 
@@ -83,10 +84,7 @@ def search(
     **narrow: Any,
 ) -> None:
     """Search memories and observations with a plain question."""
-    names = [name for option in search.params for name in option.opts]
-    for word in (word for word in query if word.startswith("--")):
-        for meant in difflib.get_close_matches(word, names, n=1, cutoff=0.8):
-            complain(f"Searching for the text {word}. Did you mean the option {meant}?")
+    _refuse_mistyped_option(query)
     with open_store() as db:
         hits = ranking.find(
             db,
@@ -111,6 +109,20 @@ def search(
     if not hits:
         searched_all = everything or narrow["session"]
         say("Nothing found." if searched_all else "Nothing found. --all searches every project.")
+
+
+def _refuse_mistyped_option(query: tuple[str, ...]) -> None:
+    """Other words with dashes are a question's own, as in `search --force push`."""
+    names = [name for option in search.params for name in option.opts if name.startswith("--")]
+    literal = sys.argv[sys.argv.index("--") :] if "--" in sys.argv else []
+    for word in query:
+        if word.startswith("--") and " " not in word and word not in literal:
+            given = word.partition("=")[0].lower()
+            for meant in difflib.get_close_matches(given, names, n=1, cutoff=0.82):
+                raise click.UsageError(
+                    f"There is no option {word}. Did you mean the option {meant}? "
+                    "To search for that text, put `--` before it."
+                )
 
 
 def _say_observation(about: Json, text: str) -> None:

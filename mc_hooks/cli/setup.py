@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from mc_hooks import llm
 from mc_hooks.base import paths
 from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
+from mc_hooks.setup import claude_code
 from mc_hooks.setup import doctor as checks
 from mc_hooks.setup import install as installer
 from mc_hooks.setup.status import status as status_of
@@ -19,8 +19,8 @@ from mc_hooks.store.database import open_store
 in_project = click.option("--project", is_flag=True, help="This folder's settings, not the user's.")
 
 
-def _target(project: bool) -> installer.Target:
-    return installer.for_project(Path.cwd()) if project else installer.for_user()
+def _target(project: bool) -> claude_code.Target:
+    return claude_code.for_project(Path.cwd()) if project else claude_code.for_user()
 
 
 @click.command(epilog=example("install"))
@@ -28,12 +28,14 @@ def _target(project: bool) -> installer.Target:
 @options.as_json
 def install(project: bool, as_json: bool) -> None:
     """Add the hooks and the MCP server to Claude Code."""
-    changes, backend = installer.install(_target(project)), llm.configured()
+    report = installer.install(_target(project))
     if as_json:
-        emit({"changes": changes, "backend": backend.name, "payer": backend.payer})
+        emit(report)
         return
-    say("\n".join(changes) or "Already installed.")
-    say(f"Back end: {llm.describe(backend)}.")
+    say("\n".join(report["changes"]) or "Already installed.")
+    say(f"Back end: {report['backend']}, paid for by {report['payer']}.")
+    for note in report["notes"]:
+        say(f"Note: {note}")
     say("The hooks and the MCP server start with your next session.")
     say("To learn from earlier sessions, run `mc-hooks backfill`.")
 
@@ -43,7 +45,7 @@ def install(project: bool, as_json: bool) -> None:
 @options.as_json
 def uninstall(project: bool, as_json: bool) -> None:
     """Take the hooks and the MCP server out. The data stays."""
-    changes = installer.uninstall(_target(project))
+    changes = claude_code.uninstall(_target(project))
     if as_json:
         emit({"changes": changes, "home": paths.home()})
         return
@@ -54,15 +56,18 @@ def uninstall(project: bool, as_json: bool) -> None:
 @click.command(epilog=example("doctor"))
 @options.as_json
 def doctor(as_json: bool) -> None:
-    """Check the set-up, and say how to fix each fault."""
-    findings = list(checks.examine())
+    """Check the set-up, with one small call to the model, and say how to fix each fault."""
+    findings = checks.examine(test_call=True)
     ok = all(finding.ok for finding in findings)
     if as_json:
-        emit({"ok": ok, "checks": [asdict(finding) for finding in findings]})
-    for finding in () if as_json else findings:
-        say(f"{'ok   ' if finding.ok else 'FAULT'} {finding.check:<9} {finding.detail}")
+        emit({"ok": ok, "checks": [asdict(finding) | {"ok": finding.ok} for finding in findings]})
+        raise SystemExit(not ok)
+    for finding in findings:
+        say(f"{finding.status if finding.ok else 'FAULT':<5} {finding.check:<9} {finding.detail}")
         if finding.fix:
             say(f"{'fix':>9}:      {finding.fix}")
+    if ok:
+        say("All is well.")
     raise SystemExit(not ok)
 
 
@@ -81,13 +86,13 @@ def status(as_json: bool) -> None:
         f"{s['input_tokens'] + s['output_tokens']:,} tokens)"
         for period, s in (("today", spend["today"]), ("month", spend["last_30_days"]))
     }
-    held = f", {now['held']:,} of them history that waits for `mc-hooks drain`" * bool(now["held"])
+    held = f", {now['held']:,} of them history that waits for `mc-hooks drain`"
+    unverified = f" ({now['unverified']:,} unverified)"
     lines = {
         "Home": now["home"],
         "Observations": f"{now['observations']:,}",
-        "Memories": f"{now['memories']:,}"
-        + f" ({now['unverified']:,} unverified)" * bool(now["unverified"]),
-        "Pending": count(now["pending"], "window") + held,
+        "Memories": f"{now['memories']:,}" + (unverified if now["unverified"] else ""),
+        "Pending": count(now["pending"], "window") + (held if now["held"] else ""),
         "Spooled": now["spooled"] and count(now["spooled"], "hook event"),
         "Unparsed": now["unparsed"]
         and f"{now['unparsed']:,}: retry with `mc-hooks extract --again`",
@@ -101,7 +106,7 @@ def status(as_json: bool) -> None:
         "Damaged": ", ".join(now["damaged"]),
         "Warning": now["warning"],
         "config.toml": now["config"],
-        "Last error": now["last_error"],
+        "Last error" if now["warning"] else "Past error": now["last_error"],
     }
     for name, value in lines.items():
         if value:

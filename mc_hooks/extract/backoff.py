@@ -1,9 +1,12 @@
 """When to try again, and what the user is told meanwhile."""
 
-from mc_hooks.base import clock, errorlog
+import sqlite3
+from contextlib import suppress
+
+from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.records import Window
-from mc_hooks.base.secrets import Masker
-from mc_hooks.llm.protocol import CallFailed
+from mc_hooks.extract import budget
+from mc_hooks.llm.protocol import CallFailed, Cause
 from mc_hooks.store import state, windows
 from mc_hooks.store.connection import Database, transaction
 
@@ -12,17 +15,37 @@ LONGEST_WAIT = clock.HOUR
 FAILURES_IN_A_ROW = 3
 """This many end a run: it is an outage, whatever the errors say."""
 REFUSALS_IN_A_ROW = 10
+THEN_DRAIN = "then run `mc-hooks drain`"
 
 
 def failed(db: Database, window: Window, failure: CallFailed) -> None:
     """The window stays pending, for ever if need be."""
     errorlog.record(failure)
+    _postpone(db, window.id, failure.retry_after)
+    # A small test call that works says nothing about these two.
+    is_about_window = failure.cause in (Cause.REQUEST, Cause.TIMEOUT)
+    warnings.put(
+        warnings.WINDOW if is_about_window else warnings.BACKEND,
+        f"extraction is failing: {failure}. Nothing is lost",
+        f"{failure.fix}, {THEN_DRAIN}",
+    )
+
+
+def not_stored(db: Database, window: Window, error: Exception) -> None:
+    """A reply was paid for and lost. The next worker must not pay for it again at once."""
+    cause = f"a reply could not be stored: {errorlog.explain(error)}"
+    warnings.put(warnings.WINDOW, cause, f"check that the disk has room, {THEN_DRAIN}")
+    with suppress(sqlite3.Error):
+        _postpone(db, window.id)
+
+
+def _postpone(db: Database, window_id: str, retry_after: int = 0) -> None:
+    """Keep hooks from sending a window for a while, longer each time."""
     with transaction(db):
-        window.attempts += 1
-        window.retry_at = clock.now() + _wait(window.attempts, failure)
-        windows.save(db, window)
-        warn(db, f"extraction is failing ({Masker().text(str(failure), 160)}). Nothing is lost. "
-                 "Run `mc-hooks doctor`, then `mc-hooks drain`.")  # fmt: skip
+        if window := windows.get(db, window_id):
+            window.attempts += 1
+            window.retry_at = clock.now() + _wait(window.attempts, retry_after)
+            windows.save(db, window)
 
 
 def pause(db: Database, route: str, failure: CallFailed) -> None:
@@ -30,7 +53,7 @@ def pause(db: Database, route: str, failure: CallFailed) -> None:
     with transaction(db):
         outages = int(state.get(db, f"outages {route}") or 0) + 1
         state.put(db, f"outages {route}", str(outages))
-        state.put(db, f"paused {route}", str(clock.now() + _wait(outages, failure)))
+        state.put(db, f"paused {route}", str(clock.now() + _wait(outages, failure.retry_after)))
 
 
 def is_paused(db: Database, route: str) -> bool:
@@ -40,13 +63,20 @@ def is_paused(db: Database, route: str) -> bool:
 def succeeded(db: Database, route: str) -> None:
     for name in (f"outages {route}", f"paused {route}"):
         state.put(db, name, None)
+    warnings.clear(warnings.BACKEND)
 
 
-def warn(db: Database, message: str | None) -> None:
-    """The line that the next session starts with. None takes it back."""
-    state.put(db, "warning", message)
+def clear_outdated_warnings(db: Database) -> None:
+    """Take back the warnings about work that has since been done or forgotten."""
+    if not warnings.standing():
+        return
+    pending = windows.pending(db)
+    if not any(window.attempts for window in pending):
+        warnings.clear(warnings.BACKEND, warnings.WINDOW)
+    if all(window.held for window in pending) or budget.left_today(db) > 0:
+        warnings.clear(warnings.BUDGET)
 
 
-def _wait(failures: int, failure: CallFailed) -> int:
+def _wait(failures: int, retry_after: int) -> int:
     doubled = min(LONGEST_WAIT, FIRST_WAIT << min(failures - 1, 10))
-    return max(doubled, min(failure.retry_after * 1000, clock.DAY))
+    return max(doubled, min(retry_after * 1000, clock.DAY))

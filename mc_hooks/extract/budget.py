@@ -7,7 +7,7 @@ from mc_hooks import llm
 from mc_hooks.base import clock, settings
 from mc_hooks.base.records import Window
 from mc_hooks.extract import prompt
-from mc_hooks.llm.protocol import Backend
+from mc_hooks.llm.protocol import Backend, Request
 from mc_hooks.store import ledger
 from mc_hooks.store.connection import Database
 
@@ -30,6 +30,11 @@ def estimate(backend: Backend, windows: list[Window]) -> Estimate:
     sent = math.ceil(sum(window.chars + overhead for window in windows) / CHARS_PER_TOKEN)
     received = _REPLY_TOKENS * len(windows)
     return Estimate(len(windows), sent + received, backend.price((sent, received)))
+
+
+def tokens_of(request: Request) -> tuple[int, int]:
+    """A guess at the tokens in and out of one call."""
+    return math.ceil(len(request.prompt) / CHARS_PER_TOKEN), _REPLY_TOKENS
 
 
 def left_today(db: Database) -> float:

@@ -1,8 +1,10 @@
 """What a reply does to its window, all in one transaction."""
 
+import shlex
 from dataclasses import replace
 
-from mc_hooks.base import errorlog
+from mc_hooks.base import errorlog, warnings
+from mc_hooks.base.phrases import count
 from mc_hooks.base.records import Memory, Window
 from mc_hooks.base.secrets import Masker
 from mc_hooks.extract import excerpt as excerpts
@@ -24,8 +26,10 @@ def apply(
     shown = {o.id for o, _ in excerpt.earlier + excerpt.messages + excerpt.activity}
     if observations.any_redacted(db, shown):  # It was forgotten while the model was reading it.
         return [], [window]
-    extraction, unfinished = reply.read(answer.text)
-    learned = []
+    extraction, unfinished, dropped = reply.read("" if answer.unusable else answer.text)
+    if dropped and not any((extraction or {}).values()):
+        extraction = None
+    learned, is_retry = [], window.reply is not None
     cut_off = answer.cut_off or unfinished
     if extraction is not None and (not cut_off or any(extraction.values())):
         extraction = schema.clean(mask.json(extraction)) or {}  # Masking may leave an item empty.
@@ -40,12 +44,22 @@ def apply(
         retries = list(excerpts.halves(excerpt) or [replace(window, splits=MAX_SPLITS)])
     elif cut_off or extraction is None:
         window.state, window.reply = "unparsed", mask.text(answer.text, _KEPT_REPLY_CHARS)
-        errorlog.record(
-            f"a reply of {extractor} was {'cut off' if cut_off else 'unreadable'}. See it with "
-            f"`mc-hooks show {window.id}`, and retry with `mc-hooks extract --again`."
-        )
+        what = answer.unusable or ("cut off" if cut_off else "unreadable")
+        _report(window, f"a reply of {extractor} was {what}", "mc-hooks extract --again")
+    elif dropped:
+        window.state, window.reply = "done", mask.text(answer.text, _KEPT_REPLY_CHARS)
+        cause = f"a reply of {extractor} had {count(dropped, 'item')} that could not be used"
+        _report(window, cause, f"mc-hooks extract --again --session {shlex.quote(window.session)}")
     else:
         window.state, window.reply = "done", None
+        if is_retry:
+            warnings.clear(warnings.REPLY)
     for each in retries or [window]:
         windows.save(db, each)
     return learned, retries
+
+
+def _report(window: Window, cause: str, retry: str) -> None:
+    fix = f"see it with `mc-hooks show {window.id}`, and retry with `{retry}`"
+    errorlog.record(warnings.line(cause, fix))
+    warnings.put(warnings.REPLY, cause, fix)

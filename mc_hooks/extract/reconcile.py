@@ -1,34 +1,87 @@
 """Windows that ran together could not see each other's memories. This compares the related ones."""
 
+from collections import Counter, defaultdict
+
+from mc_hooks.base import errorlog, words
 from mc_hooks.base.records import Memory
+from mc_hooks.capture import cutting
 from mc_hooks.extract import learn, prompt, reply, schema
 from mc_hooks.extract.excerpt import listing
 from mc_hooks.llm.protocol import Request
-from mc_hooks.recall import relevance
 from mc_hooks.store import memories
 from mc_hooks.store.connection import Database
 
-GROUP_SIZE = 80
 _NEAREST = 4
+_MOST_COMPARED = 200
+"""How many others one memory is compared with, so that the work grows linearly."""
+_STEM_CHARS = 5
 
 
 def groups(db: Database, waiting: list[Memory]) -> list[list[Memory]]:
-    """Each waiting memory with its nearest others, in groups that hold one project's memories."""
-    found: dict[str | None, list[dict[str, Memory]]] = {}
-    for memory in (m for m in waiting if m.status == "current" and m.verified):
-        siblings = {
-            sibling.id
-            for evidence in memories.evidence_of(db, memory.id)
-            for sibling in memories.from_window(db, evidence.window or "")
-        }
-        rows = relevance.related(db, memory.project_id, memory.content)
-        ids = [row["id"] for row in rows if row["id"] not in siblings][:_NEAREST]
-        if near := [other for id_ in ids if (other := memories.get(db, id_))]:
-            batches = found.setdefault(memory.project_id, [{}])
-            if len(batches[-1]) >= GROUP_SIZE:
-                batches.append({})
-            batches[-1] |= {each.id: each for each in (memory, *near)}
-    return [sorted(b.values(), key=lambda m: m.ts) for batches in found.values() for b in batches]
+    """Related memories from different windows, in groups that each fit one call.
+
+    A group holds one project's memories and global ones. No memory of a project is sent twice.
+    """
+    current = [memory for memory in waiting if memory.status == "current" and memory.verified]
+    windows = {m.id: {each.window for each in memories.evidence_of(db, m.id)} for m in current}
+    found: list[list[Memory]] = []
+    for project in dict.fromkeys(memory.project_id for memory in current):
+        pool = [memory for memory in current if memory.project_id in (project, None)]
+        pairs = _related_pairs(pool, windows, project)
+        found += [sorted(group, key=lambda m: m.ts) for group in _pack(pool, pairs)]
+    return found
+
+
+def _related_pairs(
+    pool: list[Memory], windows: dict[str, set[str | None]], project: str | None
+) -> list[tuple[int, int]]:
+    """Each of the project's memories with its nearest others, as positions, the closest first."""
+    stems = [
+        {term[:_STEM_CHARS] for term in words.terms(f"{memory.content} {memory.cues}")}
+        for memory in pool
+    ]
+    holders = defaultdict(list)
+    for position, own in enumerate(stems):
+        for stem in own:
+            holders[stem].append(position)
+    scored = []
+    for position, memory in enumerate(pool):
+        if memory.project_id != project:
+            continue
+        shared: Counter[int] = Counter()
+        for stem in sorted(stems[position], key=lambda stem: (len(holders[stem]), stem)):
+            if len(shared) < _MOST_COMPARED:  # The rarest words come first, and count most.
+                weight = len(pool) // len(holders[stem])
+                shared.update(dict.fromkeys(holders[stem][:_MOST_COMPARED], weight))
+        unseen = [
+            (-weight, position, other)
+            for other, weight in shared.most_common()
+            if windows[memory.id].isdisjoint(windows[pool[other].id])
+        ]
+        scored += unseen[:_NEAREST]
+    return [(one, other) for _, one, other in sorted(scored)]
+
+
+def _pack(pool: list[Memory], pairs: list[tuple[int, int]]) -> list[list[Memory]]:
+    """Join the pairs into clusters as far as a call has room, then fill calls with the clusters."""
+    room, sizes = cutting.window_chars(), [len(listing([memory])) for memory in pool]
+
+    def fit(*clusters: list[int]) -> bool:
+        return sum(sizes[each] for cluster in clusters for each in cluster) <= room
+
+    cluster_of = [[position] for position in range(len(pool))]
+    for one, other in pairs:
+        kept, joining = cluster_of[one], cluster_of[other]
+        if kept is not joining and fit(kept, joining):
+            kept += joining
+            for position in joining:
+                cluster_of[position] = kept
+    calls: list[list[int]] = []
+    for cluster in {id(each): each for each in cluster_of if len(each) > 1}.values():
+        if not calls or not fit(calls[-1], cluster):
+            calls.append([])
+        calls[-1] += cluster
+    return [[pool[position] for position in call] for call in calls]
 
 
 def request(group: list[Memory]) -> Request:
@@ -39,7 +92,9 @@ def request(group: list[Memory]) -> Request:
 def apply(db: Database, group: list[Memory], answer: str) -> None:
     """Note the rivals that a reply names. Their event times then decide between them."""
     living = [memory for memory in group if memories.get(db, memory.id)]
-    for _, item in learn.items_of(reply.parse_extraction(answer) or {}):
+    if (extraction := reply.parse_extraction(answer)) is None:
+        errorlog.record("a reply that compares new memories was unreadable, so all stay current")
+    for _, item in learn.items_of(extraction or {}):
         others = learn.replaced_ids(item, living)
         meant = {m.id for m in memories.saying(db, item["content"])}
         for memory in (m for m in living if m.id in meant or m.content in item["content"]):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mc_hooks.base.records import Json
 from mc_hooks.extract import schema
@@ -15,22 +16,29 @@ _OPENING = re.compile(r"""\{\s{0,200}(?:["'/]|\w{1,40}\s?:)""")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+("?)|[{}\[\]]|,(?=\s*+[}\]])', re.DOTALL)
 
 
+class Reading(NamedTuple):
+    extraction: Json | None = None
+    cut_off: bool = False
+    """If so, the extraction has only the whole items."""
+    dropped: int = 0
+    """How many items did not fit the schema."""
+
+
 def parse_extraction(raw_output: str) -> Json | None:
     """The valid items in a reply, or None unless it has at least one of the expected lists."""
-    return read(raw_output)[0]
+    return read(raw_output).extraction
 
 
-def read(reply: str) -> tuple[Json | None, bool]:
-    """The extraction, and whether the reply was cut off. If so, it has only the whole items."""
+def read(reply: str) -> Reading:
     if not isinstance(reply, str) or len(reply) > MAX_REPLY_BYTES:
-        return None, False
-    best: tuple[Json | None, bool] = None, False
+        return Reading()
+    best = Reading()
     for text, cut_off in _candidates(after_thinking(reply)):
-        found = _extraction_in(_loads(text, repair=not cut_off))
+        found, dropped = _extraction_in(_loads(text, repair=not cut_off))
         if found and any(found.values()):
-            return found, cut_off
-        if found or best[0] is None:  # An empty one may be the model repeating the template.
-            best = found, cut_off
+            return Reading(found, cut_off, dropped)
+        if found or best.extraction is None:  # An empty one may only repeat the template.
+            best = Reading(found, cut_off, max(dropped, best.dropped))
     return best
 
 
@@ -45,8 +53,25 @@ def _candidates(reply: str) -> Iterator[tuple[str, bool]]:
         if not (opening := _OPENING.search(reply, position)):
             return
         text, end = _scan(reply, opening.start())
+        if end is None and (whole := _despite_stray_quote(reply[opening.start() :])):
+            yield whole, False
         yield text, end is None
         position = opening.end() if end is None else end
+
+
+def _despite_stray_quote(text: str) -> str | None:
+    """An object that seems to have no end only because a quote in it was not escaped."""
+    body, brace, after = text.rpartition("}")
+    if not body.rstrip().endswith("]") or '"' in after or "{" in after:
+        return None
+    try:
+        json.loads(body + brace, strict=False)
+    except json.JSONDecodeError as error:
+        if "delimiter" in error.msg and error.pos < len(body):
+            return body + brace
+    except (ValueError, RecursionError):
+        pass
+    return None
 
 
 def _scan(reply: str, start: int) -> tuple[str, int | None]:
@@ -87,8 +112,24 @@ def _loads(text: str, *, repair: bool) -> object:
         return None
 
 
-def _extraction_in(value: object) -> Json | None:
-    if isinstance(value, dict) and "content" in value:
-        return None  # An item, whose `entities` is no list of ours.
-    wrapped = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else None
-    return schema.clean(value) or schema.clean(wrapped)
+def _extraction_in(value: object) -> tuple[Json | None, int]:
+    """The extraction in a value or in its one field, and how many items it had to drop."""
+    if not isinstance(value, dict) or "content" in value:
+        return None, 0  # An item's `entities` is no list of ours.
+    for lists in (value, *(value.values() if len(value) == 1 else ())):
+        if found := schema.clean(lists):
+            offered = sum(_count_items(given) for given in lists.values())
+            return found, max(0, offered - sum(map(len, found.values())))
+    return None, 0
+
+
+def _count_items(given: object) -> int:
+    """Blank items only repeat the template, so they do not count."""
+    items = given if isinstance(given, list) else [given] if isinstance(given, dict) else []
+    return sum(not _is_blank(item) for item in items)
+
+
+def _is_blank(item: object) -> bool:
+    if isinstance(item, dict) and "" in map(item.get, ("content", "name", "source")):
+        return True
+    return not item

@@ -4,19 +4,22 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from mc_hooks import llm
-from mc_hooks.base import errorlog
+from mc_hooks.base import errorlog, warnings
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Memory, Window
 from mc_hooks.capture import cutting
 from mc_hooks.extract import backoff, budget, endpoints, outcome, reconcile
 from mc_hooks.extract import excerpt as excerpts
-from mc_hooks.extract.calls import Calls
+from mc_hooks.extract.calls import Calls, Spent
 from mc_hooks.extract.excerpt import Excerpt
-from mc_hooks.llm.protocol import Backend, CallFailed, Reply, Request
-from mc_hooks.store import capsules, dailylog, ledger, memories, projects, windows
+from mc_hooks.llm.protocol import Backend, CallFailed, Cause, Reply, Request
+from mc_hooks.store import capsules, dailylog, memories, projects, windows
 from mc_hooks.store.connection import Database, transaction
+
+_RAISE_BUDGET = "raise the budget with `mc-hooks config set daily-budget-usd N`"
 
 
 @dataclass
@@ -33,16 +36,24 @@ class Run:
 
     learned: dict[str, Memory] = field(default_factory=dict)
     done: int = 0
-    calls: int = 0
-    usd: float = 0.0
+    spent: Spent = field(default_factory=Spent)
     stopped: str | None = None
     """Why the run ended early."""
     error: str | None = None
     _failures: int = 0
     _allowed: dict[str | None, bool] = field(default_factory=dict)
 
+    @property
+    def calls(self) -> int:
+        return self.spent.calls
+
+    @property
+    def usd(self) -> float:
+        return self.spent.usd
+
     def extract(self, todo: list[Window]) -> None:
-        queue, calls = deque(w.id for w in todo if self.may_serve(w)), Calls[Excerpt](self.backend)
+        queue = deque(window.id for window in todo if self.may_serve(window))
+        calls: Calls[Excerpt] = self._calls()
         overlapped = False
         try:
             while calls.in_flight or (queue and not self.stopped):
@@ -54,26 +65,29 @@ class Run:
                 excerpt, result = calls.next_finished()
                 if isinstance(result, CallFailed):
                     self._failed(excerpt.window, result)
-                else:
+                    continue
+                try:
                     retries = self._finish(excerpt, result, overlapped)
-                    queue.extendleft(window.id for window in reversed(retries))
+                except Exception as error:
+                    backoff.not_stored(self.db, excerpt.window, error)
+                    raise
+                queue.extendleft(window.id for window in reversed(retries))
         finally:
             self.backend.close()
-        if self.done and not (self.stopped or self.error):
-            backoff.warn(self.db, None)
 
     def reconcile(self) -> None:
         waiting = [m for m in memories.unreconciled(self.db) if self.may_send(m.project_id)]
         if not waiting or not llm.is_model(self.backend):
             return
-        groups, calls = deque(reconcile.groups(self.db, waiting)), Calls[list[Memory]](self.backend)
+        groups = deque(reconcile.groups(self.db, waiting))
+        calls: Calls[list[Memory]] = self._calls()
         complete = True
         try:
             while calls.in_flight or groups:
                 if groups and len(calls.in_flight) < self.jobs:
-                    group = groups.popleft()
-                    if complete := complete and self._can_afford(self.backend.price((4000, 400))):
-                        calls.start(group, reconcile.request(group))
+                    request = reconcile.request(group := groups.popleft())
+                    if complete := complete and self._can_afford(self._price(request)):
+                        calls.start(group, request)
                     continue
                 group, result = calls.next_finished()
                 if isinstance(result, CallFailed):
@@ -81,21 +95,31 @@ class Run:
                     self.error, complete = str(result), False
                     continue
                 with transaction(self.db):
-                    self._record(result)
                     reconcile.apply(self.db, group, result.text)
         finally:
             self.backend.close()
         with transaction(self.db):
             memories.mark_unreconciled(self.db, (m.id for m in waiting if complete), settled=True)
 
-    def ask(self, request: Request) -> Reply:
-        """One call that is about no window, entered in the ledger. It raises CallFailed."""
+    def ask(self, request: Request, *, past_budget: bool = False) -> Reply:
+        """One call that is about no window. It is recorded, and counts against the budget.
+
+        It raises CallFailed for a failure, a refusal, and a call that the run cannot afford.
+        """
+        if not past_budget and not self._can_afford(self._price(request)):
+            raise CallFailed(Cause.LIMIT, self.stopped or "", fix=_RAISE_BUDGET)
+        calls: Calls[None] = self._calls()
         try:
-            reply = llm.ask(self.backend, request)
+            calls.start(None, request)
+            result = calls.next_finished()[1]
         finally:
             self.backend.close()
-        self._record(reply)
-        return reply
+        if isinstance(result, CallFailed):
+            raise result
+        if result.unusable:
+            detail = f"the reply of {self.backend.name} was {result.unusable}"
+            raise CallFailed(Cause.REQUEST, detail, fix=llm.ANOTHER_MODEL)
+        return result
 
     def may_serve(self, window: Window) -> bool:
         return self.may_send(capsules.project_of(self.db, window.session))
@@ -109,6 +133,12 @@ class Run:
                 or endpoints.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
             )
         return self._allowed[project]
+
+    def _calls(self) -> Calls[Any]:
+        return Calls(self.db, self.backend, self.spent, confirmed=self.confirmed)
+
+    def _price(self, request: Request) -> float:
+        return self.backend.price(budget.tokens_of(request))
 
     def _prepare(self, queue: deque[str], in_flight: list[Excerpt]) -> Excerpt | None:
         """Close the next window to new conversation, and gather what goes with it."""
@@ -134,16 +164,12 @@ class Run:
             self.stopped = f"The next call could pass --max-cost ${self.max_cost:g}."
         elif cost and not self.confirmed and budget.left_today(self.db) <= 0:
             self.stopped = "Today's budget is spent."
-            backoff.warn(
-                self.db,
-                "the daily budget stopped extraction. Nothing is lost. Run `mc-hooks drain --yes`, "
-                "or raise it with `mc-hooks config set daily-budget-usd N`.",
-            )
+            cause = "the daily budget stopped extraction. Nothing is lost"
+            warnings.put(warnings.BUDGET, cause, f"run `mc-hooks drain --yes`, or {_RAISE_BUDGET}")
         return not self.stopped
 
     def _finish(self, excerpt: Excerpt, reply: Reply, overlapped: bool) -> list[Window]:
         with transaction(self.db):
-            self._record(reply)
             learned, retries = outcome.apply(self.db, excerpt, reply, self.backend.name)
             memories.mark_unreconciled(self.db, (memory.id for memory in learned if overlapped))
             backoff.succeeded(self.db, endpoints.name_of(self.confined_to))
@@ -155,18 +181,12 @@ class Run:
             self.on_window()
         return retries
 
-    def _record(self, reply: Reply) -> None:
-        if llm.is_model(self.backend):
-            self.calls, self.usd = self.calls + 1, self.usd + reply.cost
-            ledger.record_call(
-                self.db, self.backend.name, reply.tokens, reply.cost, confirmed=self.confirmed
-            )
-
     def _failed(self, window: Window, failure: CallFailed) -> None:
         backoff.failed(self.db, window, failure)
         self.error = str(failure)
         self._failures += 1
-        patience = backoff.REFUSALS_IN_A_ROW if failure.refused else backoff.FAILURES_IN_A_ROW
+        refused = failure.cause is Cause.REQUEST
+        patience = backoff.REFUSALS_IN_A_ROW if refused else backoff.FAILURES_IN_A_ROW
         if not self.stopped and (failure.outage or self._failures >= patience):
-            self.stopped = "The model cannot be reached."
+            self.stopped = f"Extraction stopped. To go on, {failure.fix}."
             backoff.pause(self.db, endpoints.name_of(self.confined_to), failure)

@@ -27,23 +27,20 @@ def _answer(fields: dict[str, str]) -> dict[str, object]:
     place = project.of_session(
         os.environ.get("CLAUDE_PROJECT_DIR"), fields.get("cwd") or os.getcwd()
     )
+    context, warning = "", None
     try:
         if place.is_off():
             for session in event.sessions(fields):
                 off.mark(session, for_ever=False)
             return {}
         if name == "SessionStart":
-            try:  # If this session is killed before its first Stop, it is still caught up on.
-                event.note(fields, "start")
-            except OSError:
-                pass
-        context, warning = injection.inject(fields, place)
+            from mc_hooks.hooks import announce
+
+            warning = announce.start_session(fields)
+        context = injection.inject(fields, place)
     except (Problem, sqlite3.DatabaseError) as error:
-        busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-        context, warning = (
-            "",
-            None if busy else f"memory is unavailable: {error}. Run `mc-hooks doctor`.",
-        )
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+            warning = f"memory is unavailable: {error}. Run `mc-hooks doctor`."
     output: dict[str, object] = {}
     if context:
         output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}

@@ -2,10 +2,19 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from mc_hooks.base import settings
 from mc_hooks.llm import anthropic, claude, openai, rules
-from mc_hooks.llm.protocol import MAX_REPLY_BYTES, Backend, CallFailed, Reply, Request
+from mc_hooks.llm.protocol import (
+    MAX_REPLY_BYTES,
+    Backend,
+    CallFailed,
+    Cause,
+    Reply,
+    Request,
+    cause_of,
+)
 
 _BACKENDS: dict[str, Callable[[], Backend]] = {
     "claude": claude.Claude,
@@ -13,13 +22,28 @@ _BACKENDS: dict[str, Callable[[], Backend]] = {
     "openai": openai.OpenAI,
     "rules": rules.Rules,
 }
+# A notice is recognised by how it starts, because a real answer may be about logins or limits.
 _NOTICE = re.compile(
-    r"not logged in|/login|log ?in (?:again|required|expired)|invalid (?:x-)?api.key"
-    r"|token has expired|authentication.(?:error|failed)|credit balance|^API Error"
-    r"|(?:usage|rate|spend\w*).limit|limit (?:reached|exceeded|will reset)"
-    r"|(?:hit|reached) your (?:\w+ )?limit|out of (?:extra )?usage",
-    re.IGNORECASE,
+    r"""(?:Error:\ )?(?:
+        API\ Error(?::|\ \() | \{\s*"type":\s*"error"
+      | You(?:['’]ve|\ have)\ (?:hit|reached)\ your\ (?:[\w-]+\ ){0,2}limit
+      | You['’]re\ out\ of\ (?:extra\ )?usage | (?:Your\ )?credit\ balance\ is\ too\ low
+      | (?: Not\ logged\ in | Please\ run\ /login | Failed\ to\ authenticate
+          | Invalid\ (?:x-)?api.key | Authentication.(?:error|failed)
+          | Log\ ?in\ (?:required|expired) | (?:OAuth|Your)\ token\ has\ (?:expired|been\ revoked)
+          | (?:Claude\ (?:AI\ )?)?(?:usage|rate|spend\w*|weekly|session|\d+-hour)\ limit
+            \ (?:reached|exceeded)
+        )\ ?(?:[.,:·∙|-]|$)
+    )""",
+    re.IGNORECASE | re.VERBOSE,
 )
+_LONGEST_NOTICE = 500
+ANOTHER_MODEL = "choose another model with `mc-hooks config set extraction-model NAME`"
+_FIXES = {
+    Cause.LIMIT: "wait for the limit to reset, or raise it with the provider",
+    Cause.SERVER: "check the network, ANTHROPIC_BASE_URL and any proxy, or wait for the server",
+    Cause.TIMEOUT: "allow more time with `mc-hooks config set llm-timeout SECONDS`",
+}
 
 
 def configured() -> Backend:
@@ -43,20 +67,18 @@ def describe(backend: Backend) -> str:
 
 
 def ask(backend: Backend, request: Request) -> Reply:
-    """One call. A login or usage notice that arrives as a reply is an outage all the same."""
+    """One call, unrecorded. Only `extract.calls` may use this, because it keeps the ledger."""
     try:
         reply = backend.complete(request)
+        text = reply.text.strip()
+        if not reply.unusable and len(text) < _LONGEST_NOTICE and _NOTICE.match(text):
+            status = re.search(r"\b[45]\d\d\b", text)
+            cause = cause_of(text, int(status[0]) if status else None)
+            raise CallFailed(cause, f"{backend.name}: {text}", paid=reply)
     except CallFailed as failure:
-        failure.outage |= bool(_NOTICE.search(str(failure)))
+        fixes = _FIXES | dict(backend.fixes())
+        failure.fix = failure.fix or fixes.get(failure.cause, ANOTHER_MODEL)
         raise
-    text = reply.text.strip()
-    if (
-        len(text) < 500
-        and not text.startswith(("{", "`"))
-        and '"content"' not in text
-        and _NOTICE.search(text)
-    ):
-        raise CallFailed(f"{backend.name}: {text}", status=401)
     if len(text) > MAX_REPLY_BYTES:
         text = f"[A reply past the limit of {MAX_REPLY_BYTES:,} characters was refused.]"
-    return Reply(text, reply.cut_off, reply.tokens, reply.cost)
+    return replace(reply, text=text)

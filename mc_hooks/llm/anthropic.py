@@ -1,14 +1,19 @@
 """The Anthropic API, through its SDK, with structured output."""
 
 import os
+import time
 from threading import Lock
 from typing import Any
 
 from mc_hooks.base import settings
-from mc_hooks.llm import prices
-from mc_hooks.llm.protocol import MAX_REPLY_TOKENS, CallFailed, Reply, Request
+from mc_hooks.llm import network, prices
+from mc_hooks.llm.protocol import MAX_REPLY_TOKENS, CallFailed, Cause, Reply, Request, cause_of
 
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+SET_KEY = "set a valid ANTHROPIC_API_KEY where Claude Code starts, and restart Claude Code"
+_CUT_OFF = ("max_tokens", "model_context_window_exceeded")
+_UNUSABLE = {"refusal": "a refusal", "schema_enforcement_failed": "not in the requested shape"}
+_RETRY_SECONDS = 0.5
 
 
 def has_key() -> bool:
@@ -29,13 +34,29 @@ class Anthropic:
 
     def complete(self, request: Request) -> Reply:
         if not has_key():
-            raise CallFailed("ANTHROPIC_API_KEY is not set", status=401)
+            raise CallFailed(Cause.LOGIN, "ANTHROPIC_API_KEY is not set")
+        try:
+            return self._send(request)
+        except CallFailed as failure:
+            passing = failure.cause in (Cause.SERVER, Cause.LIMIT) and failure.retry_after <= 2
+            if not passing or failure.maybe_paid:
+                raise
+            time.sleep(failure.retry_after or _RETRY_SECONDS)
+        return self._send(request)
+
+    def fixes(self) -> dict[Cause, str]:
+        return {Cause.LOGIN: SET_KEY, Cause.KEY: SET_KEY}
+
+    def close(self) -> None:
+        """Its calls end with the process."""
+
+    def _send(self, request: Request) -> Reply:
         import anthropic  # It takes a second, so only a run that makes a call pays for it.
 
-        with self._starting:
-            if self._client is None:
-                timeout = settings.number("llm-timeout")
-                self._client = anthropic.Anthropic(timeout=timeout, max_retries=1)
+        timeout = settings.number("llm-timeout")
+        with self._starting, network.starting_client():
+            # The SDK's own retries would repeat a call that timed out, and so pay for it unseen.
+            self._client = self._client or anthropic.Anthropic(timeout=timeout, max_retries=0)
         options = {}
         if request.schema:
             schema = anthropic.transform_schema(request.schema)
@@ -50,16 +71,15 @@ class Anthropic:
             text = "".join(block.text for block in message.content if block.type == "text")
             tokens = message.usage.input_tokens, message.usage.output_tokens
         except anthropic.APIStatusError as error:
-            status = 402 if "credit balance" in error.message else error.status_code
-            wait = error.response.headers.get("retry-after")
             raise CallFailed(
-                f"Anthropic API: {error.message}", status=status, retry_after=wait
+                cause_of(error.message, error.status_code),
+                f"Anthropic API: {error.message}",
+                retry_after=error.response.headers.get("retry-after"),
             ) from None
         except anthropic.AnthropicError as error:
-            raise CallFailed(f"Anthropic API: {error}") from None
+            raise network.failure("Anthropic API", error.__cause__ or error, timeout) from None
         except (AttributeError, TypeError, ValueError):
-            raise CallFailed("Anthropic API: the answer is not a message") from None
-        return Reply(text, message.stop_reason == "max_tokens", tokens, self.price(tokens))
-
-    def close(self) -> None:
-        """Its calls end with the process."""
+            detail = "Anthropic API: the answer is not a message"
+            raise CallFailed(Cause.SERVER, detail, maybe_paid=True) from None
+        stop = message.stop_reason
+        return Reply(text, stop in _CUT_OFF, tokens, self.price(tokens), _UNUSABLE.get(stop))

@@ -11,11 +11,11 @@ import sys
 import tempfile
 from functools import cached_property
 
-from mc_hooks.base import paths, settings
+from mc_hooks.base import settings
 from mc_hooks.base.records import Json
-from mc_hooks.llm import prices
-from mc_hooks.llm.anthropic import KEYS, has_key
-from mc_hooks.llm.protocol import MAX_REPLY_BYTES, CallFailed, Reply, Request
+from mc_hooks.llm import claude_settings, prices
+from mc_hooks.llm.anthropic import KEYS
+from mc_hooks.llm.protocol import MAX_REPLY_BYTES, CallFailed, Cause, Reply, Request, cause_of
 
 # These leave the model no tools and little prompt. Older releases lack some, and go without.
 _LEAN = {
@@ -27,8 +27,21 @@ _LEAN = {
     "--no-session-persistence": [],
 }
 _NO_TOOLS = {"--disallowedTools": ["Bash,Edit,Write,Read,Glob,Grep,Task,WebFetch,WebSearch"]}
-# A key outranks a login, and may come from Claude Code's settings as well as from our caller.
-_WITHOUT_KEY = {"--settings": ['{"env":{"ANTHROPIC_API_KEY":""}}']}
+_VARIABLES = {
+    "MC_HOOKS_EXTRACTING": "1",  # Our hooks do nothing under it.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else an @path is read and sent.
+    "CLAUDE_CODE_MAX_RETRIES": "1",
+    "CLAUDE_CODE_EFFORT_LEVEL": "medium",  # Haiku's default. The user's is meant for coding.
+}
+_CLOUDS = {
+    "bedrock": "Amazon Bedrock",
+    "vertex": "Google Vertex AI",
+    "foundry": "Microsoft Foundry",
+}
+LOG_IN = (
+    "run `claude /login`, or put the token from `claude setup-token` under `env` in "
+    f"Claude Code's settings.json as {claude_settings.WITHHELD}"
+)
 _UNKNOWN_OPTION = re.compile(r"unknown option '(--[\w-]+)'")
 
 
@@ -45,60 +58,97 @@ class Claude:
         self.name = f"claude:{self._model}"
 
     @cached_property
-    def has_login(self) -> bool:
-        """Whether it works without an API key. A release too old to say is taken to."""
+    def _login(self) -> Json:
+        """How it signs in without an API key. A release too old to say gives nothing."""
         try:
-            status = _last_object(self._run(_WITHOUT_KEY, ["auth", "status"], "", keys=False)[0])
+            return _last_object(self._run({}, ["auth", "status"], "", with_key=False)[0])
         except CallFailed:
-            return program() is not None
-        return status.get("loggedIn") is not False
+            return {} if program() else {"loggedIn": False}
+
+    @property
+    def has_login(self) -> bool:
+        return self._login.get("loggedIn") is not False
 
     @property
     def payer(self) -> str:
-        if self.has_login:
-            return "your Claude Code login"
-        return (
-            "your Anthropic API key (claude has no login)"
-            if has_key()
-            else "nobody yet: run `claude /login`"
-        )
+        provider = self._login.get("apiProvider", "firstParty")
+        if not self.has_login:
+            if claude_settings.variable(KEYS[0]):
+                return "your Anthropic API key (claude has no login)"
+            return "nobody yet: run `claude /login`"
+        if provider != "firstParty":
+            return f"your {_CLOUDS.get(provider, provider)} account"
+        if claude_settings.variable(KEYS[1]):
+            return f"the account behind {KEYS[1]}"
+        if self._login.get("authMethod") == "api_key_helper":
+            return "the API key from your apiKeyHelper"
+        if self._login.get("apiKeySource"):
+            return "the API key of your Anthropic Console login"
+        return "your Claude Code login"
 
     def price(self, tokens: tuple[int, int]) -> float:
-        return prices.cost(self._model, tokens)
+        return prices.cost(self._priced_as, tokens)
+
+    @cached_property
+    def _priced_as(self) -> str:
+        """An alias can be pinned to a model, and at a cloud provider it means an older one."""
+        alias = self._model.lower()
+        if alias not in prices.ALIASES:
+            return self._model
+        pinned = claude_settings.variable(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
+        return pinned or (f"claude-{alias}-4-5" if _cloud() else alias)
 
     def complete(self, request: Request) -> Reply:
-        on_login = _key_in_reach() and self.has_login
         options = {"--model": [self._model], "--output-format": ["json"], **_LEAN}
-        options |= _WITHOUT_KEY if on_login else {}
         # A prompt that starts with a slash would be run as a command.
         prompt = (
             f"Task:\n{request.prompt}" if request.prompt.lstrip()[:1] == "/" else request.prompt
         )
-        output, complaint = self._run(options, ["-p"], prompt, keys=not on_login)
+        output, complaint = self._run(options, ["-p"], prompt, with_key=self._uses_key())
         result = _last_object(output)
-        if "result" not in result or result.get("is_error"):
-            cause = str(result.get("result") or complaint or output or "no output").strip()
-            status = (
-                401
-                if result.get("api_error") == "no_credential"
-                else result.get("api_error_status")
-            )
-            raise CallFailed(f"claude: {cause}", status=status)
+        text = str(result.get("result") or "")
         usage = result.get("usage") or {}
         read = sum(count for name, count in usage.items() if name.endswith("input_tokens"))
         tokens = read, usage.get("output_tokens", 0)
         cost = result.get("total_cost_usd") or self.price(tokens)
-        if result.get("num_turns", 1) > 1:  # It went on after a cut, and kept only the last piece.
-            return Reply("", True, tokens, cost)
-        return Reply(str(result["result"]), result.get("stop_reason") == "max_tokens", tokens, cost)
+        if result.get("stop_reason") == "refusal":
+            return Reply(text, tokens=tokens, cost=cost, unusable="a refusal")
+        if result.get("num_turns", 1) - result.get("safety_stops", 0) > 1 and any(tokens):
+            return Reply("", True, tokens, cost)  # It went on after a cut, and kept only the end.
+        if "result" not in result or result.get("is_error"):
+            said = text or complaint or output or "no output"
+            raise CallFailed(
+                cause_of(said, result.get("api_error_status")),
+                f"claude: {said}",
+                paid=Reply("", tokens=tokens, cost=cost) if cost or any(tokens) else None,
+            )
+        return Reply(text, result.get("stop_reason") == "max_tokens", tokens, cost)
+
+    def fixes(self) -> dict[Cause, str]:
+        if cloud := _cloud():
+            renew = f"renew your credentials for {cloud}"
+        elif claude_settings.variable(KEYS[1]):
+            renew = f"set a valid {KEYS[1]} where Claude Code starts, and restart Claude Code"
+        elif self._uses_key():
+            renew = f"set a valid {KEYS[0]} where Claude Code starts, or run `claude /login`"
+        else:
+            renew = "run `claude /login`, or renew the token or apiKeyHelper that stands in for it"
+        return {Cause.LOGIN: LOG_IN, Cause.KEY: renew}
 
     def close(self) -> None:
         for process in list(self._running):
             _kill_with_children(process)
 
+    def _uses_key(self) -> bool:
+        """Left alone, `claude` would prefer a key to the login, and the key would be billed."""
+        return bool(claude_settings.variable(KEYS[0])) and not self.has_login
+
     def _run(
-        self, options: dict[str, list[str]], command: list[str], prompt: str, *, keys: bool
+        self, options: dict[str, list[str]], command: list[str], prompt: str, *, with_key: bool
     ) -> tuple[str, str]:
+        variables = _VARIABLES | ({} if with_key else {KEYS[0]: ""})
+        # The user's settings outrank the environment, and this option outranks both.
+        options = options | {"--settings": [json.dumps({"language": "", "env": variables})]}
         while True:
             chosen = options | (_NO_TOOLS if "--tools" in self._unknown else {})
             given = [
@@ -107,23 +157,23 @@ class Claude:
                 if name not in self._unknown
                 for w in (name, *values)
             ]
-            output, complaint = self._execute([*given, *command], prompt, keys)
+            output, complaint = self._execute([*given, *command], prompt, variables)
             unknown = _UNKNOWN_OPTION.search(complaint)
-            if not unknown or unknown[1] not in given or unknown[1] not in {*_LEAN, *_WITHOUT_KEY}:
+            if not unknown or unknown[1] not in given or unknown[1] not in {*_LEAN, "--settings"}:
                 return output, complaint
             self._unknown.add(unknown[1])
 
-    def _execute(self, arguments: list[str], prompt: str, keys: bool) -> tuple[str, str]:
+    def _execute(
+        self, arguments: list[str], prompt: str, variables: dict[str, str]
+    ) -> tuple[str, str]:
+        reinstall = "install Claude Code, and run `mc-hooks install`"
         if not (path := program()):
-            raise CallFailed("the claude program was not found; run `mc-hooks install`", status=404)
+            raise CallFailed(Cause.SETUP, "the claude program was not found", fix=reinstall)
         timeout = settings.number("llm-timeout")
-        dropped = ("CLAUDECODE", "CLAUDE_PROJECT_DIR", *(() if keys else KEYS[:1]))
-        environment = {name: value for name, value in os.environ.items() if name not in dropped} | {
-            "MC_HOOKS_EXTRACTING": "1",  # Our hooks do nothing under it.
-            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else an @path is read and sent.
-            "CLAUDE_CODE_MAX_RETRIES": "1",
-            "API_TIMEOUT_MS": str(int(timeout * 1000) + 5000),  # It ends even if we are killed.
-        }
+        environment = os.environ | variables
+        environment["API_TIMEOUT_MS"] = str(int(timeout * 1000) + 5000)  # In case we are killed.
+        for name in ("CLAUDECODE", "CLAUDE_PROJECT_DIR", *variables.keys() & KEYS):
+            environment.pop(name, None)
         # Files, not pipes: they bound our memory, and no grandchild can keep us waiting on them.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             try:
@@ -137,12 +187,13 @@ class Claude:
                     start_new_session=True,
                 )
             except OSError as error:
-                raise CallFailed(f"cannot run {path}: {error.strerror}", status=404) from None
+                detail = f"cannot run {path}: {error.strerror}"
+                raise CallFailed(Cause.SETUP, detail, fix=reinstall) from None
             self._running.add(process)
             try:
                 process.communicate(prompt.encode("utf-8", "replace"), timeout)
             except subprocess.TimeoutExpired:
-                raise CallFailed(f"claude: no reply within {timeout:g} s (llm-timeout)") from None
+                raise CallFailed(Cause.TIMEOUT, f"claude: no reply within {timeout:g} s") from None
             finally:
                 _kill_with_children(process)
                 self._running.discard(process)
@@ -153,11 +204,12 @@ class Claude:
             )
 
 
-def _key_in_reach() -> bool:
-    with contextlib.suppress(OSError), open(paths.claude("settings.json"), "rb") as file:
-        if KEYS[0].encode() in file.read():
-            return True
-    return has_key()
+def _cloud() -> str | None:
+    for provider, name in _CLOUDS.items():
+        switch = claude_settings.variable(f"CLAUDE_CODE_USE_{provider.upper()}")
+        if switch.lower() not in ("", "0", "false"):
+            return name
+    return None
 
 
 def _last_object(output: str) -> Json:

@@ -1,6 +1,9 @@
 """What every back end takes and gives."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Protocol
 
 from mc_hooks.base.errors import Problem
@@ -25,19 +28,78 @@ class Reply:
     cut_off: bool = False
     tokens: tuple[int, int] = (0, 0)
     cost: float = 0.0
+    unusable: str | None = None
+    """Why the text is no answer, such as a refusal. Asking again would only cost more."""
+
+
+class Cause(Enum):
+    """Why a call failed, in the words that the user reads."""
+
+    SETUP = "the back end cannot start"
+    LOGIN = "there is no login or key"
+    KEY = "the key or login was refused"
+    MODEL = "the model was not found"
+    LIMIT = "a usage limit was reached"
+    SERVER = "the server is down or cannot be reached"
+    TIMEOUT = "the call timed out"
+    REQUEST = "the request was refused"
+
+
+_BY_STATUS = {
+    400: Cause.REQUEST,
+    401: Cause.KEY,
+    402: Cause.LIMIT,
+    403: Cause.KEY,
+    404: Cause.MODEL,
+    413: Cause.REQUEST,
+    422: Cause.REQUEST,
+    429: Cause.LIMIT,
+}
+# Servers disagree on the status: spent credit and an unknown model often come as a plain 400.
+_BY_WORDING = {
+    Cause.LOGIN: r"not logged in|no credential",
+    Cause.LIMIT: r"credit balance|quota|(usage|rate|spend\w*|hour|weekly|session).limit"
+    r"|(hit|reached) your (\w+ )?limit|out of (extra )?usage",
+    Cause.KEY: r"/login|log ?in (again|required|expired)|(invalid|incorrect) (x-)?api.key"
+    r"|token has expired|authentication.(error|failed)|failed to authenticate",
+    Cause.MODEL: r"model.{0,100}(not.found|does not exist|is invalid)|(invalid|unknown) model",
+}
+
+
+def cause_of(message: str, status: int | None = None) -> Cause:
+    for cause, wording in _BY_WORDING.items():
+        if re.search(wording, message[:2000], re.IGNORECASE):
+            return cause
+    return _BY_STATUS.get(status or 0, Cause.SERVER)
 
 
 class CallFailed(Problem):
-    """No reply. `outage` means that no other request would have fared better."""
+    """A call that gave no reply."""
 
     def __init__(
-        self, message: str, *, status: int | None = None, retry_after: str | None = None
+        self,
+        cause: Cause,
+        detail: str,
+        *,
+        fix: str = "",
+        retry_after: str | None = None,
+        paid: Reply | None = None,
+        maybe_paid: bool = False,
     ) -> None:
-        super().__init__(message[:300])
-        self.outage = status in (401, 402, 403, 404, 429)
-        self.refused = status in (400, 413, 422)
-        """Whether the server is up, and objects to this very request."""
+        super().__init__(f"{cause.value} ({' '.join(detail[:260].split())})")
+        self.cause = cause
+        self.fix = fix
+        """What the user can do. `llm.ask` fills in the back end's usual fix for the cause."""
         self.retry_after = int(retry_after) if retry_after and retry_after.isdecimal() else 0
+        self.paid = paid
+        """The tokens and the cost, if the failure reported any."""
+        self.maybe_paid = maybe_paid or cause is Cause.TIMEOUT
+        """Whether the model may have done the work, although no bill came back."""
+
+    @property
+    def outage(self) -> bool:
+        """Whether any other request would certainly fail too."""
+        return self.cause not in (Cause.SERVER, Cause.TIMEOUT, Cause.REQUEST)
 
 
 class Backend(Protocol):
@@ -53,6 +115,9 @@ class Backend(Protocol):
 
     def price(self, tokens: tuple[int, int]) -> float:
         """Dollars for this many tokens in and out."""
+
+    def fixes(self) -> Mapping[Cause, str]:
+        """What to do about the failures whose fix depends on the back end."""
 
     def close(self) -> None:
         """End any call that is still running."""

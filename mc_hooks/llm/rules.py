@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from mc_hooks.base.authorship import own_words
 from mc_hooks.base.records import Json
-from mc_hooks.llm.protocol import Reply, Request
+from mc_hooks.llm.protocol import Cause, Reply, Request
 
 _LEAD = (
     r"(?:(?:and|also|oh|ok|okay|so|but|no|yes|right|good|great|please|btw|fyi|by the way|actually"
@@ -76,6 +76,9 @@ class Rules:
 
     def price(self, tokens: tuple[int, int]) -> float:
         return 0.0
+
+    def fixes(self) -> dict[Cause, str]:
+        return {}
 
     def close(self) -> None:
         """It runs nothing."""

@@ -1,11 +1,12 @@
 """The whole flow, as hooks run it and as people do."""
 
 from mc_hooks import copies, llm
-from mc_hooks.base import clock, errorlog, settings
+from mc_hooks.base import clock, errorlog, settings, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Window
+from mc_hooks.base.secrets import Masker
 from mc_hooks.capture import spool
 from mc_hooks.extract import backoff, endpoints
 from mc_hooks.extract.run import Run
@@ -23,22 +24,27 @@ LONGEST_WAIT = 10 * clock.MINUTE
 def unattended(confined_to: Place | None) -> None:
     """Capture, and extract what is due within the budget. Call it under the worker's lock."""
     with open_store() as db:
+        catch_up(db)
         try:
-            catch_up(db)
             _extract_due(db, confined_to)
+            backoff.clear_outdated_warnings(db)
         except Problem as problem:
             errorlog.record(problem)
-            backoff.warn(db, f"extraction is failing ({problem}). Run `mc-hooks doctor`.")
+            fix = f"correct that, {backoff.THEN_DRAIN}"
+            warnings.put(warnings.BACKEND, f"extraction is failing: {problem}", fix)
         copies.refresh(db)
 
 
 def catch_up(db: Database) -> int:
     """Everything that needs no model. Call it under the worker's lock."""
+    Masker()  # A bad pattern stops all capture, and must not pass for one bad transcript.
     dailylog.flush(db)
     branches.promote(db)
     git.catch_up(db)
     injected.prune()
-    return spool.take_in(db)
+    captured = spool.take_in(db)
+    warnings.clear(warnings.CAPTURE)
+    return captured
 
 
 def by_hand(run: Run, todo: list[Window]) -> None:
@@ -49,6 +55,7 @@ def by_hand(run: Run, todo: list[Window]) -> None:
                 run.extract(lane)
     with lock("history"):
         run.reconcile()
+    backoff.clear_outdated_warnings(run.db)
 
 
 def reopen(db: Database, done: list[Window]) -> None:

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from mc_hooks.base import detach, errorlog
+from mc_hooks.base import detach, errorlog, warnings
 from mc_hooks.base.locks import next_in_line
 from mc_hooks.base.project import Place
 from mc_hooks.extract import endpoints
@@ -20,6 +20,17 @@ def main() -> None:
                 _work(confined_to)
     except Exception as error:
         errorlog.record(error)
+        cause = f"nothing new is remembered: {errorlog.explain(error)}"
+        warnings.put(warnings.CAPTURE, cause, f"{_fix_for(error)}, then run `mc-hooks drain`")
+
+
+def _fix_for(error: Exception) -> str:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith("SQLITE_BUSY"):
+        return "close the program that keeps memory.db locked"
+    if isinstance(error, OSError) or code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        return "make room on the disk, and check the file's permissions"
+    return "follow `mc-hooks doctor`"
 
 
 def _work(confined_to: Place | None) -> None:

@@ -7,7 +7,6 @@ from mc_hooks.base import settings
 from mc_hooks.base.project import Place
 from mc_hooks.recall import injected
 from mc_hooks.recall.choose import Choice, Chooser
-from mc_hooks.store import recall
 from mc_hooks.store.connection import Database, peek
 from mc_hooks.store.recall import Row
 
@@ -22,26 +21,25 @@ _CAVEAT = "Notes from earlier sessions. They may be stale, and what the user say
 _FRAME = f"<{_TAG}>\n{_CAVEAT}\n%s</{_TAG}>"
 
 
-def inject(event: dict[str, str], place: Place) -> tuple[str, str | None]:
-    """The context for a hook event, recorded as given, and any warning for the user."""
+def inject(event: dict[str, str], place: Place) -> str:
+    """The context for a hook event, recorded as given."""
     name, session = event.get("hook_event_name", ""), event.get("session_id", "")
     agent = "".join(filter(str.isalnum, event.get("agent_id", ""))) or "-"
     agent = "subagent" if name == "SubagentStart" and agent == "-" else agent
     if name == "SubagentStart" or event.get("source") in ("compact", "clear"):
         injected.clear(session, agent)
     if not (db := peek()):
-        return "", None
+        return ""
     try:
         text = event.get("prompt") or event.get("error", "")
         chosen = plan(
             db, place, name, text, injected.in_context(session, agent) if session else set()
         )
-        warning = recall.warning(db)
     finally:
         db.close()
     if chosen:
         injected.record(session, agent, name, [row["id"] for row, _ in chosen])
-    return block(chosen), warning
+    return block(chosen)
 
 
 def plan(db: Database, place: Place, event: str, text: str, given: set[str]) -> list[Choice]:

@@ -1,50 +1,69 @@
-"""Checks, each with the command that fixes what it finds."""
+"""Checks of the set-up. Each fault comes with its cause and a fix."""
 
-import os
-import shlex
-import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Literal
 
 from mc_hooks import llm
-from mc_hooks.base import errorlog, paths, project, settings
+from mc_hooks.base import errorlog, paths, project, settings, warnings
 from mc_hooks.base.errors import Problem
-from mc_hooks.extract import prompt
-from mc_hooks.llm import anthropic, claude
-from mc_hooks.setup import config, install
-from mc_hooks.setup.status import status
+from mc_hooks.base.phrases import count
+from mc_hooks.extract import backoff, budget, endpoints, prompt, schema
+from mc_hooks.extract.run import Run
+from mc_hooks.llm import claude_settings
+from mc_hooks.llm.protocol import Backend, CallFailed, Request
+from mc_hooks.setup import claude_code, config
+from mc_hooks.setup.status import condition
 from mc_hooks.sources import declared, timelines
-from mc_hooks.store import database
+from mc_hooks.store import database, windows
+from mc_hooks.store.connection import transaction
 
 Result = tuple[str, str | None]
 """What was found, and the fix if it is a fault."""
 
+_TEST_PROMPT = 'This is a test of the connection. Reply with {"facts": []} and no other items.'
 
-@dataclass
+
+@dataclass(frozen=True)
 class Finding:
     check: str
-    ok: bool
+    status: Literal["ok", "fault", "past"]
+    """`past` is an error that was logged, and whose cause is gone."""
     detail: str
-    fix: str | None
+    """What was found. For a fault, its cause."""
+    fix: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status != "fault"
 
 
-def examine() -> Iterator[Finding]:
+def examine(*, test_call: bool = False) -> list[Finding]:
+    """Run every check. Without `test_call`, the back end is judged by the worker's last call.
+
+    The test call costs money and changes the process's environment, so a server should not make it.
+    """
+    again = "fix that, then: mc-hooks doctor"
     checks: list[tuple[str, Callable[[], Iterator[Result]], str]] = [
         ("settings", _settings, f"edit {paths.home('config.toml')}"),
-        ("hooks", _hooks, "fix that file, then: mc-hooks install"),
-        ("back end", _backend, "fix that, then: mc-hooks doctor"),
-        ("database", _database, "fix that, then: mc-hooks doctor"),
+        ("hooks", claude_code.check, "fix that file, then: mc-hooks install"),
+        ("back end", _tested_backend if test_call else _backend, again),
+        ("database", _database, again),
         ("queue", _queue, "fix that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {declared.path()}"),
     ]
+    findings = []
     for name, check, fallback in checks:
         try:
-            yield from (Finding(name, not fix, detail, fix) for detail, fix in check())
+            for detail, fix in check():
+                findings.append(Finding(name, "fault" if fix else "ok", detail, fix))
         except (Problem, OSError, sqlite3.Error) as error:
-            yield Finding(name, False, errorlog.explain(error), fallback)
+            findings.append(Finding(name, "fault", errorlog.explain(error), fallback))
+    if all(finding.ok for finding in findings) and (last := errorlog.last()):
+        findings.append(Finding("errors", "past", last))
+    return findings
 
 
 def _settings() -> Iterator[Result]:
@@ -56,70 +75,39 @@ def _settings() -> Iterator[Result]:
     yield "valid" + (", and this project is switched off" if project.here().is_off() else ""), None
 
 
-def _hooks() -> Iterator[Result]:
-    user, here = install.for_user(), install.for_project(Path.cwd())
-    local = here.hooks.with_name("settings.local.json")
-    documents = {path: install.load(path) for path in (user.hooks, here.hooks, local)}
-    found = {path: hooks for path, doc in documents.items() if (hooks := install.our_hooks(doc))}
-    plugin = any(
-        name.startswith("mc-hooks@") and enabled
-        for document in documents.values()
-        for name, enabled in (document.get("enabledPlugins") or {}).items()
-    )
-    for path, document in documents.items():
-        if document.get("disableAllHooks"):
-            yield "Claude Code runs no hooks", f"take disableAllHooks out of {path}"
-    places = [*map(str, found), *["the plugin"] * plugin]
-    if not places:
-        yield "not installed", "mc-hooks install"
-    elif len(places) > 1:
-        fix = "mc-hooks uninstall" + " --project" * (
-            here.hooks != user.hooks and here.hooks in found
-        )
-        yield f"installed twice: {' and '.join(places)}", fix
-    if plugin:
-        present = shutil.which("mc-hook-observe")
-        yield (
-            ("from the plugin", None)
-            if present
-            else ("the plugin's commands are not on PATH", "uv tool update-shell")
-        )
-    for path, hooks in found.items():
-        target = user if path == user.hooks else here
-        fix = "mc-hooks install" + " --project" * (target is not user)
-        fault = _fault_in(hooks)
-        if not fault and install.SERVER not in install.load(target.servers).get("mcpServers", {}):
-            fault = f"the MCP server is not in {target.servers}"
-        yield (f"{path}: {fault}", fix) if fault else (f"installed in {path}", None)
-
-
-def _fault_in(hooks: list[tuple[str, str]]) -> str | None:
-    events = [event for event, _ in hooks]
-    if missing := [event for event in install.wanted_hooks() if event not in events]:
-        return f"no hook for {', '.join(missing)}"
-    if len(events) > len(set(events)):
-        return "a hook is there twice"
-    words = {word for _, command in hooks for word in shlex.split(command)}
-    gone = sorted(word for word in words if os.path.isabs(word) and not os.path.exists(word))
-    return f"{gone[0]} does not exist" if gone else None
-
-
 def _backend() -> Iterator[Result]:
-    backend = llm.configured()
-    if isinstance(backend, claude.Claude) and not claude.program():
-        yield "the claude program was not found", "mc-hooks install"
-    elif isinstance(backend, claude.Claude) and not (backend.has_login or anthropic.has_key()):
-        yield "claude is not logged in", "claude /login"
-    elif isinstance(backend, anthropic.Anthropic) and not anthropic.has_key():
-        yield "ANTHROPIC_API_KEY is not set", "export ANTHROPIC_API_KEY=..."
-    elif (
-        not llm.is_model(backend)
-        and settings.text("llm-backend") == "auto"
-        and llm.detect() != "rules"
-    ):
-        yield f"rules (not a model), although {llm.detect()} is available now", "mc-hooks install"
-    else:
-        yield llm.describe(backend), None
+    yield warnings.standing().get(warnings.BACKEND) or (llm.configured().name, None)
+
+
+def _tested_backend() -> Iterator[Result]:
+    with claude_settings.hook_environment():
+        backend = llm.configured()
+        if llm.is_model(backend):
+            result = _test(backend)
+        elif settings.text("llm-backend") == "auto" and (better := llm.detect()) != "rules":
+            result = f"rules (not a model), although {better} is available now", "mc-hooks install"
+        else:
+            warnings.clear(warnings.BACKEND)
+            result = llm.describe(backend), None
+        detail, fix = result
+    if fix and (note := claude_code.withheld_login()):
+        detail, fix = f"{detail}. {note[0]}", note[1]
+    yield detail, fix
+
+
+def _test(backend: Backend) -> Result:
+    """One small call, made as the worker makes it. If it works, the worker may go on."""
+    with database.open_store() as db:
+        if backend.price((1, 1)) and budget.left_today(db) <= 0:
+            untested = f"{llm.describe(backend)}; not tested, because today's budget is spent"
+            return warnings.standing().get(warnings.BACKEND) or (untested, None)
+        try:
+            Run(db, backend, by_hand=True).ask(Request(_TEST_PROMPT, schema.for_request()))
+        except CallFailed as failure:
+            return errorlog.masked(f"{backend.name}: {failure}"), failure.fix
+        with transaction(db):
+            backoff.succeeded(db, endpoints.name_of(endpoints.confinement()))
+    return f"{llm.describe(backend)}; a test call worked", None
 
 
 def _database() -> Iterator[Result]:
@@ -132,14 +120,19 @@ def _database() -> Iterator[Result]:
 
 def _queue() -> Iterator[Result]:
     with database.open_store() as db:
-        now = status(db)
+        now = condition(db)
+        postponed = any(window.attempts for window in windows.pending(db))
     waiting = f"{now['pending']} pending ({now['held']} of them history), {now['spooled']} spooled"
-    cause = (now["warning"] or "").partition(" Run `mc-hooks doctor`")[0]
-    yield (f"{waiting}: {cause}", "mc-hooks drain") if cause else (waiting, None)
+    yield waiting + ("; `mc-hooks drain` retries now" if postponed else ""), None
+    standing = warnings.standing()
+    if warnings.CAPTURE in standing:
+        yield standing[warnings.CAPTURE][0], "fix any other fault here, then: mc-hooks drain"
+    for topic in (warnings.TRANSCRIPT, warnings.WINDOW, warnings.BUDGET):
+        if topic in standing:
+            yield standing[topic]
     if now["unparsed"]:
-        yield f"{now['unparsed']} unreadable replies", "mc-hooks extract --again"
-    if now["last_error"] and not cause:
-        yield f"last error: {now['last_error']}", None
+        cause = f"{count(now['unparsed'], 'reply')} refused or unreadable; another model may do it"
+        yield cause, "mc-hooks extract --again"
 
 
 def _sources() -> Iterator[Result]:

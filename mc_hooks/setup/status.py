@@ -1,11 +1,11 @@
 """Counts, spend and the last error."""
 
-from mc_hooks.base import clock, errorlog, paths, settings
+from mc_hooks.base import clock, errorlog, paths, settings, warnings
 from mc_hooks.base.records import Json
 from mc_hooks.capture import spool
 from mc_hooks.pipeline import watch
 from mc_hooks.setup import config
-from mc_hooks.store import database, ledger, state, windows
+from mc_hooks.store import database, ledger, windows
 from mc_hooks.store.connection import Database
 
 
@@ -28,7 +28,11 @@ def condition(db: Database) -> Json:
             "last_30_days": ledger.spend(db, clock.midnight() - 29 * clock.DAY),
             "daily_budget_usd": settings.number("daily-budget-usd"),
         },
-        "warning": state.get(db, "warning"),
+        "warning": warnings.summary(),
+        "warnings": [
+            {"topic": topic, "cause": cause, "fix": fix}
+            for topic, (cause, fix) in warnings.standing().items()
+        ],
         "config": config.misspelt(),
         "last_error": errorlog.last(),
         "damaged": [str(path) for path in database.damaged_files()],

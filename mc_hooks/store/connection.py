@@ -11,9 +11,19 @@ Database = sqlite3.Connection
 VERSION = 5
 """The number of the last migration."""
 BUSY_SECONDS = 30
+OLDEST_SQLITE = (3, 35)
+
+
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise Problem(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and mc-hooks needs 3.35 or later. "
+            "Reinstall it with `uv tool install --reinstall --managed-python`."
+        )
 
 
 def connect(path: str) -> Database:
+    check_sqlite()
     db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
     db.row_factory = sqlite3.Row
     return db

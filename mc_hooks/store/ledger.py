@@ -7,12 +7,26 @@ from mc_hooks.base.records import Json
 from mc_hooks.store import state
 from mc_hooks.store.connection import Database
 
+Entry = tuple[int, int]
+"""A call's row and its time. The row alone is not enough, because VACUUM renumbers rows."""
+
 
 def record_call(
     db: Database, extractor: str, tokens: tuple[int, int], cost: float, *, confirmed: bool = False
-) -> None:
-    row = (clock.now(), extractor, *tokens, cost, confirmed)
-    db.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)", row)
+) -> Entry:
+    now = clock.now()
+    row = (now, extractor, *tokens, cost, confirmed)
+    return db.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?)", row).lastrowid or 0, now
+
+
+def correct_call(db: Database, entry: Entry, tokens: tuple[int, int], cost: float) -> None:
+    sql = """UPDATE calls SET input_tokens = ?, output_tokens = ?, cost = ?
+        WHERE (rowid, ts) = (?, ?)"""
+    db.execute(sql, (*tokens, cost, *entry))
+
+
+def cancel_call(db: Database, entry: Entry) -> None:
+    db.execute("DELETE FROM calls WHERE (rowid, ts) = (?, ?)", entry)
 
 
 def spend(db: Database, since: int) -> Json:

@@ -98,11 +98,5 @@ def size(db: Database) -> int:
     return int(db.execute("SELECT ifnull(max(seq), 0) FROM memories").fetchone()[0])
 
 
-def warning(db: Database) -> str | None:
-    """What the worker wants the user to be told."""
-    row = db.execute("SELECT value FROM state WHERE name = 'warning'").fetchone()
-    return row[0] if row else None
-
-
 def _rows(db: Database, condition: str, source: str = "memories m", **given: object) -> list[Row]:
     return db.execute(_RECALLABLE.format(source=source, condition=condition), given).fetchall()

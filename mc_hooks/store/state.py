@@ -1,4 +1,4 @@
-"""Small named values, such as a warning or a cursor."""
+"""Small named values, such as a count or a cursor."""
 
 from mc_hooks.store.connection import Database, column
 
