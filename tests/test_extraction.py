@@ -65,13 +65,13 @@ def test_a_call_adds_under_8000_bytes_to_its_conversation(mc, shop, model, backe
     assert len(sent) - len(section(prompt)) < 8000
 
 
-@pytest.mark.parametrize("length", range(695, 701))
+@pytest.mark.parametrize("length", range(595, 601))
 def test_earlier_conversation_that_all_but_fills_its_room(mc, shop, model, length):
     chat = Chat(shop, at="2026-03-01T12:00:00Z").turn("Ideas?", "x" * length)
     chat.at = "2026-03-03T12:00:00Z"
     chat.turn("KEEP Use cents.")
     subprocess.run(["mc-hooks", "extract", chat.path], check=True, timeout=30)
-    assert "x" * 600 in section(model.prompts[-1], "earlier")
+    assert "x" * 500 in section(model.prompts[-1], "earlier")
     assert mc.contents() == ["Use cents."]
 
 

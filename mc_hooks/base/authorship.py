@@ -24,7 +24,7 @@ _NOTICES = (
 )
 _PLAN = "Implement the following plan:\n"
 _FEEDBACK_ON_PLAN = "\nUser feedback on this plan:"
-_QUESTION = r"(?ms)^\(Asked: (?:.{0,2000}?[?？]\)|[^\n]{0,2000}?\))(?: |$)"
+_QUESTION = r"(?ms)^\(Asked: (?:(?:(?!\n\(Asked: ).){0,2000}?[?？]\)|[^\n]{0,2000}?\))(?: |$)"
 _FENCED_OR_QUOTED = r'(?ms)```.*?(?:```|\Z)|""".*?"""|^ {0,3}>[^\n]*'
 _ANNOUNCED = (
     r"(?i)(\b(?:logs?|output|page|errors?|says|said|readme|e-?mail|pasted?)\b[^\n]{0,80}:)"

@@ -8,7 +8,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.base.records import Window
 from mc_hooks.base.secrets import Masker
 from mc_hooks.capture import spool
-from mc_hooks.extract import backoff, endpoints
+from mc_hooks.extract import backoff, endpoints, habits
 from mc_hooks.extract.run import Run
 from mc_hooks.recall import branches, injected
 from mc_hooks.sources import git
@@ -55,6 +55,7 @@ def by_hand(run: Run, todo: list[Window]) -> None:
                 run.extract(lane)
     with lock("history"):
         run.reconcile()
+        habits.learn_after(run, todo)
     backoff.clear_outdated_warnings(run.db)
 
 
@@ -82,6 +83,7 @@ def _extract_due(db: Database, confined_to: Place | None) -> None:
         tried |= {window.id for window in due}
         run = run or Run(db, llm.configured(), confined_to)
         run.extract(due)
+        habits.learn_after(run, due)
         if run.stopped:
             return
         if spool.entries():  # A long queue must not keep new conversation from being captured.

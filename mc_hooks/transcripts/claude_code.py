@@ -50,13 +50,15 @@ def read(source: Transcript) -> Iterator[Event]:
     waiting, queue = tools.Waiting(), typed_ahead.Queue()
     own_call: int | None = None
     latest: Json = {}
+    latest_offset = source.offset
     for offset, record in lines.objects(source):
         kind = record.get("type")
         if kind == "queue-operation":
-            queue.apply(record, offset, as_text(record.get("sessionId")) or source.name)
+            # Reading goes on from the line before, because that one names the folder and branch.
+            queue.apply(record, latest_offset, as_text(record.get("sessionId")) or source.name)
         if kind not in ("user", "assistant", "attachment") or record.get("isSidechain"):
             continue
-        latest = record
+        latest, latest_offset = record, offset
         role, said = message_in(record)
         content = blocks(as_object(record.get("message")).get("content"))
         is_prompt = kind == "user" and not record.get("isMeta") and not _has_results(content)
