@@ -1,0 +1,148 @@
+"""Masking, done once on the way in, before text reaches the disk or a model.
+
+Each module finds one kind of secret. Their patterns repeat only possessively or up to a bound, so
+masking takes linear time.
+"""
+
+import re
+from typing import Any
+
+from mc_hooks.base import settings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.secrets import names, places
+from mc_hooks.base.secrets.blocks import blocks, without_private
+from mc_hooks.base.secrets.formats import tokens
+from mc_hooks.base.secrets.named import named_values
+from mc_hooks.base.secrets.names import Kind, is_secret, kind_of
+from mc_hooks.base.secrets.values import REACH, Span, pattern
+
+MASK = "[masked]"
+MAX_DEPTH = 32
+_MAX_ROUNDS = 8
+_HINTS = tuple({*names.HINTS, *places.HINTS})
+_ALL_HINTS = _HINTS + names.FOREIGN_HINTS
+# A word or a path. It has no run as long as a token's, and nothing between a name and a value.
+_SIMPLE = r"(?a)[\w-]{0,15}+(?:[./][\w-]{0,15}+)*+"
+# A list's name can be any number of lines above it.
+_LIST_ITEM = r"""[\s+]*+\\*+["'`][^\s"'`]{16}"""
+
+
+class Masker:
+    """Masks the built-in patterns and the user's own `secret-patterns`."""
+
+    def __init__(self) -> None:
+        self._own = [compile_pattern(own) for own in settings.texts("secret-patterns")]
+
+    def text(self, text: str, limit: int | None = None) -> str:
+        """The text, safe to store. Past `limit` characters it loses its middle, after masking."""
+        if not self._own and pattern(_SIMPLE).fullmatch(text):
+            return text
+        text = storable(text)
+        # Masking one thing can bring another beside a name, so it goes on until nothing changes.
+        for _ in range(_MAX_ROUNDS):
+            text, changed = self._round(text, limit)
+            if not changed:
+                return shorten(text, limit) if limit else text
+        return MASK
+
+    def json(self, value: Any, limit: int | None = None, depth: int = 0) -> Any:
+        """A JSON value with every string masked, and every value whose name says secret."""
+        if isinstance(value, str):
+            return self.text(value, limit)
+        if not isinstance(value, dict | list | tuple):
+            return value
+        if depth >= MAX_DEPTH:
+            return "[…]"
+        if not isinstance(value, dict):
+            return [
+                self.json(_hidden(before, item) if _is_option(before) else item, limit, depth + 1)
+                for before, item in zip([None, *value], value, strict=False)
+            ]
+        if "value" in value and isinstance(name := value.get("name"), str):
+            value = value | {"value": _hidden(name, value["value"])}
+        return {
+            self.text(str(key)): self.json(_hidden(str(key), item), limit, depth + 1)
+            for key, item in value.items()
+        }
+
+    def _round(self, original: str, limit: int | None) -> tuple[str, bool]:
+        """The text after one pass, and whether that pass hid anything."""
+        text = without_private(original) if "<" in original else original
+        spans = list(blocks(text))
+        for own in self._own:
+            spans += [match.span() for match in own.finditer(text) if match[0]]
+        if limit and not spans and text == original and _middle_can_go_unread(text, limit):
+            return text, False
+        masked = _without_spans(text, spans + _secrets(text))
+        return masked, masked != original
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise Problem(f"secret-patterns: {pattern!r} is no regular expression: {error}") from None
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters: the start and the end."""
+    half = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:half]}[…]{text[-half:]}"
+
+
+def storable(text: str) -> str:
+    """Without NUL and lone surrogates, which SQLite and UTF-8 cannot hold."""
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", " ")
+
+
+def _secrets(text: str) -> list[Span]:
+    lowered = text.replace("İ", "I").lower()  # That one letter would change the length.
+    spans = list(tokens(text))
+    for hint in filter(lowered.__contains__, _HINTS if text.isascii() else _ALL_HINTS):
+        if hint in places.HINTS:
+            spans += places.placed_values(text, lowered, hint)
+        if hint in names.HINTS or hint in names.FOREIGN_HINTS:
+            spans += named_values(text, lowered, hint)
+    return spans
+
+
+def _middle_can_go_unread(text: str, limit: int) -> bool:
+    """Whether the start and the end, which are all that will be kept, hold no secret."""
+    head, tail = text.find("\n", limit // 2), text.rfind("\n", 0, -(limit // 2))
+    above = text.rfind("\n", 0, max(0, tail - REACH))
+    if not 0 <= head < above or pattern(_LIST_ITEM).match(text, above):
+        return False
+    return not _secrets(text[:head] + text[above:])
+
+
+def _is_option(item: object) -> bool:
+    return isinstance(item, str) and bool(pattern(r"--[\w-]{1,60}").fullmatch(item))
+
+
+def _hidden(name: str, item: Any) -> Any:
+    """The item, or the mask if its name says that it is a secret."""
+    if not (kind := kind_of(name[-100:])):
+        return item
+    if isinstance(item, list):
+        return [_hidden(name, one) if isinstance(one, str) else one for one in item]
+    if isinstance(item, bool) or not isinstance(item, str | int):
+        return item
+    return MASK if kind is not Kind.UNCLEAR or is_secret(kind, str(item), assigned=True) else item
+
+
+def _without_spans(text: str, spans: list[Span]) -> str:
+    if not spans:
+        return text
+    # A span that overlaps an earlier mask joins it, so that no mask is cut in two.
+    masks = [mask.span() for mask in pattern(re.escape(MASK)).finditer(text)]
+    kept, position = [], 0
+    for start, end in sorted([*spans, *masks]):
+        if start >= position:
+            kept += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join([*kept, text[position:]])

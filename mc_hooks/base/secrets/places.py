@@ -1,0 +1,121 @@
+"""Secrets that are known by their place: in an address, a header, a call or a command."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mc_hooks.base.secrets.values import REACH, VALUE, Looks, Span, looks, pattern, value_span
+
+_USER_AND_PASSWORD = (
+    r"""\w{0,20}+ ?=? ?\((?:[\w.]{1,40}, )?(?:["'][^"'\n]{0,80}+["']|\w{1,40}), ?"""
+    r"""["'](?P<secret>[^"'\n]{1,200}+)["']\)"""
+)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A pattern for text in lower case, and the least that its secret has to look like."""
+
+    expression: str
+    least: Looks = Looks.PLAIN
+
+
+# Each is tried only on text that has the hint under which it is listed.
+_PLACES = {
+    "://": [
+        _Place(
+            r"""://[^\s:/"']{0,256}+:(?!\d{1,5}[/?#]|\$|\{)"""
+            r"""(?P<secret>[^\s"'/]{1,256}|[^\s"'@]{1,256}+)@"""
+        ),
+        _Place(r"://(?P<secret>[\w-]{16,256}+)@", Looks.GENERATED),
+    ],
+    "@": [
+        _Place(r"oracle:thin:\w{1,64}+/(?P<secret>[^\s@]{1,256}+)@"),
+        _Place(r":(?P<secret>[^\s:@]{1,128}+)@tcp\("),  # MySQL in Go
+    ],
+    "auth": [
+        _Place(
+            r"""authorization\\?["']?\]?[ \t]{0,8}+[:=,][ \t]{0,8}+\\?["'`]?(?:[a-z]{3,10} ++)?"""
+            r"""(?P<secret>[^\s"'`\\]{6,}+)""",
+            Looks.CHOSEN,
+        ),
+        _Place("auth" + _USER_AND_PASSWORD),
+    ],
+    "bearer ": [_Place(r"bearer (?P<secret>[\w.~+/=-]{12,}+)", Looks.CHOSEN)],
+    "cred": [_Place("credential" + _USER_AND_PASSWORD)],
+    "connect": [_Place("connect" + _USER_AND_PASSWORD, Looks.CHOSEN)],
+    "login": [
+        _Place("login" + _USER_AND_PASSWORD),
+        _Place(r"login (?:with|as) [\w@.-]{1,64}+ ?[/:] ?(?P<secret>\S++)", Looks.CHOSEN),
+        _Place(r"login (?P<secret>[\w.-]++)", Looks.GENERATED),
+    ],
+    "identified ": [
+        _Place(r"""identified (?:with \w{1,40} )?by ["'](?P<secret>[^"'\n]{1,256}+)""")
+    ],
+    ":5432:": [_Place(r":5432:[\w*-]{1,64}+:[\w*.-]{1,64}+:(?P<secret>\S++)")],  # .pgpass
+    "echo ": [
+        _Place(
+            r"""echo (?:-n )?["']?(?:\w{1,32}:)?(?P<secret>[^\s"'|]{1,500}+)["']? ?\| ?"""
+            r"(?:sudo -s|(?:sudo )?chpasswd|[^\n|]{0,200}?--(?:password-stdin|with-token))"
+        )
+    ],
+    "pass": [
+        _Place(
+            r"htpasswd -[a-z]{0,4}b[a-z]{0,4} (?:\S{1,200}+ ){1,2}(?P<secret>[^\s>|;&]++)",
+            Looks.CHOSEN,
+        )
+    ],
+    "securestring ": [_Place(r"""securestring (?:-string )?["'](?P<secret>[^"'\n]{1,256}+)""")],
+}
+HINTS = (*_PLACES, " -", "cookie")
+
+# An option that gives a password, and the programs for which it does.
+_OPTIONS = {
+    "-p": r"sshpass|(?:docker|podman|helm registry|az|oc|cf) login|mongo\w*",
+    "-P": r"sqlcmd|bcp|(?:un)?zip|mosquitto_\w+|ipmitool",
+    "-a": r"redis-cli|valkey-cli|https?(?= )",
+    "-w": r"ldap\w+|add-generic-password",
+    "-u": r"curl",
+    "--user": r"curl",
+    "-b": r"secret set",
+    "--body": r"secret set",
+}
+_OPTION = rf" (?P<option>{'|'.join(_OPTIONS)})(?P<space>[ =]?)(?=\S)"
+
+
+def placed_values(text: str, lowered: str, hint: str) -> Iterator[Span]:
+    if hint == " -":
+        yield from _options(text)
+    elif hint == "cookie":
+        yield from _cookies(text, lowered)
+    for place in _PLACES.get(hint, ()):
+        for match in pattern(place.expression).finditer(lowered):
+            if looks(text[slice(*match.span("secret"))]) >= place.least:
+                yield match.span("secret")
+
+
+def _cookies(text: str, lowered: str) -> Iterator[Span]:
+    for header in pattern(r"""cookie["']?(?:: ?["']?| ["'])([^\n"']++)""").finditer(lowered):
+        for cookie in pattern(r"=([^\s;]++)").finditer(text, *header.span(1)):
+            if looks(cookie[1]) >= Looks.CHOSEN:
+                yield cookie.span(1)
+
+
+def _options(text: str) -> Iterator[Span]:
+    for option in pattern(_OPTION).finditer(text):
+        before = text[max(0, option.start() - REACH) : option.start() + 1].replace("\\\n", " ")
+        command = pattern(r"[\n;|]|&&").split(before)[-1]
+        programs = _OPTIONS[option["option"]]
+        if option[0] == " -p":  # MySQL takes the word after `-p ` for a database.
+            programs += r"|mysql\w*|mariadb\S*|7za?"
+        program = pattern(rf"\b(?:{programs})\b").search(command)
+        if not program or (program[0] == "sshpass" and command[program.end() :].strip()):
+            continue
+        if value := pattern(VALUE).match(text, option.end(), option.end() + 4096):
+            start, end = value_span(value)
+            if program[0] in ("curl", "http", "https"):  # These take user:password.
+                user, _, password = text[start:end].partition(":")
+                start, end = (start + len(user) + 1, end) if password else (start, start + len(user))
+                if not password and looks(user) < Looks.GENERATED:
+                    continue
+            if looks(text[start:end]):
+                yield start, end
