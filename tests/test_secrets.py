@@ -3,13 +3,15 @@
 import hashlib
 import json
 import uuid
+from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mc_hooks.base.secrets import MASK, TOKENS, Masker
-from tests.kit import Chat, files_holding, git, home, make_repo
+from benchmarks.masking import corpus, hostile, replay
+from mc_hooks.base.secrets import MASK, Masker
+from tests.kit import Chat, files_holding, git, home, make_repo, needs
 
 
 def fake(length, seed="x"):
@@ -18,11 +20,8 @@ def fake(length, seed="x"):
 
 
 BODY = fake(48)
-TOKEN_BODIES = {
-    "gh": "p_" + BODY, "xox": "b-" + BODY, "pypi-": "Ag" + BODY, "dop_v1_": BODY[2:],
-    "AKIA": BODY[:16].upper(), "ASIA": BODY[:16].upper(), "SG.": f"{BODY[:22]}.{BODY}",
-    "eyJ": f"{BODY}.{BODY}.{BODY}",
-}  # fmt: skip
+SHAPES = [shape for half in corpus.halves() for shape in half]
+BEGIN, END = (f"-----{edge} " + "PRIVATE KEY-----" for edge in ("BEGIN", "END"))
 IN_CONTEXT = [
     "postgres://app:%s@db.example.com/shop",
     "redis://:%s@cache:6379",
@@ -45,10 +44,35 @@ IN_CONTEXT = [
 ]
 
 
-@pytest.mark.parametrize("prefix", TOKENS)
-def test_each_kind_of_token_is_masked(prefix):
-    token = prefix + TOKEN_BODIES.get(prefix, BODY)
-    assert Masker().text(f"use {token} here") == f"use {MASK} here"
+def test_every_shape_of_the_corpus_is_masked():
+    mask, samples = Masker(), map(corpus.fill, SHAPES)
+    assert len(SHAPES) >= 150
+    assert [one.shape for one in samples if one.leaks_into(mask.text(one.text))] == []
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "use %s here",
+        "https://example.com/?a=1&api_key=%s&b=2",
+        'client(token="%s", retries=3)',
+        "Server=db;Password=%s;Database=shop",
+        "<password>%s</password>",
+        "password: |\n  %s\nhost: db",
+        "password: %s # production",
+        r'"first line\n%s\nlast line"',
+    ],
+)
+def test_only_the_secret_goes(template):
+    assert Masker().text(template % ("gh" + "p_" + BODY)) == template % MASK
+
+
+@pytest.mark.parametrize(
+    "secret",
+    ["123456", "hunter.two", "mySecretPassword", "$up3r!", "(abc123)x", "a&b3", "x7" * 3000],
+)
+def test_a_password_can_look_like_anything(secret):
+    assert Masker().text(f"DB_PASSWORD={secret} make") == f"DB_PASSWORD={MASK} make"
 
 
 @pytest.mark.parametrize("template", IN_CONTEXT)
@@ -58,23 +82,88 @@ def test_a_secret_is_known_by_its_context(template):
     assert fake(14) not in masked
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        hashlib.sha1(b"commit").hexdigest(),
-        str(uuid.UUID(int=1 << 100)),
-        "/home/dev/secrets/token_store.py:12",
-        "https://example.com:8080/a@b",
-        "max_tokens=4096 and token_count = 3",
-        "password = os.environ['DB_PASSWORD']",
-        "the token: it expires hourly",
-        "the task-scheduler-configuration-module",
-        "PWD=/work/shop",
-        "primary key = id",
-    ],
+def test_what_is_no_secret_stays():
+    lines = Path(corpus.__file__).with_name("harmless.txt").read_text(encoding="utf-8").splitlines()
+    texts = [corpus.fill(line).text for line in lines]
+    texts += [hashlib.sha1(b"commit").hexdigest(), str(uuid.UUID(int=1 << 100))]
+    mask = Masker()
+    assert [mask.text(text) for text in texts] == texts
+
+
+@needs(replay.SESSIONS.exists(), "../shared/replay")
+def test_real_messages_almost_never_change():
+    mask, messages = Masker(), replay.messages()
+    assert len(messages) > 10_000
+    assert sum(mask.text(message) != message for message in messages) < len(messages) / 1000
+
+
+def test_json_is_masked_by_its_names():
+    given = {
+        "db": {"password": "tiny", "port": 5432},
+        "apiKeys": [BODY],
+        "env": [{"name": "API_TOKEN", "value": "abc"}, {"name": "MODE", "value": "fast"}],
+        "args": ["--password", "tiny", "--user", "app"],
+        "key": "deploy",
+        "max_tokens": 4096,
+    }
+    assert Masker().json(given) == given | {
+        "db": {"password": MASK, "port": 5432},
+        "apiKeys": [MASK],
+        "env": [{"name": "API_TOKEN", "value": MASK}, {"name": "MODE", "value": "fast"}],
+        "args": ["--password", MASK, "--user", "app"],
+    }
+
+
+FRAGMENTS = st.one_of(
+    st.sampled_from(SHAPES).map(lambda shape: corpus.fill(shape).text),
+    st.sampled_from([text.replace("¦", "") for text in hostile.TEXTS]),
+    st.sampled_from([MASK, BODY, "vate>", " ", "\n", "\0", "\ud83d", "\ude00", "İ"]),
+    st.text(max_size=3),
 )
-def test_what_is_no_secret_stays(text):
-    assert Masker().text(text) == text
+
+
+@settings(max_examples=300)
+@given(st.lists(FRAGMENTS, max_size=8).map("".join))
+def test_masking_masked_text_changes_nothing(text):
+    mask = Masker()
+    once = mask.text(text)
+    assert mask.text(once) == once
+
+
+def test_a_pattern_of_ones_own_leaves_masks_whole(mc):
+    mc("config", "set", "secret-patterns", r"ask\w*")
+    assert Masker().text(f"password={BODY} asking") == f"password={MASK} {MASK}"
+
+
+def test_windows_line_ends_hide_no_secret():
+    mask, samples = Masker(), map(corpus.fill, SHAPES)
+    leaks = [
+        one.shape for one in samples if one.leaks_into(mask.text(one.text.replace("\n", "\r\n")))
+    ]
+    assert leaks == []
+
+
+LONG_SHAPES = [
+    "password: |" + "⏎  «a40»" * 40,
+    "api_keys:" + "⏎  - «a40»" * 40,
+    '"apiKeys": [' + '⏎  "«a40»",' * 40,
+    "kind: Secret⏎data:" + "⏎  entry: «a40»" * 40,
+    "| user | password |⏎|--|--|" + "⏎| admin | «a40» |" * 40,
+    BEGIN + "⏎«b64»" * 40,
+    "«b64»⏎" * 40 + END,
+    "curl example.com \\" + "⏎  --silent \\" * 10 + "⏎  -u admin:«pw»",
+]
+
+
+def test_a_secret_is_masked_when_its_name_is_cut_away():
+    mask, filler = Masker(), "word\n" * 200
+    for shape in LONG_SHAPES + [shape for shape in SHAPES if "⏎" in shape]:
+        sample = corpus.fill(shape)
+        for lines in range(0, 32, 2):
+            at_end = filler + sample.text + "\nword" * lines
+            at_start = "word\n" * lines + sample.text + "\n" + filler
+            assert not sample.leaks_into(mask.text(at_end, 300)), shape
+            assert not sample.leaks_into(mask.text(at_start, 300)), shape
 
 
 @given(st.integers(0, 700), st.sampled_from([" ", "\n"]), st.sampled_from(IN_CONTEXT))

@@ -12,6 +12,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.secrets import names, places
 from mc_hooks.base.secrets.blocks import blocks, without_private
 from mc_hooks.base.secrets.formats import tokens
+from mc_hooks.base.secrets.hints import hints_in
 from mc_hooks.base.secrets.named import named_values
 from mc_hooks.base.secrets.names import Kind, is_secret, kind_of
 from mc_hooks.base.secrets.values import REACH, Span, pattern
@@ -19,10 +20,9 @@ from mc_hooks.base.secrets.values import REACH, Span, pattern
 MASK = "[masked]"
 MAX_DEPTH = 32
 _MAX_ROUNDS = 8
-_HINTS = tuple({*names.HINTS, *places.HINTS})
-_ALL_HINTS = _HINTS + names.FOREIGN_HINTS
+_CLOSING_TAG = 42  # The most that a rule reads below the line of a value.
 # A word or a path. It has no run as long as a token's, and nothing between a name and a value.
-_SIMPLE = r"(?a)[\w-]{0,15}+(?:[./][\w-]{0,15}+)*+"
+_SIMPLE = re.compile(r"[\w-]{0,15}+(?:[./][\w-]{0,15}+)*+", re.ASCII)
 # A list's name can be any number of lines above it.
 _LIST_ITEM = r"""[\s+]*+\\*+["'`][^\s"'`]{16}"""
 
@@ -35,15 +35,16 @@ class Masker:
 
     def text(self, text: str, limit: int | None = None) -> str:
         """The text, safe to store. Past `limit` characters it loses its middle, after masking."""
-        if not self._own and pattern(_SIMPLE).fullmatch(text):
+        if not self._own and _SIMPLE.fullmatch(text):
             return text
         text = storable(text)
         # Masking one thing can bring another beside a name, so it goes on until nothing changes.
         for _ in range(_MAX_ROUNDS):
-            text, changed = self._round(text, limit)
-            if not changed:
-                return shorten(text, limit) if limit else text
-        return MASK
+            masked = self._hide_once(without_private(text) if "<" in text else text, limit)
+            if masked == text:
+                return shorten(text, limit) if limit and len(text) > limit else text
+            text = masked
+        return MASK  # Only text that is built to keep changing gets here.
 
     def json(self, value: Any, limit: int | None = None, depth: int = 0) -> Any:
         """A JSON value with every string masked, and every value whose name says secret."""
@@ -65,16 +66,14 @@ class Masker:
             for key, item in value.items()
         }
 
-    def _round(self, original: str, limit: int | None) -> tuple[str, bool]:
-        """The text after one pass, and whether that pass hid anything."""
-        text = without_private(original) if "<" in original else original
-        spans = list(blocks(text))
+    def _hide_once(self, text: str, limit: int | None) -> str:
+        spans = blocks(text)
         for own in self._own:
             spans += [match.span() for match in own.finditer(text) if match[0]]
-        if limit and not spans and text == original and _middle_can_go_unread(text, limit):
-            return text, False
-        masked = _without_spans(text, spans + _secrets(text))
-        return masked, masked != original
+        if limit and len(text) > limit + REACH and not spans and _ends_hold_no_secret(text, limit):
+            return text
+        spans += _secrets(text)
+        return _without_spans(text, spans) if spans else text
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -101,23 +100,26 @@ def storable(text: str) -> str:
 
 
 def _secrets(text: str) -> list[Span]:
-    lowered = text.replace("İ", "I").lower()  # That one letter would change the length.
-    spans = list(tokens(text))
-    for hint in filter(lowered.__contains__, _HINTS if text.isascii() else _ALL_HINTS):
+    plain = text.encode("ascii", "replace")  # Quicker to search, and with the same positions.
+    spans, lowered = tokens(text, plain), plain.lower().decode()
+    for hint in hints_in(lowered):
         if hint in places.HINTS:
             spans += places.placed_values(text, lowered, hint)
-        if hint in names.HINTS or hint in names.FOREIGN_HINTS:
+        if hint in names.HINTS:
             spans += named_values(text, lowered, hint)
+    if not text.isascii():
+        for hint in filter(text.__contains__, names.FOREIGN_HINTS):
+            spans += named_values(text, text, hint)
     return spans
 
 
-def _middle_can_go_unread(text: str, limit: int) -> bool:
-    """Whether the start and the end, which are all that will be kept, hold no secret."""
+def _ends_hold_no_secret(text: str, limit: int) -> bool:
+    """Whether the start and the end, which are all that is kept, are safe without the middle."""
     head, tail = text.find("\n", limit // 2), text.rfind("\n", 0, -(limit // 2))
-    above = text.rfind("\n", 0, max(0, tail - REACH))
-    if not 0 <= head < above or pattern(_LIST_ITEM).match(text, above):
+    above = tail - REACH
+    if not 0 <= head < above or pattern(_LIST_ITEM).match(text, text.rfind("\n", 0, above) + 1):
         return False
-    return not _secrets(text[:head] + text[above:])
+    return not _secrets(f"{text[: head + _CLOSING_TAG]}\n{text[above:]}")
 
 
 def _is_option(item: object) -> bool:
@@ -136,8 +138,6 @@ def _hidden(name: str, item: Any) -> Any:
 
 
 def _without_spans(text: str, spans: list[Span]) -> str:
-    if not spans:
-        return text
     # A span that overlaps an earlier mask joins it, so that no mask is cut in two.
     masks = [mask.span() for mask in pattern(re.escape(MASK)).finditer(text)]
     kept, position = [], 0

@@ -31,19 +31,18 @@ def without_private(text: str) -> str:
     return "".join(kept) + ("" if depth else text[position:])
 
 
-def blocks(text: str) -> Iterator[Span]:
-    if "PRIVATE KEY" in text:
-        yield from _private_keys(text)
-    if "\n" not in text:
-        return
-    yield from _yaml_blocks(text)
-    if "kind: Secret" in text:
-        yield from _kubernetes_secrets(text)
-    if "Private-Lines: " in text:  # PuTTY
-        for key in pattern(rf"Private-Lines: \d++((?:\s++{_BASE64}++(?!\S))++)").finditer(text):
-            yield key.span(1)
-    if "|" in text:
-        yield from _table_columns(text)
+def blocks(text: str) -> list[Span]:
+    spans = list(_private_keys(text)) if "PRIVATE KEY" in text else []
+    if "\n" in text:
+        spans += _yaml_blocks(text)
+        if "kind: Secret" in text:
+            spans += _kubernetes_secrets(text)
+        if "Private-Lines: " in text:  # PuTTY
+            keys = pattern(rf"Private-Lines: \d++((?:\s++{_BASE64}++(?!\S))++)").finditer(text)
+            spans += [key.span(1) for key in keys]
+        if "|" in text:
+            spans += _table_columns(text)
+    return spans
 
 
 def _private_keys(text: str) -> Iterator[Span]:

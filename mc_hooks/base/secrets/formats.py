@@ -21,7 +21,10 @@ _PREFIXES = (
 )
 # Prefixes that could start an identifier, so the rest must be one long run of letters and digits.
 _SHORT_PREFIXES = r"hf_|api_org_|npm_|gsk_|xai-|r8_|sbp_|ntn_|secret_|pnu_|rdme_|ico-|pul-|key-|sk_"
-_BASE64_PREFIXES = r"ops_eyJ|ABSK|bedrock-api-key-|glc_|fm[12][ar]?_|sntrys_|eyJrIjoi|ZXlK|LS0tLS1CRUdJT"
+_BASE64_PREFIXES = (
+    r"ops_eyJ|ABSK|bedrock-api-key-|glc_|fm[12][ar]?_|sntrys_|eyJrIjoi"
+    r"|ZXlK|LS0tLS1CRUdJT"  # A JWT or a PEM block, encoded once more
+)
 _OTHERS = (
     r"sk-(?=[\w-]{0,64}[A-Za-z0-9]{16})[\w-]++",
     r"(?:A3T[A-Z0-9]|AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",  # AWS
@@ -50,7 +53,7 @@ _OTHERS = (
     r"discord(?:app)?\.com/api/webhooks/[\w/-]{20,}+",
     r"webhook\.office\.com/webhookb2/[\w@/-]{20,}+",
 )
-_TOKEN = "(?<![A-Za-z0-9])(?:{})".format(
+_TOKEN = r"(?a)(?<![A-Za-z0-9])(?=\S{{16}})(?:{})".format(
     "|".join(
         [
             rf"(?:{'|'.join(_PREFIXES)})(?P<rest>[\w=-][\w=.-]{{10,}}[\w=-])",
@@ -68,16 +71,23 @@ _OUTLINE = bytes(
     for code in range(256)
 )
 _LONG_RUN = b"x" * 16
+# Most long runs are names and paths, which seldom have this.
+_UNLIKE_A_NAME = r"[0-9A-Z](?:[0-9A-Z]|(?<=\d)[a-z]|[a-z]{1,2}[A-Z0-9])"
 
 
-def tokens(text: str) -> Iterator[Span]:
-    outline = text.encode("ascii", "replace").translate(_OUTLINE) + b" "
-    end = 0
+def tokens(text: str, plain: bytes) -> list[Span]:
+    """`plain` is the text in ASCII, with a question mark for every other character."""
+    outline, spans, end = plain.translate(_OUTLINE) + b" ", [], 0
     while (run := outline.find(_LONG_RUN, end)) >= 0:
         start, end = outline.rfind(b" ", 0, run) + 1, outline.find(b" ", run)
-        word = text[start:end]
-        if "\\" in word or "%" in word:  # The letter that ends an escape is no part of a token.
-            word = pattern(r"\\[nrt]|%(?:20|22|3[AD])").sub(lambda m: " " * len(m[0]), word)
-        for token in pattern(_TOKEN).finditer(word):
-            if not (token["rest"] and pattern(r"[a-z_.-]+|[A-Z_]+").fullmatch(token["rest"])):
-                yield start + token.start(), start + token.end()
+        if pattern(_UNLIKE_A_NAME).search(text, run, end):
+            spans += [(start + left, start + right) for left, right in _in_word(text[start:end])]
+    return spans
+
+
+def _in_word(word: str) -> Iterator[Span]:
+    if "\\" in word or "%" in word:  # The letter that ends an escape is no part of a token.
+        word = pattern(r"\\[nrt]|%(?:20|22|3[AD])").sub(lambda escape: " " * len(escape[0]), word)
+    for token in pattern(_TOKEN).finditer(word):
+        if not (token["rest"] and pattern(r"[a-z_.-]+|[A-Z_]+").fullmatch(token["rest"])):
+            yield token.span()

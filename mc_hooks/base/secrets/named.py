@@ -1,48 +1,74 @@
 """Values that stand beside a secret's name, in code, settings, markup, commands and prose."""
 
 import re
+import string
 from collections.abc import Iterator
 
 from mc_hooks.base.secrets.names import Kind, is_secret, kind_of
-from mc_hooks.base.secrets.values import QUOTED, VALUE, Span, pattern, value_span
+from mc_hooks.base.secrets.values import (
+    QUOTED,
+    REACH,
+    VALUE,
+    Span,
+    is_generated,
+    pattern,
+    value_span,
+)
 
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 _SPACE = r"[ \t]{0,40}+"
+_GAP = r"(?:\s|(?<=\n)\+){0,60}+"  # A diff puts + at the start of a line.
+_QUOTE = r"""(?:\\{0,3}["'`])"""
 _NEXT_LINE = rf"{_SPACE}(?:\r?\n\+?{_SPACE}){{1,2}}+"
-_GAP = r"(?:\s|(?<=\n)\+){0,60}+"
-_QUOTE = r"""\\{0,3}["'`]"""
-_NAME_END = rf"(?:{_QUOTE}|\[\d{{0,4}}\]|\]|\*\*| \([\w ]{{1,30}}\)| \d\d?(?=:)| \{{ get; set; \}}){{0,3}}+"
+_STRING_AHEAD = rf"(?=[bN@]?{_QUOTE})"
+_NAME_END = (
+    rf"(?:{_QUOTE}|\[\d{{0,4}}\]|\]|\*\*| \([\w ]{{1,30}}\)| \d\d?(?=:)| \{{ get; set; \}}){{0,3}}+"
+)
 _TYPE = r"(?:(?:: ?[\w&][\w&\[\].|?<>' ]{0,30}| string)(?= = ))?"
 _SIGN = r"(?P<sign>:=|=>|[=!]==?|=|<-|:-|:(?!:)|：)(?:\*\*(?= ))?"
-_STRING = rf"(?={_QUOTE}|[bN@]{_QUOTE})"
+_VALUE_FIELD = rf"{_QUOTE}?(?:(?:Parameter)?[Vv]alue|default|content){_QUOTE}?{_SPACE}[:=]{_SPACE}"
 
 # What can lie between a name and its value. After these, the value is plainly the name's.
 _ASSIGNMENTS = (
-    rf"{_NAME_END}{_TYPE}{_SPACE}{_SIGN}{_SPACE}(?:[&!]\w{{1,30}} )?(?![\[(]\s*{_QUOTE})",
-    rf"(?:{_QUOTE}| [\w:]{{1,20}}=\"[^\"\n]{{0,100}}\")?>{_GAP}(?=[^<\n]{{1,4096}}+\s{{0,40}}(?:</|$))",
-    # A name, and then a field that holds the value.
-    rf"(?:{_QUOTE}|</\w{{1,10}}>)?,?(?: name=\"\w{{1,30}}\"| \{{[^{{}}]{{0,120}}?)?{_GAP}(?:{_QUOTE})?"
-    rf"(?:(?:(?:Parameter)?[Vv]alue|default|content)(?:{_QUOTE})?{_SPACE}[:=]{_SPACE}|<(?:value|string)>)",
-    rf"[\"']?\)?\]? (?:\|\||\?\?|or) {_STRING}",
+    # password: str = x
+    rf"{_NAME_END}{_TYPE}{_SPACE}{_SIGN}{_SPACE}"
+    rf"(?:[&!]\w{{1,30}} (?=\S))?(?![\[(]\s{{0,60}}{_QUOTE})",
+    # <password>x</password>
+    rf'(?:{_QUOTE}| [\w:]{{1,20}}="[^"\n]{{0,100}}")?>{_GAP}'
+    rf"(?=[^<\n]++\s{{0,40}}(?:</|$))",
+    # name: PASSWORD, value: x
+    rf'(?:{_QUOTE}|</\w{{1,10}}>)?,?(?: name="\w{{1,30}}"| \{{[^{{}}]{{0,120}}?)?{_GAP}'
+    rf"(?:{_VALUE_FIELD}|<(?:value|string)>)",
+    # env.PASSWORD || "x"
+    rf"{_QUOTE}?\)?\]? (?:\|\||\?\?|or) {_STRING_AHEAD}",
 )
 # After these, it may be something else.
-_NEARBY = (
-    rf"{_NAME_END}{_SPACE}[:=]{_SPACE}(?:(?:new )?[\w:.]{{0,40}}[(\[])?{_GAP}{_STRING}",
-    rf"{_NAME_END}:(?:\*\*)?{_NEXT_LINE}(?:```\w{{0,10}}{_NEXT_LINE})?(?=[^\s:]++\r?(?:\n|$))",
-    rf"(?:{_QUOTE},|\(){_GAP}{_STRING}",
-    rf"{_NAME_END} (?:(?:for|of|on|to) (?:[\w.-]{{1,30}} ){{1,4}}?)?(?:is now|is|was|are|to|[-–—|]):? {_SPACE}",
-    rf"{_NAME_END} (?:for|of) [\w .-]{{1,60}}+: ",
+_NEIGHBOURS = (
+    # password = String::from("x")
+    rf"{_NAME_END}{_SPACE}[:=]{_SPACE}(?:(?:new )?[\w:.]{{0,40}}[(\[])?{_GAP}{_STRING_AHEAD}",
+    # Password:, and x alone on a line below
+    rf"{_NAME_END}:(?:\*\*)?{_NEXT_LINE}(?:```\w{{0,10}}{_NEXT_LINE})?"
+    rf"(?=[^\s:]++\r?(?:\n|$))",
+    # put("password", "x") and setPassword("x")
+    rf"(?:{_QUOTE},|\(){_GAP}{_STRING_AHEAD}",
+    # the password for staging is x
+    rf"{_NAME_END}(?: (?:for|of|on|to)(?: [\w.-]{{1,30}}+){{1,4}}?)?"
+    rf"(?::| (?:is now|is|was|are|to|[-–—|]):?) {_SPACE}",
+    # --password x
     rf"{_NAME_END}[ \t]{_SPACE}",
 )
+_LINKS = {link + VALUE: link in _ASSIGNMENTS for link in _ASSIGNMENTS + _NEIGHBOURS}
 
-_CODE = (
-    r"[&*!]?[A-Za-z_][\w.:?>-]*+[(\[{<](?:.*[)\]},;:(>\[]|[a-z_.]*+|[\"'].*)|[\[(].*"
-    r"|[&*]?[A-Za-z_]++(?:(?:\??\.|->|::)[A-Za-z_]\w*+)++!?[,;.)\]}]*+|await|new|lambda|func|function"
+_CALL = (
+    r"""[&*!]?[A-Za-z_][\w.:?>-]*+[(\[{<](?:.*[)\]},;:(>\[]|[a-z_.]*+|["'].*)|\[.*|\(\D*+"""
+    r"|await|new|lambda|func|function"
 )
-# What comes before a name that takes its value after a space: an option, a directive or SQL.
+_ATTRIBUTE = r"[&*]?[A-Za-z_]++(?:(?:\??\.|->|::)[A-Za-z_]\w*+)++!?"
+# What comes before a name whose value follows after a space, or as the next argument.
 _DIRECTIVE = (
-    r"(?:(?:^|\s)--?|(?:ENV|#define|setenv|setx|set(?: -\w+)?|WITH|ENCRYPTED) "
-    r"|machine \S+\s+login \S+\s+)\Z"
+    r"(?:(?:ENV|#define|setenv|setx|set(?: -\w+)?|WITH|ENCRYPTED) |machine \S+\s+login \S+\s+)\Z"
 )
+_SETTER = r"""(?i:put|set|define|add)\w{0,20}\(["']\Z"""
 
 
 def named_values(text: str, lowered: str, hint: str) -> Iterator[Span]:
@@ -58,45 +84,56 @@ def named_values(text: str, lowered: str, hint: str) -> Iterator[Span]:
                 yield span
 
 
-_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
-_LINKS = [(link + VALUE, link in _ASSIGNMENTS) for link in _ASSIGNMENTS + _NEARBY]
-
-
 def _values_after(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
     name, before = text[start:end], text[max(0, start - 80) : start]
-    if text.startswith("PASS:", start):  # A test's result.
+    if name == "PASS" and before.endswith("--- "):  # The result of a test in Go.
         return
-    for link, assigned in _LINKS:
-        if not (match := pattern(link).match(text, end)):
+    for link, assigns in _LINKS.items():
+        if name.lower() == "pass" and not assigns:  # The verb.
+            return
+        if not (match := pattern(link).match(text, end, end + REACH)):
             continue
         span = value_span(match)
         value = text[slice(*span)]
         if match["bare"] and _is_code(name, value, match):
             continue
-        if assigned:
+        if assigns:
             assigned = not _is_prose(name, before, match)
         else:
             assigned = _is_argument(name, before, text[end : span[0]], kind)
         if is_secret(kind, value, assigned=assigned):
+            if match.end() >= end + REACH - 1:  # Only its start has been read.
+                span = value_span(pattern(VALUE).match(text, match.start("value")) or match)
             yield span
-            while match := pattern(rf"{_QUOTE}(?:,|\s\+)?{_GAP}{QUOTED}").match(text, span[1]):
-                span = match.span("quoted")  # The next of a list, or of strings that are joined.
-                if not is_secret(Kind.UNCLEAR, match["quoted"], assigned=False):
-                    break
-                yield span
+            yield from _further_strings(text, span[1])
             return
+
+
+def _further_strings(text: str, position: int) -> Iterator[Span]:
+    """The rest of a list of secrets, or of one secret that is written as several strings."""
+    following = pattern(rf"{_QUOTE}(?:,|\s\+)?{_GAP}{QUOTED}")
+    while match := following.match(text, position):
+        if not is_secret(Kind.UNCLEAR, match["quoted"], assigned=False):
+            return
+        position = match.end()
+        yield match.span("quoted")
 
 
 def _is_code(name: str, value: str, match: re.Match[str]) -> bool:
     """An expression or a variable, which only says where the secret comes from."""
-    if pattern(_CODE).fullmatch(match["bare"]):
-        return not is_secret(Kind.UNCLEAR, value, assigned=False) or "(" in value
-    if not pattern(r"[&*]?[A-Za-z_]+").fullmatch(value) or is_secret(
-        Kind.UNCLEAR, value, assigned=False
-    ):
+    if is_generated(value) and "(" not in value:
         return False
-    in_expression = match["bare"][-1] in ",)}" or match.groupdict().get("sign") in (":=", "==", "!=")
-    return not name.isupper() and (in_expression or (not value.islower() or "_" in value) and bool(kind_of(value)))
+    if pattern(_CALL).fullmatch(match["bare"]):
+        return True
+    link = match.string[match.start() : match.start("bare")]
+    if link == "=" and name.isupper():  # A shell or a .env file, where nothing is a variable.
+        return False
+    if pattern(_ATTRIBUTE).fullmatch(value):
+        return not value[-1].isdigit()
+    if not pattern(r"[&*]?[A-Za-z_]+").fullmatch(value):
+        return False
+    in_expression = match["bare"][-1] in ",)}" or link.strip() in (":=", "==", "!=", "===", "!==")
+    return in_expression or (link == " = " and bool(kind_of(value)))
 
 
 def _is_prose(name: str, before: str, match: re.Match[str]) -> bool:
@@ -106,15 +143,17 @@ def _is_prose(name: str, before: str, match: re.Match[str]) -> bool:
         return text[match.end("sign")] == " " and text[match.start("sign") - 1] != " "
     if sign != ":":
         return False
-    if name.lower() in ("token", "pass") and pattern(r"\w \Z").search(before):
+    if name == "PASS" or (name.lower() in ("token", "pass") and pattern(r"\w \Z").search(before)):
         return True
     return bool(match["bare"] and pattern(r" [^\s#}-]").match(text, match.end()))
 
 
 def _is_argument(name: str, before: str, link: str, kind: Kind) -> bool:
     """Whether the value is given to a setter, an option or a directive."""
-    if link.endswith(("'", '"')) and kind is Kind.PASSWORD:
-        return link.lstrip("\"'")[0] in "( " and "[" not in link or name.isupper()
-    if not link.isspace():
+    if kind is Kind.PASSWORD and pattern(r"""(?:\(|(?: is| to)? )N?["']""").fullmatch(link):
+        return True
+    if pattern(r"""["'], ?["']""").fullmatch(link):
+        return name.startswith("--") or bool(pattern(_SETTER).search(before))
+    if not pattern(r"""[ \t]+["']?""").fullmatch(link):
         return False
-    return name.startswith("-") and not before[-1:].isalnum() or bool(pattern(_DIRECTIVE).search(before))
+    return name.startswith("-") or bool(pattern(_DIRECTIVE).search(before))

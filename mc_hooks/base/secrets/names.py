@@ -15,9 +15,9 @@ class Kind(Enum):
     """Such as `key`, which names many other things too."""
 
 
-HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "_pat", "salt", "sig", "psk")
+HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "_pat", "_salt", "sig", "psk")
 HINTS += ("mnemonic", "recovery")
-FOREIGN_HINTS = ("パスワード", "密码", "비밀번호", "пароль", "contraseña")
+FOREIGN_HINTS = ("パスワード", "密码", "비밀번호", "пароль", "Пароль", "ontraseña")
 """Every name of a secret has one of these in it."""
 
 _PASSWORD = (
@@ -30,9 +30,14 @@ _SECRET_KEY = (
     r"\w*(?:api|access|private|secret|signing|encryption|auth|account|master|license|client|app"
     r"|consumer|subscription|shared|hmac)_?key"
 )
-_OTHER_KEY = r"(?:public|pub|primary|foreign|cache|sort|partition|idempotency|object|row|host)_?keys?"
+_OTHER_KEY = (
+    r"(?:public|pub|primary|foreign|cache|sort|partition|idempotency|object|row|host|storage|state"
+    r"|context|metadata|lookup)_?keys?"
+)
 # A last word that leaves the meaning as it is, and one that makes it a fact about the secret.
-_SAME = r"(?:_(?:\d+|v|value|data|base|b|str|string|text|prod|production|staging|dev|test|old|new))+$"
+_SAME = (
+    r"(?:_(?:\d+|v|value|data|base|b|str|string|text|prod|production|staging|dev|test|old|new))+$"
+)
 _ABOUT = (
     r"_(?:file|path|dir|ur[il]|endpoint|name|id|uuid|count|limit|type|ttl|len|length|size|budget"
     r"|usage|env|ref|arn|sha|fingerprint|stdin)s?$"
@@ -71,5 +76,8 @@ def is_secret(kind: Kind, value: str, *, assigned: bool) -> bool:
 
 _IDENTIFIER = r"[a-f0-9]{40}|[a-f0-9]{8}(?:-[a-f0-9]{4}){3}-[a-f0-9]{12}|.*\.[a-z]{2,5}"
 """A commit hash, a UUID or a file."""
-_MENTION = r"(?i:password|token|secret|.*\b(?:the|your|a|is|enter) .*)|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|PASSWORD)"
-"""A label, a sentence, or the name of a variable."""
+_MENTION = (
+    r"(?i:password|token|secret|(?=.* ).*\bpass(?:word|phrase)s?\b.*|option|flag|argument|instead"
+    r"|and|for|the|with)|[A-Z]+_[A-Z_]*(?:KEY|TOKEN|PASSWORD)"
+)
+"""A label, a sentence about the secret, or the name of a variable."""

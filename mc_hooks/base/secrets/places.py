@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from mc_hooks.base.secrets.values import REACH, VALUE, Looks, Span, looks, pattern, value_span
 
+_AUTHORIZATION = r"""authorization\\?["']?\]?[ \t]{0,8}+[:=,][ \t]{0,8}+\\?["'`]?"""
+_CREDENTIAL = r"""(?P<secret>[^\s"'`\\]{6,}+)"""
 _USER_AND_PASSWORD = (
     r"""\w{0,20}+ ?=? ?\((?:[\w.]{1,40}, )?(?:["'][^"'\n]{0,80}+["']|\w{1,40}), ?"""
     r"""["'](?P<secret>[^"'\n]{1,200}+)["']\)"""
@@ -28,16 +30,11 @@ _PLACES = {
         ),
         _Place(r"://(?P<secret>[\w-]{16,256}+)@", Looks.GENERATED),
     ],
-    "@": [
-        _Place(r"oracle:thin:\w{1,64}+/(?P<secret>[^\s@]{1,256}+)@"),
-        _Place(r":(?P<secret>[^\s:@]{1,128}+)@tcp\("),  # MySQL in Go
-    ],
+    "jdbc:": [_Place(r"oracle:thin:\w{1,64}+/(?P<secret>[^\s@]{1,256}+)@")],
+    "@tcp(": [_Place(r":(?P<secret>[^\s:@]{1,128}+)@tcp\(")],  # MySQL in Go
     "auth": [
-        _Place(
-            r"""authorization\\?["']?\]?[ \t]{0,8}+[:=,][ \t]{0,8}+\\?["'`]?(?:[a-z]{3,10} ++)?"""
-            r"""(?P<secret>[^\s"'`\\]{6,}+)""",
-            Looks.CHOSEN,
-        ),
+        _Place(_AUTHORIZATION + r"(?:bearer|basic|token) ++" + _CREDENTIAL),
+        _Place(_AUTHORIZATION + r"(?:[a-z]{3,10} ++)?" + _CREDENTIAL, Looks.CHOSEN),
         _Place("auth" + _USER_AND_PASSWORD),
     ],
     "bearer ": [_Place(r"bearer (?P<secret>[\w.~+/=-]{12,}+)", Looks.CHOSEN)],
@@ -48,9 +45,7 @@ _PLACES = {
         _Place(r"login (?:with|as) [\w@.-]{1,64}+ ?[/:] ?(?P<secret>\S++)", Looks.CHOSEN),
         _Place(r"login (?P<secret>[\w.-]++)", Looks.GENERATED),
     ],
-    "identified ": [
-        _Place(r"""identified (?:with \w{1,40} )?by ["'](?P<secret>[^"'\n]{1,256}+)""")
-    ],
+    " by '": [_Place(r"identified (?:with \w{1,40} )?by '(?P<secret>[^'\n]{1,256}+)")],
     ":5432:": [_Place(r":5432:[\w*-]{1,64}+:[\w*.-]{1,64}+:(?P<secret>\S++)")],  # .pgpass
     "echo ": [
         _Place(
@@ -66,7 +61,6 @@ _PLACES = {
     ],
     "securestring ": [_Place(r"""securestring (?:-string )?["'](?P<secret>[^"'\n]{1,256}+)""")],
 }
-HINTS = (*_PLACES, " -", "cookie")
 
 # An option that gives a password, and the programs for which it does.
 _OPTIONS = {
@@ -79,11 +73,13 @@ _OPTIONS = {
     "-b": r"secret set",
     "--body": r"secret set",
 }
-_OPTION = rf" (?P<option>{'|'.join(_OPTIONS)})(?P<space>[ =]?)(?=\S)"
+_OPTION = rf" -(?:{'|'.join(option[1:] for option in _OPTIONS)})[ =]?(?=\S)"
+_OPTION_HINTS = {f" {option.lower()}" for option in _OPTIONS}
+HINTS = {*_PLACES, *_OPTION_HINTS, "cookie"}
 
 
 def placed_values(text: str, lowered: str, hint: str) -> Iterator[Span]:
-    if hint == " -":
+    if hint in _OPTION_HINTS:
         yield from _options(text)
     elif hint == "cookie":
         yield from _cookies(text, lowered)
@@ -104,7 +100,7 @@ def _options(text: str) -> Iterator[Span]:
     for option in pattern(_OPTION).finditer(text):
         before = text[max(0, option.start() - REACH) : option.start() + 1].replace("\\\n", " ")
         command = pattern(r"[\n;|]|&&").split(before)[-1]
-        programs = _OPTIONS[option["option"]]
+        programs = _OPTIONS[option[0].strip(" =")]
         if option[0] == " -p":  # MySQL takes the word after `-p ` for a database.
             programs += r"|mysql\w*|mariadb\S*|7za?"
         program = pattern(rf"\b(?:{programs})\b").search(command)
@@ -112,10 +108,12 @@ def _options(text: str) -> Iterator[Span]:
             continue
         if value := pattern(VALUE).match(text, option.end(), option.end() + 4096):
             start, end = value_span(value)
-            if program[0] in ("curl", "http", "https"):  # These take user:password.
+            least = Looks.PLAIN
+            if program[0] in ("curl", "http", "https"):  # These take user:password, or a token.
                 user, _, password = text[start:end].partition(":")
-                start, end = (start + len(user) + 1, end) if password else (start, start + len(user))
-                if not password and looks(user) < Looks.GENERATED:
-                    continue
-            if looks(text[start:end]):
+                if password:
+                    start += len(user) + 1
+                else:
+                    end, least = start + len(user), Looks.GENERATED
+            if looks(text[start:end]) >= least:
                 yield start, end

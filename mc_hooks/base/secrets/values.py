@@ -23,24 +23,26 @@ class Looks(IntEnum):
 
 
 QUOTED = (
-    r"""(?:[bruNL@]|)(?P<quote>\"{3}|'{3}|\\{0,3}["']|[`“‘])"""
+    r"""(?:[bruNL@]|)(?P<quote>\"{3}|'{3}|\\{0,3}["']|[`“])"""
     r"""(?:(?<=\"{3}|'{3})\s{1,40}+)?"""
-    r"(?P<quoted>(?:(?!(?P=quote))(?:[^\\\n”’]|\\.))++)"
+    r"(?P<quoted>(?:(?!(?P=quote))(?:[^\\\n“”]|\\.))++)"
 )
-BARE = r"""(?P<bare>(?:[^\s"'`&;<\\]|[&;](?![\w ]{1,30}=|\s)|<(?!/)|\\(?![nr"'])|["'](?=\w))++)"""
-VALUE = f"(?:{QUOTED}|{BARE})"
+BARE = r"""(?P<bare>(?:[^\s"'`&;<\\]++|[&;](?![\w ]{1,30}=|\s)|<(?!/)|\\(?![nr"'])|["'](?=\w))++)"""
+VALUE = f"(?P<value>{QUOTED}|{BARE})"
 
 _STAND_IN = (
     r"\W*+|\[mas.*|\[….*|\$[({].*|\$[A-Z_][A-Z_0-9]*+|\$[a-z_:]++|\$(?:env:)?[A-Za-z_]++|\$\d"
-    r"|[#%]?\{.*|<[^>]*+>?|%\w++%|%(?:\(\w++\))?[sqvd]|.{0,12}(?:\.\.\.|…|\*\*\*)|!\w++"
+    r"|[#%]?\{(?:\{.*|\D*+|.*\})|<[^>]*+>?|%\w++%|%(?:\(\w++\))?[sqvd]|.{0,12}(?:\.\.\.|…|\*\*\*)|!\w++"
     r"|(?i:[\w-]{0,12}x{4,}+|(?:[a-z]{1,6}[_-])?(?:your[_ -][a-z_ -]*+|test[_-]key)"
-    r"|\[?(?:redacted|hidden|filtered)\]?|str|string|int|bool|boolean|bytes|text|any|none|null|nil"
+    r"|\[?(?:redacted|hidden|filtered)\]?|(?:secret)?str|string|int|bool|boolean|bytes|text|any|none|null|nil"
     r"|undefined|true|false|yes|no|required|optional|include|omit|same-origin|inherit|read|write)"
     r"|(?:~|\.\.?|[A-Z]:)[/\\].*|(?:/[a-z_.][\w.-]*+)++/?|https?://[^@]*+"
 )
-_TECHNICAL = r"(?i)(?:sha|md|base|oauth|utf|argon|pbkdf|aes|rsa|[hre]s|u?int|v)-?\d.*|.*\.[a-z]{2,4}"
+_TECHNICAL = (
+    r"(?i)(?:sha|md|base|oauth|utf|argon|pbkdf|aes|rsa|[hre]s|u?int|v)-?\d.*|.*\.[a-z]{2,4}"
+)
 _PIECE = r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++"
-_WORD = r"(?i)(?=.*[aeiouy])(?!.*[^aeiouy]{4})[a-z]{3,}"
+_WORD = r"(?i)(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^u]|[jvz][^aeiouy]))[a-z]{3,}"
 
 
 def looks(value: str) -> Looks:
@@ -56,10 +58,10 @@ def is_generated(value: str) -> bool:
     """Long, and not mostly made of words that can be pronounced."""
     if len(value) < 16 or " " in value or not pattern(r"[A-Za-z0-9]{8}").search(value):
         return False
-    parts = pieces(value)
+    parts = pieces(value[:64])
     letters = sum(len(part) for part in parts if part.isalpha())
     in_words = sum(len(part) for part in parts if pattern(_WORD).fullmatch(part))
-    return letters >= 4 and len(parts) >= 3 and in_words < 0.6 * sum(map(len, parts))
+    return letters >= 4 and len(parts) >= 3 and in_words < 0.65 * sum(map(len, parts))
 
 
 def pieces(name: str) -> list[str]:
