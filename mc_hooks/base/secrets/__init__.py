@@ -56,7 +56,7 @@ class Masker:
             return "[…]"
         if not isinstance(value, dict):
             return [
-                self.json(_hidden(before, item) if _is_option(before) else item, limit, depth + 1)
+                self.json(_hidden(_as_option(before), item), limit, depth + 1)
                 for before, item in zip([None, *value], value, strict=False)
             ]
         if "value" in value and isinstance(name := value.get("name"), str):
@@ -122,8 +122,9 @@ def _ends_hold_no_secret(text: str, limit: int) -> bool:
     return not _secrets(f"{text[: head + _CLOSING_TAG]}\n{text[above:]}")
 
 
-def _is_option(item: object) -> bool:
-    return isinstance(item, str) and bool(pattern(r"--[\w-]{1,60}").fullmatch(item))
+def _as_option(item: object) -> str:
+    """In a list of a command's arguments, an option is the name of the next one."""
+    return item if isinstance(item, str) and pattern(r"--[\w-]++").fullmatch(item) else ""
 
 
 def _hidden(name: str, item: Any) -> Any:

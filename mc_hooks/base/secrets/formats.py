@@ -56,9 +56,9 @@ _OTHERS = (
 _TOKEN = r"(?a)(?<![A-Za-z0-9])(?=\S{{16}})(?:{})".format(
     "|".join(
         [
-            rf"(?:{'|'.join(_PREFIXES)})(?P<rest>[\w=-][\w=.-]{{10,}}[\w=-])",
+            rf"(?:{'|'.join(_PREFIXES)})(?P<rest>[\w=.-]{{9,}}[\w=-])",
             rf"(?:{_SHORT_PREFIXES})[A-Za-z0-9]{{30,}}+",
-            rf"(?:{_BASE64_PREFIXES})[\w+/=-]{{30,}}+",
+            rf"(?:{_BASE64_PREFIXES})[\w+/=-]{{24,}}+",
             *_OTHERS,
         ]
     )
@@ -72,7 +72,7 @@ _OUTLINE = bytes(
 )
 _LONG_RUN = b"x" * 16
 # Most long runs are names and paths, which seldom have this.
-_UNLIKE_A_NAME = r"[0-9A-Z](?:[0-9A-Z]|(?<=\d)[a-z]|[a-z]{1,2}[A-Z0-9])"
+_UNLIKE_A_NAME = r"[0-9A-Z](?:[0-9A-Z]|(?<=\d)[a-z]|[a-z]{1,2}[A-Z0-9])|_[a-z]{30}"
 
 
 def tokens(text: str, plain: bytes) -> list[Span]:

@@ -15,8 +15,8 @@ class Kind(Enum):
     """Such as `key`, which names many other things too."""
 
 
-HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "_pat", "_salt", "sig", "psk")
-HINTS += ("mnemonic", "recovery")
+HINTS = {"pass", "pw", "secret", "token", "key", "auth", "cred", "_pat", "_salt", "sig", "psk"}
+HINTS |= {"mnemonic", "recovery"}
 FOREIGN_HINTS = ("パスワード", "密码", "비밀번호", "пароль", "Пароль", "ontraseña")
 """Every name of a secret has one of these in it."""
 

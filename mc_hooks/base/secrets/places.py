@@ -1,7 +1,7 @@
 """Secrets that are known by their place: in an address, a header, a call or a command."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mc_hooks.base.secrets.values import REACH, VALUE, Looks, Span, looks, pattern, value_span
 
@@ -13,8 +13,7 @@ _USER_AND_PASSWORD = (
 )
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     """A pattern for text in lower case, and the least that its secret has to look like."""
 
     expression: str
