@@ -11,7 +11,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.capture import cursors
-from mc_hooks.capture.reading import Capture, naming
+from mc_hooks.capture.reading import Capture, is_in_database, named_by_hook, naming
 from mc_hooks.store import ledger, transcripts, windows
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.transcripts import claude_code, lines
@@ -21,6 +21,8 @@ LAG_SECONDS = 0.4
 """How long Claude Code may take to write lines that an event implies."""
 REPLY_SECONDS = 2.0
 """How long to wait for a reply that the event says is coming."""
+_FOLLOWED_NS = 24 * 3600 * 10**9
+"""How long after its last hook a session in a database is checked for more."""
 _TAIL_BYTES = 512 * 1024
 
 
@@ -34,6 +36,7 @@ def take_in(db: Database) -> int:
     notes = {entry: _load(entry) for entry in entries()}
     named = {entry: note for entry, note in notes.items() if _is_wanted(db, note)}
     for note in named.values():
+        note["transcript_path"] = named_by_hook(note["transcript_path"], note["session_id"])
         capture.follow(note["transcript_path"], note.get("project_dir"))
     latest = {note["transcript_path"]: (entry, note) for entry, note in named.items()}
     for entry, note in latest.values():
@@ -102,7 +105,10 @@ def _grown(db: Database) -> list[str]:
         try:
             stat = os.stat(path)
         except OSError:
-            if size:  # It was deleted. One that never existed may still come.
+            if is_in_database(path):
+                if time.time_ns() - mtime < _FOLLOWED_NS:
+                    grown.append(path)
+            elif size:  # It was deleted. One that never existed may still come.
                 transcripts.drop(db, path)
             continue
         if stat.st_mtime_ns != mtime or stat.st_size != size:

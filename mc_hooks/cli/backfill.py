@@ -45,8 +45,8 @@ def backfill(
 ) -> None:
     """Turn this machine's history into memory, after showing the cost.
 
-    It finds the sessions of Claude Code, Codex and OpenClaw. Ctrl-C loses nothing, and the next
-    run goes on.
+    It finds the sessions of Claude Code, Codex, Gemini CLI, OpenCode and OpenClaw. Ctrl-C loses
+    nothing, and the next run goes on.
     """
     folder = os.path.expanduser(project or "")
     target = Place(folder) if os.path.isabs(folder) or os.path.isdir(folder) else None

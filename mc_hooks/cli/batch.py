@@ -40,11 +40,15 @@ class Batch:
         self.run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True)
         self.files = self.captured = 0
         self.problems: list[str] = []
+        self.empty: list[str] = []
         self.todo: list[Window] = []
         self._plan: Json = {}
 
-    def capture(self, given: Iterable[Path], wanted: Wanted | None = None) -> list[str]:
+    def capture(
+        self, given: Iterable[Path], wanted: Wanted | None = None, *, named: bool = False
+    ) -> list[str]:
         """Read files and folders, as history that hooks leave alone. Returns their sessions."""
+        given = list(given)
         found = [
             each for path in given for each in (history.under(path) if path.is_dir() else [path])
         ]
@@ -63,6 +67,10 @@ class Batch:
             if not self._dry_run:
                 capture.save_cursors()
         self.captured += capture.added
+        self.empty += capture.empty
+        if named:  # Among found files, sessions without a word are common.
+            empty = set(map(os.path.abspath, given)).intersection(capture.empty)
+            self.problems += [f"{name}: no conversation was found in it" for name in sorted(empty)]
         return [session for name in names for session in transcripts.sessions_in(self.db, name)]
 
     def take(self, todo: list[Window]) -> None:
@@ -162,6 +170,7 @@ class Batch:
                     "estimate": asdict(estimate),
                     "learned": [memory.to_json() for memory in learned],
                     "stopped": run.stopped, "error": run.error, "problems": self.problems,
+                    "empty": self.empty,
                 }
             )  # fmt: skip
         else:
@@ -170,6 +179,9 @@ class Batch:
             if len(learned) > _LISTED:
                 say(f"… and {len(learned) - _LISTED:,} more: `mc-hooks list --all`")
             say("\n" * bool(learned) + self._summary(extracting, len(learned), estimate))
+        if self.empty and not self.problems:
+            files = count(len(self.empty), "file")
+            complain(f"No conversation was found in {files}, such as {self.empty[0]}.")
         for problem in self.problems:
             complain(problem)
         if undone:

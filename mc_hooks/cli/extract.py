@@ -45,7 +45,7 @@ def extract(
     with batch(dry_run=dry_run, as_json=as_json) as work:
         stored = {path: transcripts.sessions_in(work.db, os.path.abspath(path)) for path in paths}
         sessions = work.capture(
-            path for path in paths if path.exists() or not (again and stored[path])
+            (path for path in paths if path.exists() or not (again and stored[path])), named=True
         )
         sessions += [id_ for ids in stored.values() for id_ in ids]
         chosen = list(session) or (sessions if paths else None)

@@ -8,7 +8,7 @@ from mc_hooks.base.errors import Problem
 
 Database = sqlite3.Connection
 
-VERSION = 5
+VERSION = 7
 """The number of the last migration."""
 BUSY_SECONDS = 30
 OLDEST_SQLITE = (3, 35)

@@ -19,6 +19,8 @@ class Progress:
     """Of the bytes at the start and before `offset`, to notice a file that was replaced."""
     live: bool = False
     folder: str | None = None
+    state: str = "{}"
+    """What the reader needs in order to go on from `resume`, as JSON."""
 
 
 def get(db: Database, path: str) -> Progress:

@@ -1,25 +1,48 @@
 """Readers: one file per format, each a `Format`. The content tells which, never the name."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from mc_hooks.base import tags
 from mc_hooks.base.errors import Problem
 from mc_hooks.transcripts import (
+    aider,
     chatgpt,
     claude_ai,
     claude_code,
     codex,
+    gemini,
     openclaw,
     opencode,
     plain,
+    specstory,
     streams,
+    terminal,
 )
-from mc_hooks.transcripts.events import Format, Transcript
+from mc_hooks.transcripts.databases import AgentDatabase, DatabaseFormat
+from mc_hooks.transcripts.events import Event, Format, Message, ToolUse, Transcript
 
-# Plain text comes first: it may quote lines of the others, while they escape what they quote.
-FORMATS: tuple[Format, ...] = (plain, claude_code, codex, openclaw, opencode, chatgpt, claude_ai)
+# Text comes first: it may quote lines of the others, while they escape what they quote.
+FORMATS: tuple[Format, ...] = (
+    aider,
+    specstory,
+    terminal,
+    plain,
+    gemini,
+    claude_code,
+    codex,
+    openclaw,
+    opencode,
+    chatgpt,
+    claude_ai,
+)
+DATABASE_FORMATS: tuple[DatabaseFormat, ...] = (opencode, openclaw)
+_RESUMABLE = (claude_code, codex, gemini)
+_INJECTED = tags.named("mc-hooks-memory")
+_ESCAPED_TAG = re.compile(r"&lt;(/?mc-hooks-memory)&gt;")
 _HEAD_BYTES = (64 * 1024, 1024 * 1024, 16 * 1024 * 1024)
 
 
@@ -37,8 +60,36 @@ def opened(path: Path) -> Iterator[tuple[Format, Transcript]]:
                 head += file.read(size - len(head))
                 text = head.decode("utf-8-sig", "replace")
                 if found := next((each for each in FORMATS if each.recognises(text)), None):
-                    yield found, Transcript(streams.rewound(file, head), path.stem)
+                    source = Transcript(
+                        streams.rewound(file, head), path.stem, path=path, head=text
+                    )
+                    source.resumable = found in _RESUMABLE and file.seekable()
+                    yield found, source
                     return
                 if len(head) < size:
                     break
     raise UnknownFormat(f"{path} is in no known transcript format")
+
+
+@contextmanager
+def opened_database(path: str) -> Iterator[tuple[DatabaseFormat, AgentDatabase]]:
+    with closing(AgentDatabase(path)) as db:
+        if not (found := next((each for each in DATABASE_FORMATS if each.owns(db)), None)):
+            raise UnknownFormat(f"{path} is a database in no known transcript format")
+        yield found, db
+
+
+def without_injected(events: Iterable[Event]) -> Iterator[Event]:
+    """Recalled memories must not be learned again, wherever an agent saved them."""
+    for event in events:
+        if isinstance(event, ToolUse):
+            event.output = _not_injected(event.output)
+        elif isinstance(event, Message):
+            event.text = _not_injected(event.text)
+        yield event
+
+
+def _not_injected(text: str) -> str:
+    if "mc-hooks-memory" not in text:
+        return text
+    return tags.without(_INJECTED, _ESCAPED_TAG.sub(r"<\1>", text))

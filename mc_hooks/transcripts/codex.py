@@ -48,10 +48,14 @@ def recognises(head: str) -> bool:
 
 
 def read(source: Transcript) -> Iterator[Event]:
-    where: dict[str, Any] = {"session": source.name}
-    ids, waiting, begun = ContentIds(source.name), tools.Waiting(), False
-    own: Json | None = None
-    for _, record in lines.objects(source):
+    """The next read starts at the last message before which every call had its result."""
+    state, waiting = source.state, tools.Waiting()
+    where: dict[str, Any] = dict(state.get("where", {"session": source.name}))
+    ids = ContentIds(state.get("root", source.name), state.get("keys", ()))
+    resumed_at = source.unanswered = source.offset
+    counted = len(ids.keys)
+    own: Json | None = {} if resumed_at else None
+    for offset, record in lines.objects(source):
         item = as_object(record.get("payload", record))
         kind, call_id = item.get("type"), item.get("call_id")
         where["ts"] = clock.parse(record.get("timestamp")) or where.get("ts")
@@ -62,7 +66,7 @@ def read(source: Transcript) -> Iterator[Event]:
                 where |= _session(item, source)
             if "subagent" in as_object(own.get("source")):
                 return  # Its "user" is the parent agent.
-            if not begun:
+            if not ids.keys:
                 # A fork replays its ancestors. Ids come from the eldest, so they are stored once.
                 eldest = as_text(item.get("forked_from_id")) or as_text(item.get("id"))
                 ids = ContentIds(eldest or source.name)
@@ -71,17 +75,28 @@ def read(source: Transcript) -> Iterator[Event]:
         elif kind == "message" and item.get("role") in ("user", "assistant"):
             if not where.get("folder") and (cwd := _CWD.match(text_of(item.get("content")))):
                 where["folder"] = cwd[1]
-            if text := _said(item):
-                begun, role = True, item["role"]
-                if role == "user":
-                    yield from waiting.abandoned()
-                yield Message(id=ids.of_message(role, text), role=role, text=text, **where)
+            if not (text := _said(item)):
+                continue
+            if resumed_at and offset == resumed_at:
+                ids.follow(text)
+                continue
+            if item["role"] == "user":
+                yield from waiting.abandoned()
+            id_ = ids.of_message(item["role"], text)
+            if text := _typed(item) if item["role"] == "user" else text:
+                yield Message(id=id_, role=item["role"], text=text, **where)
+            if offset and not waiting.calls():
+                source.unanswered, counted = offset, len(ids.keys)
+                state["where"] = where | {"remote": None}  # Its URL may hold a password.
+        elif kind == "item_completed":
+            yield from _completed(as_object(item.get("item")), waiting, ids, where)
         elif kind in _CALLS:
             yield from waiting.add(call_id, _call(item, ids, where))
         elif kind == "exec_command_end" and (call := waiting.get(call_id)):
             tools.finish(call, "", exit_code=item.get("exit_code"))
         elif kind in _OUTPUTS and (call := waiting.pop(call_id)):
             yield _answered(call, text_of(item.get("output")))
+    state |= {"root": ids.root, "keys": ids.keys[:counted]}
 
 
 def _is_old_header(record: Json) -> bool:
@@ -108,6 +123,36 @@ def _said(message: Json) -> str:
     return "\n\n".join(text for text in texts if not text.startswith(_MACHINE_TEXT))
 
 
+def _typed(message: Json) -> str:
+    """Newer releases also say where each block came from. Ids do not depend on that."""
+    about = as_object(message.get("internal_chat_message_metadata_passthrough"))
+    content, kinds = blocks(message.get("content")), about.get("content_item_kinds")
+    if isinstance(kinds, list) and len(kinds) == len(content):
+        pairs = zip(content, map(str, kinds), strict=True)
+        content = [block for block, kind in pairs if kind.startswith(("user.", "unknown"))]
+    typed = [block for block in content if not text_of(block).lstrip().startswith("<hook_prompt")]
+    return _said(message | {"content": typed})
+
+
+def _completed(
+    item: Json, waiting: tools.Waiting, ids: ContentIds, where: dict[str, Any]
+) -> Iterator[ToolUse]:
+    """A command's exit code goes to the script that ran it, which succeeds whatever that is."""
+    if item.get("type") != "CommandExecution" or item.get("source") == "user_shell":
+        return
+    id_ = ids.of(as_text(item.get("id")) or "")
+    ran = tools.call("shell", {"command": item.get("command")}, id=id_, **where)
+    scripts = (each for each in waiting.calls() if (ran.command or "\0") in (each.command or ""))
+    code, failed = item.get("exit_code"), item.get("status") == "failed"
+    if not (script := waiting.get(item.get("id")) or next(scripts, None)):
+        # The script built the command as it ran, or ended before the command did.
+        yield tools.finish(
+            ran, text_of(item.get("aggregated_output")), exit_code=code, failed=failed
+        )
+    elif not script.failed:
+        tools.finish(script, "", exit_code=code, failed=failed)
+
+
 def _call(item: Json, ids: ContentIds, where: dict[str, Any]) -> ToolUse:
     name = as_text(item.get("name")) or "local_shell"
     raw = as_text(item.get("arguments")) or as_text(item.get("input")) or ""
@@ -131,7 +176,8 @@ def _answered(call: ToolUse, output: str) -> ToolUse:
         call,
         output.removeprefix(preamble),
         exit_code=int(code[1]) if code else None,
-        failed=output.startswith(("Script failed", "apply_patch verification failed")),
+        failed=call.failed
+        or output.startswith(("Script failed", "apply_patch verification failed")),
     )
 
 

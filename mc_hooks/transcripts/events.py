@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from mc_hooks.base.records import Json
@@ -58,6 +59,13 @@ class Transcript:
     """The start of the first line that must be read again, such as a call without its result."""
     skipped: int = 0
     """Lines and values that were past a limit."""
+    path: Path = Path()
+    head: str = ""
+    """The text at its start, from which its format was told."""
+    resumable: bool = False
+    """Whether the next read can start where this one ends."""
+    state: Json = field(default_factory=dict)
+    """What a reader keeps for the next read. It must hold no message text."""
 
 
 class Format(Protocol):

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mc_hooks.base import paths
+from mc_hooks.transcripts import specstory
 from mc_hooks.transcripts.streams import EXPORT_NAME
 
-_SESSION = re.compile(r".+\.jsonl(?:\.reset\..+)?")
+_SESSION = re.compile(r".+\.jsonl(?:\.reset\..+|\.zst)?")
 _OTHER_FOLDERS = ("subagents", "tool-results", "session-memory", "__MACOSX")
 _OTHER_FILE = re.compile(
-    r"\..*|sessions(?:-index)?\.json|agent-.*\.jsonl"
+    r"\.(?!aider\.chat\.history\.md).*|.*\.(?:db|sqlite)-(?:wal|shm)|sessions(?:-index)?\.json|agent-.*\.jsonl"
     r"|.*\.(?:meta\.json|trajectory\.jsonl|trajectory-path\.json|jsonl\.lock)|Thumbs\.db"
 )
 _EXPORT_SIDE_FILE = re.compile(
@@ -23,11 +24,18 @@ _EXPORT_SIDE_FILE = re.compile(
 
 
 def find() -> Iterator[Path]:
-    """The sessions of Claude Code, Codex and OpenClaw."""
-    return (path for root in roots() for path in under(root) if _SESSION.fullmatch(path.name))
+    """The sessions of Claude Code, Codex, OpenClaw, Gemini CLI and OpenCode."""
+    yield from (path for root in roots() for path in under(root) if _SESSION.fullmatch(path.name))
+    yield from sorted(_home("GEMINI_CLI_HOME", "~").glob(".gemini/tmp/*/chats/session-*.json*"))
+    openclaw = _home("OPENCLAW_STATE_DIR", "~/.openclaw")
+    yield from sorted(openclaw.glob("agents/*/agent/openclaw-agent.sqlite"))
+    opencode = _home("XDG_DATA_HOME", "~/.local/share") / "opencode"
+    named = opencode / os.environ.get("OPENCODE_DB", "")
+    yield from sorted(filter(Path.is_file, {named, *opencode.glob("opencode*.db")}))
 
 
 def roots() -> list[Path]:
+    """The folders that hold nothing but sessions."""
     codex = _home("CODEX_HOME", "~/.codex")
     folders = [
         Path(paths.claude("projects")),
@@ -68,4 +76,5 @@ def _is_other_folder(path: Path, siblings: list[str]) -> bool:
     if path.name == "memory":  # Claude Code's own notes, but not every folder of that name.
         in_project = path.absolute().parent.name.startswith("-")
         return in_project or any(name.endswith(".jsonl") for name in siblings)
-    return path.name.startswith(".") or path.name in _OTHER_FOLDERS
+    hidden = path.name.startswith(".") and path.name != specstory.FOLDER_NAME
+    return hidden or path.name in _OTHER_FOLDERS

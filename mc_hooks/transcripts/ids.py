@@ -1,24 +1,37 @@
 """Ids for events that have none of their own."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from mc_hooks.base.records import fold, stable_id
+
+_KEY_CHARS = 12
 
 
 class ContentIds:
     """They come from the words, not the position, so they survive a re-save, a replay or growth."""
 
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self, root: str, keys: Iterable[str] = ()) -> None:
+        self.root = root
+        self.keys = list(keys)
+        """A short hash for each message so far, from which a later read can go on counting."""
         self._previous = ""
-        self._seen: Counter[str] = Counter()
+        self._seen: Counter[str] = Counter(self.keys)
 
     def of(self, *parts: str) -> str:
-        key = stable_id(self._root, *parts)
-        self._seen[key] += 1
-        return stable_id(key, str(self._seen[key]))
+        return self._numbered(stable_id(self.root, *parts))
 
     def of_message(self, role: str, text: str) -> str:
         """What it answers is part of it: two forks may each say "yes" to different things."""
         previous, self._previous = self._previous, fold(text)
-        return self.of(role, previous, self._previous)
+        key = stable_id(self.root, role, previous, self._previous)
+        self.keys.append(key[-_KEY_CHARS:])
+        return self._numbered(key)
+
+    def follow(self, text: str) -> None:
+        """Go on after a message that an earlier read counted."""
+        self._previous = fold(text)
+
+    def _numbered(self, key: str) -> str:
+        self._seen[key[-_KEY_CHARS:]] += 1
+        return stable_id(key, str(self._seen[key[-_KEY_CHARS:]]))

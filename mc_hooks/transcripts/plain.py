@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
@@ -20,7 +21,8 @@ _MAX_INTRO_LINES = 8
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*m|\x00")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_FIELD = re.compile(r"\W{0,4}(\w+)\**:\**[ \t]*(.*)")
+_FIELD = re.compile(r"\W{0,6}(\w++(?:[ /-]\w++){0,3})\**:\**[ \t]*(.*)")
+_TABLE_OR_COMMENT = re.compile(r"\s*(?:\||<!--)")
 _HEADING = re.compile(r"#{1,6}\s+(.*)")
 _RULE = re.compile(r"\s*+(?:-{3,}|\*{3,}|_{3,}|={3,})?\s*")
 _MANUAL = re.compile(r"(?i)#+\s+(?:install\w*|usage|examples?|features|getting started|setup)\s*")
@@ -37,6 +39,13 @@ codecs.register_error(
 )
 
 
+class Said(NamedTuple):
+    role: str
+    text: str
+    date: str | None = None
+    speaker: str | None = None
+
+
 def recognises(head: str) -> bool:
     if _JSON.match(head):
         return False
@@ -45,43 +54,54 @@ def recognises(head: str) -> bool:
         return False
     # A manual may show a conversation, but it does not open with one.
     intro = lines[_front_matter_end(lines) : turns[0].line]
-    prose = [line for line in intro if not _RULE.fullmatch(line) and not _FIELD.match(line)]
+    prose = [
+        line
+        for line in intro
+        if not (_RULE.fullmatch(line) or _FIELD.match(line) or _TABLE_OR_COMMENT.match(line))
+    ]
     return len(prose) <= _MAX_INTRO_LINES and not any(map(_MANUAL.fullmatch, intro))
 
 
 def read(source: Transcript) -> Iterator[Event]:
-    lines = _lines(_text(source))
+    lines = lines_of(source)
     if not (turns := _turns(lines)):
         return
     about = _about(lines[: turns[0].line])
-    said = list(_said(turns, lines, _date(about.get("date") or about.get("created") or "")))
-    if not said:
-        return
-    # The opening tells conversations apart, whatever their files are called and however they grow.
-    root = stable_id(fold(said[0][1]), (said[0][2] or "")[:10])
-    ids = ContentIds(root)
-    for turn, text, date in said:
-        role = turn.role or "user"
+    yield from messages(
+        source.name,
+        _said(turns, lines, date_in(about.get("date") or about.get("created") or "")),
+        title=about.get("title"),
+        folder=about.get("cwd") or about.get("folder") or about.get("working directory"),
+        branch=about.get("branch"),
+    )
+
+
+def messages(name: str, conversation: Iterable[Said], **about: str | None) -> Iterator[Message]:
+    """The turns of a conversation in text. `about` may give its title, folder and branch."""
+    ids = None
+    for role, text, date, speaker in conversation:
+        # The opening tells conversations apart, whatever their files are called.
+        ids = ids or ContentIds(stable_id(fold(text), (date or "")[:10]))
         yield Message(
             id=ids.of_message(role, text),
-            session=f"{source.name}-{root[:8]}",
+            session=f"{name}-{ids.root[:8]}",
             ts=clock.parse(date),
-            title=about.get("title") or source.name,
-            folder=about.get("cwd") or about.get("folder"),
+            title=about.get("title") or name,
+            folder=about.get("folder"),
             branch=about.get("branch"),
             role=role,
             text=text,
-            speaker=None if turn.key in ("user", "human", "assistant", "you", "me") else turn.name,
+            speaker=speaker,
         )
 
 
-def _text(source: Transcript) -> str:
+def lines_of(source: Transcript) -> list[str]:
     data = source.file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise Problem(
             f"a conversation in plain text can be {MAX_BYTES >> 20} MB at most. Split it."
         )
-    return data.decode("utf-8-sig", "windows-1252")
+    return _lines(data.decode("utf-8-sig", "windows-1252"))
 
 
 def _lines(text: str) -> list[str]:
@@ -117,35 +137,34 @@ def _about(intro: list[str]) -> dict[str, str]:
     for line in intro:
         if heading := _HEADING.match(line):
             about.setdefault("title", heading[1].strip())
-            if _date(line):
+            if date_in(line):
                 about["date"] = line
         elif field := _FIELD.match(line):
             about[field[1].lower()] = field[2].strip().strip("\"'")
     return about
 
 
-def _said(
-    turns: list[Label], lines: list[str], date: str | None
-) -> Iterator[tuple[Label, str, str | None]]:
+def _said(turns: list[Label], lines: list[str], date: str | None) -> Iterator[Said]:
     """Each spoken turn, its text and its time."""
     for turn, end in zip(turns, [*(each.line for each in turns[1:]), len(lines)], strict=True):
         body = [turn.text, *lines[turn.line + 1 : end]]
         if date and re.match(r"\d\d?:\d\d", turn.time):
-            date = _date(f"{date[:10]} {turn.time}")
-        date = _date(turn.time) or date
+            date = date_in(f"{date[:10]} {turn.time}")
+        date = date_in(turn.time) or date
         following = None
         # Rules and dated headings at the end of a turn belong to the next one.
         while body and (
-            _RULE.fullmatch(body[-1]) or (_HEADING.match(body[-1]) and _date(body[-1]))
+            _RULE.fullmatch(body[-1]) or (_HEADING.match(body[-1]) and date_in(body[-1]))
         ):
-            following = following or _date(body[-1])
+            following = following or date_in(body[-1])
             body.pop()
         if turn.role and (text := "\n".join(body).strip()):
-            yield turn, text, date
+            named = turn.key not in ("user", "human", "assistant", "you", "me")
+            yield Said(turn.role, text, date, turn.name if named else None)
         date = following or date
 
 
-def _date(text: str) -> str | None:
+def date_in(text: str) -> str | None:
     """The date in a text, in ISO form. One such as 01/02/2026 is ambiguous, so it is none."""
     if not (found := _DATE.search(text)):
         return None

@@ -1,7 +1,9 @@
 """A file as UTF-8 bytes, however it was saved or packed."""
 
 import io
+import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -12,6 +14,8 @@ from mc_hooks.base.errors import Problem
 
 CHUNK = 1024 * 1024
 MAX_UNZIPPED_BYTES = 8 * 1024**3
+MAX_EXPANSION = 1000
+"""How many times its own size a compressed file may grow. Transcripts stay far below it."""
 EXPORT_NAME = re.compile(r"conversations(?:[-_]\d+)?\.json", re.IGNORECASE)
 
 
@@ -22,6 +26,9 @@ def unpacked(file: "io.BufferedReader[io.FileIO]") -> BinaryIO | None:
         text = _unzipped(file)
         first = next(text, None)
         return None if first is None else _stream(chain([first], text))
+    if start.startswith(b"\x28\xb5\x2f\xfd"):
+        allowed = max(32 * CHUNK, MAX_EXPANSION * os.fstat(file.fileno()).st_size)
+        return _stream(recoded(_stream(_zstd(file, min(allowed, MAX_UNZIPPED_BYTES)))))
     ends_in_cr = b"\r" in start and b"\n" not in start
     zeroed = start.startswith(bytes(4))  # By a crash. The later lines are good.
     if zeroed or (files.encoding_of(start).startswith("utf-8") and not ends_in_cr):
@@ -41,6 +48,26 @@ def recoded(file: IO[bytes]) -> Iterator[bytes]:
     """Chunks of valid UTF-8, without a byte order mark."""
     with files.open_text(file, "replace") as text:
         yield from map(str.encode, iter(partial(text.read, CHUNK), ""))
+
+
+def expanded(packed: bytes, limit: int) -> bytes:
+    return b"".join(_zstd(io.BytesIO(packed), limit))
+
+
+def _zstd(file: BinaryIO, limit: int) -> Iterator[bytes]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    try:
+        with zstd.ZstdFile(file) as packed:
+            while chunk := packed.read1(CHUNK):
+                if packed.tell() > limit:
+                    raise Problem(f"it expands to over {limit >> 20:,} MB. Decompress it first.")
+                yield chunk
+    except (zstd.ZstdError, EOFError) as error:
+        raise Problem(f"its compressed data is damaged or incomplete ({error})") from None
 
 
 def _unzipped(file: BinaryIO) -> Iterator[bytes]:

@@ -10,10 +10,10 @@ from mc_hooks.transcripts.events import ToolUse, as_object, as_text, blocks
 _MAX_WAITING_CALLS = 256
 _SHELLS = (
     "bash", "powershell", "shell", "shell_command", "local_shell",
-    "exec", "exec_command", "run_terminal",
+    "exec", "exec_command", "run_terminal", "run_shell_command",
 )  # fmt: skip
-_EDITORS = ("edit", "multiedit", "edit_file", "write", "write_file", "notebookedit")
-_PATHS = ("file_path", "filePath", "notebook_path", "path")
+_EDITORS = ("edit", "multiedit", "edit_file", "write", "write_file", "notebookedit", "replace")
+_PATHS = ("file_path", "filePath", "notebook_path", "absolute_path", "path")
 _OLD = ("old_string", "oldString", "oldText")
 _NEW = ("new_string", "newString", "newText", "content", "new_source")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
@@ -58,6 +58,9 @@ class Waiting:
 
     def get(self, call_id: Any) -> ToolUse | None:
         return self._calls.get(as_text(call_id), (0, None))[1]
+
+    def calls(self) -> list[ToolUse]:
+        return [use for _, use in self._calls.values()]
 
     def pop(self, call_id: Any) -> ToolUse | None:
         return self._calls.pop(as_text(call_id), (0, None))[1]
