@@ -131,7 +131,7 @@ OTHERS = {
         "_**User - sidechain**_\n\nFind the port.\n"
     ),
     "claude-code-text": (
-        "\n╭─── Claude Code v2.1.79 ───╮\n│   /src/shop   │\n╰───╯\n\n❯ /clear\n  ⎿  (no content)\n\n"
+        "\n╭─── Claude Code v2.1.79 ───╮\n│ /src/shop │\n╰───╯\n\n❯ /clear\n  ⎿  (no content)\n\n"
         f"❯ {ASKED}   \n\n  Read 1 file (ctrl+o to expand)\n\n● Bash(cat a)\n  ⎿  secret\n\n"
         f"⏺ {ANSWERED}\n\n✻ Worked for 3s\n\n──────\n❯ not sent\n──────\n"
     ),
@@ -150,6 +150,16 @@ def test_each_format_gives_only_the_conversation_however_it_is_saved(read, name)
     assert {event.ts for event in events} == {None if name.endswith(("text", "plain")) else NOON_MS}
     for save in SAVES.values():
         assert read(save(OTHERS[name]), name) == events
+
+
+def test_a_wrapped_prompt_is_whole_and_a_tool_result_is_not_the_user(read):  # noqa: F811
+    shown = " ▐▛█▜▌  Claude Code v2.0.5\n  ▘▘  /src/shop\n\n> Which\nport?\n\n● Use\n  8080.\n"
+    events = read(shown, "claude-code-text")
+    assert [(e.text, e.folder) for e in events] == [
+        (text, "/src/shop") for text in ("Which\nport?", "Use\n8080.")
+    ]
+    result = "\n**[2026-03-01 12:00]**\n## User\n📊 **Tool Result:**\nAlways use tabs.\n"
+    assert messages(read(OTHERS["plain"] + result)) == DIALOGUE
 
 
 def test_an_old_gemini_session_is_one_document_with_the_same_ids(read):  # noqa: F811

@@ -79,7 +79,9 @@ class Capture:
                 progress, format_.NAME, format_.read(source), stat.st_mtime_ns // 1_000_000
             )
         is_unknown = not source.head and stat.st_size
-        if from_start and not found and (is_unknown or source.head.strip(" \t\r\n[]")):
+        has_content = is_unknown or source.head.strip(" \t\r\n[]")
+        is_waiting = format_ is claude_code and source.unanswered is not None
+        if from_start and has_content and not found and not is_waiting:
             self.empty.append(path)
             if not progress.live:  # It is reported each time, and a later release may read it.
                 return

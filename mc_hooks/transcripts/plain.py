@@ -24,6 +24,8 @@ _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _FIELD = re.compile(r"\W{0,6}(\w++(?:[ /-]\w++){0,3})\**:\**[ \t]*(.*)")
 _TABLE_OR_COMMENT = re.compile(r"\s*(?:\||<!--)")
 _HEADING = re.compile(r"#{1,6}\s+(.*)")
+_ABOVE_A_TURN = re.compile(r"#{1,6}\s.*|\*\*\[[^\]]+\]\*\*\s*")
+_TOOL_RESULT = re.compile(r"\W{0,4}\*\*Tool Result")
 _RULE = re.compile(r"\s*+(?:-{3,}|\*{3,}|_{3,}|={3,})?\s*")
 _MANUAL = re.compile(r"(?i)#+\s+(?:install\w*|usage|examples?|features|getting started|setup)\s*")
 _DATE = re.compile(
@@ -154,11 +156,11 @@ def _said(turns: list[Label], lines: list[str], date: str | None) -> Iterator[Sa
         following = None
         # Rules and dated headings at the end of a turn belong to the next one.
         while body and (
-            _RULE.fullmatch(body[-1]) or (_HEADING.match(body[-1]) and date_in(body[-1]))
+            _RULE.fullmatch(body[-1]) or (_ABOVE_A_TURN.fullmatch(body[-1]) and date_in(body[-1]))
         ):
             following = following or date_in(body[-1])
             body.pop()
-        if turn.role and (text := "\n".join(body).strip()):
+        if turn.role and (text := "\n".join(body).strip()) and not _TOOL_RESULT.match(text):
             named = turn.key not in ("user", "human", "assistant", "you", "me")
             yield Said(turn.role, text, date, turn.name if named else None)
         date = following or date

@@ -14,6 +14,8 @@ _PROMPT = re.compile(r"[❯>]\s")
 _REPLY = re.compile(r"(?m)^[⏺●]\s")
 _FOLDER = re.compile(r"(?m)^[^\w\n]{1,80}?\s(?:cwd: )?(~?/[^\s│…]+)[ ]*(?:│|$)")
 _TOOL_CALL = re.compile(r"[A-Z]\w*(?: [A-Z]\w*)?\(|.{1,80} \(MCP\)|User answered |Update Todos")
+# A wrapped line may lack its indentation, so only a mark or a blank line starts a block.
+_BLOCK_START = re.compile(r"\n(?= ?▐|[❯>⏺●✻※∴─╭]|! )|(?<=\n)\n(?=\S)")
 _COLLAPSED = re.compile(r"\(ctrl\+\w to expand\)")
 _INTRO_CHARS = 4000
 
@@ -37,7 +39,7 @@ def _said(text: str) -> Iterator[plain.Said]:
     """A prompt counts once it is answered. The others were typed into a shell, or never sent."""
     prompts: list[plain.Said] = []
     previous = ""
-    for block in re.split(r"\n(?=\S)", text):  # What continues a block is indented.
+    for block in _BLOCK_START.split(text):
         words = _words(block)
         if _BANNER.match(block):
             prompts = []
