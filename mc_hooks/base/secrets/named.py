@@ -40,7 +40,7 @@ _ASSIGNMENTS = (
     rf'(?:{_QUOTE}|</\w{{1,10}}>)?,?(?: name="\w{{1,30}}"| \{{[^{{}}]{{0,120}}?)?{_GAP}'
     rf"(?:{_VALUE_FIELD}|<(?:value|string)>)",
     # env.PASSWORD || "x"
-    rf"{_QUOTE}?\)?\]? (?:\|\||\?\?|or) {_STRING_AHEAD}",
+    rf"{_QUOTE}?\)?\]? (?:\|\||\?\?|or) (?=[\"'])",
 )
 # After these, it may be something else.
 _NEIGHBOURS = (
@@ -60,10 +60,10 @@ _NEIGHBOURS = (
 _LINKS = {link + VALUE: link in _ASSIGNMENTS for link in _ASSIGNMENTS + _NEIGHBOURS}
 
 _CALL = (
-    r"""[&*!]?[A-Za-z_][\w.:?>-]*+[(\[{<](?:.*[)\]},;:(>\[]|[a-z_.]*+|["'].*)|\[.*|\(\D*+"""
+    r"""[&*!]?[A-Za-z_][\w.:?>-]*+[(\[{<](?:.*[)\]},;:(>\[]|[a-z_.]*+|.*["'].*|[a-z_]++=.*)|\[.*|\(\D*+"""
     r"|await|new|lambda|func|function"
 )
-_ATTRIBUTE = r"[&*]?[A-Za-z_]++(?:(?:\??\.|->|::)[A-Za-z_]\w*+)++!?"
+_ATTRIBUTE = r"[&*]?[A-Za-z_]++(?:(?:\??\.|->|::)[A-Za-z_]\w*+)++[!:]?"
 # What comes before a name whose value follows after a space, or as the next argument.
 _DIRECTIVE = (
     r"(?:(?:ENV|#define|setenv|setx|set(?: -\w+)?|WITH|ENCRYPTED) |machine \S+\s+login \S+\s+)\Z"
@@ -133,7 +133,9 @@ def _is_code(name: str, value: str, match: re.Match[str]) -> bool:
     if not pattern(r"[&*]?[A-Za-z_]+").fullmatch(value):
         return False
     in_expression = match["bare"][-1] in ",)}" or link.strip() in (":=", "==", "!=", "===", "!==")
-    return in_expression or (link == " = " and bool(kind_of(value)))
+    if in_expression or "]" in link or value == name:
+        return True
+    return link == " = " and bool(kind_of(value) or ("_" in value and kind_of(name) is Kind.TOKEN))
 
 
 def _is_prose(name: str, before: str, match: re.Match[str]) -> bool:

@@ -32,7 +32,7 @@ _SECRET_KEY = (
 )
 _OTHER_KEY = (
     r"(?:public|pub|primary|foreign|cache|sort|partition|idempotency|object|row|host|storage|state"
-    r"|context|metadata|lookup)_?keys?"
+    r"|context|meta|metadata|lookup|scope|header)_?keys?"
 )
 # A last word that leaves the meaning as it is, and one that makes it a fact about the secret.
 _SAME = (
