@@ -1,9 +1,11 @@
 """Which folders are one project, and when a branch's memories become the project's."""
 
 import shutil
+import subprocess
 
 import pytest
 
+from mc_hooks.base.project import Place
 from tests.kit import Chat, git, item, make_repo
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -62,3 +64,18 @@ def test_a_branchs_memories_become_the_projects_when_it_ends(mc, shop, model, en
     git(shop, *ending)
     assert fact in mc.recall("SessionStart", session="three")
     assert {memory["scope"] for memory in mc.json("list")} == {"project"}
+
+
+def test_branches_are_known_in_a_reftable_repository(tmp_path):
+    folder = tmp_path / "tables"
+    made = subprocess.run(["git", "init", "-qb", "main", "--ref-format=reftable", folder])
+    if made.returncode:
+        pytest.skip("needs git 2.45")
+    git(folder, "commit", "--allow-empty", "-m", "Start")
+    git(folder, "worktree", "add", "-b", "cart", tmp_path / "cart")
+    main, cart = Place(str(folder)), Place(str(tmp_path / "cart"))
+    assert (main.branch, cart.branch) == (None, "cart")
+    assert main.has_branch("cart") and not main.has_branch("gone") and not main.has_merged("cart")
+    git(tmp_path / "cart", "commit", "--allow-empty", "-m", "Work")
+    git(folder, "merge", "cart")
+    assert main.has_merged("cart")

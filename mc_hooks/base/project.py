@@ -43,26 +43,21 @@ class Place:
 
     def has_branch(self, branch: str) -> bool:
         ref = f"refs/heads/{branch}"
+        if _is_reftable(self.git):  # If git does not answer, the branch is taken to exist.
+            return _ask_git(self.git, "for-each-ref", ref) != ""
         return (
             branch == self.branch
-            or os.path.isdir(os.path.join(self.git, "reftable"))  # Unreadable here: assume so.
             or os.path.isfile(os.path.join(self.git, ref))
             or f" {ref}\n" in _read(self.git, "packed-refs")
         )
 
     def has_merged(self, branch: str) -> bool:
         # Git calls a branch with no commits of its own merged, although its work has not begun.
-        if branch == self.branch or "\tcommit" not in _read(self.git, f"logs/refs/heads/{branch}"):
+        if branch == self.branch or "\tcommit" not in _reflog(self.git, f"refs/heads/{branch}"):
             return False
-        import subprocess
-
         trunks = {self.default_branch, "main", "master"} - {""}
         refs = [f"{at}/{trunk}" for trunk in trunks for at in ("refs/heads", "refs/remotes/origin")]
-        git = ["git", "--git-dir", self.git, "for-each-ref", f"--contains=refs/heads/{branch}"]
-        try:
-            return bool(subprocess.run([*git, *refs], capture_output=True, timeout=1).stdout)
-        except (OSError, subprocess.TimeoutExpired):
-            return False
+        return bool(_ask_git(self.git, "for-each-ref", f"--contains=refs/heads/{branch}", *refs))
 
 
 def here() -> Place:
@@ -131,7 +126,32 @@ def _remote(git: str, hops: int = 3) -> str:
 
 
 def _ref(git: str, name: str, prefix: str) -> str:
+    if _is_reftable(git):
+        return (_ask_git(git, "symbolic-ref", name) or "").strip().removeprefix(prefix)
     return _read(git, name).strip().partition(f"ref: {prefix}")[2]
+
+
+def _reflog(git: str, ref: str) -> str:
+    if _is_reftable(git):
+        return _ask_git(git, "reflog", "show", "--format=%x09%gs", ref) or ""
+    return _read(git, f"logs/{ref}")
+
+
+def _is_reftable(git: str) -> bool:
+    """Such a repository keeps its refs in binary tables, so only git can read them."""
+    return bool(git) and os.path.isdir(os.path.join(git, "reftable"))
+
+
+def _ask_git(git: str, *arguments: str) -> str | None:
+    """Git's output, or None if it fails or is slow."""
+    import subprocess
+
+    command = ["git", "--git-dir", git, *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, timeout=1, check=True)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode("utf-8", "replace")
 
 
 def _read(folder: str, name: str) -> str:
