@@ -1,5 +1,6 @@
 """log, remember, capsule, mcp."""
 
+import gc
 import json
 import os
 import sys
@@ -179,6 +180,8 @@ def _say_capsule(about: Json) -> None:
 @click.command(epilog=example("mcp"))
 def mcp() -> None:
     """Serve the MCP tools on stdin and stdout. `install` tells Claude Code to run this."""
-    from mc_hooks.mcp.tools import server  # The SDK takes a second to import.
+    gc.disable()  # The SDK takes a second to import, and collections would add a tenth to that.
+    from mc_hooks.mcp.tools import server
 
+    gc.enable()
     server.run()

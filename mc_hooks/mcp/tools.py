@@ -1,11 +1,11 @@
 """The MCP server: `observe`, `remember`, `search`, `timeline` and `forget`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
-from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
+from typing import Annotated, Any, Literal, NotRequired, TypedDict, TypeVar, cast
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -22,6 +22,8 @@ from mc_hooks.memory import forget as forgetting
 from mc_hooks.recall import scope
 from mc_hooks.sources.timelines import read
 from mc_hooks.store.database import open_store
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 HIT_CHARS = 400
 RECORD_CHARS = 20_000
@@ -77,16 +79,25 @@ class Forgotten(TypedDict):
     still_in: list[str]
 
 
-def _hints(*, writes: bool, erases: bool = False, idempotent: bool = True) -> ToolAnnotations:
-    return ToolAnnotations(
+def _tool(
+    title: str,
+    *,
+    writes: bool,
+    erases: bool = False,
+    idempotent: bool = True,
+    always_load: bool = False,
+) -> Callable[[Function], Function]:
+    """Make a function a tool. Without `always_load`, a host may defer it until it is needed."""
+    hints = ToolAnnotations(
         read_only_hint=not writes,
         destructive_hint=erases,
         idempotent_hint=idempotent,
         open_world_hint=False,
     )
+    return server.tool(title=title, annotations=hints, meta={"anthropic/alwaysLoad": always_load})
 
 
-@server.tool(title="Journal an action", annotations=_hints(writes=True))
+@_tool("Journal an action", writes=True)
 def observe(
     context: Context,
     event: Annotated[
@@ -105,7 +116,7 @@ def observe(
         return cast(Observed, _client(context).observe(event))
 
 
-@server.tool(title="Save a memory", annotations=_hints(writes=True, idempotent=False))
+@_tool("Save a memory", writes=True, idempotent=False)
 def remember(
     context: Context,
     content: Annotated[str, Field(description="One or two sentences that stand alone.")],
@@ -132,9 +143,7 @@ def remember(
         return cast(Remembered, saved)
 
 
-@server.tool(
-    title="Search memory", annotations=_hints(writes=False), meta={"anthropic/alwaysLoad": True}
-)
+@_tool("Search memory", writes=False, always_load=True)
 def search(
     query: Annotated[str, Field(description="A plain question. Empty lists the latest.")] = "",
     id: Annotated[str | None, Field(description="Fetch this item whole, with evidence.")] = None,
@@ -164,7 +173,7 @@ def search(
         return {"results": [_compact(hit) for hit in hits]}
 
 
-@server.tool(title="Read a timeline", annotations=_hints(writes=False))
+@_tool("Read a timeline", writes=False)
 def timeline(
     key: Annotated[str, Field(description="service=checkout, or a bare name.")],
     window: Annotated[str | None, Field(description="How far back: 12h, 7d.")] = None,
@@ -188,7 +197,7 @@ def timeline(
     return cast(Timeline, found)
 
 
-@server.tool(title="Forget an item", annotations=_hints(writes=True, erases=True))
+@_tool("Forget an item", writes=True, erases=True)
 def forget(id: Annotated[str, Field(description="An exact id from `search`.")]) -> Forgotten:
     """Erase one memory or observation for good, with the words that it rests on. Call it only
     when the user asks for that. It cannot be undone."""
