@@ -120,6 +120,17 @@ class User:
         output = self.hook(given | fields, name="mc-hook-recall", env=env, wait=False)
         return json.loads(output or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
 
+    def warning(self):
+        """What a new session tells the user."""
+        event = Chat(self.folder).event("SessionStart")
+        output = self.hook(event, name="mc-hook-recall", wait=False)
+        return json.loads(output or "{}").get("systemMessage")
+
+    def faults(self, **options):
+        """The cause and the fix of each fault that `doctor` finds."""
+        checks = self.json("doctor", code=None, **options)["checks"]
+        return {check["detail"]: check["fix"] for check in checks if not check["ok"]}
+
     def wait_for_workers(self):
         time.sleep(0.02)  # A process shows its command line only a moment after it is spawned.
         wait_until(lambda: not processes(b"mc_hooks.pipeline.worker"))
@@ -217,6 +228,8 @@ class Answer:
     delay: float = 0
     drop: bool = False
     headers: dict = field(default_factory=dict)
+    body: dict | None = None
+    """The whole response, in place of one that is made from `text`."""
 
 
 class Model(ThreadingHTTPServer):
@@ -284,7 +297,7 @@ class _Handler(BaseHTTPRequestHandler):
                 "choices": [{"message": {"content": text}, "finish_reason": ending}],
                 "usage": {"prompt_tokens": sent, "completion_tokens": received},
             }
-        data = json.dumps(payload).encode()
+        data = json.dumps(answer.body or payload).encode()
         self.send_response(answer.status)
         headers = {"content-type": "application/json", "content-length": len(data)}
         for name, value in (headers | answer.headers).items():

@@ -54,3 +54,11 @@ def test_lists_show_pins_openings_and_what_is_elsewhere(mc, chat, tmp_path):
     assert "--all` shows 2" in listed
     mc("extract", chat.turn("Why is the queue slow?").path)
     assert "Why is the queue slow?" in mc("capsule", "list").stdout
+
+
+def test_search_refuses_only_a_near_miss_of_an_option(mc):
+    mc("remember", "Never use --force to push, nor --sinse, --sort or --allow-empty.")
+    for slip in ("--sinse", "--limt=3", "--All", "--jsno"):
+        assert "Did you mean" in mc("search", "push", slip, code=2).stderr
+    for words in (["--force", "push"], ["--", "--sinse"], ["--sort"], ["--allow-empty"]):
+        assert "Never use" in mc("search", *words).stdout

@@ -15,13 +15,9 @@ FAILURES = {
     "timeout": Answer(delay=3),
     "dropped": Answer(drop=True),
     "login notice": Answer("Not logged in · Please run /login"),
+    "failed login notice": Answer("Failed to authenticate. API Error: 401"),
     "limit notice": Answer("You've hit your limit · resets 3pm"),
 }
-
-
-def warning(mc):
-    event = {"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(mc.folder)}
-    return json.loads(mc.hook(event, name="mc-hook-recall") or "{}").get("systemMessage")
 
 
 @pytest.mark.parametrize(
@@ -38,10 +34,10 @@ def test_an_outage_keeps_the_work_for_any_number_of_runs(mc, chat, model, backen
     status = mc.json("status")
     assert (status["pending"], status["unparsed"], status["memories"]) == (1, 0, 0)
     assert status["last_error"]
-    assert "mc-hooks drain" in warning(mc)
+    assert "mc-hooks drain" in mc.warning()
     model.reply = keep_marked
     mc("drain")
-    assert (mc.contents(), warning(mc)) == (["Use tabs."], None)
+    assert (mc.contents(), mc.warning()) == (["Use tabs."], None)
 
 
 @pytest.mark.parametrize(("failure", "calls"), [("401", 1), ("limit notice", 1), ("529", 4)])
@@ -64,7 +60,7 @@ def test_hooks_honour_retry_after_and_then_recover(mc, shop, model):
     sql("UPDATE state SET value = 0 WHERE name LIKE 'paused%'")
     model.reply = keep_marked
     mc.hook(Chat(shop).turn("KEEP Two.").event())
-    assert (mc.contents(), warning(mc)) == (["One.", "Two."], None)
+    assert (mc.contents(), mc.warning()) == (["One.", "Two."], None)
 
 
 def test_windows_that_always_fail_hold_up_no_other(mc, shop, model):
@@ -127,12 +123,12 @@ def test_hooks_stop_at_the_budget_and_say_so(mc, shop, dear):
     today, sent = status["spend"]["today"], sum(len(prompt) // 4 for prompt in dear.prompts)
     assert (today["calls"], status["pending"], today["input_tokens"]) == (2, 2, sent)
     assert today["usd"] == status["spend"]["last_30_days"]["usd"] == pytest.approx(sent * 0.0006)
-    assert "budget" in warning(mc)
-    assert "\n" not in warning(mc)
+    assert "budget" in mc.warning()
+    assert "\n" not in mc.warning()
     assert "--yes" in mc("drain", code=1).stderr
     assert len(dear.requests) == 2
     mc("drain", "--yes")
-    assert (len(mc.contents()), warning(mc)) == (4, None)
+    assert (len(mc.contents()), mc.warning()) == (4, None)
 
 
 def test_what_the_user_confirmed_leaves_the_hooks_their_budget(mc, shop, dear):

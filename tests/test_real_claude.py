@@ -1,6 +1,7 @@
 """The real Claude Code binary, with scripted replies."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mc_hooks.setup import claude_code
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import OUTSIDE, ROOT, daily_log, git, item, needs
 
@@ -129,3 +131,56 @@ def test_auto_takes_the_login_over_a_key(mc):
     (Path.home() / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": login}))
     output, _ = run_with_claude("mc-hooks install", [], mc.folder)
     assert "claude:haiku, paid for by your Claude Code login" in output
+
+
+def test_doctor_and_install_see_claude_as_the_worker_does(mc, chat):
+    errors = [{"when": {"model": f"m{code}"}, "reply": {"error": code}} for code in (401, 404, 429)]
+    refusal = {"when": {"body": "Refuse this"}, "reply": {"text": "No.", "stop_reason": "refusal"}}
+    script = f"""
+        back_end() {{ env "$@" mc-hooks doctor | grep -A1 'back end' | tr -d '\\n'; echo; }}
+        payer() {{ env "$@" mc-hooks install --project | grep 'Back end'; }}
+        mc-hooks config set llm-backend claude >/dev/null
+        for code in 401 404 429; do back_end MC_HOOKS_EXTRACTION_MODEL=m$code; done
+        mc-hooks extract {chat.turn("Refuse this.").path} >/dev/null || mc-hooks drain >/dev/null
+        unset ANTHROPIC_API_KEY
+        payer CLAUDE_CODE_USE_BEDROCK=1
+        payer ANTHROPIC_AUTH_TOKEN=dummy
+        CLAUDE_CODE_OAUTH_TOKEN=dummy mc-hooks install --project | grep Note
+        back_end CLAUDE_CODE_OAUTH_TOKEN=dummy
+        echo '{{"language": "French", "env": {{"CLAUDE_CODE_OAUTH_TOKEN": "dummy",
+          "CLAUDE_CODE_EFFORT_LEVEL": "max"}}}}' >~/.claude/settings.json
+        back_end
+    """
+    output, requests = run_with_claude(script, [*errors, refusal], mc.folder)
+    expected = [
+        ("was refused", "ANTHROPIC_API_KEY"),
+        ("model was not found", "extraction-model"),
+        ("usage limit", "reset"),
+        ("Amazon Bedrock",),
+        ("ANTHROPIC_AUTH_TOKEN",),
+        ("keeps CLAUDE_CODE_OAUTH_TOKEN", "settings.json"),
+        ("FAULT", "keeps CLAUDE_CODE_OAUTH_TOKEN", "settings.json"),
+        ("your Claude Code login; a test call worked",),
+    ]
+    for line, parts in zip(output.splitlines(), expected, strict=True):
+        assert all(part in line for part in parts), line
+    assert "French" not in json.dumps(requests[-1])
+    assert requests[-1]["output_config"]["effort"] == "medium"
+    status = mc.json("status")
+    assert (status["unparsed"], status["pending"], status["spend"]["today"]["calls"]) == (1, 0, 2)
+
+
+def test_the_first_request_has_the_search_tool_and_hooks_need_no_shell(mc):
+    without_shell = json.dumps({"hooks": claude_code.wanted_hooks(shell=False)})
+    script = f"""
+        mc-hooks remember "{QUEUE}."
+        mc-hooks install
+        echo {shlex.quote(without_shell)} >~/.claude/settings.json
+        claude -p Hello --output-format stream-json --verbose
+        mc-hooks uninstall
+    """
+    output, [first, *_] = run_with_claude(script, [], mc.folder)
+    assert '"name":"mc-hooks","status":"connected"' in output
+    assert "mcp__mc-hooks__search" in [tool["name"] for tool in first["tools"]]
+    assert QUEUE in prompt_of(first)
+    assert json.loads((Path.home() / ".claude/settings.json").read_text()) == {}

@@ -1,6 +1,7 @@
 """install, uninstall, doctor and config."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import sysconfig
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mc_hooks.setup import doctor
 from tests.kit import Answer, home
 
 THEIRS = {
@@ -22,11 +24,6 @@ def settings_file():
     path = Path.home() / ".claude" / "settings.json"
     path.parent.mkdir(exist_ok=True)
     return path
-
-
-def faults(mc, **options):
-    checks = mc.json("doctor", code=None, **options)["checks"]
-    return {check["detail"]: check["fix"] for check in checks if not check["ok"]}
 
 
 def python_in(folder):
@@ -48,7 +45,7 @@ def test_install_keeps_the_rest_and_uninstall_gives_it_back(mc, settings_file, e
     assert settings_file.read_bytes() == installed
     [backup] = settings_file.parent.glob("*.bak")
     assert backup.read_bytes() == original
-    assert faults(mc) == {}
+    assert mc.faults() == {}
     mc("remember", "Deploys need a ticket.")
     mc("uninstall")
     assert json.loads(settings_file.read_text()) == THEIRS
@@ -72,9 +69,9 @@ def test_installed_hooks_survive_spaces_and_need_no_path(mc, chat, settings_file
     mc.wait_for_workers()
     assert mc.contents() == ["We decided to drop Redis for good."]
     (tmp_path / "it's my $venv" / "bin" / "python").unlink()
-    assert list(faults(mc).values()) == ["mc-hooks install"]
+    assert list(mc.faults().values()) == ["mc-hooks install"]
     mc("install")
-    assert faults(mc) == {}
+    assert mc.faults() == {}
 
 
 def test_from_uvs_cache_it_says_to_install_the_tool(settings_file, tmp_path):
@@ -85,23 +82,67 @@ def test_from_uvs_cache_it_says_to_install_the_tool(settings_file, tmp_path):
 
 
 def test_doctor_names_the_fix_for_each_fault(mc, shop, chat, model, settings_file):
-    assert faults(mc) == {"not installed": "mc-hooks install"}
+    assert mc.faults() == {"not installed": "mc-hooks install"}
     mc("install", "--project")
     assert (shop / ".mcp.json").exists()
     assert not settings_file.exists()
     mc("install")
-    assert list(faults(mc).values()) == ["mc-hooks uninstall --project"]
+    assert list(mc.faults().values()) == ["mc-hooks uninstall --project"]
     mc("uninstall", "--project")
     model.reply = Answer(status=401)
     mc.hook(chat.turn("Hello.").event())
-    assert "OPENAI_API_KEY" in "".join(faults(mc).values())
+    assert "OPENAI_API_KEY" in "".join(mc.faults().values())
     assert "401" in mc("doctor", code=1).stdout
+
+
+def test_other_tools_hooks_are_never_touched(mc, settings_file):
+    commands = [
+        "mc-hook-observe --trigger session-end",
+        "uv run --project /opt/mait-code mc-hook-observe --trigger session-end",
+        "/opt/mait-code/bin/mc-hook-observe",
+        "echo mc-hook-recall isn't mine",
+    ]
+    theirs = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": c} for c in commands]}]}}
+    settings_file.write_text(json.dumps(theirs))
+    mc("install")
+    assert mc.faults() == {}
+    mc("uninstall")
+    assert json.loads(settings_file.read_text()) == theirs
+
+
+def test_install_never_doubles_the_plugin(mc, settings_file):
+    settings_file.write_text(plugin := json.dumps({"enabledPlugins": {"mc-hooks@mc-hooks": True}}))
+    for scope in ([], ["--project"]):
+        report = mc.json("install", *scope)
+        assert (report["changes"], settings_file.read_text()) == ([], plugin)
+        assert "claude plugin uninstall" in report["notes"][0]
+    assert mc.faults() == {}
+    settings_file.write_text(plugin.replace("true", "false"))
+    assert mc.json("install")["changes"]
+
+
+def test_a_missing_or_changed_matcher_is_found_and_put_back(mc, settings_file):
+    mc("install")
+    whole = settings_file.read_text()
+    document = json.loads(whole)
+    document["hooks"]["PostToolUseFailure"][0]["matcher"] = "Nothing"
+    settings_file.write_text(json.dumps(document))
+    [(cause, fix)] = mc.faults().items()
+    assert ("no hook for PostToolUseFailure" in cause, fix) == (True, "mc-hooks install")
+    mc("install")
+    assert json.loads(settings_file.read_text()) == json.loads(whole)
+
+
+def test_an_old_sqlite_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    [fault] = [finding for finding in doctor.examine() if finding.check == "database"]
+    assert (fault.status, "needs 3.35" in fault.detail) == ("fault", True)
 
 
 def test_install_records_what_auto_means_and_says_who_pays(mc, chat):
     assert "not a model" in mc("install", env=AUTO | {"ANTHROPIC_API_KEY": ""}).stdout
     assert mc.json("drain", env=AUTO)["backend"] == "rules"
-    assert list(faults(mc, env=AUTO).values()) == ["mc-hooks install"]
+    assert list(mc.faults(env=AUTO).values()) == ["mc-hooks install"]
     assert "your Anthropic API key" in mc("install", env=AUTO).stdout
     without_key = AUTO | {"ANTHROPIC_API_KEY": ""}
     mc.hook(chat.turn("We decided to drop Redis for good.").event(), env=without_key)
@@ -144,7 +185,7 @@ def test_a_broken_config_is_reported_and_loses_nothing(mc, chat, model):
     home().mkdir()
     (home() / "config.toml").write_text("secret-patterns = [oops")
     mc.hook(chat.turn("KEEP Use tabs.").event())
-    assert "config.toml is not valid TOML" in next(iter(faults(mc)))
+    assert "config.toml is not valid TOML" in next(iter(mc.faults()))
     (home() / "config.toml").unlink()
     mc("drain")
     assert mc.contents() == ["Use tabs."]

@@ -11,6 +11,7 @@ from mc_hooks.llm.protocol import MAX_REPLY_BYTES
 
 MAX_DEPTH = 64
 _MAX_CANDIDATES = 20
+_MAX_STRAY_QUOTES = 10
 _MAX_REPAIR_CHARS = 32_000
 _OPENING = re.compile(r"""\{\s{0,200}(?:["'/]|\w{1,40}\s?:)""")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+("?)|[{}\[\]]|,(?=\s*+[}\]])', re.DOTALL)
@@ -60,17 +61,25 @@ def _candidates(reply: str) -> Iterator[tuple[str, bool]]:
 
 
 def _despite_stray_quote(text: str) -> str | None:
-    """An object that seems to have no end only because a quote in it was not escaped."""
+    """An object that seems to have no end only because a quote in it was not escaped.
+
+    json_repair would run the string on into the next items, so the quote is escaped here.
+    """
     body, brace, after = text.rpartition("}")
     if not body.rstrip().endswith("]") or '"' in after or "{" in after:
         return None
-    try:
-        json.loads(body + brace, strict=False)
-    except json.JSONDecodeError as error:
-        if "delimiter" in error.msg and error.pos < len(body):
-            return body + brace
-    except (ValueError, RecursionError):
-        pass
+    text = body + brace
+    for _ in range(_MAX_STRAY_QUOTES):
+        try:
+            json.loads(text, strict=False)
+            return text
+        except json.JSONDecodeError as error:
+            if "delimiter" not in error.msg or error.pos == len(text):
+                break
+            quote = text.rfind('"', 0, error.pos)
+            text = text[:quote] + "\\" + text[quote:]
+        except (ValueError, RecursionError):
+            break
     return None
 
 

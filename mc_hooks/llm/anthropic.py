@@ -56,7 +56,9 @@ class Anthropic:
         timeout = settings.number("llm-timeout")
         with self._starting, network.starting_client():
             # The SDK's own retries would repeat a call that timed out, and so pay for it unseen.
-            self._client = self._client or anthropic.Anthropic(timeout=timeout, max_retries=0)
+            self._client = self._client or anthropic.Anthropic(
+                timeout=timeout, max_retries=0, http_client=anthropic.DefaultHttpxClient()
+            )
         options = {}
         if request.schema:
             schema = anthropic.transform_schema(request.schema)
