@@ -1,11 +1,15 @@
 """What the recall hook injects at each moment, and what it never does."""
 
+import json
 import re
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.kit import Chat, home, item, make_repo
+from mc_hooks.recall import injected
+from tests.kit import ROOT, Chat, git, home, item, make_repo, sql
 
 QUEUE = "The job queue runs on PostgreSQL, not Redis."
 TABS = "Indent with tabs."
@@ -23,7 +27,7 @@ def learn(mc, shop, model):
 
 
 def lines(context):
-    return re.findall(r"^- \[\w+\] \d{4}-\d\d-\d\d: (.*)$", context, re.MULTILINE)
+    return re.findall(r"^- (?:\[\w+\] \d{4}-\d\d-\d\d: )?(.*)$", context, re.MULTILINE)
 
 
 def test_a_new_home_gives_nothing_and_gets_no_database(mc):
@@ -57,6 +61,8 @@ def test_the_opening_holds_whole_memories_within_its_budget(mc, learn, budget, l
     assert limit - 250 < len(context.encode("utf-16-le")) // 2 <= limit
     assert lines(context)[0] == QUEUE
     assert set(lines(context)[1:]) <= set(minor)
+    assert context.splitlines()[-2].startswith(f"{71 - len(lines(context))} more memories")
+    assert "`search`" in context.splitlines()[-2]
 
 
 def test_a_prompt_gets_only_what_bears_on_it(mc, learn):
@@ -66,11 +72,12 @@ def test_a_prompt_gets_only_what_bears_on_it(mc, learn):
         return lines(mc.recall("UserPromptSubmit", prompt=prompt, session=str(hash(prompt))))
 
     assert ask("add retries to the job queue") == [QUEUE]
-    assert len(ask("why is the invoice export slow?")) == 5
+    assert len(ask("why is the invoice export slow?")) == 2
     log = "".join(f"worker{n} emitted frame{n} at offset{n}\n" for n in range(3000))
     assert ask(f"The job queue is stuck, see:\n{log}") == ask(f"{log}Is the job queue stuck?")
     assert ask(f"{log}\nWhy is the job queue stuck?") == [QUEUE]
-    for prompt in ("thanks", "go on", "", "What is the capital of Peru?", "/compact", log):
+    notice = "<task-notification>\n<summary>The job queue is done</summary>\n</task-notification>"
+    for prompt in ("thanks", "go on", "", "What is the capital of Peru?", "/compact", log, notice):
         assert ask(prompt) == []
     assert "queue" in mc.json("recall", "add retries to the job queue")["memories"][0]["why"]
 
@@ -141,3 +148,149 @@ def test_likely_slips_are_pointed_out(mc):
     assert "Did you mean the option --since?" in mc("search", "--sinse", "7d", code=2).stderr
     no_room = {"MC_HOOKS_RECALL_BUDGET_CHARS": "0"}
     assert "recall-budget-chars is 0" in mc("recall", env=no_room).stdout
+
+
+def test_the_opening_prefers_what_was_repeated_or_called_for(mc, shop, learn):
+    kiln = "The kiln thermostat reads high while a glaze is firing, so trust the cones."
+    wheel = "The pottery wheel wobbles above half speed, so centre the clay slowly first."
+    shelf = "The drying shelves by the window crack thin plates, so use the back room."
+    room = {"MC_HOOKS_RECALL_BUDGET_CHARS": "300"}
+
+    def first():
+        return [each["content"] for each in mc.json("recall", env=room)["memories"]]
+
+    learn("facts", shelf, importance=6)
+    learn("facts", kiln, wheel, importance=5)
+    assert first() == [shelf]
+    learn("facts", wheel, importance=5)
+    assert first() == [wheel]
+    for number in range(12):
+        asked = Chat(shop).turn(f"is the kiln thermostat wrong for glaze {number}?")
+    mc("extract", asked.path.parent, "--capture-only")
+    assert first() == [kiln]
+
+
+def test_a_word_of_every_other_prompt_recalls_nothing_until_they_are_forgotten(mc, chat, learn):
+    learn("decisions", QUEUE)
+    assert mc.json("recall", "look at the job queue")["memories"]
+    for number in range(40):
+        chat.turn(f"rename column{number} in the job queue")
+    mc("extract", chat.path, "--capture-only")
+    assert not mc.json("recall", "look at the job queue")["memories"]
+    assert mc.json("recall", "put the job queue on redis or postgresql?")["memories"]
+    mc("forget", "--session", chat.session, "--yes")
+    assert sql("SELECT count(*) FROM prompt_words") == [(0,)]
+    assert mc.json("recall", "look at the job queue")["memories"]
+
+
+def test_a_bare_yes_is_about_the_turn_before(mc, shop, learn):
+    learn("decisions", QUEUE)
+
+    def after(chat, prompt):
+        where = {"transcript_path": str(chat.path), "session": chat.session + prompt}
+        return lines(mc.recall("UserPromptSubmit", prompt=prompt, **where))
+
+    offered = Chat(shop).turn("What next?", "Shall I add retries to the job queue?")
+    offered.write(b"\n[]\n\xff{").tool("Bash", {"command": "ls"})
+    asked = Chat(shop).turn("Could the job queue retry?", "It could. Shall I?")
+    assert after(offered, "Yes, do it!") == after(asked, "go ahead") == [QUEUE]
+    assert after(offered, "no") == after(offered, "yes, but first rename it") == []
+    assert after(Chat(shop), "yes") == []
+
+
+def test_a_memory_about_one_package_stays_out_of_its_siblings(mc, shop):
+    for folder in ("packages/api", "packages/web", "src/api", "src/web"):
+        (shop / folder).mkdir(parents=True)
+    for folder in (".", "packages/api", "packages/web"):
+        (shop / folder / "package.json").write_text("{}")
+    by_path, by_name = "Handlers in packages/api/src validate with zod.", "The api package is ESM."
+    everywhere = ["Generated clients go in src/api.", "Every index.ts only re-exports."]
+    for text in (by_path, by_name, *everywhere):
+        mc("remember", text)
+
+    def recalled(folder, *prompt):
+        return {
+            each["content"] for each in mc.json("recall", *prompt, cwd=shop / folder)["memories"]
+        }
+
+    assert recalled("packages/web") == set(everywhere)
+    assert recalled(".") == recalled("packages/api") == recalled("src/web")
+    assert len(recalled(".")) == 4
+    assert recalled("packages/web", "should handlers validate with zod?") == set()
+    assert recalled("packages/web", "do api handlers validate with zod?") == {by_path}
+
+
+def test_list_search_and_recall_see_the_same(mc, shop, model):
+    def say(text, category, scope, branch="main", **fields):
+        model.reply = {category: [item(text, scope=scope, **fields)]}
+        mc("extract", Chat(shop, branch).turn(text).path)
+
+    git(shop, "branch", "spike")
+    say("Heron builds use pnpm.", "preferences", "global")
+    say("Heron builds use npm.", "preferences", "project", replaces=[mc.id_of(mc.contents()[0])])
+    say("Heron caches are off.", "facts", "branch", "spike")
+    say("Heron crashed for want of a lock.", "bugs_fixed", "branch", "spike")
+    found = mc.json("search", "heron", "--only", "memories")
+    expected = ["Heron builds use npm.", "Heron crashed for want of a lock."]
+    assert mc.contents() == sorted(hit["content"] for hit in found) == expected
+    assert sorted(lines(mc.recall("SessionStart"))) == expected
+    assert "Heron builds use pnpm." in mc.contents("--history")
+
+
+def test_each_injection_is_recorded_without_the_users_words(mc, learn):
+    learn("decisions", QUEUE)
+    context = mc.recall("UserPromptSubmit", prompt="the job queue", session="s1")
+    [entry] = injected.of_session("s1")
+    assert entry.to_json() == {
+        "ts": entry.ts,
+        "session": "s1",
+        "subagent": None,
+        "event": "UserPromptSubmit",
+        "moment": "prompt",
+        "characters": len(context),
+        "memories": [{"id": mc.id_of(QUEUE), "reason": "shares rare words"}],
+    }
+    assert (len(injected.since(entry.ts)), injected.since(entry.ts + 1)) == (1, [])
+    assert "queue" not in (home() / "recalled" / "s1").read_text()
+
+
+def test_a_crash_is_logged_and_is_a_fault_for_doctor(mc, learn):
+    learn("decisions", QUEUE)
+    sql("UPDATE memories SET importance = 'high'")
+    assert mc.recall("UserPromptSubmit", prompt="the job queue") == ""
+    [finding] = [
+        each for each in mc.json("doctor", code=1)["checks"] if "recall" in each["detail"].split()
+    ]
+    assert (finding["ok"], "TypeError" in finding["detail"]) == (False, True)
+    assert "recall hook failed: TypeError" in (home() / "errors.log").read_text()
+
+
+def test_the_released_hooks_recall_from_the_released_format_and_ask_for_an_install(mc, shop):
+    home().mkdir()
+    with closing(sqlite3.connect(home() / "memory.db", isolation_level=None)) as db:
+        for script in sorted((ROOT / "mc_hooks/store/migrations").glob("000[12]_*.sql")):
+            db.executescript(script.read_text())
+        db.executescript(f"""
+            PRAGMA user_version = 2;
+            INSERT INTO memories VALUES (1, 'm1', 'preferences', '{QUEUE}', 'f', 'global', NULL,
+                NULL, 8, 1, 1, 'current', 1, 1, NULL, NULL, NULL, '');
+            INSERT INTO memory_text (rowid, text) VALUES (1, '{QUEUE}');""")
+    (shop / "web").mkdir()
+    (shop / "web/package.json").write_text("{}")
+    assert lines(mc.recall("UserPromptSubmit", shop / "web", prompt="the job queue")) == [QUEUE]
+    assert lines(mc.recall("SubagentStart", agent_id="a1")) == [QUEUE]
+    assert mc.recall("PreToolUse", tool_input={"command": "git add ."}) == ""
+    assert mc.recall("PostToolUseFailure", error="Error: no such queue") == ""
+    assert sql("PRAGMA user_version") == [(2,)]
+
+    old = {"hooks": json.loads((ROOT / "hooks.json").read_text())["hooks"]}
+    del old["hooks"]["PreToolUse"]
+    start = Chat(shop).event("SessionStart")
+    (home().parent / ".claude/settings.json").write_text(json.dumps(old))
+    output = json.loads(mc.hook(start, name="mc-hook-recall"))
+    assert QUEUE in output["hookSpecificOutput"]["additionalContext"]
+    assert "PreToolUse. To fix it, run `mc-hooks install`" in output["systemMessage"]
+    assert (home() / "tool-index").exists()  # The worker has migrated the store.
+    mc("install")
+    assert mc.hook(start, name="mc-hook-recall") == ""
+    assert not (home() / "errors.log").exists()

@@ -13,7 +13,8 @@ BACKEND = "backend"
 WINDOW = "window"
 BUDGET = "budget"
 REPLY = "reply"
-_MOST_SERIOUS_FIRST = (CAPTURE, TRANSCRIPT, BACKEND, WINDOW, BUDGET, REPLY)
+RECALL = "recall"
+_MOST_SERIOUS_FIRST = (CAPTURE, TRANSCRIPT, BACKEND, WINDOW, BUDGET, REPLY, RECALL)
 
 
 def put(topic: str, cause: str, fix: str) -> None:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import sys
 from dataclasses import asdict
 from typing import Any
@@ -16,7 +17,7 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say, say_memory
 from mc_hooks.memory import corrections
-from mc_hooks.recall import injection, scope
+from mc_hooks.recall import moments, scope, study
 from mc_hooks.recall import search as ranking
 from mc_hooks.store import graph, ledger, pins, projects, windows
 from mc_hooks.store.connection import Database
@@ -183,28 +184,57 @@ def _show_memory(db: Database, memory: Memory, record: Json) -> None:
         say(f"\nRecalled {count(len(recalled), 'time')}, last on {last}.")
 
 
-@click.command(epilog=example("recall", 'recall "add a retry to the job queue"'))
+@click.command(
+    epilog=example(
+        "recall", 'recall "add a retry to the job queue"', 'recall --command "git add ."'
+    )
+)
 @click.argument("prompt", required=False)
 @click.option("--error", is_flag=True, help="PROMPT is the output of a failed command.")
+@click.option("--command", metavar="CMD", help="What this shell command would bring back.")
+@click.option("--file", metavar="PATH", help="What reading or editing this file would bring back.")
 @click.option("--subagent", is_flag=True, help="What a subagent starts with.")
 @options.as_json
-def recall(prompt: str | None, error: bool, subagent: bool, as_json: bool) -> None:
+def recall(
+    prompt: str | None,
+    error: bool,
+    command: str | None,
+    file: str | None,
+    subagent: bool,
+    as_json: bool,
+) -> None:
     """Show what a hook would inject here, and why: for PROMPT, or to open a session."""
-    opening = "SubagentStart" if subagent else "SessionStart"
-    event = opening if prompt is None else "PostToolUseFailure" if error else "UserPromptSubmit"
+    if sum(each is not None for each in (prompt, command, file)) > 1:
+        raise click.UsageError("Give only one of PROMPT, --command and --file.")
     place = project.here()
     with open_store() as db:
-        chosen = [] if place.is_off() else injection.plan(db, place, event, prompt or "", set())
-    if as_json:
-        reasons = [{"id": row["id"], "content": row["content"], "why": why} for row, why in chosen]
-        emit({"event": event, "context": injection.block(chosen), "memories": reasons})
-        return
-    cause = "this project is switched off" if place.is_off() else "no memory bears on this"
-    if event == "SessionStart" and not settings.number("recall-budget-chars"):
+        study.refresh(db)
+        here = moments.Recall(db, place)
+        if command is not None:
+            held = here.guard(command, set())
+            event, notes = "PreToolUse", held if held.chosen else here.command(command)
+        elif file is not None:
+            event, notes = "PreToolUse", here.file(os.path.abspath(file))
+        elif prompt is not None and error:
+            event, notes = "PostToolUseFailure", here.failure(prompt)
+        elif prompt is not None:
+            event, notes = "UserPromptSubmit", here.prompt(prompt)
+        elif subagent:
+            event, notes = "SubagentStart", here.subagent()
+        else:
+            event, notes = "SessionStart", here.opening()
+    cause = "no memory bears on this"
+    if place.is_off():
+        cause, notes = "this project is switched off", moments.Notes(notes.moment, [])
+    elif notes.moment == "opening" and not settings.number("recall-budget-chars"):
         cause = "recall-budget-chars is 0"
-    say(injection.block(chosen) + "\n" if chosen else f"Nothing would be injected: {cause}.")
-    for row, why in chosen:
-        say(f"{row['id']}  {why}", dim=True)
+    reasons = [{"id": c.row["id"], "content": c.row["content"], "why": c.why} for c in notes.chosen]
+    if as_json:
+        emit({"event": event, "moment": notes.moment, "context": notes.text, "memories": reasons})
+        return
+    say(f"{notes.text}\n" if notes.text else f"Nothing would be injected: {cause}.")
+    for each in reasons:
+        say(f"{each['id']}  {each['why']}", dim=True)
 
 
 @click.command(epilog=example("entities", "entities checkout"))

@@ -17,7 +17,7 @@ class _Decoding:
 
 
 def read() -> dict[str, str]:
-    """The event's text fields. There are none if the hooks are to do nothing."""
+    """The event's text fields, and a tool's as `tool_input.NAME`. Empty if hooks are off."""
     data = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
     if os.environ.get("MC_HOOKS_EXTRACTING"):
         return {}
@@ -25,10 +25,12 @@ def read() -> dict[str, str]:
         if len(data) > MAX_PAYLOAD_BYTES:
             raise OverflowError
         text = data.decode("utf-8", "replace").lstrip("\ufeff \t\r\n")
-        event = _parse(text)
+        event = parse(text)
     except (OverflowError, RecursionError):
         spool({"skipped": "a hook event was past the limit of size or nesting"})
         return {}
+    if isinstance(given := event.get("tool_input"), dict):
+        event |= {f"tool_input.{name}": value for name, value in given.items()}
     fields = {name: value for name, value in event.items() if isinstance(value, str)}
     if off.disabled():
         for session in sessions(fields):
@@ -37,7 +39,8 @@ def read() -> dict[str, str]:
     return fields
 
 
-def _parse(text: str) -> dict[str, object]:
+def parse(text: str) -> dict[str, object]:
+    """A JSON object, read without importing `json`."""
     try:
         event = make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
     except (AttributeError, TypeError):  # The scanner is private, and a new Python may change it.
@@ -51,6 +54,11 @@ def sessions(event: dict[str, str]) -> set[str]:
     """The session's id, and its transcript's name, which should be the same."""
     name = os.path.basename(event.get("transcript_path", "")).removesuffix(".jsonl")
     return {event.get("session_id", ""), name} - {""}
+
+
+def file_of(event: dict[str, str]) -> str:
+    """The file that a tool call reads or writes."""
+    return event.get("tool_input.file_path") or event.get("tool_input.notebook_path", "")
 
 
 def note(event: dict[str, str], trigger: str) -> None:

@@ -1,1 +1,1 @@
-"""Bringing memories back. All but `search` is on the hooks' path: keep it light."""
+"""Bringing memories back. All but `search` and `study` is on the hooks' path: keep it light."""

@@ -1,19 +1,34 @@
 """What each moment of a session calls for."""
 
+import os
 import re
 import time
 
 from mc_hooks.base.project import Place
-from mc_hooks.recall import branches, relevance, signatures
-from mc_hooks.store import projects, recall
+from mc_hooks.recall import packages, relevance, shell, toolindex
+from mc_hooks.store import demand, projects, recall
 from mc_hooks.store.connection import Database
 from mc_hooks.store.recall import Row
+from mc_hooks.store.visibility import View
 
 COMMITMENT_DAYS = 14
-_NOT_COMMITMENTS = "facts preferences decisions procedures bugs_fixed lessons milestones"
+LEADING_COMMITMENTS = 3
+"""No prompt calls for a commitment, so this many come first instead of competing on demand."""
+RULES = ("preferences", "procedures", "lessons")
+"""The categories that say how to work. The others say how things are."""
+RULE_BONUS = 1.15
+"""A prompt names the things that it is about, but seldom the rules that apply to it."""
+SHORTEST = 60
+"""A memory counts as at least this long, so that a scrap does not win by its size alone."""
 
-Choice = tuple[Row, str]
-"""A memory, and why it was chosen."""
+
+class Choice:
+    """A memory, and why it was chosen. Only `detail`, which is not recorded, may quote the user."""
+
+    def __init__(self, row: Row, reason: str, detail: str = "") -> None:
+        self.row = row
+        self.reason = reason
+        self.why = detail or reason
 
 
 class Chooser:
@@ -21,79 +36,123 @@ class Chooser:
 
     def __init__(self, db: Database, place: Place) -> None:
         self._db = db
+        self._place = place
         self._project = projects.find(db, place)
-        self._landed = {"": True, place.branch or "": True}
+        self._landed: dict[str, bool] = {}
 
     def opening(self) -> list[Choice]:
         db, project = self._db, self._project
-        own = self._best(_NOT_COMMITMENTS, own=True)
-        pinned = self._visible(recall.pinned_memories(db, project))
-        preferences = self._preferences()
-        owed = self._best("commitments", own=True) + self._best("commitments", own=False)
-        general = [row for row in self._best(_NOT_COMMITMENTS, own=False) if row["importance"] >= 8]
-        # In turns, so that no kind crowds the others out of the budget.
+        pinned = self._seen(recall.pinned_memories(db, project))
+        pinned += recall.pinned_observations(db, project)
+        rows = self._here(recall.standing(db, project))
+        owed = [row for row in rows if row["category"] == "commitments" and _is_open(row)]
+        owed.sort(key=lambda row: (-row["importance"], -row["ts"]))
+        others = [row for row in rows if row["category"] != "commitments"]
         return [
-            (row, "pinned") for row in (*pinned, *recall.pinned_observations(db, project))
-        ] + _in_turns(
-            [(row, "a standing preference") for row in preferences],
-            [(row, f"importance {row['importance']} in this project") for row in own]
-            + [(row, f"importance {row['importance']} everywhere") for row in general],
-            [(row, "an open commitment") for row in owed if _is_open(row)],
-        )
+            *(Choice(row, "pinned") for row in pinned),
+            *(Choice(row, "an open commitment") for row in owed[:LEADING_COMMITMENTS]),
+            *self._by_demand(others + owed[LEADING_COMMITMENTS:]),
+        ]
 
     def for_subagent(self) -> list[Choice]:
-        rules = self._best("decisions procedures lessons", own=True)
-        return _in_turns(
-            [(row, "a standing preference") for row in self._preferences()],
-            [(row, "a rule of this project") for row in rules],
-        )
+        rows = recall.standing(self._db, self._project)
+        wanted = (*RULES, "decisions")
+        return self._by_demand(self._here([row for row in rows if row["category"] in wanted]))
 
     def for_prompt(self, prompt: str) -> list[Choice]:
-        found = relevance.bearing_on(self._db, self._project, prompt)
-        return [(m.row, f"shares: {', '.join(m.words)}") for m in found if self._is_visible(m.row)]
+        found = {m.row["id"]: m for m in relevance.bearing_on(self._db, self._project, prompt)}
+        return [
+            Choice(row, "shares rare words", f"shares: {', '.join(found[row['id']].words)}")
+            for row in self._here([match.row for match in found.values()], prompt)
+        ]
+
+    def for_command(self, line: str) -> list[Choice]:
+        rows = self._here(self._tied_to(toolindex.keys_of_command(line)), line)
+        return [
+            Choice(each.row, "tied to this command or the next") for each in self._by_demand(rows)
+        ]
+
+    def for_file(self, path: str) -> list[Choice]:
+        path = os.path.realpath(os.path.join(self._place.folder, path))
+        around = Place(os.path.dirname(path))
+        top = packages.checkout(around if around.is_same_project(self._place) else self._place)
+        if not path.startswith(top + os.sep):
+            return []
+        rows = self._seen(self._tied_to(toolindex.keys_of_file(path[len(top) + 1 :])))
+        rows = packages.without_siblings(around, rows)
+        return [Choice(each.row, "tied to this file") for each in self._by_demand(rows)]
+
+    def guarding(self, line: str) -> list[Choice]:
+        rows = recall.guarded(self._db, self._project) if demand.exists(self._db) else []
+        return [
+            Choice(row, "a guard", f"holds the command once: {row['guard']}")
+            for row in self._seen([row for row in rows if shell.matches(row["guard"], line)])
+        ]
 
     def for_error(self, output: str) -> list[Choice]:
-        found: list[Choice] = []
+        from mc_hooks.recall import signatures
+
         lines = signatures.of(output)
-        for line in lines:
-            found += [
-                (row, f"fixed: {line}") for row in recall.fixes(self._db, self._project, line)
-            ]
+        found = [
+            Choice(row, "fixed this error before", f"fixed: {line}")
+            for line in lines
+            for row in self._seen(recall.fixes(self._db, self._project, line))
+        ]
         for line in () if found else lines:  # A fix that was only told names its error in its text.
             particular = re.sub(r"\b(?:error|exception|fatal|panic|uncaught)\b", "", line)
-            found += [
-                (m.row, f"names: {line}")
+            naming = [
+                m.row
                 for m in relevance.matches(self._db, self._project, particular, 20, 10)
                 if m.row["category"] == "bugs_fixed" and m.of_text >= 0.8 and len(m.words) > 1
             ]
-        return [(row, why) for row, why in found if self._is_visible(row)]
+            found += [
+                Choice(row, "names this error", f"names: {line}") for row in self._seen(naming)
+            ]
+        return found
 
-    def _preferences(self) -> list[Row]:
-        found = self._best("preferences", own=True) + self._best("preferences", own=False)
-        return sorted(found, key=lambda row: -row["importance"])
+    def count(self, limit: int) -> int:
+        """How many memories apply here, counting no further than `limit`."""
+        return recall.count_seen(self._db, self._view(), limit)
 
-    def _best(self, categories: str, *, own: bool) -> list[Row]:
-        return self._visible(recall.most_important(self._db, self._project, categories, own=own))
+    def _by_demand(self, rows: list[Row]) -> list[Choice]:
+        """By what each is worth for the room that it takes."""
+        sessions = demand.sessions_by_memory(self._db, self._project) if rows else {}
+        # Every memory starts with half the usual demand, so that a new one has a chance.
+        start = 1 + sum(sessions.values()) / max(1, len(sessions)) / 2
 
-    def _visible(self, rows: list[Row]) -> list[Row]:
-        return [row for row in rows if self._is_visible(row)]
+        def worth(row: Row) -> float:
+            wanted = row["confirmations"] * (start + sessions.get(row["id"], 0))
+            bonus = RULE_BONUS if row["category"] in RULES else 1
+            return float(bonus * wanted * row["importance"] / max(SHORTEST, len(row["content"])))
 
-    def _is_visible(self, row: Row) -> bool:
-        if row["exception_on"] is not None and any(
-            map(self._applies, row["exception_on"].split(" "))
-        ):
-            return False
-        return row["category"] == "bugs_fixed" or self._applies(row["branch"] or "")
+        return [
+            Choice(
+                row,
+                f"importance {row['importance']}, times said {row['confirmations']}, "
+                f"sessions that called for it {sessions.get(row['id'], 0)}",
+            )
+            for row in sorted(rows, key=lambda row: (-worth(row), -row["ts"]))
+        ]
 
-    def _applies(self, branch: str) -> bool:
-        if branch not in self._landed:
+    def _tied_to(self, keys: set[int]) -> list[Row]:
+        return (
+            recall.tied_to(self._db, self._project, list(keys)) if demand.exists(self._db) else []
+        )
+
+    def _here(self, rows: list[Row], text: str = "") -> list[Row]:
+        return packages.without_siblings(self._place, self._seen(rows), text) if rows else []
+
+    def _seen(self, rows: list[Row]) -> list[Row]:
+        # Asking git about a branch is slow, so it is done only for those that matter here.
+        for branch in {row["branch"] for row in rows} - {None, self._place.branch, *self._landed}:
+            from mc_hooks.recall import branches
+
             self._landed[branch] = branches.has_landed(self._db, self._project, branch)
-        return self._landed[branch]
+        return recall.seen(self._db, self._view(), rows) if rows else []
 
-
-def _in_turns(*lists: list[Choice]) -> list[Choice]:
-    longest = max(map(len, lists))
-    return [each[place] for place in range(longest) for each in lists if place < len(each)]
+    def _view(self) -> View:
+        landed = tuple(branch for branch, has in self._landed.items() if has)
+        return View(self._project, self._place.branch, landed=landed)
 
 
 def _is_open(commitment: Row) -> bool:

@@ -1,4 +1,8 @@
-"""What each session was given: one small file each, so that recall never waits to write."""
+"""What each session was given: one small file each, so that recall never waits to write.
+
+A line is `TIME AGENT EVENT ID...`, and then, after tabs, the moment, the number of characters and
+each id's reason. It holds no word of a prompt, a command or a memory.
+"""
 
 import os
 import time
@@ -6,29 +10,85 @@ import time
 from mc_hooks.base import paths
 
 KEEP_DAYS = 90
+MAIN_AGENT = "-"
 _CLEARED = "cleared"
+_LOOKED_UP = "looked-up"
 
 
-def in_context(session: str, agent: str) -> set[str]:
-    """The ids that this session, or one of its subagents, has been given and still holds."""
-    ids: set[str] = set()
-    for _, whose, event, given in _entries(paths.session_file("recalled", session)):
-        if whose == agent:
-            ids = set() if event == _CLEARED else ids | set(given)
-    return ids
+class Entry:
+    """One line. Those of earlier releases have no moment, characters or reasons."""
+
+    def __init__(self, session: str, line: str) -> None:
+        head, self.moment, characters, *self.reasons = (line + "\t\t").split("\t")
+        ts, self.agent, self.event, *self.ids = head.split()
+        self.session, self.ts, self.characters = session, int(ts), int(characters or 0)
+
+    def to_json(self) -> dict[str, object]:
+        reasons = dict(zip(self.ids, self.reasons, strict=False))
+        return {
+            "ts": self.ts,
+            "session": self.session,
+            "subagent": None if self.agent == MAIN_AGENT else self.agent,
+            "event": self.event,
+            "moment": self.moment or None,
+            "characters": self.characters,
+            "memories": [{"id": id_, "reason": reasons.get(id_) or None} for id_ in self.ids],
+        }
 
 
-def record(session: str, agent: str, event: str, ids: list[str]) -> None:
-    try:
-        paths.folder("recalled")
-        with open(paths.session_file("recalled", session), "a", encoding="utf-8") as file:
-            file.write(f"{int(time.time() * 1000)} {agent} {event} {' '.join(ids)}\n")
-    except OSError:  # A full disk is no reason to hold a memory back.
-        pass
+class Context:
+    """The context of a session's agent, or of one of its subagents."""
+
+    def __init__(self, session: str, agent: str = "") -> None:
+        self.session = session
+        self.agent = "".join(filter(str.isalnum, agent)) or MAIN_AGENT
+
+    def holds(self) -> set[str]:
+        """The ids that it was given and the keys that it looked up, since it was last cleared."""
+        ids: set[str] = set()
+        for entry in self._entries():
+            if entry.agent == self.agent:
+                ids = set() if entry.event == _CLEARED else ids | set(entry.ids)
+        return ids
+
+    def guards_used(self) -> set[str]:
+        """The memories whose guard has held a command anywhere in the session."""
+        return {id_ for entry in self._entries() if entry.moment == "guard" for id_ in entry.ids}
+
+    def record(self, event: str, moment: str, reasons: dict[str, str], characters: int) -> bool:
+        """`event` is the coding agent's own name for it. Returns whether the line was written."""
+        head = " ".join([event, *reasons])
+        return self._append("\t".join([head, moment, str(characters), *reasons.values()]))
+
+    def record_look_up(self, keys: set[str]) -> None:
+        self._append(" ".join([_LOOKED_UP, *keys]))
+
+    def clear(self) -> None:
+        self._append(_CLEARED)
+
+    def _entries(self) -> list[Entry]:
+        return _entries(paths.session_file("recalled", self.session)) if self.session else []
+
+    def _append(self, text: str) -> bool:
+        try:
+            paths.folder("recalled")
+            with open(paths.session_file("recalled", self.session), "ab") as file:
+                file.write(f"{int(time.time() * 1000)} {self.agent} {text}\n".encode())
+        except OSError:  # A full disk is no reason to hold a memory back.
+            return False
+        return True
 
 
-def clear(session: str, agent: str) -> None:
-    record(session, agent, _CLEARED, [])
+def of_session(session: str) -> list[Entry]:
+    """What was recalled into a session, oldest first."""
+    return _injections(paths.session_file("recalled", session))
+
+
+def since(ts: int) -> list[Entry]:
+    """What was recalled into any session from this time on, oldest first."""
+    files = (file.path for file in _files() if file.stat().st_mtime + 1 >= ts / 1000)
+    found = [entry for path in files for entry in _injections(path) if entry.ts >= ts]
+    return sorted(found, key=lambda entry: entry.ts)
 
 
 def history(id_: str, enough: int | None = None) -> list[dict[str, object]]:
@@ -36,13 +96,13 @@ def history(id_: str, enough: int | None = None) -> list[dict[str, object]]:
 
     It reads the latest sessions first, and stops once it has `enough`.
     """
-    found: list[tuple[int, str, str]] = []
-    for entry in sorted(_files(), key=lambda entry: -entry.stat().st_mtime):
-        lines = _entries(entry.path, holding=id_)
-        found += [(ts, entry.name, event) for ts, _, event, ids in lines if id_ in ids]
+    found: list[Entry] = []
+    for file in sorted(_files(), key=lambda file: -file.stat().st_mtime):
+        found += [entry for entry in _entries(file.path, holding=id_) if id_ in entry.ids]
         if enough and len(found) >= enough:
             break
-    return [{"ts": ts, "session": session, "event": event} for ts, session, event in sorted(found)]
+    found.sort(key=lambda entry: entry.ts)
+    return [{"ts": each.ts, "session": each.session, "event": each.event} for each in found]
 
 
 def prune() -> None:
@@ -55,15 +115,20 @@ def _files() -> list[os.DirEntry[str]]:
     return list(os.scandir(paths.home("recalled"))) if os.path.isdir(paths.home("recalled")) else []
 
 
-def _entries(path: str, holding: str = "") -> list[tuple[int, str, str, list[str]]]:
+def _injections(path: str) -> list[Entry]:
+    return [entry for entry in _entries(path) if entry.event not in (_CLEARED, _LOOKED_UP)]
+
+
+def _entries(path: str, holding: str = "") -> list[Entry]:
     try:
         with open(path, "rb", buffering=0) as file:
             text = file.readall().decode("utf-8", "replace")
     except OSError:
         return []
-    rows = [line.split() for line in text.split("\n")] if holding in text else []
-    return [
-        (int(row[0]), row[1], row[2], row[3:])
-        for row in rows
-        if len(row) > 2 and row[0].isdecimal()
-    ]
+    found = []
+    for line in text.split("\n") if holding in text else ():
+        try:
+            found.append(Entry(os.path.basename(path), line))
+        except ValueError:  # The end of the file, or a line that a full disk cut short.
+            continue
+    return found

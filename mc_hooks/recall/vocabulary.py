@@ -31,6 +31,14 @@ LONG_FORMS = {
     "env": "environment", "k8s": "kubernetes", "deps": "dependencies", "auth": "authentication",
     "config": "configuration", "docs": "documentation", "js": "javascript", "ts": "typescript",
 }  # fmt: skip
+_YES = frozenset(
+    """yes yeah yep yup y ok okay sure proceed continue agreed go do good lgtm
+    ja oui sí si sim да 好 好的 はい 네""".split()  # noqa: SIM905
+)
+_AROUND_YES = frozenset(
+    """it that this them both so please pls ahead on for let lets s sounds looks now then and
+    mach das bitte""".split()  # noqa: SIM905
+)
 
 
 def is_everyday(word: str, stem: str) -> bool:
@@ -38,3 +46,9 @@ def is_everyday(word: str, stem: str) -> bool:
     if word.isascii() and len(word) < (3 if word.isdigit() else 2):
         return True
     return not _EVERYDAY.isdisjoint((word, stem, stem + "e", stem[:-1] + "y"))
+
+
+def is_assent(prompt: str) -> bool:
+    """Whether a prompt is only "yes, do it" or the like, and leaves its subject unsaid."""
+    said = set("".join(c if c.isalnum() else " " for c in prompt[:200].lower()).split())
+    return bool(said & _YES) and said <= _YES | _AROUND_YES

@@ -127,7 +127,7 @@ def _queue() -> Iterator[Result]:
     standing = warnings.standing()
     if warnings.CAPTURE in standing:
         yield standing[warnings.CAPTURE][0], "fix any other fault here, then: mc-hooks drain"
-    for topic in (warnings.TRANSCRIPT, warnings.WINDOW, warnings.BUDGET):
+    for topic in (warnings.TRANSCRIPT, warnings.WINDOW, warnings.BUDGET, warnings.RECALL):
         if topic in standing:
             yield standing[topic]
     if now["unparsed"]:

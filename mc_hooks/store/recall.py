@@ -6,27 +6,64 @@ from mc_hooks.base import words
 from mc_hooks.store import pins
 from mc_hooks.store.connection import Database
 from mc_hooks.store.projects import FAMILY
+from mc_hooks.store.visibility import OF_PROJECT, SEEN_MEMORY, TRUSTED, View
 
 Row = sqlite3.Row
 
-# `exception_on` names the branches on which a narrower rival applies: '' is all of them.
-_RECALLABLE = """
-    SELECT m.*, (
-        SELECT group_concat(ifnull(x.branch, ''), ' ') FROM memories x
-        WHERE x.id IN (SELECT claimant FROM rivals WHERE other = m.id
-                       UNION ALL SELECT other FROM rivals WHERE claimant = m.id)
-        AND +x.project_id = :project AND +x.status = 'current' AND x.verified
-        AND (m.project_id IS NULL OR m.branch IS NULL AND x.branch IS NOT NULL)
-    ) AS exception_on FROM {source}
-    WHERE m.status = 'current' AND m.verified AND {condition}"""
-_OURS = "(+m.project_id IS NULL OR +m.project_id = :project)"
+_MOST = 500
+"""An opening has room for about thirty memories, so this many of a kind are enough to rank."""
 
 
-def most_important(db: Database, project: str | None, categories: str, *, own: bool) -> list[Row]:
-    """The project's `own` memories in these categories, or else the global ones."""
-    whose = "m.project_id = :project" if own else "m.project_id IS NULL"
-    best = " AND instr(:categories, m.category) ORDER BY m.importance DESC, m.ts DESC LIMIT 500"
-    return _rows(db, whose + best, project=project, categories=categories)
+def seen(db: Database, view: View, rows: list[Row]) -> list[Row]:
+    """Those of these memories that are in the view. The queries below only narrow to a project."""
+    numbers = ", ".join(str(row["seq"]) for row in rows)
+    sql = f"SELECT seq FROM memories m WHERE seq IN ({numbers}) AND {SEEN_MEMORY}"
+    visible = {seq for (seq,) in db.execute(sql, view.parameters())}
+    return [row for row in rows if row["seq"] in visible]
+
+
+def count_seen(db: Database, view: View, limit: int) -> int:
+    """How many memories may be recalled in the view, counting no further than `limit`."""
+    each = f"SELECT 1 FROM memories m WHERE {TRUSTED} AND {SEEN_MEMORY} AND m.project_id"
+    sql = f"SELECT count(*) FROM ({each} = :project UNION ALL {each} IS NULL LIMIT {limit})"
+    return int(db.execute(sql, view.parameters()).fetchone()[0])
+
+
+def standing(db: Database, project: str | None) -> list[Row]:
+    """What may open a session: what is important or was repeated, preferences and commitments.
+
+    Other global memories must have an importance of 8, because they would open every project.
+    """
+    best = f" ORDER BY m.importance DESC, m.ts DESC LIMIT {_MOST}"
+    conditions = [
+        f"m.project_id = :project {best}",
+        f"m.project_id IS NULL AND m.importance >= 8 {best}",
+        f"m.confirmations > 1 AND {OF_PROJECT} ORDER BY m.confirmations DESC LIMIT {_MOST}",
+        *(
+            f"m.project_id IS {whose} AND m.category = '{category}' {best}"
+            for whose in (":project", "NULL")
+            for category in ("preferences", "commitments")
+        ),
+    ]
+    rows = (row for condition in conditions for row in _rows(db, condition, project=project))
+    return list({row["seq"]: row for row in rows}.values())
+
+
+def tied_to(db: Database, project: str | None, keys: list[int]) -> list[Row]:
+    tied = f"SELECT DISTINCT memory FROM ties WHERE key IN ({', '.join(map(str, keys))})"
+    source = f"({tied}) t CROSS JOIN memories m ON m.id = t.memory"
+    return _rows(db, f"{OF_PROJECT} LIMIT {_MOST}", source, project=project)
+
+
+def guarded(db: Database, project: str | None) -> list[Row]:
+    source = "memories m INDEXED BY memories_guarded"
+    return _rows(db, f"m.guard != '' AND {OF_PROJECT}", source, project=project)
+
+
+def by_id(db: Database, id_: str) -> Row | None:
+    """The memory in any state, unless it was deleted."""
+    row: Row | None = db.execute("SELECT * FROM memories WHERE id = ?", (id_,)).fetchone()
+    return row
 
 
 def latest(db: Database, project: str | None, limit: int) -> list[Row]:
@@ -36,18 +73,18 @@ def latest(db: Database, project: str | None, limit: int) -> list[Row]:
 
 def pinned_memories(db: Database, project: str | None) -> list[Row]:
     source = f"{pins.ACTIVE} p CROSS JOIN memories m ON m.id = p.id"
-    return _rows(db, _OURS, source, project=project)
+    return _rows(db, OF_PROJECT, source, project=project)
 
 
 def pinned_observations(db: Database, project: str | None) -> list[Row]:
-    sql = f"""SELECT id, ts, content FROM observations
+    sql = f"""SELECT id, ts, content, 'observation' AS category FROM observations
         WHERE id IN {pins.ACTIVE} AND NOT redacted AND (repo IS NULL OR repo IN {FAMILY})"""
     return db.execute(sql, {"project": project}).fetchall()
 
 
 def fixes(db: Database, project: str | None, signature: str) -> list[Row]:
     source = "fixes f CROSS JOIN memories m ON m.id = f.memory"
-    condition = f"f.signature = :signature AND {_OURS} ORDER BY m.ts DESC LIMIT 5"
+    condition = f"f.signature = :signature AND {OF_PROJECT} ORDER BY m.ts DESC LIMIT 5"
     return _rows(db, condition, source, project=project, signature=signature)
 
 
@@ -56,7 +93,7 @@ def matching(db: Database, project: str | None, groups: list[list[str]], limit: 
     query = " OR ".join(f"({' '.join(map(words.phrase, group))})" for group in groups)
     source = f"""(
         SELECT m.seq FROM memory_text t CROSS JOIN memories m ON m.seq = t.rowid
-        WHERE memory_text MATCH :query AND {_OURS} AND m.status = 'current'
+        WHERE memory_text MATCH :query AND {OF_PROJECT} AND m.status = 'current'
         ORDER BY bm25(memory_text) LIMIT {limit}
     ) best CROSS JOIN memories m ON m.seq = best.seq"""
     return _rows(db, "1", source, project=project, query=query) if groups else []
@@ -99,4 +136,5 @@ def size(db: Database) -> int:
 
 
 def _rows(db: Database, condition: str, source: str = "memories m", **given: object) -> list[Row]:
-    return db.execute(_RECALLABLE.format(source=source, condition=condition), given).fetchall()
+    sql = f"SELECT m.* FROM {source} WHERE {TRUSTED} AND {condition}"
+    return db.execute(sql, given).fetchall()

@@ -1,0 +1,145 @@
+"""The notes for each moment of a session, within its budget. Nothing here knows a coding agent."""
+
+import re
+import time
+
+from mc_hooks.base import authorship, settings
+from mc_hooks.base.project import Place
+from mc_hooks.recall import vocabulary
+from mc_hooks.recall.choose import Choice, Chooser
+from mc_hooks.recall.injected import Context
+from mc_hooks.store.connection import Database
+from mc_hooks.store.recall import Row
+
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+MAX_CHARS = 10_000
+"""Claude Code cuts injected context at this many UTF-16 units."""
+SUBAGENT_CHARS = 1500
+AT_ONCE = 2
+"""The most memories that a prompt, a command, a file or a failure brings."""
+PROPOSAL_CHARS = 400
+"""What "yes" agrees to stands at the end of the reply before it."""
+
+_MAX_COUNTED = 1000
+_TAG = "mc-hooks-memory"
+_CAVEAT = "Notes from earlier sessions. They may be stale, and what the user says now wins."
+_HELD = (
+    "The user asked mc-hooks to hold this command once, so that you read the notes below first. "
+    "If the command is still right, run it again."
+)
+
+
+class Notes:
+    """The memories that were chosen at one moment, and the text that carries them."""
+
+    def __init__(self, moment: str, chosen: list[Choice], last_line: str = "") -> None:
+        self.moment = moment
+        self.chosen = chosen
+        lines = "".join(_line(moment, choice.row) for choice in chosen) + last_line
+        self.text = _framed(moment, lines) if chosen else ""
+
+    def record(self, context: Context, event: str) -> bool:
+        """Note that they were given. Returns whether there were any, and that worked."""
+        reasons = {choice.row["id"]: choice.reason for choice in self.chosen}
+        return bool(reasons) and context.record(event, self.moment, reasons, len(self.text))
+
+
+class Recall:
+    """Recall at a place, for an agent whose context holds the ids in `given` already."""
+
+    def __init__(self, db: Database, place: Place, given: set[str] | None = None) -> None:
+        self._chooser = Chooser(db, place)
+        self._given = given or set()
+
+    def opening(self) -> Notes:
+        """What most turns need. A resumed session gets only what is new in it."""
+        choices, count = self._chooser.opening(), self._chooser.count(_MAX_COUNTED)
+        chosen = _fit("opening", choices, _opening_budget())
+        if _more(count, chosen):
+            chosen = _fit("opening", choices, _opening_budget() - len(_more(count, [])))
+        return Notes("opening", self._new(chosen), _more(count, chosen))
+
+    def subagent(self) -> Notes:
+        budget = min(_opening_budget(), SUBAGENT_CHARS)
+        return Notes("subagent", _fit("subagent", self._chooser.for_subagent(), budget))
+
+    def prompt(
+        self, text: str, turn_before: "Callable[[], tuple[str, str]] | None" = None
+    ) -> Notes:
+        """`turn_before` gives the last prompt and reply. It is called only for a bare "yes"."""
+        said = authorship.own_words(text)
+        if turn_before and vocabulary.is_assent(said):
+            asked, replied = turn_before()
+            found = self._chooser.for_prompt(replied[-PROPOSAL_CHARS:])
+            found = found or self._chooser.for_prompt(authorship.own_words(asked))
+            # What was agreed to is a guess, so it brings only its best match.
+            choices = [Choice(c.row, "shares rare words with the turn before") for c in found[:1]]
+        else:
+            choices = self._chooser.for_prompt(said) if said else []
+        # If the best matches are in the context already, weaker ones do not take their place.
+        return self._few("prompt", choices[:AT_ONCE])
+
+    def command(self, line: str) -> Notes:
+        """What is tied to a command line, or to the step that usually follows it."""
+        return self._few("command", self._chooser.for_command(line))
+
+    def file(self, path: str) -> Notes:
+        """What is tied to a file that is read or edited, or to a folder around it."""
+        return self._few("file", self._chooser.for_file(path))
+
+    def failure(self, output: str) -> Notes:
+        return self._few("failure", self._chooser.for_error(output)[:AT_ONCE])
+
+    def guard(self, line: str, used: set[str]) -> Notes:
+        """The reason to hold a command, from the memories whose guard is not `used` up."""
+        return Notes("guard", [c for c in self._chooser.guarding(line) if c.row["id"] not in used])
+
+    def _few(self, moment: str, choices: list[Choice]) -> Notes:
+        return Notes(moment, _fit(moment, self._new(choices), MAX_CHARS)[:AT_ONCE])
+
+    def _new(self, choices: list[Choice]) -> list[Choice]:
+        return [choice for choice in choices if choice.row["id"] not in self._given]
+
+
+def _opening_budget() -> int:
+    return min(int(settings.number("recall-budget-chars")), MAX_CHARS)
+
+
+def _more(count: int, chosen: list[Choice]) -> str:
+    """The line that ends an opening, if some of the `count` memories are not in it."""
+    left = count - sum(choice.row["category"] != "observation" for choice in chosen)
+    number = f"At least {left}" if count == _MAX_COUNTED else str(left)
+    noun = "memory" if left == 1 else "memories"
+    return f"{number} more {noun}: the mc-hooks `search` tool finds them.\n" if left > 0 else ""
+
+
+def _fit(moment: str, choices: list[Choice], budget: int) -> list[Choice]:
+    """Whole memories only, each once."""
+    kept, seen, room = [], set(), budget - len(_framed(moment, ""))
+    for choice in choices:
+        if (content := choice.row["content"]) not in seen and len(content.strip()) < room:
+            size = len(_line(moment, choice.row).encode("utf-16-le")) // 2
+            if size <= room:
+                kept.append(choice)
+                seen.add(content)
+                room -= size
+    return kept
+
+
+def _framed(moment: str, lines: str) -> str:
+    return f"<{_TAG}>\n{_HELD if moment == 'guard' else _CAVEAT}\n{lines}</{_TAG}>"
+
+
+def _line(moment: str, row: Row) -> str:
+    """One line, with no tag that could close this block or one of the host's around it."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in row["content"]).split())
+    if "<" in text:
+        text = re.sub(r"(?i)<(?= ?/| ?mc-hooks| ?system)", "‹", text)
+    # Where room is short, only a commitment keeps its id and date: it has to be closed in time.
+    if moment in ("opening", "subagent") and row["category"] != "commitments":
+        return f"- {text}\n"
+    day = time.strftime("%Y-%m-%d", time.localtime(row["ts"] / 1000))
+    return f"- [{row['id']}] {day}: {text}\n"

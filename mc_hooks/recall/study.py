@@ -1,0 +1,148 @@
+"""Keeping up what recall derives: ties, the tool index, and a study of each project's prompts."""
+
+import json
+import os
+from collections import Counter, defaultdict
+
+from mc_hooks.base import authorship
+from mc_hooks.recall import relevance, shell, ties, toolindex, vocabulary
+from mc_hooks.store import demand, recall, state
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store.recall import Row
+
+PROMPTS = 1000
+"""A study reads this many of the latest prompts, so its cost does not grow with the store."""
+COMMANDS_A_SESSION = 100
+OUTDATED = 0.03
+"""A project is studied again when this share of its prompts or memories has changed."""
+CALLED_FOR = 0.55
+"""The strength at which a past prompt counts as demand. One wrong count interrupts nobody."""
+_BATCH = 1000
+
+
+def refresh(db: Database) -> None:
+    """Follow what has changed. Call it outside any transaction."""
+    touched = _follow_memories(db) | _follow_prompts(db)
+    for project in touched:
+        if demand.share_changed(db, project) >= OUTDATED:
+            _study(db, project)
+
+
+def _follow_memories(db: Database) -> set[str]:
+    """Tie the changed memories anew, and return their projects."""
+    ids, position = demand.changed_memories(db, _cursor(db, "memories"))
+    if not ids and os.path.exists(toolindex.path()):
+        return set()
+    projects: Counter[str | None] = Counter()
+    for start in range(0, len(ids), _BATCH):  # In batches, so that no other writer waits long.
+        with transaction(db):
+            for id_ in ids[start : start + _BATCH]:
+                memory = recall.by_id(db, id_)
+                demand.set_ties(db, id_, ties.keys(db, memory) if memory else set())
+                projects.update([memory["project_id"]] if memory else [])
+    with transaction(db):  # The cursor moves last, so that a crash leaves the work to be redone.
+        for project, count in projects.items():
+            demand.note_changes(db, project, memories=count)
+        toolindex.save(demand.tie_keys(db), demand.guard_patterns(db))
+        state.put(db, "recall-memories", str(position))
+    return set(filter(None, projects))
+
+
+def _follow_prompts(db: Database) -> set[str]:
+    """Count new and forgotten prompts against their projects' studies, and return the projects."""
+    last, forgotten = demand.last_observation(db), demand.forgotten_prompts(db)
+    forgotten_before = json.loads(state.get(db, "recall-forgotten") or "{}")
+    if last == _cursor(db, "observations") and forgotten == forgotten_before:
+        return set()
+    counts = demand.new_prompts(db, _cursor(db, "observations"), last)
+    # One forgotten prompt outdates a study at once, because its words must not count any more.
+    counts |= {p: PROMPTS for p, count in forgotten.items() if count != forgotten_before.get(p)}
+    with transaction(db):
+        for project, count in counts.items():
+            demand.note_changes(db, project, prompts=count)
+        state.put(db, "recall-observations", str(last))
+        state.put(db, "recall-forgotten", json.dumps(forgotten))
+    return set(counts)
+
+
+def _cursor(db: Database, name: str) -> int:
+    return int(state.get(db, f"recall-{name}") or 0)
+
+
+def _study(db: Database, project: str) -> None:
+    """Count the words of the latest prompts, and the sessions that called for each memory."""
+    said = demand.latest_prompts(db, project, PROMPTS)
+    spelt = [
+        relevance.words_of(authorship.own_words(text), relevance.MAX_PROMPT_WORDS)
+        for _, text in said
+    ]
+    distinct = list({word for words in spelt for word in words})
+    stem_of = {w: s[0] for w, s in zip(distinct, recall.stems(db, distinct), strict=True) if s}
+    prompts = [
+        (session, {stem_of[word] for word in words if word in stem_of})
+        for (session, _), words in zip(said, spelt, strict=True)
+        if words
+    ]
+    used = Counter(stem for _, stems in prompts for stem in stems)
+    memories, size = recall.standing(db, project) if prompts else [], recall.size(db)
+    weight_of = {
+        stem: relevance.weight(
+            vocabulary.is_everyday(word, stem),
+            (recall.frequency(db, stem), size),
+            (used[stem], len(prompts)),
+        )
+        for word, stem in (stem_of.items() if memories else ())
+    }
+    calls = _calls_by_prompts(db, memories, prompts, weight_of) if memories else set()
+    calls |= _calls_by_commands(db, memories, {session for session, _ in prompts})
+    # A word that was used once weighs nearly the same as a new one, and is better not kept.
+    repeated = {toolindex.hashed(stem): count for stem, count in used.items() if count > 1}
+    with transaction(db):
+        demand.save_study(
+            db,
+            project,
+            prompts=len(prompts),
+            memories=len(memories),
+            words=list(repeated.items()),
+            sessions=Counter(id_ for id_, _ in calls),
+        )
+
+
+def _calls_by_prompts(
+    db: Database,
+    memories: list[Row],
+    prompts: list[tuple[str, set[str]]],
+    weight_of: dict[str, float],
+) -> set[tuple[str, str]]:
+    """Each memory and session where it was one of a prompt's two best matches."""
+    having = defaultdict(list)
+    for at, said in enumerate(recall.stems(db, list(map(recall.searchable, memories)))):
+        for stem in set(said):
+            having[stem].append(at)
+    calls = set()
+    for session, stems in prompts:
+        shared: defaultdict[int, float] = defaultdict(float)
+        for stem in sorted(stems):
+            for at in having.get(stem, ()):
+                shared[at] += weight_of[stem]
+        asked = sum(weight_of[stem] for stem in stems)
+        ranked = sorted((relevance.strength(memories[n], w, asked), n) for n, w in shared.items())
+        calls |= {(memories[n]["id"], session) for each, n in ranked[-2:] if each >= CALLED_FOR}
+    return calls
+
+
+def _calls_by_commands(
+    db: Database, memories: list[Row], sessions: set[str]
+) -> set[tuple[str, str]]:
+    """Each memory and session that ran a command that it is tied to."""
+    tied = defaultdict(list)
+    for memory in memories:
+        for name in ties.commands(memory):
+            tied[name].append(memory["id"])
+    return {
+        (id_, session)
+        for session in (sessions if tied else ())
+        for line in set(demand.latest_commands(db, session, COMMANDS_A_SESSION))
+        for name in shell.names(line[:200])
+        for id_ in tied.get(name, ())
+    }
