@@ -25,9 +25,10 @@ def measure() -> Iterator[Figure]:
         for form, command in {"as installed": observe, "console script": "mc-hook-observe"}.items():
             figure = _against_bare_python(command, lambda c=chat: _stop(c))
             yield f"Observe hook, {megabytes:g} MB transcript, {form}", figure, "<= 1.3"
-    for count, target in ((1000, "<= 3"), (100_000, "<= 4")):
+    for count, target in ((1000, "<= 3"), (100_000, "<= 3.5")):
         os.environ["MC_HOOKS_HOME"] = str(home / str(count))
         texts, chat = iter(generate.store(home, count)), Chat(home)
+        seconds("mc-hooks", "remember", "Commit messages start with the ticket number.")
 
         def prompt(texts: Iterator[str] = texts, chat: Chat = chat) -> str:
             """Thirty words, of which eight are from one memory."""
@@ -41,6 +42,15 @@ def measure() -> Iterator[Figure]:
             yield f"Prompt hook, {count:,} memories, {form}", figure, target
         figure = _against_bare_python(recall, lambda c=chat: generate.event(c, "SessionStart"))
         yield f"SessionStart hook, {count:,} memories, as installed", figure, "none"
+        calls = {
+            "a command": {"command": "cd app && npm run build 2>&1 | tail -20"},
+            "a command whose memory was given": {"command": "git status"},
+            "a file": {"file_path": f"{home}/src/billing/tax.py"},
+        }
+        for label, given in calls.items():
+            call = json.dumps(chat.event("PreToolUse") | {"tool_input": given})
+            figure = _against_bare_python(recall, lambda call=call: call)
+            yield f"Tool hook, {count:,} memories, {label}", figure, "<= 1.3"
 
 
 def _stop(chat: Chat) -> str:

@@ -258,9 +258,8 @@ def test_a_crash_is_logged_and_is_a_fault_for_doctor(mc, learn):
     learn("decisions", QUEUE)
     sql("UPDATE memories SET importance = 'high'")
     assert mc.recall("UserPromptSubmit", prompt="the job queue") == ""
-    [finding] = [
-        each for each in mc.json("doctor", code=1)["checks"] if "recall" in each["detail"].split()
-    ]
+    findings = mc.json("doctor", code=1)["checks"]
+    [finding] = [each for each in findings if "recall hook" in each["detail"]]
     assert (finding["ok"], "TypeError" in finding["detail"]) == (False, True)
     assert "recall hook failed: TypeError" in (home() / "errors.log").read_text()
 
