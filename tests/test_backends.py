@@ -93,8 +93,10 @@ def test_a_refusal_is_paid_for_once_and_announced_once(mc, shop, model, stop):
     model.use("openai" if stop == "openai" else "anthropic")
     refusal = completion({"refusal": "No."}) if stop == "openai" else Answer(body=message)
     model.reply = lambda prompt: keep_marked(prompt) if TABS in section(prompt) else refusal
-    for day in range(1, 5):
-        Chat(shop, at=f"2026-01-0{day}T10:00:00Z").turn("Something else.")
+    refused = Chat(shop)
+    for day in range(1, 5):  # Each day is a window.
+        refused.at = f"2026-01-0{day}T10:00:00Z"
+        refused.turn("Something else.")
     mc("extract", Chat(shop).turn(TABS).path.parent, code=1)
     mc("drain")
     assert (len(model.requests), calls_today(mc), mc.json("status")["unparsed"]) == (5, 5, 4)

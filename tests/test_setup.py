@@ -119,6 +119,10 @@ def test_install_never_doubles_the_plugin(mc, settings_file):
     assert mc.faults() == {}
     settings_file.write_text(plugin.replace("true", "false"))
     assert mc.json("install")["changes"]
+    settings_file.write_text(settings_file.read_text().replace('hooks": false', 'hooks": true'))
+    assert "installed twice" in next(iter(mc.faults()))
+    mc("install")
+    assert json.loads(settings_file.read_text()) == json.loads(plugin)
 
 
 def test_a_missing_or_changed_matcher_is_found_and_put_back(mc, settings_file):

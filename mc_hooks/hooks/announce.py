@@ -73,12 +73,14 @@ def _check_settings() -> None:
 
 def _is_spool_stuck() -> bool:
     """A worker that cannot even start leaves no warning, but the notes for it grow old."""
+    oldest = time.time() - _STUCK_SECONDS
     for entry in os.scandir(paths.folder("spool")):
         try:
-            is_old = entry.stat().st_mtime < time.time() - _STUCK_SECONDS
-            # Only the other events start a worker, so a note of a session's start may wait.
-            if is_old and entry.name.endswith(".json") and '"start"' not in files.read_text(entry):
-                return True
+            if entry.name.endswith(".json") and entry.stat().st_mtime < oldest:
+                note = files.read_text(entry)
+                # The start of a session starts no worker, so its note may wait.
+                if '"trigger"' in note and '"start"' not in note:
+                    return True
         except (OSError, Problem):
             continue
     return False

@@ -121,6 +121,7 @@ class Claude:
                 cause_of(said, result.get("api_error_status")),
                 f"claude: {said}",
                 paid=Reply("", tokens=tokens, cost=cost) if cost or any(tokens) else None,
+                maybe_paid=not (result or complaint),  # It was killed.
             )
         return Reply(text, result.get("stop_reason") == "max_tokens", tokens, cost)
 

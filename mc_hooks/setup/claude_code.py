@@ -16,7 +16,7 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from mc_hooks import llm
-from mc_hooks.base import files, paths
+from mc_hooks.base import files, paths, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.llm import claude, claude_settings
@@ -58,9 +58,10 @@ def for_project(folder: Path) -> Target:
 
 def install(target: Target) -> list[str]:
     """Returns a line for each file that changed. The plugin's hooks are never doubled."""
+    if plugin := _plugin_for(target):
+        # A plugin that only this project enables cannot stand in for the user's hooks elsewhere.
+        return uninstall(target) if plugin in (target.hooks, for_user().hooks) else []
     old_hooks, old_servers = _load(target.hooks), _load(target.servers)
-    if _plugin_enabled_in():
-        return []
     hooks = _without_our_hooks(old_hooks)
     for event, groups in wanted_hooks().items():
         hooks.setdefault("hooks", {}).setdefault(event, []).extend(groups)
@@ -100,8 +101,8 @@ def wanted_hooks(*, shell: bool = os.name != "nt") -> Json:
 
 def notes(target: Target) -> list[str]:
     """What Claude Code will keep from working after `install`, each with the way round."""
-    found = [f"{cause}. To fix it, {fix}." for cause, fix in _hooks_disabled()]
-    if plugin := _plugin_enabled_in():
+    found = [warnings.line(cause, fix) for cause, fix in _hooks_disabled()]
+    if plugin := _plugin_for(target):
         found.append(
             f"The plugin is enabled in {plugin} and brings the hooks and the MCP server, so none "
             "were added. To use `install` instead, first run `claude plugin uninstall mc-hooks`."
@@ -109,7 +110,7 @@ def notes(target: Target) -> list[str]:
         if _our_hooks(_load(target.hooks)):
             found.append(f"{target.hooks} has the hooks too. `mc-hooks uninstall` takes them out.")
     if login := withheld_login():
-        found.append(f"{login[0]}, so the worker has no login. To fix it, {login[1]}.")
+        found.append(warnings.line(*login))
     return found
 
 
@@ -121,13 +122,16 @@ def withheld_login() -> tuple[str, str] | None:
         backend = llm.configured()
         if not isinstance(backend, claude.Claude) or backend.has_login:
             return None
-    return f"Claude Code keeps {claude_settings.WITHHELD} from its hooks", claude.LOG_IN
+    return (
+        f"Claude Code keeps {claude_settings.WITHHELD} from its hooks and the worker",
+        claude.LOG_IN,
+    )
 
 
 def check() -> Iterator[tuple[str, str | None]]:
     """What `doctor` finds about the hooks and the MCP server, with the fix if it is a fault."""
     yield from _hooks_disabled()
-    user, here, plugin = for_user(), for_project(Path.cwd()), _plugin_enabled_in()
+    user, here, plugin = for_user(), for_project(Path.cwd()), _plugin_enabled_in(_settings())
     found = {path: document for path, document in _settings().items() if _our_hooks(document)}
     places = [*map(str, found), *(["the plugin"] if plugin else [])]
     if not places:
@@ -179,10 +183,16 @@ def _settings() -> dict[Path, Json]:
     return {path: _load(path) for path in chain}
 
 
-def _plugin_enabled_in() -> Path | None:
+def _plugin_for(target: Target) -> Path | None:
+    """The settings file that enables the plugin, in the target itself or for this folder."""
+    own = {target.hooks: _load(target.hooks)}
+    return _plugin_enabled_in(own) or _plugin_enabled_in(_settings())
+
+
+def _plugin_enabled_in(documents: dict[Path, Json]) -> Path | None:
     decided = {
         name: path if enabled else None
-        for path, document in _settings().items()
+        for path, document in documents.items()
         for name, enabled in document.get("enabledPlugins", {}).items()
         if name.startswith("mc-hooks@")
     }

@@ -89,7 +89,7 @@ def _tested_backend() -> Iterator[Result]:
         else:
             warnings.clear(warnings.BACKEND)
             result = llm.describe(backend), None
-        detail, fix = result
+    detail, fix = result
     if fix and (note := claude_code.withheld_login()):
         detail, fix = f"{detail}. {note[0]}", note[1]
     yield detail, fix
@@ -120,6 +120,7 @@ def _database() -> Iterator[Result]:
 
 def _queue() -> Iterator[Result]:
     with database.open_store() as db:
+        backoff.clear_outdated_warnings(db)
         now = condition(db)
         postponed = any(window.attempts for window in windows.pending(db))
     waiting = f"{now['pending']} pending ({now['held']} of them history), {now['spooled']} spooled"
