@@ -6,7 +6,18 @@ import click
 
 from benchmarks.rig import scratch_home
 
-NAMES = ("hooks", "capture", "calls", "locomo", "replay", "recall", "rules", "masking", "console")
+NAMES = (
+    "hooks",
+    "capture",
+    "agents",
+    "calls",
+    "locomo",
+    "replay",
+    "recall",
+    "rules",
+    "masking",
+    "console",
+)
 
 
 @click.command()

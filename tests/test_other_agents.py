@@ -162,6 +162,11 @@ def test_a_wrapped_prompt_is_whole_and_a_tool_result_is_not_the_user(read):  # n
     assert messages(read(OTHERS["plain"] + result)) == DIALOGUE
 
 
+@pytest.mark.parametrize("name", ["specstory", "claude-code-text"])
+def test_a_pasted_session_is_part_of_the_conversation(read, name):  # noqa: F811
+    assert len(read(f"User: See this.\n{OTHERS[name]}\nAssistant: I see.", "plain")) == 2
+
+
 def test_an_old_gemini_session_is_one_document_with_the_same_ids(read):  # noqa: F811
     records = [json.loads(line) for line in OTHERS["gemini"].splitlines()]
     document = json.dumps(GEMINI | {"messages": records[1:]}, indent=2)

@@ -10,21 +10,21 @@ from mc_hooks.transcripts.events import Event, Transcript
 NAME = "aider"
 FILE_NAME = ".aider.chat.history.md"
 
-_START = "# aider chat started at "
+_START = re.compile(r"(?m)^#\saider\schat\sstarted\sat\s")
 _QUESTION = re.compile(r"\A/(?:ask|code|architect|context)\s+")
 
 
 def recognises(head: str) -> bool:
-    return head.lstrip().startswith(_START)
+    return bool(_START.match(plain.TERMINAL_CODE.sub("", head[:1000]).lstrip()))
 
 
 def read(source: Transcript) -> Iterator[Event]:
     folder = str(source.path.absolute().parent) if source.path.name == FILE_NAME else None
-    text = "\n".join(["", *plain.lines_of(source)])
+    text = "\n".join(plain.lines_of(source))
     # Aider ends its own lines with two spaces, unless an editor took them off. That tells a
     # prompt from a heading in a reply.
     ending = "  " if re.search(r"(?m)^> .*  $", text) else ""
-    for chat in (text + ending).split(f"\n{_START}")[1:]:
+    for chat in _START.split(text + ending)[1:]:
         started, *lines = chat.split("\n")
         yield from plain.messages(
             "aider", _said(lines, plain.date_in(started), ending), folder=folder

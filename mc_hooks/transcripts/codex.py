@@ -29,6 +29,7 @@ _MACHINE_TEXT = (
     "<user_shell_command>", "<skill>", "<subagent_notification>",
     "<image>", "<image name=", "</image>",
 )  # fmt: skip
+_SIGN = re.compile(r'"(?:payload|record_type|instructions|git)"')
 _CWD = re.compile(r"\s*<environment_context>.*?<cwd>([^<]+)</cwd>", re.DOTALL)
 _PLAN_TAG = re.compile(r"</?proposed_plan>")
 _SCRIPTED_COMMAND = re.compile(r'exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*+")')
@@ -39,7 +40,7 @@ _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$"
 
 
 def recognises(head: str) -> bool:
-    return any(
+    return bool(_SIGN.search(head)) and any(
         (record.get("type") in _WRAPPERS and "payload" in record)
         or record.get("record_type") == "state"
         or _is_old_header(record)
@@ -51,9 +52,9 @@ def read(source: Transcript) -> Iterator[Event]:
     """The next read starts at the last message before which every call had its result."""
     state, waiting = source.state, tools.Waiting()
     where: dict[str, Any] = dict(state.get("where", {"session": source.name}))
-    ids = ContentIds(state.get("root", source.name), state.get("keys", ()))
+    earlier, counted = state.get("keys", ""), 0
+    ids = ContentIds(state.get("root", source.name), earlier)
     resumed_at = source.unanswered = source.offset
-    counted = len(ids.keys)
     own: Json | None = {} if resumed_at else None
     for offset, record in lines.objects(source):
         item = as_object(record.get("payload", record))
@@ -66,7 +67,7 @@ def read(source: Transcript) -> Iterator[Event]:
                 where |= _session(item, source)
             if "subagent" in as_object(own.get("source")):
                 return  # Its "user" is the parent agent.
-            if not ids.keys:
+            if not ids.keys and not resumed_at:
                 # A fork replays its ancestors. Ids come from the eldest, so they are stored once.
                 eldest = as_text(item.get("forked_from_id")) or as_text(item.get("id"))
                 ids = ContentIds(eldest or source.name)
@@ -96,7 +97,7 @@ def read(source: Transcript) -> Iterator[Event]:
             tools.finish(call, "", exit_code=item.get("exit_code"))
         elif kind in _OUTPUTS and (call := waiting.pop(call_id)):
             yield _answered(call, text_of(item.get("output")))
-    state |= {"root": ids.root, "keys": ids.keys[:counted]}
+    state |= {"root": ids.root, "keys": " ".join([earlier, *ids.keys[:counted]]).strip()}
 
 
 def _is_old_header(record: Json) -> bool:

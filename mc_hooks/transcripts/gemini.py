@@ -34,6 +34,8 @@ _FOOTER = re.compile(r"(?:Exit Code|Signal|Background PIDs|Process Group PGID): 
 
 
 def recognises(head: str) -> bool:
+    if '"projectHash"' not in head:  # This spares other formats the slower test.
+        return False
     return _is_document(head) or any(map(_is_header, outline.of_lines(head)))
 
 

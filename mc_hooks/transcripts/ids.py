@@ -1,7 +1,6 @@
 """Ids for events that have none of their own."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from mc_hooks.base.records import fold, stable_id
 
@@ -11,12 +10,13 @@ _KEY_CHARS = 12
 class ContentIds:
     """They come from the words, not the position, so they survive a re-save, a replay or growth."""
 
-    def __init__(self, root: str, keys: Iterable[str] = ()) -> None:
+    def __init__(self, root: str, earlier: str = "") -> None:
         self.root = root
-        self.keys = list(keys)
-        """A short hash for each message so far, from which a later read can go on counting."""
+        self.keys: list[str] = []
+        """A short hash for each message. A later read gets them as `earlier`, with spaces."""
+        self._earlier = earlier
         self._previous = ""
-        self._seen: Counter[str] = Counter(self.keys)
+        self._seen: Counter[str] = Counter()
 
     def of(self, *parts: str) -> str:
         return self._numbered(stable_id(self.root, *parts))
@@ -33,5 +33,5 @@ class ContentIds:
         self._previous = fold(text)
 
     def _numbered(self, key: str) -> str:
-        self._seen[key[-_KEY_CHARS:]] += 1
-        return stable_id(key, str(self._seen[key[-_KEY_CHARS:]]))
+        self._seen[key] += 1
+        return stable_id(key, str(self._seen[key] + self._earlier.count(key[-_KEY_CHARS:])))

@@ -19,7 +19,7 @@ MAX_BYTES = 16 * 1024 * 1024
 _MAX_HEAD = 512 * 1024
 _MAX_INTRO_LINES = 8
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
-_TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*m|\x00")
+TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*m|\x00")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _FIELD = re.compile(r"\W{0,6}(\w++(?:[ /-]\w++){0,3})\**:\**[ \t]*(.*)")
 _TABLE_OR_COMMENT = re.compile(r"\s*(?:\||<!--)")
@@ -97,6 +97,11 @@ def messages(name: str, conversation: Iterable[Said], **about: str | None) -> It
         )
 
 
+def is_quoting(intro: str) -> bool:
+    """Whether what follows this text is a sample in a document, or pasted into a conversation."""
+    return bool(re.search(r"(?im)```|^\W{0,8}(?:user|human|you|me)\b\W{0,3}(?::|$)", intro))
+
+
 def lines_of(source: Transcript) -> list[str]:
     data = source.file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -107,7 +112,7 @@ def lines_of(source: Transcript) -> list[str]:
 
 
 def _lines(text: str) -> list[str]:
-    return re.split(r"\r*\n|\r", _TERMINAL_CODE.sub("", text).strip())
+    return re.split(r"\r*\n|\r", TERMINAL_CODE.sub("", text).strip())
 
 
 def _front_matter_end(lines: list[str]) -> int:

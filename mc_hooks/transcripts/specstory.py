@@ -16,7 +16,7 @@ _MACHINE_TAG = tags.named(
     r"|command-name|command-message|local-command-\w+|bash-\w+"
 )
 _MACHINE_LINE = re.compile(
-    r"(?m)^(?:---+|_(?:Tools used|Opened file): .*_|Tool use: \*\*.*|\[Request interrupted .*)$"
+    r"(?m)^(?:---+|_(?:Tools used|Opened file): .*_|Tool use: \*\*.*|\[Request interrupted .*) *$"
 )
 _NOTICES = ("Caveat: The messages below", "This session is being continued", "# AGENTS.md instr")
 _MAX_INTRO_LINES = 30
@@ -25,7 +25,7 @@ _MAX_INTRO_LINES = 30
 def recognises(head: str) -> bool:
     first = _LABEL.search(head)
     intro = head[: first.start()] if first else ""
-    return bool(first) and intro.count("\n") <= _MAX_INTRO_LINES and "```" not in intro
+    return bool(first) and intro.count("\n") <= _MAX_INTRO_LINES and not plain.is_quoting(intro)
 
 
 def read(source: Transcript) -> Iterator[Event]:

@@ -16,14 +16,14 @@ _FOLDER = re.compile(r"(?m)^[^\w\n]{1,80}?\s(?:cwd: )?(~?/[^\s│…]+)[ ]*(?:�
 _TOOL_CALL = re.compile(r"[A-Z]\w*(?: [A-Z]\w*)?\(|.{1,80} \(MCP\)|User answered |Update Todos")
 # A wrapped line may lack its indentation, so only a mark or a blank line starts a block.
 _BLOCK_START = re.compile(r"\n(?= ?▐|[❯>⏺●✻※∴─╭]|! )|(?<=\n)\n(?=\S)")
-_COLLAPSED = re.compile(r"\(ctrl\+\w to expand\)")
+_COLLAPSED = re.compile(r"\(ctrl\+\w\sto\sexpand\)")
 _INTRO_CHARS = 4000
 
 
 def recognises(head: str) -> bool:
     start = head[:_INTRO_CHARS].lstrip("\r\n")
     banner = _BANNER.search(start)
-    opens = banner and "```" not in start[: banner.start()]
+    opens = banner and not plain.is_quoting(start[: banner.start()])
     return bool((opens or _PROMPT.match(start)) and _REPLY.search(head))
 
 
