@@ -2,11 +2,11 @@
 
 import json
 import statistics
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.rig import Figure, scratch_home
+from mc_hooks.hooks.recall import answer
 from mc_hooks.observe import store_extraction
 
 HALVES = {"tune": ("none", "none"), "heldout": (">= 0.85", "<= 0.05")}
@@ -50,5 +50,4 @@ def _figures(texts: dict[str, str]) -> Iterator[Figure]:
 def _injected(case: dict) -> str:
     folder = str(Path.home() / case["project"])
     event = {"hook_event_name": "UserPromptSubmit", "cwd": folder, "prompt": case["prompt"]}
-    output = subprocess.check_output(["mc-hook-recall"], input=json.dumps(event).encode())
-    return json.loads(output)["hookSpecificOutput"]["additionalContext"] if output else ""
+    return answer(event).get("hookSpecificOutput", {}).get("additionalContext", "")
