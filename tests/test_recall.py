@@ -191,7 +191,7 @@ def test_a_bare_yes_is_about_the_turn_before(mc, shop, learn):
         return lines(mc.recall("UserPromptSubmit", prompt=prompt, **where))
 
     offered = Chat(shop).turn("What next?", "Shall I add retries to the job queue?")
-    offered.write(b"\n[]\n\xff{").tool("Bash", {"command": "ls"})
+    offered.write(b'\n[]\n\xff\n{"cut": "sho\n{"a": 1,}\n').tool("Bash", {"command": "ls"})
     asked = Chat(shop).turn("Could the job queue retry?", "It could. Shall I?")
     assert after(offered, "Yes, do it!") == after(asked, "go ahead") == [QUEUE]
     assert after(offered, "no") == after(offered, "yes, but first rename it") == []

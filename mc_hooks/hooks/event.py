@@ -43,7 +43,8 @@ def parse(text: str) -> dict[str, object]:
     """A JSON object, read without importing `json`."""
     try:
         event = make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
-    except (AttributeError, TypeError):  # The scanner is private, and a new Python may change it.
+    except (AttributeError, TypeError, SystemError):
+        # The scanner is private: a new Python may change it, and it needs `json` to name an error.
         import json
 
         event = json.JSONDecoder(strict=False).raw_decode(text)[0]
