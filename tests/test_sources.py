@@ -148,7 +148,7 @@ def test_adding_and_removing_keep_the_rest_of_the_file():
 )
 def test_the_default_source_is_added_to_any_layout(text):
     declare(text)
-    assert declared.memory_source(None) == declared.load()[-1]
+    assert declared.memory_source(None) == ("agent_memory", "agent")
     assert entries()[-1] == DEFAULT and ("# note" in saved()) == ("# note" in text)
 
 
@@ -170,6 +170,13 @@ def test_eight_processes_make_the_default_source_once():
         process.stdin.write(b"\n")
     assert [process.communicate()[0] for process in started] == [b"agent\n"] * 8
     assert entries() == [DEFAULT]
+
+
+def test_the_default_source_alone_needs_no_parser():
+    declared.memory_source(None)
+    code = """import sys; from mc_hooks.sources import declared, git
+declared.memory_source(None), git.catch_up(None); sys.exit("pydantic" in sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_each_memory_source_has_its_own_fallback_key(mc):

@@ -166,7 +166,7 @@ from mc_hooks.store.database import open_store
 with open_store() as db:
     db.set_trace_callback((queries := []).append)
     vault.refresh(db)
-print(len(queries), "yaml" in sys.modules)"""
+print(len(queries), "ruamel.yaml" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 False\n"
 
 

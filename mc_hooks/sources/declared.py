@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mc_hooks.base import errorlog, files, paths
 from mc_hooks.base.errors import Problem
@@ -29,6 +29,12 @@ DEFAULT = "agent_memory"
 MAX_COUNT = 1000
 """The most events that a trigger can count."""
 MAX_CHARS = 100_000
+_ONLY_THE_DEFAULT = f"- name: {DEFAULT}\n  connector: memory\n  config:\n    key: {FALLBACK_KEY}\n"
+
+
+class MemorySource(NamedTuple):
+    name: str = DEFAULT
+    key: str = FALLBACK_KEY
 
 
 class UnknownSource(Problem):
@@ -70,14 +76,18 @@ def named(name: str, connector: str | None = None) -> Source:
     return found
 
 
-def memory_source(name: str | None) -> Source:
+def memory_source(name: str | None) -> MemorySource:
     """Where `remember` writes. The default source is declared on its first use."""
     name = fold(name or DEFAULT)
-    if name == DEFAULT and all(each.name != name for each in in_force()):
-        with contextlib.suppress(Problem, OSError):  # It was just added, or the file is wrong.
-            add(DEFAULT, "memory", {})
-        return _parse("", f"- {{name: {DEFAULT}, connector: memory}}")[0]
-    return named(name, "memory")
+    if name == DEFAULT:
+        with contextlib.suppress(Problem):
+            if _text(path()) == _ONLY_THE_DEFAULT:  # As most users have it. No parser is needed.
+                return MemorySource()
+        if all(each.name != name for each in in_force()):
+            with contextlib.suppress(Problem, OSError):  # It was just added, or the file is wrong.
+                add(DEFAULT, "memory", {})
+            return MemorySource()
+    return MemorySource(name, named(name, "memory").key)
 
 
 def add(name: str, connector: str, config: Json) -> None:

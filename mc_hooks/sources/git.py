@@ -6,7 +6,7 @@ import os
 import subprocess
 from typing import TYPE_CHECKING
 
-from mc_hooks.base import errorlog
+from mc_hooks.base import errorlog, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
@@ -28,7 +28,8 @@ _TAG = "%(refname:strip=2)%00%(objectname)%00%(creatordate:unix)%00%(contents:su
 def catch_up(db: Database) -> list[str]:
     """Store what is new in every git source, and return what went wrong."""
     faults = []
-    for source in declared.in_force():
+    # Every worker calls this, and most have no reason to import the parsers.
+    for source in declared.in_force() if files.mentions(declared.path(), "git") else []:
         try:
             if source.connector == "git" and _take_in(db, source):
                 triggers.evaluate(db)
