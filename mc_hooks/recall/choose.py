@@ -18,8 +18,8 @@ RULES = ("preferences", "procedures", "lessons")
 """The categories that say how to work. The others say how things are."""
 RULE_BONUS = 1.15
 """A prompt names the things that it is about, but seldom the rules that apply to it."""
-SHORTEST = 60
-"""A memory counts as at least this long, so that a scrap does not win by its size alone."""
+SHORTEST = 100
+"""A memory counts as at least one sentence long, so that a scrap does not win by its size."""
 
 
 class Choice:

@@ -85,13 +85,12 @@ def _study(db: Database, project: str) -> None:
     ]
     used = Counter(stem for _, stems in prompts for stem in stems)
     memories, size = recall.standing(db, project) if prompts else [], recall.size(db)
+    telling = {stem for word, stem in stem_of.items() if not vocabulary.is_everyday(word, stem)}
     weight_of = {
         stem: relevance.weight(
-            vocabulary.is_everyday(word, stem),
-            (recall.frequency(db, stem), size),
-            (used[stem], len(prompts)),
+            stem not in telling, (recall.frequency(db, stem), size), (count, len(prompts))
         )
-        for word, stem in (stem_of.items() if memories else ())
+        for stem, count in (used.items() if memories else ())
     }
     calls = _calls_by_prompts(db, memories, prompts, weight_of) if memories else set()
     calls |= _calls_by_commands(db, memories, {session for session, _ in prompts})
@@ -125,7 +124,7 @@ def _calls_by_prompts(
         for stem in sorted(stems):
             for at in having.get(stem, ()):
                 shared[at] += weight_of[stem]
-        asked = sum(weight_of[stem] for stem in stems)
+        asked = sum(weight_of[stem] for stem in sorted(stems))
         ranked = sorted((relevance.strength(memories[n], w, asked), n) for n, w in shared.items())
         calls |= {(memories[n]["id"], session) for each, n in ranked[-2:] if each >= CALLED_FOR}
     return calls
