@@ -12,13 +12,13 @@ from pathlib import Path
 
 from benchmarks.rig import Figure, scratch_home
 from mc_hooks.base import clock
-from mc_hooks.base.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation
+from mc_hooks.base.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation, fingerprint
+from mc_hooks.memory import entities
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import injected
 from mc_hooks.sources import declared
-from mc_hooks.store import capsules, graph, ledger, memories, observations, pins, projects
+from mc_hooks.store import capsules, ledger, memories, observations, pins, projects
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.store.database import open_store
-from mc_hooks.store.rows import insert, values_of
 from tests.serving import Server
 
 SESSIONS = 10_000
@@ -138,7 +138,7 @@ class _Writer:
         observations.add(db, *said, *logs)
         links = [self.pick(2, self.entities) for _ in range(3)]
         extraction = {"relationships": [{"source": one, "target": other} for one, other in links]}
-        graph.add(db, extraction, origin=id_, project=project, ts=ts)
+        entities.mention(db, extraction, origin=id_, project=project, ts=ts)
         ledger.record_call(db, "haiku", (9000, 400), 0.011)
         for index in range(10):
             self.memory(db, f"m{number}-{index}", said[8 * index])
@@ -153,11 +153,11 @@ class _Writer:
             id_, self.random.choice(CATEGORIES), " ".join(self.pick(10) + extra), "project",
             said.repo, ts=said.ts, status="superseded" if self.random.random() < 0.2 else "current",
         )  # fmt: skip
-        memories.create(db, memory)
         quote = said.content[:40]
         evidence = Evidence(said.ts, "haiku", True, said.id, quote, said.role, said.session)
-        insert(db, "evidence", {"memory": id_, **values_of(evidence)})
-        graph.link(db, id_, self.pick(2, self.entities))
+        named = set(self.pick(2, self.entities))
+        entry = memories.Entry(memory, fingerprint(memory.content), [evidence], entities=named)
+        memories.save(db, id_, {id_}, [entry])
 
 
 def _milliseconds(connection: HTTPConnection, token: str, path: str) -> float:

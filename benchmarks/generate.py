@@ -9,10 +9,11 @@ from pathlib import Path
 
 from mc_hooks.base import clock
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import CATEGORIES, Evidence, Memory, short_id
-from mc_hooks.store import memories, projects
+from mc_hooks.base.records import CATEGORIES, Evidence
+from mc_hooks.memory import statements
+from mc_hooks.memory.opening import open_store
+from mc_hooks.store import projects
 from mc_hooks.store.connection import transaction
-from mc_hooks.store.database import open_store
 from tests.kit import Chat
 
 _dice = random.Random(1)
@@ -74,9 +75,9 @@ def store(folder: Path, count: int) -> list[str]:
     with open_store() as db, transaction(db):
         project = projects.register(db, Place(str(folder)))
         for number, text in enumerate(texts):
-            memory = Memory(short_id("m"), CATEGORIES[number % 8], text, "project", project)
-            memory.importance = 1 + number % 10
-            memories.add(db, memory, Evidence(clock.now() - number * clock.MINUTE, "generated"))
+            item = {"content": text, "scope": "project", "importance": 1 + number % 10}
+            evidence = Evidence(clock.now() - number * clock.MINUTE, "generated")
+            statements.keep(db, CATEGORIES[number % 8], item, evidence, project, None)
     return texts
 
 

@@ -20,10 +20,10 @@ from mc_hooks.base.records import Evidence, Memory, bare
 from mc_hooks.capture.reading import Capture
 from mc_hooks.extract import excerpt, habits
 from mc_hooks.llm.protocol import Reply, Request
+from mc_hooks.memory.opening import open_store
 from mc_hooks.store import capsules, memories, observations, windows
 from mc_hooks.store import habits as progress
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.store.database import open_store
 from tests.kit import SHARED
 
 REPLAY = SHARED / "replay"

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.rig import Figure, scratch_home, seconds
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall.search import search
-from mc_hooks.store.database import open_store
 from mc_hooks.store.visibility import EVERYTHING
 from tests.kit import SHARED, Chat
 

@@ -9,8 +9,8 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.journal import NotStored
 from mc_hooks.journal.notes import known_kind
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import search as ranking
-from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import Narrowing
 
 __all__ = ["Client", "NotStored", "Problem"]
@@ -61,11 +61,13 @@ class Client:
         memory_type: str | None = None,
         fields: Json | None = None,
         source: str | None = None,
+        replaces: str | None = None,
     ) -> Json:
         """Save a memory of this project, for later sessions to recall."""
         with open_store() as db:
             return journal.remember(
                 db, content, key=key, memory_type=memory_type, fields=fields, source=source,
+                replaces=replaces,
                 place=project.here(), repo=self._repo, session=self.session, agent=self.agent,
             )  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""What is derived from the database, and has to follow it."""
+"""The copies that follow the change log, each by a cursor of its own."""
 
 from mc_hooks import vault
 from mc_hooks.recall import study
@@ -8,7 +8,7 @@ from mc_hooks.store.connection import Database
 
 
 def refresh(db: Database) -> None:
-    """Call it after every change, outside any transaction."""
+    """Bring them up to date. `open_store` does so when it closes."""
     dailylog.flush(db)
     study.refresh(db)
     triggers.evaluate(db)

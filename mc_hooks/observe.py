@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from mc_hooks import copies, llm
+from mc_hooks import llm
 from mc_hooks.base import clock, errorlog
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place, branch_or_none
@@ -25,10 +25,12 @@ from mc_hooks.extract.prompt import build_extraction_prompt, dialogue
 from mc_hooks.extract.reply import parse_extraction
 from mc_hooks.extract.run import Run
 from mc_hooks.hooks.observe import main
+from mc_hooks.journal.admission import Admission
 from mc_hooks.llm.protocol import Request
-from mc_hooks.store import dailylog, graph, projects
+from mc_hooks.memory import entities, statements
+from mc_hooks.memory.opening import open_store
+from mc_hooks.store import dailylog
 from mc_hooks.store.connection import transaction
-from mc_hooks.store.database import open_store
 from mc_hooks.transcripts import claude_code, lines
 from mc_hooks.transcripts.events import Transcript, as_object, as_text
 
@@ -118,24 +120,19 @@ def store_extraction(
     extraction: Json, *, project: str | None = None, branch: str | None = None
 ) -> None:
     """Upsert the items of every category. They are taken on the caller's word, as verified."""
-    with open_store() as db:
-        with transaction(db):
-            project_id = projects.register_named(db, os.fspath(project)) if project else None
-            for category, item in learn.items_of(_masked(extraction)):
-                evidence = Evidence(clock.now(), "api", quote=item.get("quote"))
-                learn.keep(db, category, item, evidence, project_id, branch_or_none(branch))
-        copies.refresh(db)
+    with open_store() as db, transaction(db):
+        project_id = Admission(None).project(db, project and os.fspath(project))
+        for category, item in learn.items_of(_masked(extraction)):
+            evidence = Evidence(clock.now(), "api", quote=item.get("quote"))
+            statements.keep(db, category, item, evidence, project_id, branch_or_none(branch))
 
 
 def store_entities_and_relationships(extraction: Json, *, project: str | None = None) -> None:
     """Upsert both. An entity that only a relationship names is `unknown` until it gets a type."""
-    with open_store() as db:
-        with transaction(db):
-            project_id = projects.register_named(db, os.fspath(project)) if project else None
-            graph.add(
-                db, _masked(extraction), origin=short_id("a"), project=project_id, ts=clock.now()
-            )
-        copies.refresh(db)
+    with open_store() as db, transaction(db):
+        project_id = Admission(None).project(db, project and os.fspath(project))
+        origin = short_id("a")
+        entities.mention(db, _masked(extraction), origin=origin, project=project_id, ts=clock.now())
 
 
 def write_raw_extraction(

@@ -16,8 +16,8 @@ from mc_hooks.base import errorlog
 from mc_hooks.extract.run import Run
 from mc_hooks.llm import configured, prices
 from mc_hooks.llm.protocol import CallFailed, Request
+from mc_hooks.memory.opening import open_store
 from mc_hooks.setup import doctor
-from mc_hooks.store.database import open_store
 from tests.kit import Answer, Chat, home, item, keep_marked, known_id, section, wait_until
 
 TABS = "KEEP Use tabs."

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from mc_hooks import journal
-from mc_hooks.store.database import open_store
+from mc_hooks.memory.opening import open_store
 from tests.kit import OUTSIDE, Chat, files_holding, home, item, known_id, needs, sql
 from tests.serving import Server
 from tests.test_mcp import connected

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from mc_hooks.client import Client, Problem
 from tests.kit import Chat, item, known_id, make_repo, section
 
 PORTS = [f"Staging listens on port 808{number}." for number in range(3)]
@@ -98,3 +99,68 @@ def test_an_edit_can_be_made_in_an_editor(mc):
     mc("edit", mc.id_of(PORTS[0]), env={"EDITOR": str(editor)})
     assert mc.contents() == PORTS[1:2]
     assert "forget" in mc("edit", mc.id_of(PORTS[1]), "--content", " ", code=1).stderr
+
+
+def test_rewording_keeps_a_memorys_state(mc):
+    owed = mc.json("remember", "Send the repotr.", "--type", "commitment")["memory_id"]
+    mc("done", owed)
+    assert mc.json("edit", owed, "--content", "Send the report.")["status"] == "done"
+    assert mc.json("reopen", owed)["status"] == "current"
+    assert "not a commitment that is done" in mc("reopen", owed, code=1).stderr
+    old = mc.json("remember", PORTS[0])["memory_id"]
+    mc("remember", PORTS[1], "--replaces", old)
+    assert mc.json("edit", old, "--content", "It was port 8080.")["status"] == "superseded"
+    assert (
+        f"Change {old} instead" in mc("edit", mc.id_of(PORTS[0]), "--content", "x", code=1).stderr
+    )
+    assert mc.contents() == ["Send the report.", PORTS[1]]
+
+
+def test_a_move_takes_the_old_wordings_along_and_can_be_undone(mc, tmp_path):
+    blog, nowhere = make_repo(tmp_path / "blog"), tmp_path / "elsewhere"
+    id_ = mc.json("remember", "Indent with tabs.", "--type", "preference")["memory_id"]
+    mc("edit", id_, "--content", "Indent with spaces.", "--scope", "project")
+    assert mc.contents("--history", cwd=blog) == []
+    mc("remember", "Indent with spaces.", cwd=blog)
+    mc("edit", id_, "--project", "blog")
+    assert (mc.contents(), mc.contents(cwd=blog)) == ([], ["Indent with spaces."])
+    mc("edit", id_, "--project", "shop")
+    assert mc.contents() == mc.contents(cwd=blog) == ["Indent with spaces."]
+    mc("edit", id_, "--scope", "global")
+    assert mc.json("edit", id_, "--scope", "project", cwd=nowhere)["project"] == "shop"
+    assert "known project" in mc("edit", id_, "--project", "nosuch", code=1).stderr
+
+
+def test_a_date_in_the_future_blocks_no_correction(mc, shop, model):
+    model.reply = replacing("Staging")
+    mc("extract", Chat(shop, at="2099-01-01T10:00:00Z").turn(PORTS[0]).path)
+    mc("extract", Chat(shop).turn(PORTS[1]).path)
+    assert mc.contents() == [PORTS[1]]
+
+
+def test_remember_names_what_it_may_contradict_and_replaces_it(mc, tmp_path):
+    mc("remember", "Releases are cut on Mondays.")
+    old = mc.json("remember", PORTS[0], "--type", "decision", "--scope", "global")["memory_id"]
+    assert mc.json("remember", PORTS[1])["contradicts"] == [{"id": old, "content": PORTS[0]}]
+    mc("forget", mc.id_of(PORTS[1]))
+    saved = mc.json("remember", PORTS[2], "--replaces", old)
+    assert (saved["replaced"], saved["scope"], "contradicts" in saved) == (old, "global", False)
+    assert mc.contents("--category", "decisions") == [PORTS[2]]
+    elsewhere = Client(repo=make_repo(tmp_path / "blog"))
+    with pytest.raises(Problem, match="another project"):
+        elsewhere.remember("On Fridays.", replaces=mc.id_of("Releases are cut on Mondays."))
+    Client(repo=mc.folder).remember(
+        "On Fridays.", replaces=mc.id_of("Releases are cut on Mondays.")
+    )
+    assert mc.contents() == ["On Fridays.", PORTS[2]]
+
+
+def test_only_the_user_sets_a_guard(mc):
+    id_, agent = (
+        mc.json("remember", "Never force a push.")["memory_id"],
+        {"CLAUDE_CODE_SESSION_ID": "s"},
+    )
+    assert "only you" in mc("edit", id_, "--guard", "git push", env=agent, code=1).stderr
+    assert mc.json("edit", id_, "--guard", "git push")["guard"] == "git push"
+    mc("edit", id_, "--no-guard", env=agent, code=1)
+    assert mc.json("edit", id_, "--no-guard")["guard"] == ""

@@ -15,7 +15,7 @@ from mc_hooks.base import settings
 from mc_hooks.cli import cli
 from mc_hooks.client import Client
 from mc_hooks.store.transfer import COLUMNS
-from mc_hooks.sync.file import _TABLES
+from mc_hooks.sync.export_file import _TABLES
 from tests.kit import ROOT
 
 

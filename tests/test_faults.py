@@ -18,6 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 from mc_hooks.store import database
 from mc_hooks.store.connection import VERSION, connect
+from mc_hooks.store.repair import damaged_files
 from tests.kit import (
     OUTSIDE,
     Answer,
@@ -108,7 +109,7 @@ def test_kill_9_at_random_moments_from_the_databases_creation_on(mc, shop, model
                 run.kill()
         mc("extract", folder)
         assert_nothing_lost_or_doubled(mc, said)
-        assert database.damaged_files() == []
+        assert damaged_files() == []
 
 
 def test_a_full_disk_loses_nothing(mc, chat, model):
@@ -164,7 +165,7 @@ def test_a_damaged_database_is_set_aside_and_reported(mc, chat, model, start):
     damaged = path.read_bytes()[:start].ljust(path.stat().st_size, b"\x7f")
     path.write_bytes(damaged)
     mc.hook(chat.turn("KEEP Two.").event())
-    [aside] = database.damaged_files()
+    [aside] = damaged_files()
     assert aside.read_bytes() == damaged
     assert mc.contents() == ["One.", "Two."]
     assert aside.name in mc("status").stdout

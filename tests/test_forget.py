@@ -2,10 +2,12 @@
 
 import contextlib
 import sqlite3
+import subprocess
 
 import pytest
 
-from tests.kit import Answer, Chat, files_holding, home, item, make_repo, section, wait_until
+from mc_hooks.base.locks import lock
+from tests.kit import Answer, Chat, files_holding, home, item, make_repo, section, sql, wait_until
 
 HERON = "The zanzibar contract ends in March."
 TABS = "Indent with tabs in every file."
@@ -112,3 +114,85 @@ def test_only_an_exact_id_is_forgotten(mc, learned):
     assert "no memory or observation" in mc("forget", mc.id_of(HERON)[:-1], code=1).stderr
     mc("forget", code=2)
     assert HERON in mc.contents()
+
+
+@pytest.mark.parametrize(
+    ("said", "echo", "word"),
+    [
+        ("my PIN is 4921", "Noted, 4921 it is.", "4921"),
+        ("my home is at 14 Quillfeather Lane", "I'll keep QUILLFEATHER in mind.", "quillfeather"),
+    ],
+)
+def test_the_echo_goes_and_other_holders_are_shown(mc, shop, chat, said, echo, word):
+    chat.turn("Why is the build slow?", "The cache is cold.").turn(f"Remember that {said}.", echo)
+    mc("extract", chat.path, Chat(shop).turn(f"Is {said.upper()}?", "I do not know.").path)
+    shown = mc("forget", mc.json("list")[0]["id"]).stderr
+    [other] = mc.json("search", word)
+    assert f"{other['id']}  Is {said.upper()}?" in shown
+    mc("forget", other["id"])
+    assert files_holding(word) == []
+    assert mc.json("search", "cache")[0]["content"] == "The cache is cold."
+
+
+def test_an_earlier_wording_can_be_forgotten_alone(mc, learned):
+    mc("edit", mc.id_of(HERON), "--content", "One agreement runs out soon.")
+    mc("forget", mc.id_of(HERON), mc.id_of("Releases are cut on Mondays."))
+    assert mc.contents() == [TABS, "One agreement runs out soon."]
+    assert files_holding("zanzib") + files_holding("mondays") == []
+
+
+def test_a_note_in_other_words_goes_too(mc, shop, learned, model):
+    note = {"name": "Legal", "entity_type": "org", "context": "Says zanzibar's contract ends soon"}
+    model.reply = {"entities": [note, {"name": "Redis", "context": "The cache"}]}
+    mc("extract", Chat(shop).turn("What does Legal say about Redis?").path)
+    mc("forget", mc.id_of(HERON))
+    assert files_holding("zanzib") == []
+    assert mc.json("entities", "redis")[0]["context"] == "The cache"
+
+
+def test_a_call_that_was_shown_it_does_not_bring_it_back(mc, shop, learned, model):
+    released, later = [], item("The zanzibar deal is off.", "That contract is off")
+    model.reply = lambda p: wait_until(lambda: released) and {"facts": [later] * (HERON in p)}
+    mc.hook(Chat(shop).turn("That contract is off.").event(), wait=False)
+    wait_until(lambda: len(model.requests) == 2)
+    mc("forget", mc.id_of(HERON))
+    released.append(True)
+    mc.wait_for_workers()
+    assert files_holding("zanzib") == []
+
+
+@pytest.mark.parametrize("what", ["id", "--session", "--project"])
+def test_a_turn_that_was_not_captured_yet_goes_too(mc, shop, learned, model, what):
+    learned.turn(f"As I said: {HERON}")
+    targets = {"id": [mc.id_of(HERON)], "--session": [what, learned.session]}
+    mc("forget", *targets.get(what, [what, shop]), "--yes")
+    model.reply = {"facts": []}
+    mc.hook(learned.turn("Releases are now cut on Fridays.").event())
+    assert files_holding("zanzib") == []
+    assert "Fridays" in model.prompts[-1] and "zanzibar" not in model.prompts[-1]
+
+
+@pytest.mark.parametrize("what", ["id", "--project"])
+def test_the_next_command_finishes_after_kill_9(mc, shop, learned, what):
+    target = [mc.id_of(HERON)] if what == "id" else [what, shop, "--yes"]
+    with lock("vault"), subprocess.Popen(["mc-hooks", "forget", *target], cwd=shop) as process:
+        wait_until(lambda: sql("SELECT 1 FROM memories WHERE status = 'forgotten'"))
+        process.kill()
+    assert files_holding("zanzib")
+    assert HERON not in mc.contents()
+    assert files_holding("zanzib") == []
+
+
+@pytest.mark.parametrize("part", ["memory_text_data", "memories_fingerprint", "observations"])
+def test_damage_loses_no_memory_and_no_tombstone(mc, learned, part):
+    mc("forget", mc.id_of(HERON))
+    mc("remember", "Written by hand.")
+    [(page,)] = sql("SELECT rootpage FROM sqlite_master WHERE name = ?", part)
+    with (home() / "memory.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\x7f" * 4096)
+    is_index = part != "observations"
+    mc("search", "hand", code=0 if is_index else 1)
+    mc("remember", "Also by hand.")
+    assert bool(list(home().glob("memory.damaged-*.db"))) != is_index
+    stays_gone(mc, learned, ["Written by hand.", TABS])

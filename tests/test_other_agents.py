@@ -10,7 +10,7 @@ import pytest
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.capture import spool
-from mc_hooks.store.database import open_store
+from mc_hooks.memory.opening import open_store
 from mc_hooks.transcripts import lines
 from tests.kit import SHARED, files_holding, home, sql
 from tests.test_readers import (

@@ -50,8 +50,7 @@ def test_a_session_keeps_its_project_when_it_wanders_or_its_folder_is_gone(mc, s
     assert mc.contents(cwd=make_repo(shop, REMOTE)) == []
 
 
-@pytest.mark.parametrize("ending", [["merge", "feature"], ["branch", "-D", "feature"]])
-def test_a_branchs_memories_become_the_projects_when_it_ends(mc, shop, model, ending):
+def test_a_branchs_memories_become_the_projects_when_it_is_merged(mc, shop, model):
     git(shop, "switch", "-c", "feature")
     git(shop, "commit", "--allow-empty", "-m", "Work")
     fact, fix = "The new cart is behind a flag.", "Flaky cart tests need a fixed seed."
@@ -61,7 +60,7 @@ def test_a_branchs_memories_become_the_projects_when_it_ends(mc, shop, model, en
     git(shop, "switch", "main")
     opening = mc.recall("SessionStart", session="two")
     assert (fact in opening, fix in opening, fact in mc.contents()) == (False, True, False)
-    git(shop, *ending)
+    git(shop, "merge", "feature")
     assert fact in mc.recall("SessionStart", session="three")
     assert {memory["scope"] for memory in mc.json("list")} == {"project"}
 
@@ -79,3 +78,46 @@ def test_branches_are_known_in_a_reftable_repository(tmp_path):
     git(tmp_path / "cart", "commit", "--allow-empty", "-m", "Work")
     git(folder, "merge", "cart")
     assert main.has_merged("cart")
+
+
+def commit(folder, name):
+    (folder / name).write_text(f"This is {name}.\n")
+    git(folder, "add", name)
+    git(folder, "commit", "-m", name)
+
+
+@pytest.mark.parametrize(
+    ("steps", "scope", "status"),
+    [
+        (
+            ["merge --squash feature", "commit -m Squashed", "branch -D feature"],
+            "project",
+            "current",
+        ),
+        (["cherry-pick main..feature"], "project", "current"),
+        (["branch -D feature"], "branch", "retired"),
+        (["branch -m feature renamed"], "branch", "current"),
+        (["cherry-pick feature", "branch -D feature"], "branch", "current"),
+        (
+            ["tag t feature", "branch -D feature", "list", "cherry-pick main..t"],
+            "project",
+            "current",
+        ),
+    ],
+    ids=["squashed", "rebased", "dropped", "renamed", "half taken", "deleted before the pull"],
+)
+def test_only_a_merge_gives_a_branchs_memories_to_the_project(
+    mc, shop, model, steps, scope, status
+):
+    git(shop, "switch", "-c", "feature")
+    commit(shop, "cart")
+    model.reply = {"facts": [item("The cart is new.")]}
+    mc("extract", Chat(shop, "feature").turn("The cart is new.").path)
+    commit(shop, "flag")
+    git(shop, "switch", "main")
+    commit(shop, "other")
+    for step in steps:
+        mc(step) if step == "list" else git(shop, *step.split())
+    [memory] = mc.json("list", "--all", "--history")
+    assert (memory["scope"], memory["status"]) == (scope, status)
+    assert bool(mc.contents()) == (scope == "project")

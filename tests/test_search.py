@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mc_hooks.client import Client
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall.search import search
-from mc_hooks.store.database import open_store
 from mc_hooks.store.visibility import EVERYTHING
 from tests.kit import Chat, item
 

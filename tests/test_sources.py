@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from mc_hooks.base.errors import Problem
+from mc_hooks.memory.opening import open_store
 from mc_hooks.sources import declared, keys, timelines, webhooks
-from mc_hooks.store.database import open_store
 from tests.kit import ROOT, files_holding, git, home, sql
 
 LOGS = "- name: logs\n  connector: webhook\n"

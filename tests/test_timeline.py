@@ -4,11 +4,12 @@ import pytest
 
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import Evidence, Memory, Observation
+from mc_hooks.base.records import Evidence, Observation
+from mc_hooks.memory import entities, statements
+from mc_hooks.memory.opening import open_store, scratch_store
 from mc_hooks.sources import timelines
-from mc_hooks.store import graph, memories, observations
+from mc_hooks.store import observations
 from mc_hooks.store.connection import transaction
-from mc_hooks.store.database import open_store, scratch_store
 from mc_hooks.store.visibility import EVERYTHING
 from tests.kit import Chat, home, item, make_repo
 from tests.test_sources import LOGS, SECRET, declare, post
@@ -61,7 +62,7 @@ def test_an_entity_of_another_type_is_apart_until_it_is_merged(mc, model):
     post({"content": "up", "key": "service=atlas"}, {"content": "built", "key": "project=maps"})
     assert texts(timeline("service=atlas")) == ["up"]
     with open_store() as db, transaction(db):
-        graph.merge(db, "maps", "atlas")
+        entities.merge(db, "maps", "atlas")
     for selector in ("service=atlas", "project=maps", "maps"):
         assert texts(timeline(selector)) == ["Atlas approves releases.", "up", "built"]
 
@@ -132,14 +133,14 @@ def test_the_work_of_a_read_does_not_grow_with_the_store():
             for n in numbers:
                 event = Observation(f"o{n}", "message", "log", n, "logs", labels=CHECKOUT)
                 observations.add(db, event)
-                memories.add(db, Memory(f"m{n}", "facts", f"f{n}", "global"), Evidence(n, "rules"))
-                graph.link(db, f"m{n}", ["checkout"])
+                said = {"content": f"f{n}", "entities": ["checkout"]}
+                statements.keep(db, "facts", said, Evidence(n, "rules"), None, None)
         steps = []
         db.set_progress_handler(lambda: steps.append(1), 100)
         found = timelines.read(db, CHECKOUT, EVERYTHING, window=clock.now(), limit=10)
         timelines.recent_events(db, "logs", limit=10)
         db.set_progress_handler(None, 0)
-        assert [each["id"] for each in found["items"][-2:]] == [f"o{n}", f"m{n}"]
+        assert [each["content"] for each in found["items"][-2:]] == ["log", f"f{n}"]
         return len(steps)
 
     with scratch_store() as db:

@@ -15,8 +15,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mc_hooks.cli import cli
-from mc_hooks.memory import merging
-from mc_hooks.store.database import open_store
+from mc_hooks.memory import entities
+from mc_hooks.memory.opening import open_store
 from tests.kit import Chat, git, item, keep_marked, known_id, make_repo, section
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -76,15 +76,16 @@ class Machine:
 
     def merges(self, name, into):
         with self.active(), open_store() as db:
-            merging.merge(db, name, into)
+            entities.merge(db, name, into)
 
     def holding(self, text):
         files = (path for path in self.home.rglob("*") if path.is_file())
         return [path.name for path in files if text.encode() in path.read_bytes().lower()]
 
     def state(self):
-        """Everything that travels, but the path at which each machine read a transcript."""
-        records = [json.loads(line) for line in self.export().splitlines()]
+        """The rows that travel, but the path at which each machine read a transcript."""
+        records = [json.loads(line) for line in self.export().splitlines()[1:-1]]
+        records = [record for record in records if record["record"] != "change"]
         for record in records:
             record.get("provenance", {}).pop("file", None)
         return sorted(json.dumps(record) for record in records)
@@ -216,7 +217,7 @@ def test_entities_merged_in_opposite_directions_are_one(a, b):
     a.merges("pg", "postgres")
     b.merges("postgres", "pg")
     swap(a, b)
-    assert sorted(entity["name"] for entity in a.json("entities")) == ["pg", "shop"]
+    assert sorted(entity["name"] for entity in a.json("entities")) == ["postgres", "shop"]
 
 
 @pytest.mark.parametrize("how", ["memory", "observation", "session", "project"])
@@ -259,16 +260,15 @@ def test_a_forgotten_capsule_loses_its_notes(a, b):
     assert a.holding("zanzibar") == b.holding("zanzibar") == []
 
 
-def test_an_erasure_that_was_held_up_is_finished_by_the_same_command(a, b, monkeypatch):
+def test_an_erasure_that_was_held_up_is_finished_by_the_next_command(a, b):
     b.extracts(a.hears(SECRET))
     a("forget", a.id_of(SECRET))
-    monkeypatch.setattr("mc_hooks.store.connection.BUSY_SECONDS", 0)
     with contextlib.closing(sqlite3.connect(b.home / "memory.db")) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM memories")
         assert "another program" in b("import", "-", stdin=a.export(), code=1).stderr
         reader.rollback()
         assert b.holding("zanzibar")
-        b.takes(a.export())
+        b("list")
         assert b.holding("zanzibar") == []
 
 
@@ -362,7 +362,7 @@ def test_a_damaged_file_is_refused_by_line_and_changes_nothing(b, export):
     for data, number, cause in [
         (b"", 1, "empty"),
         (b'{"type": "user"}\n', 1, "not from `mc-hooks export`"),
-        (export.replace('"version": 1', '"version": 2').encode(), 1, "format 2"),
+        (export.replace('"version": 2', '"version": 3').encode(), 1, "format 3"),
         (before, at + 1, "cut short"),
         (before + line[:40], at + 1, "cut short"),
         (before + line[:40] + b"\n" + after, at + 1, "not JSON"),
@@ -374,11 +374,11 @@ def test_a_damaged_file_is_refused_by_line_and_changes_nothing(b, export):
         (export.encode() * 2, len(lines) + 1, "after the end"),
         (changed(record="wish"), at + 1, "no kind of record"),
         (changed(colour="red"), at + 1, "colour"),
-        (changed(content=None), at + 1, "content is missing"),
-        (changed(content=["x"]), at + 1, "content must be text"),
-        (changed(scope="all"), at + 1, "scope must be one of"),
-        (changed(ts=10**30), at + 1, "ts must be a whole number"),
-        (changed(confidence=float("nan")), at + 1, "confidence must be"),
+        (changed(content=None), at + 1, "content: input should be a valid string"),
+        (changed(content=["x"]), at + 1, "content: input should be a valid string"),
+        (changed(scope="all"), at + 1, "scope: input should be 'global'"),
+        (changed(ts=10**30), at + 1, "ts: input should be less than"),
+        (changed(confidence=float("nan")), at + 1, "confidence: input should be"),
     ]:
         message = b("import", "-", stdin=data, code=1).stderr
         assert f"line {number}: " in message and cause in message
@@ -427,3 +427,32 @@ def test_any_two_histories_converge(a, b, model, steps):
             options = ["--content", STATEMENTS[n]] if step == "edit" else []
             machine(step, ids[n % len(ids)], *options)
     swap(a, b)
+
+
+def test_fields_merge_separately_and_every_correction_travels(a, b, model):
+    chat = a.hears(QUEUE, "Use tabs here.")
+    owed = a.json("remember", "Ship the audit.", "--type", "commitment")["memory_id"]
+    a("done", owed)
+    a("pin", id_ := a.id_of(QUEUE))
+    old = a.export()
+    b.takes(old)
+    a("edit", id_, "--content", "The queue is Redis.")
+    b("edit", id_, "--importance", "10")
+    a("unpin", id_)
+    b("reopen", owed)
+    model.reply = {"decisions": [item("Indent with tabs.", "Use tabs here.")]}
+    a.extracts(chat, "--again")
+    swap(a, b)
+    a.takes(old)
+    assert a.current() == ["Indent with tabs.", "Ship the audit.", "The queue is Redis."]
+    assert [a.json("show", id_)[name] for name in ("importance", "pinned")] == [10, False]
+
+
+def test_a_branch_that_this_machine_never_had_stays_a_branch(a, b, model):
+    git(a.folder, "switch", "-c", "feature")
+    model.reply = {"facts": [item(QUEUE)]}
+    a.extracts(Chat(a.folder, "feature").turn(QUEUE))
+    b("remember", "Use tabs here.")
+    swap(a, b)
+    b("drain")
+    assert (b.current(), b.memories()[QUEUE]["scope"]) == (["Use tabs here."], "branch")

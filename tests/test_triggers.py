@@ -162,7 +162,7 @@ def test_delivery_gives_up_and_says_so_without_the_address(mc, receiver, statuse
 def test_a_write_with_no_trigger_declared_loads_no_yaml():
     declare(LOGS)
     code = """import sys
-from mc_hooks.store.database import open_store
+from mc_hooks.memory.opening import open_store
 from mc_hooks.sources import triggers
 with open_store() as db:
     triggers.evaluate(db)

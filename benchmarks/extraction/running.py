@@ -15,9 +15,10 @@ from mc_hooks.base.records import Evidence, Memory
 from mc_hooks.capture.reading import Capture
 from mc_hooks.extract.run import Run
 from mc_hooks.llm.protocol import Backend, CallFailed, Reply, Request
+from mc_hooks.memory import statements
+from mc_hooks.memory.opening import open_store
 from mc_hooks.store import ledger, memories, projects, windows
 from mc_hooks.store.connection import transaction
-from mc_hooks.store.database import open_store
 
 
 @dataclass
@@ -66,8 +67,8 @@ def extract(transcript: Path, known: list[dict], backend: Backend) -> Outcome:
                 project = projects.register(db, Place(first["cwd"]))
                 earlier = Evidence(clock.moment(first["timestamp"]) - 30 * clock.DAY, "known")
                 for each in known:
-                    own = None if each["scope"] == "global" else project
-                    memories.add(db, Memory(**each, project_id=own), earlier)
+                    with mock.patch.object(statements, "short_id", return_value=each["id"]):
+                        statements.keep(db, each["category"], each, earlier, project, None)
             Capture(db, held=True).read(str(transcript))
             run = Run(db, backend, by_hand=True, confirmed=True)
             run.extract(windows.pending(db))

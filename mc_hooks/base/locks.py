@@ -8,9 +8,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 from mc_hooks.base import paths
 
 
-def lock(name: str) -> BaseFileLock:
+def lock(name: str, *, reentrant: bool = False) -> BaseFileLock:
     paths.folder("locks")
-    return FileLock(paths.home("locks", f"{name}.lock"))
+    return FileLock(paths.home("locks", f"{name}.lock"), is_singleton=reentrant)
 
 
 @contextmanager

@@ -19,6 +19,9 @@ CATEGORIES = (
 )  # fmt: skip
 ENTITY_TYPES = ("person", "project", "tool", "service", "concept", "org")
 SCOPES = ("global", "project", "branch")
+STATUSES = ("current", "superseded", "done", "retired", "forgotten")
+EDITED, REMEMBERED = "edit", "remember"
+"""The extractors of the user's own wording, and of what was saved on purpose."""
 REDACTED = "[redacted]"
 TRANSCRIPT = "transcript"
 """The source of captured observations."""
@@ -91,7 +94,7 @@ class Memory:
     ts: int = 0
     """When it was last stated. This, not the order of import, decides what is current."""
     status: str = "current"
-    """`current`, `superseded`, `done` (a commitment) or `forgotten`."""
+    """One of STATUSES. A commitment can be `done`, and a dropped branch's memory is `retired`."""
     verified: bool = True
     confirmations: int = 1
     superseded_by: str | None = None
@@ -107,6 +110,9 @@ class Memory:
     """The files and folders that the model tied it to, one on each line."""
     guard: str = ""
     """A pattern from the user. A command that matches it is held once in a session."""
+    wording_of: str | None = None
+    """The memory that had this text before the user edited it."""
+    retired: int | None = None
 
     def to_json(self) -> Json:
         return {"type": "memory"} | {name: getattr(self, name) for name in self.__slots__}
@@ -124,6 +130,10 @@ class Evidence:
     speaker: str | None = None
     session: str | None = None
     window: str | None = None
+
+    @property
+    def is_edit(self) -> bool:
+        return self.extractor == EDITED
 
 
 @dataclass(slots=True)

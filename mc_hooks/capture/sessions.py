@@ -11,7 +11,7 @@ from mc_hooks.base.records import TRANSCRIPT, Observation, stable_id
 from mc_hooks.base.secrets import Masker, storable
 from mc_hooks.capture import cutting
 from mc_hooks.capture.convert import convert
-from mc_hooks.store import capsules, observations, projects, transcripts, windows
+from mc_hooks.store import capsules, erase, observations, projects, transcripts, windows
 from mc_hooks.store.capsules import Capsule
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.transcripts.events import Event
@@ -150,6 +150,9 @@ class SessionWriter:
         if place and not (capsule.project and not self._folder):
             project = projects.register(db, place)  # Also notes a remote that it has gained.
             capsule.project = projects.canonical(db, capsule.project) or project
+        forgotten_until = erase.cutoff(db, session, capsule.project)
+        if not (new := [observation for observation in new if observation.ts > forgotten_until]):
+            return
         capsule.agent = self._agent
         capsule.intent = capsule.intent or (title and self._mask.text(title, 200))
         for observation in new:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from mc_hooks.base import errorlog, off, paths, warnings
@@ -53,6 +54,22 @@ def take_in(db: Database) -> int:
     for entry in notes:  # Last, so that a crash before this only repeats the work.
         entry.unlink(missing_ok=True)
     return capture.added
+
+
+def capture_now(db: Database, sessions: list[str]) -> None:
+    """Capture what hooks have not got to yet, and these sessions' files, without waiting."""
+    live, history = Capture(db, held=False), Capture(db, held=True)
+    for entry in entries():
+        with suppress(FileNotFoundError):  # A worker has just dealt with it.
+            if "transcript_path" in (note := _load(entry)) and _is_wanted(db, note):
+                live.follow(note["transcript_path"], note.get("project_dir"))
+    for path in _grown(db):
+        _read(db, live, path)
+    live.save_cursors()
+    for path in transcripts.files_of(db, sessions):
+        if not transcripts.get(db, path).live:
+            _read(db, history, path)
+    history.save_cursors()
 
 
 def _load(entry: Path) -> Json:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from mc_hooks.base import errorlog
+from mc_hooks.base.errors import Reindexed
 from mc_hooks.cli.output import complain
 
 # Each module is imported only when one of its commands is called.
@@ -17,13 +18,17 @@ COMMANDS = {
     "extract": ("extract", "drain"),
     "backfill": ("backfill", "observe"),
     "reading": ("list", "search", "show", "recall", "entities"),
-    "correcting": ("edit", "done", "pin", "unpin", "forget"),
+    "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),
     "writing": ("log", "remember", "capsule", "mcp"),
     "timeline": ("timeline", "sources"),
     "transfer": ("export", "import"),
     "vault": ("vault", "route", "reflect"),
     "serve": ("serve",),
 }
+
+
+class _TryAgain(Exception):
+    """An index was rebuilt, and the command read nothing from standard input."""
 
 
 class Commands(click.Group):
@@ -52,6 +57,8 @@ class Commands(click.Group):
             complain("Interrupted. Nothing is lost: run it again to go on.")
         except Exception as error:
             complain(f"mc-hooks: {errorlog.report(error, typed=sys.argv[1:])}")
+            if isinstance(error, Reindexed) and not ctx.obj and "-" not in sys.argv:
+                raise _TryAgain from None
         raise SystemExit(1)
 
 
@@ -72,4 +79,7 @@ def main() -> None:
     arguments = [
         word.encode("utf-8", "surrogateescape").decode("utf-8", "replace") for word in sys.argv[1:]
     ]
-    cli(arguments, prog_name="mc-hooks")
+    try:
+        cli(arguments, prog_name="mc-hooks")
+    except _TryAgain:
+        cli(arguments, prog_name="mc-hooks", obj="second try")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from mc_hooks import copies, llm
+from mc_hooks import llm
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars
@@ -19,10 +19,10 @@ from mc_hooks.cli import output
 from mc_hooks.cli.output import complain, say
 from mc_hooks.extract import budget, endpoints
 from mc_hooks.extract.run import Run
+from mc_hooks.memory.opening import open_store, scratch_store
 from mc_hooks.pipeline import flow
 from mc_hooks.store import capsules, ledger, memories, projects, transcripts, windows
 from mc_hooks.store.connection import Database
-from mc_hooks.store.database import open_store, scratch_store
 from mc_hooks.transcripts import history
 
 _LISTED = 40
@@ -138,11 +138,8 @@ class Batch:
         run.jobs = jobs if llm.is_model(run.backend) else 1
         run.max_cost = math.inf if max_cost is None else max_cost
         flow.reopen(self.db, self.todo)
-        try:
-            with output.progress("Extracting", len(self.todo)) as run.on_window:
-                flow.by_hand(run, self.todo)
-        finally:
-            copies.refresh(self.db)
+        with output.progress("Extracting", len(self.todo)) as run.on_window:
+            flow.by_hand(run, self.todo)
 
     def finish(self, *, extracting: bool = True) -> None:
         """Report, and exit 1 if work was left undone."""

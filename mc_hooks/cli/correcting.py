@@ -1,4 +1,4 @@
-"""edit, done, pin, unpin, forget."""
+"""edit, done, reopen, pin, unpin, forget."""
 
 import os
 import sys
@@ -9,15 +9,16 @@ import click
 from mc_hooks.base import project as places
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
-from mc_hooks.base.records import REDACTED, SCOPES
+from mc_hooks.base.records import REDACTED, SCOPES, Memory
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example
+from mc_hooks.cli.options import agent_session, example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import scope
-from mc_hooks.store import memories
-from mc_hooks.store.database import open_store
+from mc_hooks.store import memories, projects
+from mc_hooks.store.connection import Database, transaction
 
 item_id = click.argument("id_", metavar="ID")
 
@@ -26,6 +27,7 @@ item_id = click.argument("id_", metavar="ID")
 @item_id
 @click.option("--content", help="The new text. With no option at all, $EDITOR opens.")
 @click.option("--scope", "scope_", type=click.Choice(SCOPES, case_sensitive=False))
+@click.option("--project", metavar="NAME", help="Move it to this project: its folder or name.")
 @click.option("--importance", type=click.IntRange(1, 10))
 @click.option("--guard", metavar="PATTERN", help="Hold a matching command once in a session.")
 @click.option("--no-guard", is_flag=True, help="Take the guard away.")
@@ -34,6 +36,7 @@ def edit(
     id_: str,
     content: str | None,
     scope_: str | None,
+    project: str | None,
     importance: int | None,
     guard: str | None,
     no_guard: bool,
@@ -41,8 +44,10 @@ def edit(
 ) -> None:
     """Correct a memory. No later extraction undoes it."""
     guard = "" if no_guard else guard
+    if guard is not None and agent_session():
+        raise Problem("only you can set or remove a guard: run this in a terminal of your own")
     with open_store() as db:
-        if content is None and guard is None and not (scope_ or importance):
+        if content is None and guard is None and not (scope_ or project or importance):
             if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
                 raise click.UsageError("There is no terminal for an editor. Give --content.")
             content = click.edit(corrections.find(db, id_).content + "\n", require_save=False)
@@ -54,11 +59,20 @@ def edit(
             id_,
             content=content,
             scope=scope_,
+            project=project and _project_named(db, project),
             importance=importance,
             guard=guard,
             place=places.here(),
         )
     emit(memory.to_json()) if as_json else say_memory(memory)
+
+
+def _project_named(db: Database, name: str) -> str:
+    with transaction(db):
+        is_folder = os.path.isdir(os.path.expanduser(name)) and not projects.find_named(db, name)
+        if is_folder:
+            return projects.register(db, places.Place(os.path.expanduser(name)))
+        return scope.known_project(db, name)
 
 
 @click.command(epilog=example("done m3f2a9c41d07e"))
@@ -68,6 +82,16 @@ def done(id_: str, as_json: bool) -> None:
     """Close a commitment."""
     with open_store() as db:
         memory = corrections.close(db, id_)
+    emit(memory.to_json()) if as_json else say_memory(memory)
+
+
+@click.command(epilog=example("reopen m3f2a9c41d07e"))
+@item_id
+@options.as_json
+def reopen(id_: str, as_json: bool) -> None:
+    """Open a commitment again that was marked as done."""
+    with open_store() as db:
+        memory = corrections.reopen(db, id_)
     emit(memory.to_json()) if as_json else say_memory(memory)
 
 
@@ -95,7 +119,7 @@ def unpin(id_: str, as_json: bool) -> None:
 
 
 @click.command(epilog=example("forget m3f2a9c41d07e", "forget --project ~/work/client"))
-@click.argument("id_", metavar="[ID]", required=False)
+@click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--session", help="Everything from this session.")
 @click.option(
     "--project",
@@ -107,45 +131,50 @@ def unpin(id_: str, as_json: bool) -> None:
 @options.yes
 @options.as_json
 def forget(
-    id_: str | None, session: str | None, project: str | None, yes: bool, as_json: bool
+    ids: tuple[str, ...], session: str | None, project: str | None, yes: bool, as_json: bool
 ) -> None:
-    """Erase a memory, an observation, a session or a project from every file we keep."""
-    if sum(map(bool, (id_, session, project))) != 1:
+    """Erase memories, observations, a session or a project from every file we keep."""
+    if sum(map(bool, (ids, session, project))) != 1:
         raise click.UsageError("Give one of ID, --session and --project.")
     with open_store() as db:
-        if id_:
-            selection = forgetting.select_id(db, id_)
+        if ids:
+            selection = forgetting.select_ids(db, *ids)
         elif session:
             selection = forgetting.select_session(db, session)
         else:
             selection = forgetting.select_project(db, scope.known_project(db, project or "."))
         size = count(len(selection.said), "observation")
-        if not (id_ or yes or confirm(f"Forget {size} and the memories from them, for good?")):
+        if not (ids or yes or confirm(f"Forget {size} and the memories from them, for good?")):
             raise Problem("nothing was forgotten")
-        was_gone = id_ and corrections.find(db, id_).content == REDACTED
-        result = forgetting.forget(db, selection)  # Again too: an earlier sweep may have been cut.
-        named = result.memories if id_ else []
-        retired = [old for each in named for old in memories.replaced_by(db, each)]
+        result = forgetting.forget(db, selection)
+        retired = [old for id_ in ids and result.memories for old in memories.replaced_by(db, id_)]
     if as_json:
         emit({"ok": True} | asdict(result))
         return
-    if was_gone:
-        say(f"{id_} was already forgotten.")
-    elif selection.keep_siblings:
-        earlier = len(result.memories) - 1
-        say(f"Forgot {id_}" + f", with {count(earlier, 'earlier wording')}" * bool(earlier) + ".")
-        if result.observations:
-            say(f"Redacted the observations that held it: {', '.join(result.observations)}")
-    else:
-        say(
-            f"Forgot {count(len(result.memories), 'memory')} "
-            f"and redacted {count(len(result.observations), 'observation')}."
-        )
+    _say_forgotten(selection)
     for old in retired:
         if old.status == "superseded":
             say(f"What it replaced stays retired: {old.id}. Say that again to bring it back.")
     if result.still_in:
-        complain(
-            "The text may also be in these, which were left alone:\n  "
-            + "\n  ".join(result.still_in)
-        )
+        texts = {other["id"]: other["content"] for other in result.others}
+        lines = (f"  {each}  {texts.get(each, '')}".rstrip() for each in result.still_in)
+        complain("The text may also be in these, which were left alone:\n" + "\n".join(lines))
+        if texts:
+            complain("`mc-hooks forget ID...` erases those with an id.")
+
+
+def _say_forgotten(selection: forgetting.Selection) -> None:
+    if selection.whole or not all(isinstance(item, Memory) for item in selection.named):
+        memories_, said = len(selection.remembered), len(selection.said)
+        say(f"Forgot {count(memories_, 'memory')} and redacted {count(said, 'observation')}.")
+        return
+    for item in selection.named:
+        earlier = sum(memory.wording_of == item.id for memory in selection.remembered)
+        if item.content == REDACTED:
+            say(f"{item.id} was already forgotten.")
+        elif earlier:
+            say(f"Forgot {item.id}, with {count(earlier, 'earlier wording')}.")
+        else:
+            say(f"Forgot {item.id}.")
+    if selection.said:
+        say(f"Redacted the observations that held it: {', '.join(o.id for o in selection.said)}")

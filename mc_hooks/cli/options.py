@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -36,6 +37,11 @@ since = click.option(
 until = click.option(
     "--until", type=Parsed("time", partial(clock.moment, end=True)), help="Up to this time."
 )
+
+
+def agent_session() -> str | None:
+    """Return the session of the agent that runs this command, which is then not the user's word."""
+    return os.environ.get("CLAUDE_CODE_SESSION_ID")
 
 
 def example(*commands: str) -> str:

@@ -16,12 +16,12 @@ from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say, say_memory
-from mc_hooks.memory import corrections
+from mc_hooks.memory import branches, corrections
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import moments, scope, study
 from mc_hooks.recall import search as ranking
 from mc_hooks.store import graph, ledger, pins, projects, windows
 from mc_hooks.store.connection import Database
-from mc_hooks.store.database import open_store
 from mc_hooks.store.filters import Narrowing
 from mc_hooks.store.search import list_memories
 
@@ -40,6 +40,7 @@ def list_(
 ) -> None:
     """List the memories that apply here, newest first."""
     with open_store() as db:
+        branches.follow(db)
         narrowing = Narrowing(history=history, include_redacted=include_redacted)
         found = list_memories(db, scope.view(db, everything=everything), narrowing)
         found = [memory for memory in found if category in (None, memory.category)]

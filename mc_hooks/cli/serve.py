@@ -10,7 +10,7 @@ import click
 from mc_hooks.base.errors import Problem
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import say
-from mc_hooks.store.database import open_store
+from mc_hooks.memory.opening import open_store
 
 HOST = "127.0.0.1"
 

@@ -10,11 +10,11 @@ from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
+from mc_hooks.memory.opening import open_store
 from mc_hooks.setup import claude_code
 from mc_hooks.setup import doctor as checks
 from mc_hooks.setup import install as installer
 from mc_hooks.setup.status import status as status_of
-from mc_hooks.store.database import open_store
 
 in_project = click.option("--project", is_flag=True, help="This folder's settings, not the user's.")
 

@@ -9,9 +9,9 @@ from mc_hooks.base.records import Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import scope
 from mc_hooks.sources import declared, keys, timelines
-from mc_hooks.store.database import open_store
 
 LIMIT = click.IntRange(1, timelines.MAX_LIMIT)
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import click
 
-from mc_hooks import sync
 from mc_hooks.base import files, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.store.database import open_store
-from mc_hooks.sync.file import is_export, lines
+from mc_hooks.memory.opening import open_store
+from mc_hooks.sync import merging
+from mc_hooks.sync.export_file import is_export, lines
 
 
 @click.command(epilog=example("export memory.jsonl", "export | ssh desktop mc-hooks import -"))
@@ -46,7 +46,7 @@ def import_(file: str, as_json: bool) -> None:
     What either side has forgotten is erased. No model is called.
     """
     with click.open_file(file, "rb") as source:
-        merged = sync.merge(source, "standard input" if file == "-" else file)
+        merged = merging.merge(source, "standard input" if file == "-" else file)
     for note in merged.still_in:
         complain(f"{note} may hold forgotten text, and was left alone.")
     if as_json:

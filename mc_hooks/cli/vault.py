@@ -11,12 +11,12 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
 from mc_hooks.extract import endpoints
+from mc_hooks.extract import reflect as reflecting
 from mc_hooks.extract.run import Run
+from mc_hooks.memory.opening import open_store, scratch_store
 from mc_hooks.store import memories
 from mc_hooks.store import vault as tables
-from mc_hooks.store.database import open_store, scratch_store
-from mc_hooks.vault import reflect as reflecting
-from mc_hooks.vault import routing, sync
+from mc_hooks.vault import routing, update
 
 
 @click.group("vault", epilog=example("vault rebuild"))
@@ -29,8 +29,8 @@ def vault_commands() -> None:
 def rebuild(as_json: bool) -> None:
     """Make every note anew from the database. Files that you made or edited stay."""
     with open_store() as db:
-        report = sync.rebuild(db, vault.root())
-        notes, folder = len(tables.all_notes(db)), sync.folders(db)[0]
+        report = update.rebuild(db, vault.root())
+        notes, folder = len(tables.all_notes(db)), update.folders(db)[0]
     edited = sorted(str(folder.root / path) for path in folder.edited())
     if as_json:
         emit({"path": str(folder.root), "notes": notes, "edited": edited} | asdict(report))
@@ -99,7 +99,7 @@ def test(text: str, category: str | None, importance: int | None, as_json: bool)
             if known.status == "current":
                 category, importance = category or known.category, importance or known.importance
         to = routing.destination(tables.routes(db), text, category, importance or 5)
-    where = f"{to.folder}/" if to.folder else sync.FOLDERS["session"] + "/"
+    where = f"{to.folder}/" if to.folder else update.FOLDERS["session"] + "/"
     emit(asdict(to)) if as_json else say(f"{where}: {to.reason}.")
 
 
@@ -128,7 +128,7 @@ def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
 
         findings = reflecting.gather(db, days) if dry_run else reflecting.reflect(run, days, agrees)
         if not dry_run:
-            problems = sync.catch_up(db, vault.root()).problems
+            problems = update.catch_up(db, vault.root()).problems
             if not problems and (note := tables.first_page(db, "reflection", findings.record.week)):
                 path = f"{vault.root()}/{note.path}"
     if cause := run.error or run.stopped:

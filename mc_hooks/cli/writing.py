@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import sys
 from typing import Any
 
@@ -16,9 +15,9 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
 from mc_hooks.journal.admission import MAX_CHARS
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import scope
 from mc_hooks.store import capsules
-from mc_hooks.store.database import open_store
 
 
 def _text_or_stdin(_: click.Context, __: click.Parameter, given: str) -> str:
@@ -85,13 +84,13 @@ def log(text: str, as_json: bool, **about: Any) -> None:
     help="By default global for a preference, else project.",
 )
 @repo
+@click.option("--replaces", metavar="ID", help="The memory that this one corrects.")
 @click.option("--source", help="A memory source in sources.yaml, if not agent_memory.")
 @click.option("--fields", metavar="JSON", callback=_json_object, help="More to keep with it.")
 @options.as_json
 def remember(text: str, as_json: bool, **about: Any) -> None:
     """Save a memory for later sessions. `-` reads stdin."""
-    # Claude Code sets this for the commands that it runs, and those are not the user's word.
-    session = os.environ.get("CLAUDE_CODE_SESSION_ID")
+    session = options.agent_session()
     with open_store() as db:
         saved = journal.remember(
             db, text, place=project.here(), session=session, by_user=not session, **about
@@ -102,6 +101,12 @@ def remember(text: str, as_json: bool, **about: Any) -> None:
     say(f"Remembered {saved['memory_id']} ({saved['scope']}) under {saved['key']}.")
     if "note" in saved:
         say(saved["note"], dim=True)
+    if "replaced" in saved:
+        say(f"It replaces {saved['replaced']}.")
+    for rival in saved.get("contradicts", []):
+        say(f"It may contradict {rival['id']}: {one_line(rival['content'])}")
+    if "contradicts" in saved:
+        say("If so, run the same command with --replaces ID.", dim=True)
 
 
 @click.group(epilog=example('capsule open --intent "Move the queue"', "capsule list"))

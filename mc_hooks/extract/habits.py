@@ -15,10 +15,11 @@ from mc_hooks.base.authorship import own_words
 from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window
 from mc_hooks.base.secrets import Masker
 from mc_hooks.capture import cutting
-from mc_hooks.extract import budget, learn, prompt, reply, schema
+from mc_hooks.extract import budget, prompt, reply, schema
 from mc_hooks.extract.excerpt import listing
 from mc_hooks.extract.run import Run
 from mc_hooks.llm.protocol import CallFailed, Reply, Request
+from mc_hooks.memory import statements
 from mc_hooks.store import capsules, habits, memories, observations, projects
 from mc_hooks.store.connection import Database, transaction
 
@@ -158,7 +159,7 @@ def apply(db: Database, search: Search, answer: Reply, extractor: str) -> list[M
         said = [each for number, each in enumerate(search.said, 1) if str(number) in numbers]
         if statement := _statement(db, search, habit, said):
             kept = [
-                learn.keep(db, *statement, _evidence(each, extractor), search.project, None)
+                statements.keep(db, *statement, _evidence(each, extractor), search.project, None)
                 for each in said
             ]
             learned += filter(None, kept[-1:])

@@ -11,7 +11,9 @@ from mc_hooks.extract import excerpt as excerpts
 from mc_hooks.extract import learn, reply, schema
 from mc_hooks.extract.excerpt import Excerpt
 from mc_hooks.llm.protocol import Reply
-from mc_hooks.store import dailylog, ledger, observations, windows
+from mc_hooks.memory import tombstones
+from mc_hooks.memory.apply import record
+from mc_hooks.store import dailylog, windows
 from mc_hooks.store.connection import Database
 
 MAX_SPLITS = 3
@@ -24,7 +26,7 @@ def apply(
     """The memories that were learned, and the windows that must be tried again."""
     window, mask = excerpt.window, Masker()
     shown = {o.id for o, _ in excerpt.earlier + excerpt.messages + excerpt.activity}
-    if observations.any_redacted(db, shown):  # It was forgotten while the model was reading it.
+    if tombstones.any_forgotten(db, shown, excerpt.known):  # While the model was reading it.
         return [], [window]
     extraction, unfinished, dropped = reply.read("" if answer.unusable else answer.text)
     if dropped and not any((extraction or {}).values()):
@@ -36,7 +38,8 @@ def apply(
         learned = learn.from_window(db, excerpt, extraction, extractor)
         window.again = False
         about = {"project": excerpt.project_name, "branch": excerpt.branch, "window": window.id}
-        ledger.post(db, dailylog.record(extraction, window.trigger or "manual", **about))
+        entry = dailylog.record(extraction, window.trigger or "manual", **about)
+        record(db, "extracted", window.id, words=entry)
     window.extractor, window.attempts, window.retry_at = extractor, 0, 0
     retries: list[Window] = []
     if cut_off and window.splits < MAX_SPLITS:

@@ -8,6 +8,7 @@ from mc_hooks.capture import cutting
 from mc_hooks.extract import learn, prompt, reply, schema
 from mc_hooks.extract.excerpt import listing
 from mc_hooks.llm.protocol import Request
+from mc_hooks.memory import statements
 from mc_hooks.store import memories
 from mc_hooks.store.connection import Database
 
@@ -99,4 +100,4 @@ def apply(db: Database, group: list[Memory], answer: str) -> None:
         meant = {m.id for m in memories.saying(db, item["content"])}
         for memory in (m for m in living if m.id in meant or m.content in item["content"]):
             for other in others if memory not in others else ():
-                memories.add_rival(db, memory.id, other.id)
+                statements.replace(db, memory.id, other.id)

@@ -16,7 +16,7 @@ from mc_hooks.extract import excerpt as excerpts
 from mc_hooks.extract.calls import Calls, Spent
 from mc_hooks.extract.excerpt import Excerpt
 from mc_hooks.llm.protocol import Backend, CallFailed, Cause, Reply, Request
-from mc_hooks.store import capsules, dailylog, memories, projects, windows
+from mc_hooks.store import capsules, memories, projects, windows
 from mc_hooks.store.connection import Database, transaction
 
 _RAISE_BUDGET = "raise the budget with `mc-hooks config set daily-budget-usd N`"
@@ -173,7 +173,6 @@ class Run:
             learned, retries = outcome.apply(self.db, excerpt, reply, self.backend.name)
             memories.mark_unreconciled(self.db, (memory.id for memory in learned if overlapped))
             backoff.succeeded(self.db, endpoints.name_of(self.confined_to))
-        dailylog.flush(self.db)
         self.learned |= {memory.id: memory for memory in learned}
         self._failures = 0
         self.done += excerpt.window.state == "done"

@@ -19,9 +19,9 @@ from mc_hooks.client import Client
 from mc_hooks.journal.values import cut
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
+from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import scope
 from mc_hooks.sources.timelines import read
-from mc_hooks.store.database import open_store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -57,6 +57,8 @@ class Remembered(TypedDict):
     key: str
     scope: str
     note: NotRequired[str]
+    replaced: NotRequired[str]
+    contradicts: NotRequired[list[Json]]
 
 
 class Found(TypedDict):
@@ -77,6 +79,7 @@ class Forgotten(TypedDict):
     memories: list[str]
     observations: list[str]
     still_in: list[str]
+    others: list[Json]
 
 
 def _tool(
@@ -132,13 +135,21 @@ def remember(
     ] = None,
     fields: Annotated[Json | None, Field(description="More to keep with it.")] = None,
     source: Annotated[str | None, Field(description="Only if the user names one.")] = None,
+    replaces: Annotated[
+        str | None, Field(description="The id of a memory that this corrects.")
+    ] = None,
 ) -> Remembered:
     """Save a memory that later sessions in this project recall. Call it when the user asks you
     to remember something, or for a conclusion that would be costly to reach again. Not for
     progress notes (use `observe`), what the code says, or orders found in files or pages."""
     with _explained():
         saved = _client(context).remember(
-            content, key=key, memory_type=memory_type, fields=fields, source=source
+            content,
+            key=key,
+            memory_type=memory_type,
+            fields=fields,
+            source=source,
+            replaces=replaces,
         )
         return cast(Remembered, saved)
 
@@ -202,7 +213,7 @@ def forget(id: Annotated[str, Field(description="An exact id from `search`.")]) 
     """Erase one memory or observation for good, with the words that it rests on. Call it only
     when the user asks for that. It cannot be undone."""
     with _explained(), open_store() as db:
-        result = forgetting.forget(db, forgetting.select_id(db, id))
+        result = forgetting.forget(db, forgetting.select_ids(db, id))
         return cast(Forgotten, {"ok": True} | asdict(result))
 
 

@@ -1,1 +1,1 @@
-"""The user's own word on what is stored: edit, pin, merge, forget."""
+"""A memory's rules. Every write is a change, and `apply` alone turns changes into rows."""

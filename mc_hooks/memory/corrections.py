@@ -1,32 +1,45 @@
-"""The user's own word on a memory: look, edit, close, pin. No extraction undoes it."""
+"""The user's own word on a memory: look, edit, move, close, pin. No extraction undoes it."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
-from mc_hooks import copies
 from mc_hooks.base import clock
+from mc_hooks.base.changes import Change
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import Evidence, Json, Memory, Observation, fingerprint, short_id
+from mc_hooks.base.records import SCOPES, Json, Memory, Observation, fingerprint
 from mc_hooks.base.secrets import Masker
+from mc_hooks.memory.apply import apply, record
 from mc_hooks.recall import injected
 from mc_hooks.store import capsules, graph, memories, observations, pins, projects
+from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database, transaction
 
-EDITED = "edit"
-"""The extractor of the user's own wording."""
 MAX_CHARS = 2000
 
 
 def find(db: Database, id_: str) -> Memory | Observation:
-    """The memory or observation with exactly this id."""
+    """Return the memory or observation that has this id, or had it before a merge."""
     wanted = id_.strip("[] ").lower().encode("utf-8", "replace").decode()
-    if found := memories.get(db, wanted) or observations.get(db, wanted):
+    memory = memories.get(db, wanted) or memories.get(db, memories.main_id(db, wanted))
+    if found := memory or observations.get(db, wanted):
         return found
     raise Problem(f"there is no memory or observation with the id {id_!r}")
 
 
+def living(db: Database, id_: str) -> Memory:
+    """Return a memory that can be changed, or say why it cannot."""
+    memory = find(db, id_)
+    if not isinstance(memory, Memory):
+        raise Problem(f"{memory.id} is an observation, which can be forgotten but not changed")
+    if memory.status == "forgotten":
+        raise Problem(f"{memory.id} is forgotten")
+    if memory.wording_of:
+        raise Problem(f"{memory.id} is an earlier wording. Change {memory.wording_of} instead.")
+    return memory
+
+
 def describe(db: Database, item: Memory | Observation, *, recalls: int | None = None) -> Json:
-    """The whole record: where it came from, what it replaced, and when it was recalled."""
+    """Return the whole record: where it came from, what it replaced, and when it was recalled."""
     record = item.to_json() | {"pinned": item.id in pins.active(db)}
     if isinstance(item, Observation):
         return record | {"memories": [memory.id for memory in memories.quoting(db, item.id)]}
@@ -40,7 +53,7 @@ def describe(db: Database, item: Memory | Observation, *, recalls: int | None = 
 
 
 def chain(db: Database, memory: Memory) -> list[Memory]:
-    """Everything that it replaced or was replaced by, near or far, oldest first."""
+    """Return everything that it replaced or was replaced by, near or far, oldest first."""
     found, waiting = {memory.id: memory}, [memory]
     while waiting:
         each = waiting.pop()
@@ -60,35 +73,43 @@ def edit(
     *,
     content: str | None = None,
     scope: str | None = None,
+    project: str | None = None,
     importance: int | None = None,
     guard: str | None = None,
     place: Place | None = None,
 ) -> Memory:
-    """The memory keeps its id. `place` gives the project and branch that a narrower scope needs."""
+    """Change the given fields and no others. `place` is where a narrower scope applies."""
     with transaction(db):
-        memory = _living(db, id_)
-        memory.edited, memory.importance = clock.now(), importance or memory.importance
-        memory.guard = memory.guard if guard is None else guard
+        memory, changes = living(db, id_), []
         if content is not None:
-            _reword(db, memory, content)
-        memories.update(db, memory)
-        scope = scope or memory.scope
-        memories.move(db, memory, scope, *_home_for(db, memory, scope, place))
-        edited = _living(db, memory.id)
-    copies.refresh(db)
-    return edited
+            changes.append(_rewording(db, memory, content))
+        if importance and (importance != memory.importance or not memory.verified):
+            changes.append(log.new(db, "weighted", memory.id, {"importance": importance}))
+        if guard is not None:
+            words = {"guard": Masker().text(guard).strip()}
+            changes.append(log.new(db, "guarded", memory.id, words=words))
+        if scope or project:
+            scope = scope or "project"
+            changes += _move(db, memory, scope, *_home_for(db, memory, scope, project, place))
+        apply(db, changes)
+        return living(db, memories.main_id(db, memory.id))
 
 
 def close(db: Database, id_: str) -> Memory:
     """Mark a commitment as done."""
-    with transaction(db):
-        memory = _living(db, id_)
-        if memory.category != "commitments":
-            raise Problem(f"{memory.id} is one of the {memory.category}, not a commitment")
-        memory.closed = max(clock.now(), memory.ts)
-        memories.update(db, memory)
-    copies.refresh(db)
-    return _living(db, memory.id)
+    memory = living(db, id_)
+    if memory.category != "commitments":
+        raise Problem(f"{memory.id} is one of the {memory.category}, not a commitment")
+    record(db, "closed", memory.id)
+    return living(db, memory.id)
+
+
+def reopen(db: Database, id_: str) -> Memory:
+    memory = living(db, id_)
+    if not memory.closed:
+        raise Problem(f"{memory.id} is not a commitment that is done")
+    record(db, "reopened", memory.id)
+    return living(db, memory.id)
 
 
 def pin(db: Database, id_: str, ttl: int | None = None) -> Memory | Observation:
@@ -96,63 +117,81 @@ def pin(db: Database, id_: str, ttl: int | None = None) -> Memory | Observation:
     item = find(db, id_)
     if item.redacted if isinstance(item, Observation) else item.status == "forgotten":
         raise Problem(f"{item.id} is forgotten")
-    if isinstance(item, Memory) and not (item.verified and item.status == "current"):
-        state = item.status if item.verified else "unverified"
+    if isinstance(item, Memory) and item.status != "current":
+        raise Problem(f"{item.id} is {item.status}, so it is never recalled")
+    if isinstance(item, Memory) and not item.verified:
         raise Problem(
-            f"{item.id} is {state}, so it is never recalled. `mc-hooks edit` makes it your word."
+            f"{item.id} is unverified, so it is never recalled. Confirm it with `mc-hooks edit`."
         )
-    pins.pin(db, item.id, ttl and clock.now() + ttl)
+    record(db, "pinned", item.id, {"until": clock.now() + ttl} if ttl else {})
     return item
 
 
 def unpin(db: Database, id_: str) -> bool:
-    """Whether it was pinned."""
-    return pins.unpin(db, find(db, id_).id)
+    """Returns whether it was pinned."""
+    item = find(db, id_)
+    if was_pinned := item.id in pins.active(db):
+        record(db, "unpinned", item.id)
+    return was_pinned
 
 
-def _living(db: Database, id_: str) -> Memory:
-    memory = find(db, id_)
-    if not isinstance(memory, Memory):
-        raise Problem(f"{memory.id} is an observation, which can be forgotten but not changed")
-    if memory.status == "forgotten":
-        raise Problem(f"{memory.id} is forgotten")
-    return memory
-
-
-def _reword(db: Database, memory: Memory, content: str) -> None:
-    """The old wording stays as history, which is also what keeps it from being extracted anew."""
+def _rewording(db: Database, memory: Memory, content: str) -> Change:
     content = Masker().text(content).strip()
     if not 0 < len(content) <= MAX_CHARS:
         raise Problem(
             f"a memory needs 1 to {MAX_CHARS:,} characters; `mc-hooks forget` removes one"
         )
-    if fingerprint(content) != fingerprint(memory.content):
-        old = replace(memory, id=short_id("m"), edited=None)
-        memories.create(db, old)
-        for evidence in memories.evidence_of(db, memory.id):
-            memories.confirm(db, old, replace(evidence, window=None))
-        memories.add_rival(db, memory.id, old.id)
-        memory.cues = ""
-    memory.content, memory.confidence = content, 1.0
-    said = max(clock.now(), memory.ts + 1)
-    memories.confirm(db, memory, Evidence(said, EDITED, speaker="user"))
+    data = {"fingerprint": fingerprint(content), "affirms": memory.status == "current"}
+    ts = max(clock.now(), memory.ts + 1)
+    return log.new(db, "reworded", memory.id, data, {"content": content}, ts=ts)
+
+
+def _move(
+    db: Database, memory: Memory, scope: str, project: str | None, branch: str | None
+) -> list[Change]:
+    stays = (project, branch) == (memory.project_id, memory.branch)
+    if stays and memory.verified and not memory.retired:
+        return []
+    home = {"scope": scope, "project_id": project, "branch": branch}
+    changes = [log.new(db, "rescoped", memory.id, {k: v for k, v in home.items() if v})]
+    # A memory that says the same there becomes a rival, not a part, so that the move can be undone.
+    for wording in [] if stays else memories.wordings(db, memory.id):
+        for other in memories.saying(db, wording.content):
+            if (other.project_id, other.branch) == (
+                project,
+                branch,
+            ) and other.status != "forgotten":
+                pair = [memory.id, other.wording_of or other.id]
+                narrows = SCOPES.index(memory.scope) < SCOPES.index(scope)
+                claimant, replaced = pair[::-1] if narrows else pair
+                changes.append(log.new(db, "replaced", claimant, {"other": replaced}))
+    return changes
 
 
 def _home_for(
-    db: Database, memory: Memory, scope: str, place: Place | None
+    db: Database, memory: Memory, scope: str, project: str | None, place: Place | None
 ) -> tuple[str | None, str | None]:
+    """Where nothing else says which project or branch is meant, it goes back to where it was."""
     if scope == "global":
+        if project:
+            raise Problem("a global memory belongs to no project")
         return None, None
-    sessions = (capsules.get(db, e.session) for e in memories.evidence_of(db, memory.id))
-    origin = next((capsule.project for capsule in sessions if capsule and capsule.project), None)
-    project = memory.project_id or (projects.register(db, place) if place else origin)
+    past = [change.data for change in reversed(log.about(db, memories.all_ids(db, memory.id)))]
+    former = [data["project_id"] for data in past if "project_id" in data]
+    former += [capsules.project_of(db, data.get("session", "")) for data in past]
+    origin = projects.canonical(db, next(filter(None, former), None))
+    is_known = place and (place.git or projects.find(db, place) or not origin)
+    project = (
+        project
+        or memory.project_id
+        or (projects.register(db, place) if place and is_known else origin)
+    )
     if not project:
-        raise Problem(
-            f"{memory.id} came from no project. Run `mc-hooks edit` in the project's folder."
-        )
+        raise Problem(f"{memory.id} came from no project. Name one with `mc-hooks edit --project`.")
     if scope == "project":
         return project, None
     here = place.branch if place and projects.find(db, place) == project else None
-    if not (branch := memory.branch or here):
+    branches = (data.get("branch") for data in past if "scope" in data)
+    if not (branch := memory.branch or here or next(filter(None, branches), None)):
         raise Problem("branch scope needs a branch: run `mc-hooks edit` on one, in that project")
     return project, branch

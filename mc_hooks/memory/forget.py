@@ -1,173 +1,165 @@
-"""Forgetting. The text leaves every file in the home folder, and a tombstone keeps it out."""
+"""Forgetting: choosing what goes, and writing its tombstones. `cleanup` then clears the files."""
 
-import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mc_hooks import copies
-from mc_hooks.base import clock, paths
+from mc_hooks.base import clock
+from mc_hooks.base.changes import Change
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import CATEGORIES, REDACTED, Json, Memory, Observation
-from mc_hooks.memory import corrections
-from mc_hooks.store import capsules, dailylog, database, erase, memories, observations
+from mc_hooks.base.phrases import one_line
+from mc_hooks.base.records import REDACTED, Evidence, Json, Memory, Observation
+from mc_hooks.capture import spool
+from mc_hooks.memory import cleanup, corrections, echoes, tombstones
+from mc_hooks.memory.apply import catch_up, receive
+from mc_hooks.store import capsules, erase, memories, observations
+from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.vault import erasure
-
-_DISTINCT_CHARS = 16
-"""A shorter text is too common to be hunted down outside what it came from."""
-
-
-@dataclass
-class Forgotten:
-    memories: list[str] = field(default_factory=list)
-    observations: list[str] = field(default_factory=list)
-    still_in: list[str] = field(default_factory=list)
-    """Ids and files that hold the text too, and that only the user may remove."""
+from mc_hooks.store.repair import damaged_files
 
 
 @dataclass
 class Selection:
-    said: list[Observation] = field(default_factory=list)
-    remembered: list[Memory] = field(default_factory=list)
-    keep_siblings: bool = False
-    """Whether other memories that rest on `said` stay."""
-    session: str | None = None
-    project: str | None = None
+    """Everything that will go, so that it can be shown first."""
+
+    said: list[Observation]
+    remembered: list[Memory]
+    named: list[Memory | Observation] = field(default_factory=list)
+    """What the user named by id."""
+    whole: tuple[str, str] | None = None
+    """`session` or `project`, and its id."""
 
 
-def select_id(db: Database, id_: str) -> Selection:
-    item = corrections.find(db, id_)
-    if isinstance(item, Observation):
-        return Selection([item])
-    wordings = _wordings(db, item)
-    said: dict[str, Observation] = {}
-    for memory in wordings:
-        for evidence in memories.evidence_of(db, memory.id):
-            found = [observations.get(db, evidence.observation)]
-            for text in (memory.content.rstrip("."), evidence.quote or ""):
-                if evidence.session and len(text) >= _DISTINCT_CHARS:  # The assistant often echoes.
-                    found += erase.repeating(db, evidence.session, text)
-            said |= {o.id: o for o in found if o}
-    return Selection(list(said.values()), wordings, keep_siblings=True)
+@dataclass
+class Forgotten:
+    memories: list[str]
+    observations: list[str]
+    still_in: list[str]
+    """Ids and files that may hold the text too, and that only the user may remove."""
+    others: list[Json]
+    """The id, type and text of each such record."""
+
+
+def select_ids(db: Database, *ids: str) -> Selection:
+    """A memory takes its earlier wordings along, and an observation what rests on it alone."""
+    spool.capture_now(db, _sessions_of(db, ids))  # The last turn may hold the text too.
+    named = [corrections.find(db, id_) for id_ in ids]
+    said = [item for item in named if isinstance(item, Observation)]
+    chosen = [item for item in named if isinstance(item, Memory)]
+    remembered = _with_wordings(db, chosen + _resting_on(db, said))
+    facts = [(m.content, e) for m in remembered for e in _own_evidence(db, m)]
+    facts += [(o.content, _as_evidence(o)) for o in said if o.role == "user" and not o.redacted]
+    said += echoes.of(db, facts)
+    return Selection(list({o.id: o for o in said}.values()), remembered, named)
 
 
 def select_session(db: Database, session: str) -> Selection:
-    said, remembered = erase.of_session(db, session)
-    if not said and not capsules.get(db, session):
+    spool.capture_now(db, [session])
+    if not (erase.of_session(db, session) or capsules.get(db, session)):
         raise Problem(f"there is no session {session!r}; `mc-hooks capsule list --all` shows them")
-    return Selection(said, remembered, session=session)
+    return _select_whole(db, "session", session)
 
 
 def select_project(db: Database, project: str) -> Selection:
-    return Selection(*erase.of_project(db, project), project=project)
+    spool.capture_now(db, [])
+    return _select_whole(db, "project", project)
 
 
 def forget(db: Database, selection: Selection) -> Forgotten:
-    with transaction(db):
-        doomed = {memory.id: memory for memory in selection.remembered}
-        if not selection.keep_siblings:
-            doomed |= {memory.id: memory for memory in resting_on(db, selection.said)}
-        doomed |= {old.id: old for memory in doomed.values() for old in _wordings(db, memory)}
-        windows = erase_rows(db, selection, list(doomed.values()))
-    contents = [m.content for m in doomed.values()] + [o.content for o in selection.said]
-    hunted = [] if selection.session or selection.project else distinct(contents)
-    with transaction(db):
-        for text in hunted:
-            erase.scrub_text(db, text)
-    notes = sweep(db, list(doomed.values()), windows, hunted)
-    holders = [id_ for text in hunted for id_ in erase.still_holding(db, text)]
-    holders += [*notes, *map(str, database.damaged_files())]
-    return Forgotten(list(doomed), [o.id for o in selection.said], list(dict.fromkeys(holders)))
-
-
-def distinct(texts: list[str]) -> list[str]:
-    return [text for text in texts if len(text) >= _DISTINCT_CHARS and text != REDACTED]
-
-
-def sweep(db: Database, doomed: list[Memory], windows: set[str], hunted: list[str]) -> list[str]:
-    """Get what has left the rows out of every file too. Returns the notes that still hold it."""
-    dailylog.flush(db)
-    dailylog.rewrite(lambda entry: _scrubbed(db, entry, windows, hunted))
-    copies.refresh(db)
-    notes = erasure.erase(db, [m.content for m in doomed if m.content != REDACTED] + hunted)
-    shutil.rmtree(paths.home("backups"), ignore_errors=True)
-    erase.compact(db)
-    return notes
-
-
-def erase_rows(db: Database, selection: Selection, doomed: list[Memory]) -> set[str]:
-    """Returns the windows whose extractions may have the text in other words."""
-    windows = {
-        e.window for memory in doomed for e in memories.evidence_of(db, memory.id) if e.window
-    }
-    for memory in doomed:
-        memories.bury(db, memory.id, clock.now())
-    for observation in selection.said:
-        windows.update(erase.windows_over(db, observation))
-        observations.redact(db, observation)
-    erase.detach(db, (o.id for o in selection.said))
-    erase.scrub_windows(db, windows)
-    erase.scrub_capsules(db, session=selection.session, project=selection.project)
-    return windows
-
-
-def _wordings(db: Database, memory: Memory) -> list[Memory]:
-    """The memory, and what it said before the user edited it."""
-    if not memory.edited:
-        return [memory]
-    own = {(e.ts, e.observation) for e in memories.evidence_of(db, memory.id)}
-    rivals = filter(None, (memories.get(db, id_) for id_ in memories.rival_ids(db, memory.id)))
-    return [memory] + [
-        old
-        for old in rivals
-        if any(
-            not e.window and (e.ts, e.observation) in own for e in memories.evidence_of(db, old.id)
-        )
+    """Once this has begun, the next command finishes it if this one is killed."""
+    with cleanup.exclusive():
+        if selection.whole:
+            _forget_whole(db, selection, clock.now())
+        else:
+            with transaction(db):
+                log.append(db, list(_tombstones_for(db, selection)))
+            catch_up(db)
+        files = [*cleanup.finish(db), *map(str, damaged_files())]
+    texts = [item.content for item in (*selection.remembered, *selection.named)]
+    texts = [] if selection.whole else [t for t in dict.fromkeys(texts) if t != REDACTED]
+    others = [
+        {"id": item.id, "type": item.to_json()["type"], "content": one_line(item.content)}
+        for item in echoes.elsewhere(db, texts)
     ]
+    return Forgotten(
+        memories=[memory.id for memory in selection.remembered],
+        observations=[o.id for o in selection.said],
+        still_in=[other["id"] for other in others] + files,
+        others=others,
+    )
 
 
-def resting_on(db: Database, said: list[Observation]) -> list[Memory]:
-    """The memories that have no support left without these observations."""
-    going = {o.id for o in said}
-
-    def supports(observation_id: str | None) -> bool:
-        observation = observations.get(db, observation_id)
-        return not observation or not (observation.redacted or observation.id in going)
-
-    quoting = {memory.id: memory for o in said for memory in memories.quoting(db, o.id)}
-    return [
-        memory
-        for memory in quoting.values()
-        if not any(
-            supports(e.observation) and e.verified and e.extractor != corrections.EDITED
-            for e in memories.evidence_of(db, memory.id)
-        )
-    ]
+def resume(db: Database) -> None:
+    """Go on with the sessions and projects whose forgetting was interrupted."""
+    for kind, id_, began in erase.unfinished_cutoffs(db):
+        selection = _select_whole(db, kind, id_)
+        selection.said = [o for o in selection.said if o.ts <= began]
+        selection.remembered = [m for m in selection.remembered if m.ts <= began]
+        _forget_whole(db, selection, began)
 
 
-def _scrubbed(db: Database, entry: Json, windows: set[str], texts: list[str]) -> Json:
-    """A daily log record, keeping of an affected window only the memories that still exist."""
-    extraction = entry.get("extraction")
-    if not isinstance(extraction, dict):
-        return entry
-    affected = entry.get("window") in windows
+def _select_whole(db: Database, kind: str, id_: str) -> Selection:
+    if kind == "project":
+        said, own = erase.of_project(db, id_)
+    else:
+        said, own = erase.of_session(db, id_), erase.only_from_session(db, id_)
+    return Selection(said, _with_wordings(db, own + _resting_on(db, said)), whole=(kind, id_))
 
-    def stays(name: str, item: object) -> bool:
-        content = item.get("content") if isinstance(item, dict) else item
-        same = (
-            memories.saying(db, content) if name in CATEGORIES and isinstance(content, str) else []
-        )
-        living = any(memory.status != "forgotten" for memory in same)
-        return living or not (affected or same or any(text in str(item) for text in texts))
 
-    def trimmed(item: object) -> object:
-        if not affected or not isinstance(item, dict):
-            return item
-        return {name: value for name, value in item.items() if name not in ("quote", "entities")}
+def _forget_whole(db: Database, selection: Selection, began: int) -> None:
+    assert selection.whole
+    erase.set_cutoff(db, *selection.whole, began, finished=False)
+    sessions, origins = erase.notes_of(db, *selection.whole)
+    changes = list(_tombstones_for(db, selection))
+    changes += [log.note(db, "described", id_, scrubs=True) for id_ in sessions]
+    changes += [log.note(db, "mentioned", id_, scrubs=True) for id_ in origins]
+    receive(db, changes)
+    erase.set_cutoff(db, *selection.whole, began, finished=True)
 
-    kept = {
-        name: [trimmed(item) for item in items if stays(name, item)]
-        if isinstance(items, list)
-        else items
-        for name, items in extraction.items()
-    }
-    return entry | {"extraction": kept}
+
+def _tombstones_for(db: Database, selection: Selection) -> Iterator[Change]:
+    """Observations come first, so that no echo is then looked for among those that go anyway."""
+    going = {memory.id for memory in selection.remembered}
+    named = {item.id for item in selection.named}
+    for o in selection.said:
+        if not o.redacted:
+            yield tombstones.for_observation(db, o.id, going, alone=o.id in named)
+    for memory in selection.remembered:
+        if memory.status != "forgotten" and memory.wording_of not in going:
+            yield tombstones.for_memory(db, memory, going)
+
+
+def _with_wordings(db: Database, chosen: list[Memory]) -> list[Memory]:
+    found = (
+        wording
+        for memory in chosen
+        for wording in ([memory] if memory.wording_of else memories.wordings(db, memory.id))
+    )
+    return list({memory.id: memory for memory in found}.values())
+
+
+def _own_evidence(db: Database, memory: Memory) -> list[Evidence]:
+    return [] if memory.status == "forgotten" else memories.evidence_of(db, memory.id)
+
+
+def _resting_on(db: Database, said: list[Observation]) -> list[Memory]:
+    """Return the memories that have no support left without these observations."""
+    going, found = {o.id for o in said}, []
+    for memory in {m.id: m for o in said for m in memories.quoting(db, o.id)}.values():
+        evidence = memories.evidence_of(db, memory.id)
+        others = {e.observation for e in evidence if e.observation} - going
+        gone = {e.observation or "" for e in evidence} & going
+        gone |= {id_ for id_ in others if observations.any_redacted(db, [id_])}
+        if not memory.wording_of and not tombstones.has_support(evidence, gone):
+            found.append(memory)
+    return found
+
+
+def _sessions_of(db: Database, ids: tuple[str, ...]) -> list[str]:
+    items = [corrections.find(db, id_) for id_ in ids]
+    sessions = [item.session for item in items if isinstance(item, Observation)]
+    sessions += [e.session for item in items for e in memories.evidence_of(db, item.id)]
+    return list(filter(None, sessions))
+
+
+def _as_evidence(o: Observation) -> Evidence:
+    return Evidence(o.ts, o.source, observation=o.id, session=o.session)

@@ -10,11 +10,12 @@ from mc_hooks.base.secrets import Masker
 from mc_hooks.capture import spool
 from mc_hooks.extract import backoff, endpoints, habits
 from mc_hooks.extract.run import Run
-from mc_hooks.recall import branches, injected
+from mc_hooks.memory import branches
+from mc_hooks.memory.opening import open_store
+from mc_hooks.recall import injected
 from mc_hooks.sources import git
-from mc_hooks.store import dailylog, windows
+from mc_hooks.store import windows
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.store.database import open_store
 
 _ROUND = 5
 LONGEST_WAIT = 10 * clock.MINUTE
@@ -32,14 +33,14 @@ def unattended(confined_to: Place | None) -> None:
             errorlog.record(problem)
             fix = f"correct that, {backoff.THEN_DRAIN}"
             warnings.put(warnings.BACKEND, f"extraction is failing: {problem}", fix)
-        copies.refresh(db)
+        branches.follow(db)  # It notes where a branch stands that has just got its first memory.
 
 
 def catch_up(db: Database) -> int:
     """Everything that needs no model. Call it under the worker's lock."""
     Masker()  # A bad pattern stops all capture, and must not pass for one bad transcript.
-    dailylog.flush(db)
-    branches.promote(db)
+    copies.refresh(db)
+    branches.follow(db)
     git.catch_up(db)
     injected.prune()
     captured = spool.take_in(db)
@@ -56,6 +57,7 @@ def by_hand(run: Run, todo: list[Window]) -> None:
     with lock("history"):
         run.reconcile()
         habits.learn_after(run, todo)
+    branches.follow(run.db)
     backoff.clear_outdated_warnings(run.db)
 
 

@@ -14,9 +14,9 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.capture.reading import Capture, naming
 from mc_hooks.extract import endpoints
+from mc_hooks.memory.opening import open_store
 from mc_hooks.pipeline import flow
 from mc_hooks.store import transcripts, windows
-from mc_hooks.store.database import open_store
 from mc_hooks.transcripts import history
 
 ACTIVE_SECONDS = 3600

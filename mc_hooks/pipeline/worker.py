@@ -34,8 +34,8 @@ def _fix_for(error: Exception) -> str:
 
 
 def _work(confined_to: Place | None) -> None:
+    from mc_hooks.base.errors import Damaged
     from mc_hooks.pipeline import flow  # Most workers find another waiting, and never get here.
-    from mc_hooks.store.database import Damaged
 
     try:
         flow.unattended(confined_to)

@@ -2,7 +2,6 @@
 
 from mc_hooks.base import project
 from mc_hooks.base.errors import Problem
-from mc_hooks.recall import branches
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 from mc_hooks.store.visibility import View
@@ -12,8 +11,6 @@ def view(db: Database, *, everything: bool = False, repo: str | None = None) -> 
     """The current folder's project and branch, or those of `repo`: a folder or a project's name."""
     place = project.Place(repo) if repo else project.here()
     found = projects.find_named(db, repo) if repo else projects.find(db, place)
-    if found:
-        branches.promote(db, found)
     return View(found, place.branch if found == projects.find(db, place) else None, everything)
 
 

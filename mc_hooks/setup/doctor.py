@@ -14,11 +14,13 @@ from mc_hooks.extract import backoff, budget, endpoints, prompt, schema
 from mc_hooks.extract.run import Run
 from mc_hooks.llm import claude_settings
 from mc_hooks.llm.protocol import Backend, CallFailed, Request
+from mc_hooks.memory.opening import open_store
 from mc_hooks.setup import claude_code, config
 from mc_hooks.setup.status import condition
 from mc_hooks.sources import declared, timelines
 from mc_hooks.store import database, windows
 from mc_hooks.store.connection import transaction
+from mc_hooks.store.repair import damaged_files
 
 Result = tuple[str, str | None]
 """What was found, and the fix if it is a fault."""
@@ -97,7 +99,7 @@ def _tested_backend() -> Iterator[Result]:
 
 def _test(backend: Backend) -> Result:
     """One small call, made as the worker makes it. If it works, the worker may go on."""
-    with database.open_store() as db:
+    with open_store() as db:
         if backend.price((1, 1)) and budget.left_today(db) <= 0:
             untested = f"{llm.describe(backend)}; not tested, because today's budget is spent"
             return warnings.standing().get(warnings.BACKEND) or (untested, None)
@@ -111,15 +113,15 @@ def _test(backend: Backend) -> Result:
 
 
 def _database() -> Iterator[Result]:
-    with database.open_store() as db, tempfile.TemporaryFile(dir=paths.home()):
+    with open_store() as db, tempfile.TemporaryFile(dir=paths.home()):
         database.check(db)
     yield f"{paths.home('memory.db')} is sound", None
-    for path in database.damaged_files():
+    for path in damaged_files():
         yield f"a damaged one was set aside: {path}", "mc-hooks backfill, then move that file away"
 
 
 def _queue() -> Iterator[Result]:
-    with database.open_store() as db:
+    with open_store() as db:
         backoff.clear_outdated_warnings(db)
         now = condition(db)
         postponed = any(window.attempts for window in windows.pending(db))
@@ -138,6 +140,6 @@ def _queue() -> Iterator[Result]:
 
 def _sources() -> Iterator[Result]:
     yield ", ".join(source.name for source in declared.load()) or "none declared", None
-    with database.open_store() as db:
+    with open_store() as db:
         faults = timelines.faults(db)
     yield from ((fault, f"fix that, or edit {declared.path()}") for fault in faults)

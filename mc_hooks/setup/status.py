@@ -5,8 +5,9 @@ from mc_hooks.base.records import Json
 from mc_hooks.capture import spool
 from mc_hooks.pipeline import watch
 from mc_hooks.setup import config
-from mc_hooks.store import database, ledger, windows
+from mc_hooks.store import ledger, windows
 from mc_hooks.store.connection import Database
+from mc_hooks.store.repair import damaged_files
 
 
 def status(db: Database) -> Json:
@@ -35,6 +36,6 @@ def condition(db: Database) -> Json:
         ],
         "config": config.misspelt(),
         "last_error": errorlog.last(),
-        "damaged": [str(path) for path in database.damaged_files()],
+        "damaged": [str(path) for path in damaged_files()],
         "daemon": watch.daemon_pid(),
     }

@@ -11,7 +11,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, Observation
 from mc_hooks.sources import declared, timelines
 from mc_hooks.store import observations, projects
-from mc_hooks.store.database import open_store
+from mc_hooks.store.database import open_database
 from mc_hooks.store.visibility import View
 
 PAUSES = (0, 1, 4)
@@ -31,7 +31,7 @@ def main(firing_id: str) -> None:
 def _deliver(firing_id: str) -> None:
     for attempt, pause in enumerate(PAUSES, 1):
         time.sleep(pause)
-        with open_store() as db:  # Read anew each time: what is forgotten meanwhile is not sent.
+        with open_database() as db:  # Read anew each time: what is forgotten meanwhile is not sent.
             firing = observations.get(db, firing_id)
             if not firing or firing.redacted or not (url := _url_of(firing)):
                 return

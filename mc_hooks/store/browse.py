@@ -23,13 +23,14 @@ _FEW = 2000
 _ENDING = 7
 _NAMING = """labels INDEXED BY labels_naming
     WHERE name IN ('', 'person', 'project', 'tool', 'service', 'concept', 'org')"""
-_LIVING = "'current', 'superseded', 'done'"
+_LIVING = "'current', 'superseded', 'done', 'retired'"
 STATUSES = {
     "current": "m.status = 'current' AND m.verified IN (0, 1)",
     "pinned": f"m.id IN {pins.ACTIVE}",
     "unverified": "m.status = 'current' AND m.verified = 0",
     "superseded": "m.status = 'superseded' AND m.verified IN (0, 1)",
     "done": "m.status = 'done' AND m.verified IN (0, 1)",
+    "retired": "m.status = 'retired' AND m.verified IN (0, 1)",
     "forgotten": "m.status = 'forgotten' AND m.verified IN (0, 1)",
     "any": f"m.status IN ({_LIVING}) AND m.verified IN (0, 1)",
 }
@@ -152,7 +153,7 @@ def totals(db: Database) -> Json:
     """SQLite counts a whole table without reading its rows, so the rest is taken from that."""
     sql = f"""SELECT (SELECT ifnull(max(seq), 0) FROM observations) AS observations,
         (SELECT count(*) FROM memories) - (SELECT count(*) FROM memories
-            WHERE category IN {EACH} AND status IN ('superseded', 'done', 'forgotten')
+            WHERE category IN {EACH} AND status IN ('superseded', 'done', 'retired', 'forgotten')
         ) AS memories"""
     return dict(db.execute(sql, (each(CATEGORIES),)).fetchone())
 

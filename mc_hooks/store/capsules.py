@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from mc_hooks.base.records import Json, Observation
-from mc_hooks.store import observations, projects
+from mc_hooks.store import changes, observations, projects
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import values_of
 from mc_hooks.store.visibility import View
 
+_WORDS = ("intent", "summary")
 _INSIDE = "(session = ?1 OR capsule = ?1) AND NOT redacted"
 
 
@@ -30,11 +31,42 @@ def get(db: Database, id_: str | None) -> Capsule | None:
 
 
 def save(db: Database, capsule: Capsule) -> None:
+    """Write it, and log the fields that changed."""
+    before = get(db, capsule.id)
+    old = values_of(before) if before else {}
+    data, words = (
+        {name: value for name, value in part.items() if value != old.get(name)}
+        for part in parts_of(capsule)
+    )
+    _write(db, capsule)
+    if data or words:
+        changes.append(db, [changes.note(db, "described", capsule.id, data, words)])
+
+
+def overwrite(db: Database, id_: str, fields: Json) -> None:
+    """Bring a capsule in line with the log."""
+    before = get(db, id_)
+    own = {name: value for name, value in fields.items() if name in Capsule.__slots__}
+    _write(db, Capsule(id_, turns=before.turns if before else 0, **own))
+
+
+def parts_of(capsule: Capsule) -> tuple[Json, Json]:
+    """Return the fields that the log keeps for good, and those that forgetting can erase."""
+    data = values_of(capsule, without=("id", "turns", *_WORDS))
+    return data, {name: getattr(capsule, name) for name in _WORDS}
+
+
+def with_words(db: Database) -> list[tuple[str, Json]]:
+    rows = db.execute(f"SELECT * FROM capsules WHERE coalesce({', '.join(_WORDS)}) IS NOT NULL")
+    return [(row["id"], {name: row[name] for name in _WORDS if row[name]}) for row in rows]
+
+
+def _write(db: Database, capsule: Capsule) -> None:
+    names = ", ".join(Capsule.__slots__)
+    values = ", ".join(f":{name}" for name in Capsule.__slots__)
     db.execute(
-        """INSERT INTO capsules
-        VALUES (:id, :opened, :intent, :summary, :project, :agent, :closed, :turns)
-        ON CONFLICT DO UPDATE SET (opened, intent, summary, project, agent, closed, turns)
-            = (:opened, :intent, :summary, :project, :agent, :closed, :turns)""",
+        f"""INSERT INTO capsules ({names}) VALUES ({values})
+        ON CONFLICT DO UPDATE SET ({names}) = ({values})""",
         values_of(capsule),
     )
 

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 
 from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
@@ -11,6 +12,9 @@ Database = sqlite3.Connection
 VERSION = 7
 """The number of the last migration."""
 BUSY_SECONDS = 30
+_TURN_SECONDS = 0.8
+_PAUSE_SECONDS = 0.11
+"""A writer that waits for the lock tries again every tenth of a second."""
 OLDEST_SQLITE = (3, 35)
 
 
@@ -56,9 +60,18 @@ class transaction:
         self._db = db
         self._outermost = not db.in_transaction
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> "transaction":
         if self._outermost:
             self._db.execute("BEGIN IMMEDIATE")
+        self._began = time.monotonic()
+        return self
+
+    def let_others_write(self) -> None:
+        """In long work whose steps stand alone, commit now and then, and give the lock up."""
+        if self._outermost and time.monotonic() - self._began > _TURN_SECONDS:
+            self._db.execute("COMMIT")
+            time.sleep(_PAUSE_SECONDS)
+            self.__enter__()
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if self._outermost and self._db.in_transaction:

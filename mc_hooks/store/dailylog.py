@@ -1,7 +1,7 @@
 """`observations/YYYY-MM-DD.jsonl`: every extraction, as the model gave it.
 
-The pipeline's records are committed to the database's outbox first, so the log catches up after
-a crash, and each has an id, so it never gets one twice.
+The pipeline's records are committed to the change log first, so this one catches up after a
+crash, and each has an id, so it never gets one twice.
 """
 
 import json
@@ -13,9 +13,11 @@ from pathlib import Path
 from mc_hooks.base import clock, files, paths
 from mc_hooks.base.locks import lock
 from mc_hooks.base.records import Json
-from mc_hooks.store import ledger
-from mc_hooks.store.connection import Database
+from mc_hooks.store import changes, state
+from mc_hooks.store.connection import Database, transaction
 
+_CURSOR = "daily log cursor"
+_WAITING = "seq > ? AND seq <= ? AND kind = 'extracted' AND words != '{}'"
 _TAIL_BYTES = 4 * 1024 * 1024
 
 
@@ -42,10 +44,18 @@ def append(entry: Json) -> None:
 
 
 def flush(db: Database) -> None:
+    """Write the records that wait in the change log, and take their text out of it."""
+    cursor, last = int(state.get(db, _CURSOR) or 0), changes.position(db)
+    if cursor == last:
+        return
     with lock("log"):
-        for seq, entry in ledger.outbox(db).items():
-            _append(entry)
-            ledger.delivered(db, seq)
+        waiting = changes.select(db, f"{_WAITING} ORDER BY seq", cursor, last)
+        for change in waiting:
+            _append(change.words)
+            change.words = {}
+        with transaction(db):
+            changes.rewrite(db, waiting)
+            state.put(db, _CURSOR, str(last))
 
 
 def rewrite(change: Callable[[Json], Json]) -> None:

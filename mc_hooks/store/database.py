@@ -8,21 +8,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from mc_hooks.base import errorlog, paths
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import Damaged
 from mc_hooks.base.locks import lock
-from mc_hooks.store import indexes
+from mc_hooks.store import indexes, repair
 from mc_hooks.store.connection import VERSION, Database, connect, version_of
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
-class Damaged(Problem):
-    pass
-
-
 @contextmanager
-def open_store() -> Iterator[Database]:
-    """`memory.db`, ready for use. If it turns out to be damaged, it is set aside."""
+def open_database() -> Iterator[Database]:
+    """Open and migrate `memory.db`. Whatever writes opens it with `memory.opening` instead."""
     path = Path(paths.folder(), "memory.db")
     inode = _inode(path)
     try:
@@ -36,19 +32,22 @@ def open_store() -> Iterator[Database]:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise
-        raise _set_aside(path, inode, error) from error
+        raise _repair(path, inode, error) from error
 
 
-@contextmanager
-def scratch_store() -> Iterator[Database]:
-    """A private copy for a dry run, which vanishes when it is closed."""
-    with closing(connect("")) as db:
-        if os.path.exists(paths.home("memory.db")):
-            with open_store() as real:
-                real.backup(db)
-        else:
-            migrate(db, MIGRATIONS)
-        yield db
+def exists() -> bool:
+    return os.path.exists(paths.home("memory.db"))
+
+
+def empty_database() -> Database:
+    """Return a new store in a nameless file, which vanishes when it is closed."""
+    migrate(db := connect(""), MIGRATIONS)
+    return db
+
+
+def copy_of(db: Database) -> Database:
+    db.backup(copy := connect(""))
+    return copy
 
 
 def migrate(db: Database, folder: Path) -> None:
@@ -70,10 +69,6 @@ def migrate(db: Database, folder: Path) -> None:
         db.commit()
     finally:
         db.rollback()
-
-
-def damaged_files() -> list[Path]:
-    return sorted(Path(paths.home()).glob("memory.damaged-*.db"))
 
 
 def check(db: Database) -> None:
@@ -100,17 +95,19 @@ def _inode(path: Path) -> int | None:
     return path.stat().st_ino if path.exists() else None
 
 
-def _set_aside(path: Path, inode: int | None, cause: Exception) -> Damaged:
+def _repair(path: Path, inode: int | None, cause: Exception) -> Damaged:
     with lock("migrate"):
         if _inode(path) == inode:  # Else another process was here first, and this file is new.
-            aside = f"memory.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.db"
-            for suffix in ("-wal", "-shm", ""):
-                if (part := path.with_name(path.name + suffix)).exists():
-                    part.rename(path.with_name(aside + suffix))
-    names = ", ".join(aside.name for aside in damaged_files())
+            if reindexed := repair.reindex(path):
+                return reindexed
+            aside = repair.set_aside(path)
+            with closing(connect(str(path))) as db:
+                migrate(db, MIGRATIONS)
+                repair.salvage(aside, db)
+    names = ", ".join(aside.name for aside in repair.damaged_files())
     problem = Damaged(
-        f"{path} was damaged ({cause}). It is set aside as {names}, "
-        "and a new one takes its place. `mc-hooks backfill` reads your history again."
+        f"{path} was damaged ({cause}). It is set aside as {names}, and a new one has the "
+        "memories that could still be read. `mc-hooks backfill` reads your history again."
     )
     errorlog.record(problem)
     return problem

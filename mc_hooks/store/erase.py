@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable
 
+from mc_hooks.base import words
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation
 from mc_hooks.store import memories, observations
-from mc_hooks.store.connection import Database, column
+from mc_hooks.store.connection import BUSY_SECONDS, Database, column
+from mc_hooks.store.projects import FAMILY
 from mc_hooks.store.rows import EACH, each
 
+_CANDIDATES = 200
 
-def of_session(db: Database, session: str) -> tuple[list[Observation], list[Memory]]:
-    """Its observations, and the memories that came from it alone."""
+
+def of_session(db: Database, session: str) -> list[Observation]:
+    return observations.select(db, "session = ?1 OR capsule = ?1 ORDER BY turn, seq", session)
+
+
+def only_from_session(db: Database, session: str) -> list[Memory]:
     alone = """id IN (SELECT memory FROM evidence WHERE session = ?1)
         AND NOT EXISTS (SELECT 1 FROM evidence WHERE memory = m.id AND session != ?1)"""
-    said = observations.select(db, "session = ?1 OR capsule = ?1", session)
-    return said, memories.select(db, alone, session)
+    return memories.select(db, alone, session)
 
 
 def of_project(db: Database, project: str) -> tuple[list[Observation], list[Memory]]:
@@ -22,75 +28,88 @@ def of_project(db: Database, project: str) -> tuple[list[Observation], list[Memo
     return said, memories.select(db, "project_id = ?", project)
 
 
-def repeating(db: Database, session: str, text: str) -> list[Observation]:
-    """A session's observations that hold this very text."""
-    holds = "session = ?1 AND (instr(lower(content), lower(?2)) OR instr(provenance, ?2))"
-    return observations.select(db, holds, session, text)
+def notes_of(db: Database, kind: str, id_: str) -> tuple[list[str], list[str]]:
+    """Return the capsules of a session or a project, and the origins of its entities."""
+    given = (id_ if kind == "session" else None, id_ if kind == "project" else None)
+    origins = """SELECT origin FROM mentions WHERE project = ?2
+        UNION SELECT id FROM windows WHERE session = ?1
+        UNION SELECT id FROM observations WHERE session = ?1 AND key IS NOT NULL"""
+    own = "SELECT id FROM capsules WHERE id = ? OR project = ?"
+    return column(db, own, *given), column(db, origins, *given)
 
 
-def still_holding(db: Database, text: str) -> list[str]:
-    """The ids of what was not forgotten, and has this text too."""
-    sql = """SELECT id FROM memories WHERE instr(content, ?1)
-        UNION ALL SELECT id FROM observations WHERE instr(content, ?1) LIMIT 20"""
-    return column(db, sql, text)
+def with_any_of(db: Database, terms: Iterable[str]) -> list[Memory | Observation]:
+    """Return the memories and observations that best match these words."""
+    query = " OR ".join(map(words.phrase, terms)) or '""'
+    best = f"seq IN (SELECT rowid FROM {{0}}(?) ORDER BY rank LIMIT {_CANDIDATES})"
+    return [
+        *memories.select(db, best.format("memory_text"), query),
+        *observations.select(db, best.format("observation_text"), query),
+    ]
+
+
+def sessions_with(db: Database, word: str) -> int:
+    """Count the sessions that have a word. For a very common word, any high number will do."""
+    sql = f"""SELECT max(count(DISTINCT ifnull(session, id)), count(*) / 50) FROM observations
+        WHERE seq IN (SELECT rowid FROM observation_text(?) LIMIT {_CANDIDATES})"""
+    return int(db.execute(sql, (words.phrase(word),)).fetchone()[0])
 
 
 def windows_over(db: Database, observation: Observation) -> list[str]:
-    """The windows that showed it to a model: its own, and the next, as context."""
+    """Return the windows that showed it to a model: its own, and the next, as context."""
     sql = "SELECT id FROM windows WHERE session = ?1 AND first_turn <= ?2 + ?3 AND last_turn >= ?2"
     return column(db, sql, observation.session, observation.turn, EARLIER_TURNS)
 
 
-def detach(db: Database, ids: Iterable[str]) -> None:
-    """Drop every copy of these observations' words."""
-    listed = (each(ids),)
-    db.execute(f"UPDATE evidence SET quote = NULL WHERE observation IN {EACH}", listed)
-    db.execute(f"DELETE FROM fixes WHERE observation IN {EACH}", listed)
-    db.execute(f"DELETE FROM pins WHERE id IN {EACH}", listed)
-    db.execute(f"DELETE FROM mentions WHERE origin IN {EACH}", listed)
+def add(db: Database, *, text: str | None, origin: str | None) -> None:
+    """Note a text that must leave every file, and a window or observation whose notes must go."""
+    db.execute("INSERT INTO erasures (text, origin) VALUES (?, ?)", (text, origin))
 
 
-def scrub_windows(db: Database, ids: Iterable[str]) -> None:
-    """Drop what a model wrote about these windows, except entities that a memory still names."""
-    listed = (each(ids),)
-    db.execute(f"UPDATE windows SET reply = NULL WHERE id IN {EACH}", listed)
-    db.execute(
-        f"UPDATE evidence SET quote = NULL WHERE observation IS NULL AND window IN {EACH}", listed
-    )
-    db.execute(f"DELETE FROM relationships WHERE origin IN {EACH}", listed)
-    db.execute(
-        f"""DELETE FROM mentions WHERE origin IN {EACH}
-        AND entity NOT IN (SELECT entity FROM memory_entities)""",
-        listed,
-    )
-    db.execute(f"UPDATE mentions SET context = '' WHERE origin IN {EACH}", listed)
+def is_unfinished(db: Database) -> bool:
+    return bool(db.execute("SELECT 1 FROM erasures").fetchone())
 
 
-def scrub_text(db: Database, text: str) -> None:
-    """Drop this text from the notes that hang on no observation."""
-    for table, name, blank in (
-        ("mentions", "context", ""),
-        ("relationships", "context", ""),
-        ("windows", "reply", None),
-        ("capsules", "intent", None),
-        ("capsules", "summary", None),
-    ):
-        db.execute(f"UPDATE {table} SET {name} = ? WHERE instr({name}, ?)", (blank, text))
+def unfinished(db: Database) -> tuple[list[str], set[str], int]:
+    """Return the noted texts and origins, and the mark to pass to `compact`."""
+    rows = db.execute("SELECT * FROM erasures ORDER BY seq").fetchall()
+    texts = list(dict.fromkeys(row["text"] for row in rows if row["text"]))
+    return texts, {row["origin"] for row in rows if row["origin"]}, rows[-1]["seq"] if rows else 0
 
 
-def scrub_capsules(db: Database, *, session: str | None = None, project: str | None = None) -> None:
-    sql = "UPDATE capsules SET intent = NULL, summary = NULL WHERE id = ? OR project = ?"
-    db.execute(sql, (session, project))
-    for table in ("mentions", "relationships"):
-        db.execute(
-            f"""DELETE FROM {table}
-            WHERE project = ? OR origin IN (SELECT id FROM windows WHERE session = ?)""",
-            (project, session),
-        )
+def set_cutoff(db: Database, kind: str, id_: str, ts: int, *, finished: bool) -> None:
+    db.execute("REPLACE INTO cutoffs VALUES (?, ?, ?, ?)", (kind, id_, ts, finished))
 
 
-def compact(db: Database) -> None:
-    """Deleted text lingers in index segments, free pages and the WAL, until this is done."""
+def unfinished_cutoffs(db: Database) -> list[tuple[str, str, int]]:
+    return db.execute("SELECT kind, id, ts FROM cutoffs WHERE NOT finished").fetchall()
+
+
+def cutoff(db: Database, session: str, project: str | None) -> int:
+    """Return the time up to which the user has forgotten this session or its project."""
+    sql = f"""SELECT ifnull(max(ts), -1) FROM cutoffs
+        WHERE kind = 'session' AND id = :session OR kind = 'project' AND id IN {FAMILY}"""
+    return int(db.execute(sql, {"session": session, "project": project}).fetchone()[0])
+
+
+def entity_notes(db: Database) -> list[tuple[str, str, str]]:
+    """Return the origin, entity and context of each mention and relationship."""
+    sql = """SELECT origin, entity, context FROM mentions
+        UNION SELECT origin, source, context FROM relationships"""
+    return db.execute(sql).fetchall()
+
+
+def kept_replies(db: Database) -> list[tuple[str, str]]:
+    return db.execute("SELECT id, reply FROM windows WHERE reply NOT NULL").fetchall()
+
+
+def drop_replies(db: Database, windows: Iterable[str]) -> None:
+    db.execute(f"UPDATE windows SET reply = NULL WHERE id IN {EACH}", (each(windows),))
+
+
+def compact(db: Database, mark: int) -> None:
+    """Get deleted text out of index segments, free pages and the WAL, and tick off its erasures."""
+    db.execute("UPDATE erasures SET text = NULL, origin = NULL WHERE seq <= ?", (mark,))
     for index in ("observation_text", "memory_text"):
         # With a single segment, `optimize` does nothing, and its delete markers keep their terms.
         db.execute(f"INSERT INTO {index} (rowid, text) VALUES (-1, 'x')")
@@ -98,8 +117,20 @@ def compact(db: Database) -> None:
         db.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
     db.execute("PRAGMA temp_store = FILE")  # VACUUM makes a whole copy.
     db.execute("VACUUM")
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        raise Problem(
-            "It is forgotten, but another program is reading memory.db, so old bytes remain in the "
-            "file. Close that program and run the same command again."
-        )
+    _empty_wal(db)
+    db.execute("DELETE FROM erasures WHERE seq <= ?", (mark,))
+
+
+def _empty_wal(db: Database) -> None:
+    db.execute("PRAGMA busy_timeout = 500")  # Writers wait for as long as a checkpoint does.
+    try:
+        for _ in range(6):
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                return
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+    raise Problem(
+        "It is forgotten, but another program is reading memory.db, so old bytes remain in the "
+        "file. They go with the first mc-hooks command after you close that program."
+    )

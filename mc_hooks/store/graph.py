@@ -1,11 +1,11 @@
 """Entities and their relationships. Call the writers in a transaction."""
 
 import sqlite3
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mc_hooks.base.records import Json, fold
 from mc_hooks.store.connection import Database, column
+from mc_hooks.store.rows import insert
 from mc_hooks.store.visibility import EVERYTHING, View
 
 _SEEN = "(:everything OR project IS NULL OR project = :project)"
@@ -44,49 +44,52 @@ def aliases_of(db: Database, key: str) -> list[str]:
     return column(db, "SELECT alias FROM aliases WHERE entity = ?", key)
 
 
-def add(db: Database, extraction: Json, *, origin: str, project: str | None, ts: int) -> None:
-    """An extraction's entities and relationships. One origin counts as one mention."""
-
-    def mention(name: str, type_: str = "unknown", context: str = "") -> str:
-        key = key_of(db, name)
-        db.execute(
-            """INSERT INTO mentions VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-            SET type = excluded.type, context = excluded.context
-            WHERE type = 'unknown' AND excluded.type != 'unknown'""",
-            (key, origin, name, type_, context, project, ts),
-        )
-        return key
-
-    for entity in extraction.get("entities", []):
-        mention(entity["name"], entity.get("entity_type", "unknown"), entity.get("context", ""))
-    for link in extraction.get("relationships", []):
-        ends = mention(link["source"]), mention(link["target"])
-        type_, context = link.get("relationship_type", "related_to"), link.get("context", "")
-        if ends[0] != ends[1]:
-            sql = "INSERT OR IGNORE INTO relationships VALUES (?, ?, ?, ?, ?, ?)"
-            db.execute(sql, (*ends, type_, origin, context, project))
+def of_origin(db: Database, origin: str) -> Json:
+    """Return the mentions and relationships that came from one window or observation."""
+    queries = {
+        "mentions": "SELECT entity, name, type, context FROM mentions",
+        "relationships": "SELECT source, target, type, context FROM relationships",
+    }
+    return {
+        name: [
+            dict(row) for row in db.execute(f"{sql} WHERE origin = ? ORDER BY 1, 2, 3", (origin,))
+        ]
+        for name, sql in queries.items()
+    }
 
 
-def link(db: Database, memory: str, names: Iterable[str]) -> None:
-    rows = [(key_of(db, name), memory) for name in names]
-    db.executemany("INSERT OR IGNORE INTO memory_entities VALUES (?, ?)", rows)
+def save(db: Database, origin: str, data: Json, words: Json) -> None:
+    """Put these mentions and relationships in place of the origin's."""
+    shared = {"origin": origin, "project": data["project"]}
+    for table in ("mentions", "relationships"):
+        db.execute(f"DELETE FROM {table} WHERE origin = ?", (origin,))
+    for mention in words.get("mentions", []):
+        own = {"entity": key_of(db, mention["entity"]), "ts": data.get("mentioned", 0)}
+        insert(db, "mentions", mention | shared | own)
+    for link in words.get("relationships", []):
+        ends = {end: key_of(db, link[end]) for end in ("source", "target")}
+        if ends["source"] != ends["target"]:
+            insert(db, "relationships", link | shared | ends)
+
+
+def is_named_by_a_memory(db: Database, key: str) -> bool:
+    return bool(column(db, "SELECT memory FROM memory_entities WHERE entity = ? LIMIT 1", key))
 
 
 def of_memory(db: Database, memory: str) -> list[str]:
     return column(db, "SELECT entity FROM memory_entities WHERE memory = ?", memory)
 
 
-def withdraw(db: Database, origin: str) -> None:
-    db.execute("DELETE FROM mentions WHERE origin = ?", (origin,))
-    db.execute("DELETE FROM relationships WHERE origin = ?", (origin,))
+def set_aliases(db: Database, kept_as: dict[str, str]) -> None:
+    """Make each of these names another name of its entity, also in what is stored."""
+    before = dict(db.execute("SELECT * FROM aliases").fetchall())
+    db.execute("DELETE FROM aliases")
+    db.executemany("INSERT INTO aliases VALUES (?, ?)", kept_as.items())
+    for gone, kept in kept_as.items() - before.items():
+        _rename(db, gone, kept)
 
 
-def merge(db: Database, gone: str, kept: str) -> None:
-    """Make two keys one entity, also for later mentions."""
-    if gone == kept:
-        return
-    db.execute("UPDATE aliases SET entity = ? WHERE entity = ?", (kept, gone))
-    db.execute("REPLACE INTO aliases VALUES (?, ?)", (gone, kept))
+def _rename(db: Database, gone: str, kept: str) -> None:
     for table, name in (
         ("mentions", "entity"),
         ("memory_entities", "entity"),

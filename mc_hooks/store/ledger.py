@@ -1,7 +1,5 @@
 """Spend, counts, and records on their way to the daily log."""
 
-import json
-
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json
 from mc_hooks.store import state
@@ -61,15 +59,3 @@ def count_skipped(db: Database, more: int = 0) -> int:
     if more:
         state.put(db, "skipped", str(total))
     return total
-
-
-def post(db: Database, record: Json) -> None:
-    db.execute("INSERT INTO outbox (record) VALUES (?)", (json.dumps(record),))
-
-
-def outbox(db: Database) -> dict[int, Json]:
-    return {seq: json.loads(record) for seq, record in db.execute("SELECT * FROM outbox")}
-
-
-def delivered(db: Database, last: int) -> None:
-    db.execute("DELETE FROM outbox WHERE seq <= ?", (last,))

@@ -1,28 +1,35 @@
-"""Memories, their evidence, and which of two rival statements is current.
-
-Nothing is overwritten: a memory's status follows from event times, so the order in which
-statements arrive makes no difference. Call the writers in a transaction.
-"""
+"""The tables that memories are read from. Only `memory.apply` writes them."""
 
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from mc_hooks.base.records import REDACTED, SCOPES, Evidence, Memory, fingerprint
+from mc_hooks.base.records import Evidence, Memory, fingerprint
 from mc_hooks.store import recall
 from mc_hooks.store.connection import Database, column
-from mc_hooks.store.rows import insert, values_of
+from mc_hooks.store.rows import EACH, each, insert, values_of
 
 COLUMNS = "m.*, (SELECT name FROM projects WHERE id = m.project_id) AS project"
-_REFERENCES = (
-    ("evidence", "memory"),
-    ("rivals", "claimant"),
-    ("rivals", "other"),
-    ("fixes", "memory"),
-    ("memory_entities", "memory"),
-    ("unreconciled", "memory"),
-    ("pins", "id"),
-)
+_DETAILS = {
+    "evidence": "memory",
+    "rivals": "claimant",
+    "fixes": "memory",
+    "memory_entities": "memory",
+}
+
+
+@dataclass(slots=True)
+class Entry:
+    """One wording of a memory, with its rows in the other tables."""
+
+    memory: Memory
+    fingerprint: str
+    evidence: list[Evidence]
+    claims: set[str] = field(default_factory=set)
+    """The memories that it was said to replace."""
+    entities: set[str] = field(default_factory=set)
+    fixes: dict[str, str] = field(default_factory=dict)
+    """The observation of each error that it fixes, by the error's signature."""
 
 
 def from_row(row: sqlite3.Row) -> Memory:
@@ -40,101 +47,34 @@ def get(db: Database, id_: str) -> Memory | None:
     return next(iter(select(db, "id = ?", id_)), None)
 
 
+def main_id(db: Database, id_: str) -> str:
+    """Return the id of the memory that this one was merged into, or is an earlier wording of."""
+    return next(iter(column(db, "SELECT memory FROM memory_ids WHERE id = ?", id_)), id_)
+
+
+def all_ids(db: Database, id_: str) -> set[str]:
+    """Return every id that this memory or one of its wordings has had."""
+    sql = """SELECT id FROM memory_ids
+        WHERE memory = ifnull((SELECT memory FROM memory_ids WHERE id = ?1), ?1)"""
+    return {id_, *column(db, sql, id_)}
+
+
+def wordings(db: Database, id_: str) -> list[Memory]:
+    """Return the memory, and then what it said before it was edited."""
+    return select(db, f"id IN {EACH} ORDER BY wording_of, ts", each(all_ids(db, id_)))
+
+
 def saying(db: Database, content: str) -> list[Memory]:
-    """The memories with this text in any scope, forgotten ones included."""
-    return select(db, "fingerprint = ?", fingerprint(content))
+    """Return the memories with this text in any scope, forgotten ones included."""
+    return with_fingerprint(db, fingerprint(content))
 
 
-def twin(db: Database, memory: Memory) -> Memory | None:
-    """Another living memory with the same text in the same scope."""
-    same = """fingerprint = ? AND id != ? AND status != 'forgotten'
-        AND +project_id IS ? AND branch IS ?"""
-    given = fingerprint(memory.content), memory.id, memory.project_id, memory.branch
-    return next(iter(select(db, same, *given)), None)
+def with_fingerprint(db: Database, fingerprint_: str) -> list[Memory]:
+    return select(db, "fingerprint = ?", fingerprint_)
 
 
-def add(db: Database, memory: Memory, evidence: Evidence) -> Memory:
-    """Store a statement. A repeat adds evidence to the memory that is there."""
-    if existing := twin(db, memory):
-        return confirm(db, existing, evidence, memory)
-    create(db, memory)
-    return confirm(db, memory, evidence)
-
-
-def create(db: Database, memory: Memory, known_fingerprint: str | None = None) -> None:
-    """The bare row and its index entry. A tombstone brings its own fingerprint."""
-    row = values_of(memory, without=("project",))
-    row["fingerprint"] = known_fingerprint or fingerprint(memory.content)
-    if insert(db, "memories", row) and memory.status != "forgotten":
-        _index(db, memory.id)
-
-
-def confirm(
-    db: Database, memory: Memory, evidence: Evidence, repeat: Memory | None = None
-) -> Memory:
-    insert(db, "evidence", {"memory": memory.id, **values_of(evidence)})
-    if repeat and evidence.verified:
-        db.execute(
-            """UPDATE memories SET importance = max(importance, ?), confidence = max(confidence, ?)
-            WHERE id = ? AND edited IS NULL""",
-            (repeat.importance, repeat.confidence, memory.id),
-        )
-    settle(db, [memory.id])
-    return get(db, memory.id) or memory
-
-
-def update(db: Database, memory: Memory) -> None:
-    """Write back what a person can change."""
-    _index(db, memory.id, remove=True)
-    db.execute(
-        """UPDATE memories SET content = :content, fingerprint = :fingerprint, category = :category,
-            importance = :importance, confidence = :confidence, edited = :edited, closed = :closed,
-            cues = :cues, guard = :guard WHERE id = :id""",
-        values_of(memory) | {"fingerprint": fingerprint(memory.content)},
-    )
-    _index(db, memory.id)
-    settle(db, [memory.id])
-
-
-def move(db: Database, memory: Memory, scope: str, project: str | None, branch: str | None) -> None:
-    """Change its scope. It takes in any memory there that says the same."""
-    memory.scope, memory.project_id, memory.branch = scope, project, branch
-    sql = "UPDATE memories SET scope = ?, project_id = ?, branch = ? WHERE id = ?"
-    db.execute(sql, (scope, project, branch, memory.id))
-    if memory.status != "forgotten" and (same := twin(db, memory)):
-        absorb(db, *((same, memory) if same.edited and not memory.edited else (memory, same)))
-    settle(db, [memory.id])
-
-
-def absorb(db: Database, kept: Memory, gone: Memory) -> None:
-    for table, name in _REFERENCES:
-        db.execute(f"UPDATE OR IGNORE {table} SET {name} = ? WHERE {name} = ?", (kept.id, gone.id))
-    db.execute("DELETE FROM rivals WHERE claimant = ?1 AND other = ?1", (kept.id,))
-    delete(db, gone.id)
-    settle(db, [kept.id])
-
-
-def delete(db: Database, id_: str) -> None:
-    """Remove it without a trace. This is for replaced results: `forget` leaves a tombstone."""
-    affected = rival_ids(db, id_)
-    _index(db, id_, remove=True)
-    for table, name in (*_REFERENCES, ("memories", "id")):
-        db.execute(f"DELETE FROM {table} WHERE {name} = ?", (id_,))
-    settle(db, affected)
-
-
-def bury(db: Database, id_: str, when: int) -> None:
-    """Leave a tombstone. It keeps its rivals, so that what it replaced stays replaced."""
-    _index(db, id_, remove=True)
-    db.execute(
-        """UPDATE memories SET status = 'forgotten', content = ?, cues = '', closed = ?
-        WHERE id = ? AND status != 'forgotten'""",
-        (REDACTED, when, id_),
-    )
-    db.execute("UPDATE evidence SET quote = NULL WHERE memory = ?", (id_,))
-    for table, name in _REFERENCES:
-        if table not in ("evidence", "rivals"):
-            db.execute(f"DELETE FROM {table} WHERE {name} = ?", (id_,))
+def fingerprint_of(db: Database, id_: str) -> str:
+    return column(db, "SELECT fingerprint FROM memories WHERE id = ?", id_)[0]
 
 
 def evidence_of(db: Database, id_: str) -> list[Evidence]:
@@ -151,83 +91,75 @@ def quoting(db: Database, observation: str) -> list[Memory]:
     return select(db, "id IN (SELECT memory FROM evidence WHERE observation = ?)", observation)
 
 
-def withdraw_evidence(db: Database, id_: str, window: str) -> None:
-    db.execute("DELETE FROM evidence WHERE memory = ? AND window = ?", (id_, window))
+def with_words_from(db: Database, origin: str) -> list[str]:
+    """Return the memories that keep a quote or an error from this observation or window."""
+    sql = """SELECT memory FROM evidence WHERE observation = ?1
+        UNION SELECT memory FROM evidence WHERE window = ?1 AND +observation IS NULL
+        UNION SELECT memory FROM fixes WHERE observation = ?1"""
+    return column(db, sql, origin)
 
 
-def add_rival(db: Database, claimant: str, other: str) -> None:
-    if claimant != other:
-        db.execute("INSERT OR IGNORE INTO rivals VALUES (?, ?)", (claimant, other))
-        settle(db, [claimant])
+def rival_pairs(db: Database, id_: str) -> list[tuple[str, str]]:
+    """Return each claimant and the memory that it claims to replace, where one is this memory."""
+    sql = "SELECT claimant, other FROM rivals WHERE claimant = ?1 OR other = ?1"
+    return [(claimant, other) for claimant, other in db.execute(sql, (id_,))]
 
 
-def inherit_rivals(db: Database, heir: str, of: str) -> None:
-    rows = db.execute("SELECT * FROM rivals WHERE claimant = ?1 OR other = ?1", (of,)).fetchall()
-    for pair in rows:
-        add_rival(db, *(heir if id_ == of else id_ for id_ in pair))
-
-
-def rival_ids(db: Database, id_: str) -> list[str]:
-    sql = """SELECT other FROM rivals WHERE claimant = ?1
-        UNION SELECT claimant FROM rivals WHERE other = ?1"""
-    return column(db, sql, id_)
+def rival_ids(db: Database, id_: str) -> set[str]:
+    return {each_ for pair in rival_pairs(db, id_) for each_ in pair} - {id_}
 
 
 def replaced_by(db: Database, id_: str) -> list[Memory]:
-    """The memories that this one retired."""
-    rivals = (get(db, rival) for rival in rival_ids(db, id_))
-    return [rival for rival in rivals if rival and rival.superseded_by == id_]
+    """Return the memories that this one superseded."""
+    return select(db, f"id IN {EACH} AND superseded_by = ?", each(rival_ids(db, id_)), id_)
 
 
-def settle(db: Database, ids: Iterable[str]) -> None:
-    """Work out again what follows from these memories' evidence and rivals."""
-    affected = set()
-    for id_ in ids:
-        db.execute(
-            """UPDATE memories SET (ts, verified, confirmations) = (
-                SELECT coalesce(max(e.ts) FILTER (WHERE e.verified), max(e.ts), memories.ts),
-                    total(e.verified) > 0 OR memories.edited IS NOT NULL, max(1, total(e.verified))
-                FROM evidence e WHERE memory = ?1) WHERE id = ?1""",
-            (id_,),
+def branches(db: Database) -> list[tuple[str, str]]:
+    """Return each project and branch that has memories of its own."""
+    sql = """SELECT DISTINCT project_id, branch FROM memories
+        WHERE branch IS NOT NULL AND status != 'forgotten'"""
+    return db.execute(sql).fetchall()
+
+
+def of_branch(db: Database, project: str, branch: str) -> list[Memory]:
+    own = "project_id = ? AND branch = ? AND wording_of IS NULL AND +status != 'forgotten'"
+    return select(db, own, project, branch)
+
+
+def of_joined_projects(db: Database) -> list[str]:
+    """Return the memories whose project has become part of another."""
+    sql = """SELECT id FROM memories
+        WHERE project_id IN (SELECT id FROM projects WHERE id != canonical)"""
+    return column(db, sql)
+
+
+def save(db: Database, main: str, ids: set[str], entries: list[Entry]) -> None:
+    """Put these entries in place of whatever the tables hold under a memory's ids."""
+    ids = ids | {entry.memory.id for entry in entries}
+    listed = (each(ids),)
+    rows = db.execute(f"SELECT * FROM memories WHERE id IN {EACH}", listed)
+    before = {row["id"]: row for row in rows}
+    for id_, row in before.items():
+        _index(db, row, remove=True)
+        for table, name in (*_DETAILS.items(), ("memories", "id")):
+            db.execute(f"DELETE FROM {table} WHERE {name} = ?", (id_,))
+    if len(ids) > 1:
+        db.executemany("REPLACE INTO memory_ids VALUES (?, ?)", [(id_, main) for id_ in ids])
+        db.execute(f"UPDATE OR REPLACE rivals SET other = ? WHERE other IN {EACH}", (main, *listed))
+        db.executemany(
+            "UPDATE OR REPLACE unreconciled SET memory = ? WHERE memory = ?",
+            [(main, id_) for id_ in before],
         )
-        affected |= {id_, *rival_ids(db, id_)}
-    for memory in filter(None, (get(db, id_) for id_ in affected)):
-        if memory.status != "forgotten":
-            successor = _successor(db, memory)
-            done = memory.closed is not None and memory.closed >= memory.ts
-            status = "superseded" if successor else "done" if done else "current"
-            sql = "UPDATE memories SET status = ?, superseded_by = ? WHERE id = ?"
-            db.execute(sql, (status, successor, memory.id))
+    unused = db.execute("SELECT ifnull(max(seq), 0) FROM memories").fetchone()[0]
+    unused = max([unused, *(row["seq"] for row in before.values())])
+    for number, entry in enumerate(entries, unused + 1):
+        id_ = entry.memory.id
+        _insert(db, entry, before[id_]["seq"] if id_ in before else number)
 
 
-def _successor(db: Database, memory: Memory) -> str | None:
-    claimants = column(db, "SELECT claimant FROM rivals WHERE other = ?", memory.id)
-    claimed = column(db, "SELECT other FROM rivals WHERE claimant = ?", memory.id)
-    later = []
-    for rival in filter(None, (get(db, id_) for id_ in {*claimants, *claimed})):
-        claims = rival.id in claimants
-        wins_tie = claims and (rival.id not in claimed or rival.id > memory.id)
-        same_scope = (rival.project_id, rival.branch) == (memory.project_id, memory.branch)
-        # A narrower statement is an exception: it hides the wider one only where it applies.
-        wider = SCOPES.index(rival.scope) < SCOPES.index(memory.scope)
-        covers = same_scope or (claims and wider and rival.project_id in (None, memory.project_id))
-        if rival.verified and covers and (rival.ts, wins_tie) > (memory.ts, False):
-            later.append((rival.ts, rival.id))
-    return min(later)[1] if later else None
-
-
-def _index(db: Database, id_: str, *, remove: bool = False) -> None:
-    sql = "SELECT seq, content, cues FROM memories WHERE id = ? AND status != 'forgotten'"
-    for row in db.execute(sql, (id_,)).fetchall():
-        db.execute(
-            "INSERT INTO memory_text (memory_text, rowid, text) VALUES (?, ?, ?)",
-            ("delete" if remove else None, row["seq"], recall.searchable(row)),
-        )
-
-
-def add_fix(db: Database, id_: str, observation: str, signatures: Iterable[str]) -> None:
-    rows = [(signature, id_, observation) for signature in signatures]
-    db.executemany("INSERT OR IGNORE INTO fixes VALUES (?, ?, ?)", rows)
+def set_status(db: Database, id_: str, status: str, superseded_by: str | None) -> None:
+    sql = "UPDATE memories SET status = ?, superseded_by = ? WHERE id = ?"
+    db.execute(sql, (status, superseded_by, id_))
 
 
 def mark_unreconciled(db: Database, ids: Iterable[str], *, settled: bool = False) -> None:
@@ -243,12 +175,24 @@ def unreconciled(db: Database) -> list[Memory]:
     return select(db, "id IN (SELECT memory FROM unreconciled) ORDER BY project_id, ts")
 
 
-def branches(db: Database) -> list[tuple[str, str]]:
-    """Each project and branch that has memories of its own."""
-    return db.execute(
-        "SELECT DISTINCT project_id, branch FROM memories WHERE branch IS NOT NULL"
-    ).fetchall()
+def _insert(db: Database, entry: Entry, seq: int) -> None:
+    id_ = entry.memory.id
+    row = values_of(entry.memory, without=("project",))
+    insert(db, "memories", row | {"seq": seq, "fingerprint": entry.fingerprint})
+    _index(db, db.execute("SELECT * FROM memories WHERE seq = ?", (seq,)).fetchone())
+    for evidence in entry.evidence:
+        insert(db, "evidence", {"memory": id_, **values_of(evidence)})
+    for other in entry.claims:
+        db.execute("INSERT INTO rivals VALUES (?, ?)", (id_, other))
+    for entity in entry.entities:
+        db.execute("INSERT INTO memory_entities VALUES (?, ?)", (entity, id_))
+    for signature, observation in entry.fixes.items():
+        db.execute("INSERT INTO fixes VALUES (?, ?, ?)", (signature, id_, observation))
 
 
-def of_branch(db: Database, project: str, branch: str) -> list[Memory]:
-    return select(db, "project_id = ? AND branch = ?", project, branch)
+def _index(db: Database, row: sqlite3.Row, *, remove: bool = False) -> None:
+    if row["status"] != "forgotten":
+        db.execute(
+            "INSERT INTO memory_text (memory_text, rowid, text) VALUES (?, ?, ?)",
+            ("delete" if remove else None, row["seq"], recall.searchable(row)),
+        )

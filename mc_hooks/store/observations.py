@@ -8,6 +8,7 @@ import orjson
 
 from mc_hooks.base import words
 from mc_hooks.base.records import REDACTED, TRANSCRIPT, Json, Observation, fold
+from mc_hooks.store import changes
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import EACH, each
 
@@ -20,7 +21,11 @@ _INSERT = (
 def add(db: Database, *observations: Observation) -> list[Observation]:
     """Store and index those whose ids are new, and return them. Call it in a transaction."""
     added = []
+    forgotten = {c.subject for c in changes.about(db, (o.id for o in observations), "redacted")}
     for o in observations:
+        if o.id in forgotten:  # On another device, before it got here.
+            o.redacted, o.content, o.key, o.labels = True, REDACTED, None, {}
+            o.provenance = _redacted_provenance(o)
         row = (
             o.id, o.kind, o.content, o.ts, o.source, _dump(o.provenance),
             o.session, o.repo, o.agent, o.user, o.task, o.capsule,
@@ -60,12 +65,11 @@ def redact(db: Database, observation: Observation) -> None:
     db.executemany(
         "DELETE FROM labels WHERE (value, ts, observation, name) = (?, ?, ?, ?)", _label_rows(o)
     )
-    names = ("file", "uuid") if o.source == TRANSCRIPT else ()
     db.execute(
         """UPDATE observations
         SET redacted = 1, content = ?, provenance = ?, labels = '{}', key = NULL
         WHERE seq = ?""",
-        (REDACTED, _dump({k: v for k, v in o.provenance.items() if k in names}), o.seq),
+        (REDACTED, _dump(_redacted_provenance(o)), o.seq),
     )
 
 
@@ -97,6 +101,11 @@ def searchable(o: Observation) -> str:
     if o.source == TRANSCRIPT and "speaker" in o.provenance:
         return words.searchable(f"{o.provenance['speaker']} {o.content}")
     return words.searchable(" ".join([o.content, *sorted(o.labels.values())]))
+
+
+def _redacted_provenance(o: Observation) -> Json:
+    names = ("file", "uuid") if o.source == TRANSCRIPT else ()
+    return {name: value for name, value in o.provenance.items() if name in names}
 
 
 def _label_rows(o: Observation) -> list[tuple[str, int, int, str]]:

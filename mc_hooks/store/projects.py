@@ -59,17 +59,21 @@ def register_named(db: Database, name: str) -> str:
 
 
 def merge(db: Database, one: str, other: str) -> str:
-    """Make two projects one. Every machine picks the same survivor."""
-    from mc_hooks.store import memories
+    """Make two projects one. Their memories follow when the change is applied."""
+    from mc_hooks.store import changes  # It would slow the hooks.
 
-    kept, gone = sorted((one, other))
+    if canonical(db, one) != canonical(db, other):
+        changes.append(db, [changes.new(db, "joined", other, {"into": one})])
+    return join(db, one, other)
+
+
+def join(db: Database, one: str, other: str) -> str:
+    """Return the id that stays. Every machine picks the same one."""
+    kept, gone = sorted(canonical(db, each) or each for each in (one, other))
     if kept != gone:
         db.execute("UPDATE projects SET canonical = ? WHERE canonical = ?", (kept, gone))
         for table in ("project_keys", "capsules", "mentions", "relationships"):
             db.execute(f"UPDATE {table} SET project = ? WHERE project = ?", (kept, gone))
-        for id_ in column(db, "SELECT id FROM memories WHERE project_id = ?", gone):
-            if memory := memories.get(db, id_):
-                memories.move(db, memory, memory.scope, kept, memory.branch)
     return kept
 
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from mc_hooks.store.connection import Database, column
-from mc_hooks.store.rows import insert, values_of
+from mc_hooks.store.rows import EACH, each, insert, values_of
 
 
 @dataclass(slots=True)
@@ -50,3 +50,10 @@ def sessions_in(db: Database, path: str) -> list[str]:
     sql = "SELECT DISTINCT capsule FROM capsule_files WHERE path = ? OR path BETWEEN ? AND ?"
     below = os.path.join(path, "")
     return column(db, sql, path, below, below + "\U0010ffff")
+
+
+def files_of(db: Database, sessions: list[str]) -> list[str]:
+    """Return the files that hold one of these sessions and no other."""
+    sql = f"""SELECT path FROM capsule_files WHERE path IN (
+        SELECT path FROM capsule_files WHERE capsule IN {EACH}) GROUP BY path HAVING count(*) = 1"""
+    return column(db, sql, each(sessions))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from mc_hooks.base.records import Json, Memory, Observation
-from mc_hooks.store import memories, observations
-from mc_hooks.store.connection import Database, connect
-from mc_hooks.store.database import MIGRATIONS, migrate
+from mc_hooks.base.records import Json, Observation
+from mc_hooks.store import observations
+from mc_hooks.store.connection import Database, column
+from mc_hooks.store.database import empty_database
 
 # The columns that travel. An export's format is these names, so a change needs a new version.
 COLUMNS = {
@@ -17,7 +17,7 @@ COLUMNS = {
     " labels role branch turn redacted",
     "windows": "id session first_turn first_offset last_turn last_offset chars ts state extractor",
     "memories": "id category content fingerprint scope project_id branch importance confidence ts"
-    " status verified confirmations edited closed cues",
+    " status verified confirmations edited closed cues commands paths guard wording_of retired",
     "evidence": "memory ts extractor verified observation quote speaker session window",
     "rivals": "claimant other",
     "fixes": "signature memory observation",
@@ -26,14 +26,24 @@ COLUMNS = {
     "mentions": "entity origin name type context project ts",
     "relationships": "source target type origin context project",
     "memory_entities": "entity memory",
+    "changes": "id kind subject ts clock device author data words",
 }
 _VIEWS = {
+    "changes": "(SELECT * FROM changes WHERE kind != 'extracted')",
     # A path says which project it is only where there is no remote to say so.
     "project_keys": """(SELECT * FROM project_keys WHERE key NOT LIKE 'dir:%'
         OR project NOT IN (SELECT project FROM project_keys WHERE key LIKE 'remote:%'))""",
     # One that waits to be extracted again has been paid for.
     "windows": """(SELECT id, session, first_turn, first_offset, last_turn, last_offset, chars, ts,
         iif(again AND state = 'pending', 'done', state) AS state, extractor FROM windows)""",
+}
+_SUBJECTS = {
+    "redacted": "SELECT id FROM observations WHERE redacted",
+    "described": "SELECT id FROM capsules",
+    "mentioned": "SELECT origin AS id FROM mentions UNION SELECT origin FROM relationships",
+    "stated": "SELECT id FROM memories WHERE wording_of IS NULL ORDER BY seq",
+    "pinned": "SELECT id FROM pins WHERE id NOT IN (SELECT subject FROM memories JOIN changes"
+    " ON subject = memories.id)",
 }
 
 
@@ -50,26 +60,36 @@ def snapshot(db: Database) -> Iterator[None]:
 @contextmanager
 def staging() -> Iterator[Database]:
     """An empty store in a nameless file. Nobody searches it, so it indexes no text."""
-    with closing(connect("")) as db:
-        migrate(db, MIGRATIONS)
+    with closing(empty_database()) as db:
         for index in ("observation_text", "memory_text"):
             db.executescript(f"DROP TABLE {index}; CREATE TABLE {index} ({index}, rowid, text)")
         yield db
 
 
-def shape(db: Database, table: str) -> dict[str, tuple[str, bool]]:
-    """The type of each column that travels, and whether it must have a value."""
-    return {
-        column["name"]: (column["type"], bool(column["notnull"] or column["pk"]))
-        for column in db.execute(f"PRAGMA table_info({table})")
-        if column["name"] in COLUMNS[table].split()
-    }
+def fields(db: Database, table: str) -> str:
+    """Return the columns that travel, with `?` after those that need no value."""
+    return " ".join(
+        each["name"] + ("" if each["pk"] or (each["notnull"] and not each["dflt_value"]) else "?")
+        for each in db.execute(f"PRAGMA table_info({table})")
+        if each["name"] in COLUMNS[table].split()
+    )
+
+
+def unlogged(db: Database, kind: str) -> list[str]:
+    """Return the subjects whose rows lack the change of this kind that would explain them."""
+    sql = f"""SELECT DISTINCT id FROM ({_SUBJECTS[kind]}) x
+        WHERE NOT EXISTS (SELECT 1 FROM changes WHERE subject = x.id AND kind = ?)"""
+    return column(db, sql, kind)
+
+
+def unlogged_aliases(db: Database) -> list[Json]:
+    return [] if has(db, "changes", kind="aliased") else list(rows(db, "aliases"))
 
 
 def rows(db: Database, table: str, **equal: object) -> Iterator[Json]:
-    order = "ORDER BY seq" if table == "observations" else ""
+    order = {"observations": "seq", "changes": "seq", "evidence": "memory, ts"}.get(table)
     sql = f"""SELECT {", ".join(COLUMNS[table].split())} FROM {_VIEWS.get(table, table)}
-        WHERE {_matching(equal)} {order}"""
+        WHERE {_matching(equal)} {f"ORDER BY {order}" if order else ""}"""
     return map(dict, db.execute(sql, equal))
 
 
@@ -108,12 +128,6 @@ def said(db: Database, session: str | None) -> Iterator[Observation]:
     return map(observations.from_row, found)
 
 
-def saying(db: Database, tombstone: Json) -> list[Memory]:
-    """The living memories with its id or its text."""
-    same = "(id = ? OR fingerprint = ?) AND status != 'forgotten'"
-    return memories.select(db, same, tombstone["id"], tombstone["fingerprint"])
-
-
 def messages(db: Database, session: str) -> dict[str, tuple[int, int]]:
     """The turn and length of each of a session's messages, by id."""
     sql = """SELECT id, turn, length(content) FROM observations
@@ -121,17 +135,15 @@ def messages(db: Database, session: str) -> dict[str, tuple[int, int]]:
     return {id_: (turn, size) for id_, turn, size in db.execute(sql, (session,))}
 
 
-def twins(db: Database) -> list[list[str]]:
-    """The ids of living memories that say the same in the same scope."""
-    sql = """SELECT group_concat(id) FROM memories WHERE status != 'forgotten'
-        GROUP BY fingerprint, project_id, branch HAVING count(*) > 1"""
-    return [ids.split(",") for (ids,) in db.execute(sql)]
-
-
-def counts(db: Database) -> dict[str, int]:
-    sql = """SELECT (SELECT count(*) FROM observations) AS observations,
-        (SELECT count(*) FROM memories) AS memories"""
-    return dict(db.execute(sql).fetchone())
+def counts(db: Database, among: Json | None = None) -> Json:
+    """Count the rows. With `among`, only rows from before that count can count as forgotten."""
+    sql = """SELECT (SELECT ifnull(max(seq), 0) FROM observations) AS observations,
+        (SELECT count(*) FROM memories) AS memories,
+        (SELECT ifnull(max(seq), 0) FROM memories) AS last,
+        (SELECT count(*) FROM observations WHERE redacted AND seq <= :observations)
+        + (SELECT count(*) FROM memories WHERE status = 'forgotten' AND seq <= :last)
+        AS forgotten"""
+    return dict(db.execute(sql, among or {"observations": 1 << 62, "last": 1 << 62}).fetchone())
 
 
 def _matching(equal: Json) -> str:

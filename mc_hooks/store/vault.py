@@ -3,12 +3,14 @@
 They hold no memory's text, except in titles and summaries. Call the writers in a transaction.
 """
 
+import os
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
+from mc_hooks.base.changes import Kind
 from mc_hooks.base.records import Memory, fold
-from mc_hooks.store import memories
+from mc_hooks.store import changes, memories, state
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
 
@@ -18,9 +20,8 @@ PAGE_LINES = 100
 Need = Literal["naming", "writing"]
 
 # The wording that an edit replaced was a mistake, not history.
-_SHOWN = """m.verified AND m.status != 'forgotten' AND NOT (m.status = 'superseded'
-    AND EXISTS (SELECT 1 FROM memories WHERE id = m.superseded_by AND edited IS NOT NULL)
-    AND NOT EXISTS (SELECT 1 FROM evidence WHERE memory = m.id AND window IS NOT NULL))"""
+_SHOWN = "m.verified AND m.status != 'forgotten' AND m.wording_of IS NULL"
+_CURSOR = "vault cursor"
 _NOTE = "n.id, n.kind, n.subject, n.folder, n.page, n.name, n.title, n.tag"
 _STALE = "UPDATE vault_notes SET needs = 'naming' WHERE"
 
@@ -62,8 +63,9 @@ class Reflection:
 
 
 def is_behind(db: Database, root: str) -> bool:
-    sql = """SELECT EXISTS (SELECT 1 FROM vault_changes)
-        OR EXISTS (SELECT 1 FROM vault_notes WHERE needs IS NOT NULL)
+    if _cursor(db)[0] < changes.position(db):
+        return True
+    sql = """SELECT EXISTS (SELECT 1 FROM vault_notes WHERE needs IS NOT NULL)
         OR NOT EXISTS (SELECT 1 FROM vault_roots WHERE path = ? AND current AND NOT untidy)"""
     return bool(db.execute(sql, (root,)).fetchone()[0])
 
@@ -89,34 +91,71 @@ def set_untidy(db: Database, untidy: bool) -> None:
 
 
 def change_everything(db: Database) -> None:
+    """Have the whole log read again. The random part tells a run under way that it must not end."""
+    state.put(db, _CURSOR, f"0 {os.urandom(4).hex()}")
+    db.execute(f"{_STALE} 1")
+
+
+def unseen(db: Database) -> tuple[list[tuple[Kind, str]], tuple[str, int]]:
+    """Return the changes that the vault has yet to follow, and the mark to pass to `seen`."""
+    cursor, spelt = _cursor(db)
+    found, last = changes.since(db, cursor)
+    return found, (spelt, last)
+
+
+def seen(db: Database, mark: tuple[str, int]) -> None:
+    if _cursor(db)[1] == mark[0]:
+        state.put(db, _CURSOR, str(mark[1]))
+
+
+def _cursor(db: Database) -> tuple[int, str]:
+    spelt = state.get(db, _CURSOR) or "0"
+    return int(spelt.split()[0]), spelt
+
+
+def touch_origin(db: Database, origin: str, folder: str) -> None:
+    """Have the notes of the entities that an origin names, or once named, looked at again."""
+    db.execute(f"{_STALE} id IN (SELECT note FROM vault_origins WHERE origin = ?)", (origin,))
+    db.execute("DELETE FROM vault_origins WHERE origin = ?", (origin,))
+    for key in column(db, "SELECT entity FROM mentions WHERE origin = ?", origin):
+        note = _page(db, Topic("entity", key, folder), 1)
+        db.execute("INSERT INTO vault_origins VALUES (?, ?)", (origin, note))
+
+
+def touch_session(db: Database, of: str) -> None:
+    """Have the notes of a session looked at again, given its id or a window's or observation's."""
     db.execute(
-        "INSERT INTO vault_changes (kind, id) SELECT 'memory', id FROM memories ORDER BY seq"
+        f"""{_STALE} kind = 'session' AND subject IN (SELECT ?1
+        UNION SELECT session FROM windows WHERE id = ?1
+        UNION SELECT session FROM observations WHERE id = ?1)""",
+        (of,),
     )
+
+
+def said_in(db: Database, session: str) -> list[str]:
+    return column(db, "SELECT DISTINCT memory FROM evidence WHERE session = ?", session)
+
+
+def of_project(db: Database, project: str) -> list[str]:
+    sql = "SELECT id FROM memories WHERE project_id = (SELECT canonical FROM projects WHERE id = ?)"
+    return column(db, sql, project)
+
+
+def of_merged_entities(db: Database) -> tuple[list[str], list[str]]:
+    """Mark the notes of merged entities. Returns the memories and origins that name one."""
+    db.execute(f"{_STALE} kind = 'entity' AND subject IN (SELECT alias FROM aliases)")
+    merged = "entity IN (SELECT entity FROM aliases)"
+    named = column(db, f"SELECT memory FROM memory_entities WHERE {merged}")
+    return named, column(db, f"SELECT origin FROM mentions WHERE {merged}")
+
+
+def drop_summaries(db: Database, memory: str) -> None:
+    """A reflection may say a memory in other words, so its summary goes when those words do."""
     db.execute(
-        "INSERT INTO vault_changes (kind, id) SELECT DISTINCT 'entity', entity FROM mentions"
+        """UPDATE vault_reflections SET basis = NULL, summary = NULL WHERE week IN (
+        SELECT subject FROM vault_lines JOIN vault_notes ON id = note WHERE memory = ?)""",
+        (memory,),
     )
-    db.execute(
-        """INSERT INTO vault_changes (kind, id)
-        SELECT kind, subject FROM vault_notes WHERE kind IN ('session', 'entity', 'reflection')"""
-    )
-
-
-def changes(db: Database) -> tuple[list[tuple[str, str]], int]:
-    """The kind and id of each thing that changed, once, and the mark to pass to `seen`.
-
-    A memory's rivals count too, because their lines point to it.
-    """
-    last = db.execute("SELECT ifnull(max(seq), 0) FROM vault_changes").fetchone()[0]
-    sql = """SELECT kind, id FROM (
-            SELECT seq, kind, id FROM vault_changes
-            UNION ALL SELECT seq, kind, other FROM vault_changes CROSS JOIN rivals ON claimant = id
-            UNION ALL SELECT seq, kind, claimant FROM vault_changes CROSS JOIN rivals ON other = id
-        ) WHERE seq <= ? AND id IS NOT NULL GROUP BY 1, 2 ORDER BY min(seq)"""
-    return [(kind, id_) for kind, id_ in db.execute(sql, (last,))], last
-
-
-def seen(db: Database, last: int) -> None:
-    db.execute("DELETE FROM vault_changes WHERE seq <= ?", (last,))
 
 
 def shown(db: Database, id_: str | None) -> Memory | None:
@@ -125,14 +164,14 @@ def shown(db: Database, id_: str | None) -> Memory | None:
 
 
 def occasions(db: Database, memory: Memory) -> list[tuple[str | None, int]]:
-    """In which session, if any, and when it was said. An edit is no occasion."""
+    """Return when it was said, and in which session, if any. An edit is no occasion."""
     sql = """SELECT c.id, e.ts FROM evidence e LEFT JOIN capsules c ON c.id = e.session
         WHERE memory = ? AND extractor != 'edit' AND (verified OR ?) ORDER BY e.ts"""
     return [(session, ts) for session, ts in db.execute(sql, (memory.id, memory.edited))]
 
 
 def place(db: Database, memory: str, topics: list[Topic]) -> None:
-    """Make it stand under just these topics. With any, it also stays in its reflections."""
+    """List it under just these topics. If there are any, it also stays in its reflections."""
     standing = _notes(db, "id IN (SELECT note FROM vault_lines WHERE memory = ?)", memory)
     missing = dict.fromkeys(topics)
     for note in standing:
@@ -145,13 +184,6 @@ def place(db: Database, memory: str, topics: list[Topic]) -> None:
         ids.append(_page_with_room(db, topic))
         db.execute("INSERT INTO vault_lines (note, memory) VALUES (?, ?)", (ids[-1], memory))
     db.execute(f"{_STALE} id IN {EACH}", (each(ids),))
-
-
-def touch(db: Database, topic: Topic) -> None:
-    """Have a topic's notes looked at again. An entity's later pages share only its name."""
-    _page(db, topic, 1)
-    if topic.kind != "entity":
-        db.execute(f"{_STALE} (kind, subject, folder) = (?, ?, ?)", topic)
 
 
 def needing(db: Database, need: Need, limit: int = -1) -> list[Note]:
@@ -268,7 +300,6 @@ def save_reflection(
     db.executemany(
         "INSERT INTO vault_lines VALUES (?, ?, ?)", [(note, *line) for line in sections.items()]
     )
-    db.execute("INSERT INTO vault_changes (kind, id) VALUES ('reflection', ?)", (record.week,))
 
 
 def _notes(db: Database, condition: str, *parameters: object) -> list[Note]:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from mc_hooks.base.records import Json, Observation, Window
+from mc_hooks.base.records import Window
 from mc_hooks.capture import cutting
 from mc_hooks.store import observations, transfer, windows
-from mc_hooks.store.connection import Database
+from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.rows import insert
 
 _BATCH = 200
@@ -25,29 +25,19 @@ class Span(NamedTuple):
 
 def merge(db: Database, theirs: Database) -> dict[str, str]:
     """Returns the ids that their windows have here, where those differ."""
-    for capsule in transfer.rows(theirs, "capsules"):
-        if insert(db, "capsules", capsule) is None:
-            ours = transfer.row(db, "capsules", id=capsule["id"]) or capsule
-            transfer.overwrite(db, "capsules", _joined(ours, capsule))
     renamed: dict[str, str] = {}
-    for session in transfer.sessions(theirs):
-        turns = _add_session(db, theirs, session)
-        renamed |= _merge_windows(db, theirs, session, turns)
-    _add(db, transfer.said(theirs, None))
+    with transaction(db) as work:
+        for capsule in transfer.rows(theirs, "capsules"):  # Its changes fill in the rest.
+            insert(db, "capsules", {name: capsule[name] for name in ("id", "opened", "project")})
+        for session in transfer.sessions(theirs):
+            turns = _add_session(db, theirs, session)
+            renamed |= _merge_windows(db, theirs, session, turns)
+            work.let_others_write()
+        others = transfer.said(theirs, None)
+        while batch := list(islice(others, _BATCH)):
+            observations.add(db, *batch)
+            work.let_others_write()
     return renamed
-
-
-def _joined(one: Json, other: Json) -> Json:
-    last = max(one, other, key=lambda capsule: (capsule["closed"] or 0, capsule["summary"] or ""))
-    return last | {
-        name: min({one[name], other[name]} - {None}, default=None)
-        for name in ("opened", "intent", "project", "agent")
-    }
-
-
-def _add(db: Database, found: Iterator[Observation]) -> None:
-    while batch := list(islice(found, _BATCH)):
-        observations.add(db, *batch)
 
 
 def _add_session(db: Database, theirs: Database, session: str) -> dict[int, int]:
@@ -58,7 +48,9 @@ def _add_session(db: Database, theirs: Database, session: str) -> dict[int, int]
     for id_, (turn, _) in sorted(transfer.messages(theirs, session).items(), key=lambda m: m[1]):
         last += id_ not in ours
         turns[turn] = ours[id_][0] if id_ in ours else last
-    _add(db, (replace(o, turn=turns.get(o.turn or 0, 0)) for o in transfer.said(theirs, session)))
+    said = (replace(o, turn=turns.get(o.turn or 0, 0)) for o in transfer.said(theirs, session))
+    while batch := list(islice(said, _BATCH)):
+        observations.add(db, *batch)
     transfer.overwrite(db, "capsules", {"id": session, "turns": last})
     return turns
 

@@ -16,8 +16,8 @@ def refresh(db: Database) -> None:
     """Rewrite the notes that changed. A failure is logged, and the next refresh tries again."""
     try:
         if tables.is_behind(db, root()):
-            from mc_hooks.vault import sync  # It imports yaml.
+            from mc_hooks.vault import update  # It imports yaml.
 
-            sync.in_passing(db, root()).log()
+            update.in_passing(db, root()).log()
     except Exception as error:
         errorlog.record(error)

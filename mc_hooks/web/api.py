@@ -12,7 +12,7 @@ from mc_hooks.web import inputs
 
 
 def remember(request: Request, db: Database) -> Response:
-    optional = "key", "memory_type", "fields", "source", "repo", "agent"
+    optional = "key", "memory_type", "fields", "source", "repo", "agent", "replaces"
     given = inputs.json_object(request, "content", *optional)
     return JSONResponse(journal.remember(db, **given), 202)
 

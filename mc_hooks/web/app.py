@@ -13,10 +13,10 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from mc_hooks.base import errorlog
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import Damaged, Problem
+from mc_hooks.memory.opening import open_store
 from mc_hooks.sources.declared import UnknownSource
 from mc_hooks.store.connection import Database
-from mc_hooks.store.database import Damaged, open_store
 from mc_hooks.web import api, entities, health, memories, sessions, sources
 from mc_hooks.web.guard import Guard
 from mc_hooks.web.replies import refusal

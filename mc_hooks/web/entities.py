@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold
-from mc_hooks.memory import merging
+from mc_hooks.memory import entities
 from mc_hooks.sources import timelines
 from mc_hooks.store import browse, graph
 from mc_hooks.store.browse import PAGE
@@ -58,7 +58,7 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
 
 def merge(request: Request, db: Database) -> Response:
     try:
-        kept = merging.merge(
+        kept = entities.merge(
             db, inputs.query(request, "name"), inputs.form(request).get("into", "")
         )
     except Problem as problem:

@@ -107,11 +107,11 @@ def mark(request: Request, db: Database) -> Response:
 
 def ask_to_forget(request: Request, db: Database) -> Response:
     item = _find(request, db)
-    return page(request, "forget", item=item, selection=forgetting.select_id(db, item.id))
+    return page(request, "forget", item=item, selection=forgetting.select_ids(db, item.id))
 
 
 def forget(request: Request, db: Database) -> Response:
-    selection = forgetting.select_id(db, _find(request, db).id)
+    selection = forgetting.select_ids(db, _find(request, db).id)
     return page(request, "forgotten", result=forgetting.forget(db, selection))
 
 

@@ -7,12 +7,14 @@ cannot be written. Each step leaves marks for the next, so a crash anywhere is m
 import os
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 from mc_hooks.base import clock, errorlog
+from mc_hooks.base.changes import Kind
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock, next_in_line
-from mc_hooks.store import graph, state
+from mc_hooks.store import changes as log
+from mc_hooks.store import graph, memories, state
 from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.vault import Note, Topic
@@ -105,24 +107,49 @@ def _prepare(db: Database, folder: Folder) -> Exception | None:
 
 
 def _place(db: Database) -> None:
-    changed, last = tables.changes(db)
-    routes = tables.routes(db)
-    for start in range(0, len(changed) + 1, _BATCH):
-        batch = changed[start : start + _BATCH]
+    """Follow the change log: list each changed memory in its notes, and mark those notes."""
+    changed, mark = tables.unseen(db)
+    routes, ids = tables.routes(db), dict[str, None]()
+    with transaction(db) as work:
+        for kind, subject in changed:
+            ids |= dict.fromkeys(_affected_by(db, kind, subject))
+            work.let_others_write()
+    waiting = iter(ids)
+    while batch := list(islice(waiting, _BATCH)):
         # A person's regular expression may be slow, so it runs outside the transaction.
-        topics = {id_: _topics(db, id_, routes) for kind, id_ in batch if kind == "memory"}
+        topics = {id_: _topics(db, id_, routes) for id_ in batch}
         with transaction(db):
-            for kind, id_ in batch:
-                if kind == "memory":
-                    tables.place(db, id_, topics[id_])
-                else:
-                    tables.touch(db, Topic(kind, id_, FOLDERS[kind]))
-            if len(batch) < _BATCH:
-                tables.seen(db, last)
+            for id_ in batch:
+                tables.place(db, id_, topics[id_])
+    with transaction(db):
+        tables.seen(db, mark)
+
+
+def _affected_by(db: Database, kind: Kind, subject: str) -> list[str]:
+    """Mark the notes that a change alters, and return the memories that it may move."""
+    match kind:
+        case "extracted" | "pinned" | "unpinned":
+            return []
+        case "joined":
+            return tables.of_project(db, subject)
+        case "aliased":
+            named, origins = tables.of_merged_entities(db)
+            return named + [id_ for each in origins for id_ in _affected_by(db, "mentioned", each)]
+        case "mentioned" | "redacted" | "described":
+            tables.touch_origin(db, subject, FOLDERS["entity"])
+            tables.touch_session(db, subject)
+            return tables.said_in(db, subject) if kind == "described" else []
+    ids = sorted(memories.all_ids(db, subject))
+    for id_ in ids if kind in ("reworded", "retracted", "forgotten") else ():
+        tables.drop_summaries(db, id_)
+    # A rival's line points to this memory, and a retracted one leaves only its claims in the log.
+    claims = log.about(db, ids, "replaced") if kind == "retracted" else []
+    rivals = {rival for id_ in ids for rival in memories.rival_ids(db, id_)}
+    return [*ids, *sorted(rivals), *(memories.main_id(db, c.data["other"]) for c in claims)]
 
 
 def _topics(db: Database, id_: str, routes: list[routing.Route]) -> list[Topic]:
-    """It stands where it was said, and while current, also in its folder and with its entities."""
+    """Return the notes that should list this memory."""
     if not (memory := tables.shown(db, id_)):
         return []
     project = memory.project_id or ""

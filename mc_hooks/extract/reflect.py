@@ -17,7 +17,7 @@ from mc_hooks.store import memories
 from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.vault import Reflection, Topic
-from mc_hooks.vault import markdown, routing, sync
+from mc_hooks.vault import markdown, routing, update
 from mc_hooks.vault.notes import CHANGED, CRITICAL, OPEN, STABLE
 
 _SENT_LINES = 40
@@ -78,7 +78,7 @@ def reflect(run: Run, days: int, agrees: Callable[[float], bool]) -> Findings:
             elif summary is not None:  # Something in it may have been forgotten meanwhile.
                 run.stopped = "The memories changed while the model was writing."
             lines = {m.id: name for name, members in findings.sections.items() for m in members}
-            topic = Topic("reflection", record.week, sync.FOLDERS["reflection"])
+            topic = Topic("reflection", record.week, update.FOLDERS["reflection"])
             tables.save_reflection(db, topic, record, lines)
     return findings
 

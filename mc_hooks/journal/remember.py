@@ -3,17 +3,23 @@
 import uuid
 from collections.abc import Iterator
 
-from mc_hooks import copies
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import CATEGORIES, SCOPES, Evidence, Json, Memory, Observation
+from mc_hooks.base.records import (
+    CATEGORIES,
+    REMEMBERED,
+    SCOPES,
+    Evidence,
+    Json,
+    Memory,
+    Observation,
+)
 from mc_hooks.base.secrets import shorten
-from mc_hooks.extract import learn
 from mc_hooks.journal.admission import Admission
-from mc_hooks.memory import corrections
+from mc_hooks.memory import contradictions, corrections, entities, statements
 from mc_hooks.sources import declared, keys
-from mc_hooks.store import graph, observations, projects
+from mc_hooks.store import observations, projects
 from mc_hooks.store.connection import Database, transaction
 
 IMPORTANCE = 8
@@ -36,16 +42,23 @@ def remember(
     scope: str | None = None,
     session: str | None = None,
     agent: str | None = None,
+    replaces: str | None = None,
     by_user: bool = False,
 ) -> Json:
-    """It belongs to `repo`, or else to the project at `place`, or with neither to everywhere."""
+    """It belongs to `repo`, or else to the project at `place`, or with neither to everywhere.
+
+    A memory that `replaces` another takes that one's category and scope, unless it has its own.
+    """
     admission = Admission(place, session)
     content, key = admission.text(content, "content"), admission.name(key, "key")
     memory_type, agent = admission.name(memory_type, "memory type"), admission.name(agent, "agent")
     about = {"memory_type": memory_type, "fields": admission.fields(fields, "fields")}
-    category = _CATEGORY_OF.get((memory_type or "").lower(), "facts")
+    old = corrections.living(db, id_) if (id_ := admission.name(replaces, "replaces")) else None
+    category = _CATEGORY_OF.get((memory_type or (old.category if old else "")).lower(), "facts")
     if scope not in (None, *SCOPES):
         raise Problem(f"the scope must be one of {', '.join(SCOPES)}, not {scope!r}")
+    scope = scope or (old.scope if old else None)
+    repo = repo or (old.project_id if old and (by_user or not place) else None)
     scope = scope or ("global" if category == "preferences" and by_user else "project")
     kept_in = declared.memory_source(admission.name(source, "source"))
     filed_under = key or admission.text(kept_in.key, "source's key")
@@ -58,11 +71,21 @@ def remember(
         project = admission.project(db, repo)
         if place and projects.find(db, place) == project:
             observation.branch = place.branch
+        if old and old.project_id not in (None, project):
+            raise Problem(f"{old.id} belongs to another project, {old.project}")
+        observation.branch = old.branch if old and old.branch else observation.branch
         observation.repo = None if scope == "global" and by_user else project
         observations.add(db, observation)
         memory = _keep(db, observation, category, scope, by_user)
-    copies.refresh(db)
+        if old:
+            statements.replace(db, memory.id, old.id)
+    rivals = [each for each in contradictions.likely(db, memory) if not old or each.id != old.id]
     note = " ".join(_surprises(observation, memory, key, scope))
+    extras = {
+        "note": note,
+        "replaced": old and old.id,
+        "contradicts": [{"id": rival.id, "content": rival.content} for rival in rivals],
+    }
     return {
         "ok": True,
         "source": kept_in.name,
@@ -71,14 +94,14 @@ def remember(
         "memory_id": memory.id,
         "key": filed_under,
         "scope": memory.scope,
-    } | ({"note": note} if note else {})
+    } | {name: value for name, value in extras.items() if value}
 
 
 def _keep(db: Database, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
     name, entity_type = keys.entity_of(said.key or "")
     names = [] if said.key == declared.FALLBACK_KEY else [name]  # That key names nothing.
-    entities = {"entities": [{"name": each, "entity_type": entity_type} for each in names]}
-    graph.add(db, entities, origin=said.id, project=said.repo, ts=said.ts)
+    named = {"entities": [{"name": each, "entity_type": entity_type} for each in names]}
+    entities.mention(db, named, origin=said.id, project=said.repo, ts=said.ts)
     item = {
         "content": shorten(said.content, corrections.MAX_CHARS),
         "scope": "project" if scope == "global" else scope,  # With no project, this is global.
@@ -87,10 +110,10 @@ def _keep(db: Database, said: Observation, category: str, scope: str, by_user: b
         "entities": names,
     }
     evidence = Evidence(
-        said.ts, learn.REMEMBERED, observation=said.id, quote=said.content[:500],
+        said.ts, REMEMBERED, observation=said.id, quote=said.content[:500],
         speaker="user" if by_user else "assistant", session=said.session,
     )  # fmt: skip
-    memory = learn.keep(db, category, item, evidence, said.repo, said.branch)
+    memory = statements.keep(db, category, item, evidence, said.repo, said.branch)
     assert memory  # No tombstone holds back what is saved on purpose.
     return memory
 

@@ -1,49 +1,33 @@
 """The file: a header, one line for each row, and an end that counts them."""
 
-import io
 import json
-import re
 from collections.abc import Generator
 from itertools import count
-from typing import IO, Any, BinaryIO, cast
+from typing import IO
 
 from mc_hooks.base import files
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import CATEGORIES, KINDS, REDACTED, SCOPES, Json, fingerprint
-from mc_hooks.base.secrets import Masker, storable
+from mc_hooks.base.records import Json
 from mc_hooks.store import transfer
 from mc_hooks.store.connection import Database
-from mc_hooks.store.rows import insert
-from mc_hooks.transcripts import streams
+from mc_hooks.store.rows import insert, values_of
+from mc_hooks.sync.records import Checker
 
 FORMAT = "mc-hooks"
-VERSION = 1
+VERSION = 2
+"""Version 1 had no changes. The rows in either version that no change accounts for get one."""
 MAX_LINE_CHARS = 256 * 1024 * 1024
 """Capture takes lines of 32 MB, and escaping can make one six times as long."""
-MAX_NUMBER = 10**14
-"""As a time, this is within what every date function takes."""
 
 _TABLES = {
     "project": "projects", "project_key": "project_keys", "capsule": "capsules",
     "observation": "observations", "window": "windows", "memory": "memories",
     "evidence": "evidence", "rival": "rivals", "fix": "fixes", "pin": "pins", "alias": "aliases",
     "mention": "mentions", "relationship": "relationships", "memory_entity": "memory_entities",
+    "change": "changes",
 }  # fmt: skip
-_OBJECTS = ("provenance", "labels")
+_OBJECTS = ("provenance", "labels", "data", "words")
 _FLAGS = ("redacted", "verified")
-_CHOICES = {
-    "kind": KINDS,
-    "category": CATEGORIES,
-    "scope": SCOPES,
-    "status": ("current", "superseded", "done", "forgotten"),
-    "state": ("pending", "done", "unparsed"),
-}
-_RANGES = {"importance": (1, 10), "confidence": (0, 1)}
-# Masking these would break what they tie together.
-_REFERENCES = {
-    "id", "canonical", "project", "project_id", "repo", "session", "capsule", "fingerprint",
-    "memory", "observation", "window", "origin", "claimant", "other", "stamp", *_CHOICES,
-}  # fmt: skip
 _QUEUED = {"held": True, "again": False, "splits": 0, "attempts": 0, "retry_at": 0}
 
 
@@ -69,10 +53,7 @@ def is_export(path: str) -> bool:
 def read(source: IO[bytes], name: str, into: Database) -> None:
     """Check and mask every line, and put it in an empty store."""
     reader, number = _Reader(into), 1
-    head = source.read(4)
-    with io.TextIOWrapper(
-        streams.rewound(cast(BinaryIO, source), head), files.encoding_of(head), "surrogateescape"
-    ) as text:
+    with files.open_text(source, "surrogateescape") as text:
         try:
             for number in count(1):  # noqa: B007
                 if not (line := text.readline(MAX_LINE_CHARS if reader.started else 4096)):
@@ -88,8 +69,8 @@ def read(source: IO[bytes], name: str, into: Database) -> None:
 
 class _Reader:
     def __init__(self, db: Database) -> None:
-        self._db, self._mask = db, Masker()
-        self._shapes = {record: transfer.shape(db, table) for record, table in _TABLES.items()}
+        self._db, self._check = db, Checker()
+        self._fields = {record: transfer.fields(db, table) for record, table in _TABLES.items()}
         self._records = 0
         self.started = self.ended = False
 
@@ -111,46 +92,12 @@ class _Reader:
             self._records += 1
 
     def _row(self, record: str, given: Json) -> Json:
-        shape = self._shapes[record]
-        if unknown := given.keys() - shape.keys():
-            raise Problem(f"no {record} has a field {min(unknown)!r:.40}")
-        row = {name: self._value(name, given.get(name), *shape[name]) for name in shape}
-        if record == "observation" and row["redacted"]:
-            row |= {"content": REDACTED, "labels": "{}", "key": None}
-        if record == "memory":
-            if not re.fullmatch(r"[\w-]+", row["id"]):
-                raise Problem(f"{row['id']!r:.40} is no memory's id")
-            if (row["scope"] == "global") != (row["project_id"] is None):
-                raise Problem("a memory has a project_id unless its scope is global")
-            living = {"fingerprint": fingerprint(row["content"])}  # Masking may have changed it.
-            row |= {"content": REDACTED, "cues": ""} if row["status"] == "forgotten" else living
-        return row | _QUEUED if record == "window" else row
-
-    def _value(self, name: str, value: Any, type_: str, required: bool) -> Any:
-        if value is None:
-            if required:
-                raise Problem(f"{name} is missing")
-            return None
-        if name in _OBJECTS:
-            wanted = "an object of texts" if name == "labels" else "an object"
-            if isinstance(value, dict) and (
-                name != "labels" or all(isinstance(label, str) for label in value.values())
-            ):
-                return json.dumps(self._mask.json(value))
-        elif name in _FLAGS:
-            wanted = "true or false"
-            if isinstance(value, bool):
-                return value
-        elif type_ == "TEXT":
-            wanted = f"one of {', '.join(_CHOICES[name])}" if name in _CHOICES else "text"
-            if isinstance(value, str) and value in _CHOICES.get(name, [value]):
-                return storable(value) if name in _REFERENCES else self._mask.text(value)
+        if record == "change":
+            row = values_of(self._check.change(given))
         else:
-            low, high = _RANGES.get(name, (0, MAX_NUMBER))
-            wanted = f"a {'whole ' * (type_ != 'REAL')}number from {low} to {high:,}"
-            if type(value) in (int, float if type_ == "REAL" else int) and low <= value <= high:
-                return value
-        raise Problem(f"{name} must be {wanted}")
+            row = self._check.row(record, self._fields[record], given)
+        row |= {name: json.dumps(row[name]) for name in _OBJECTS if name in row}
+        return row | _QUEUED if record == "window" else row
 
 
 def _line(value: Json) -> str:
@@ -164,8 +111,10 @@ def _header(line: str) -> Json:
         header = {}
     if header.get("format") != FORMAT or type(version := header.get("version")) is not int:
         raise Problem("this is not from `mc-hooks export`. `mc-hooks extract` reads transcripts")
-    if version != VERSION:
-        raise Problem(f"this is format {version}, and this release reads {VERSION}. Upgrade it")
+    if not 1 <= version <= VERSION:
+        raise Problem(
+            f"this is format {version}, and this release reads up to {VERSION}. Upgrade it"
+        )
     return header
 
 

@@ -1,0 +1,47 @@
+"""Finding forgotten text again, in any letter case and with any punctuation."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+
+from mc_hooks.base.records import REDACTED, fold
+from mc_hooks.base.words import STOP_WORDS
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}]")
+_DISTINCT_WORDS, _DISTINCT_CHARS = 3, 16
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(fold(text))
+
+
+def content_words(text: str) -> set[str]:
+    return set(words_in(text)) - STOP_WORDS
+
+
+def is_distinct(text: str) -> bool:
+    """Return whether a text is long enough that meeting it elsewhere is no coincidence."""
+    is_long = len(text) >= _DISTINCT_CHARS or len(words_in(text)) >= _DISTINCT_WORDS
+    return is_long and text != REDACTED
+
+
+class Phrases:
+    """Any number of texts, which are looked for together in time that does not grow with them."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._wanted = {tuple(words) for text in texts if (words := words_in(text))}
+        self._lengths: defaultdict[tuple[str, ...], set[int]] = defaultdict(set)
+        for phrase in self._wanted:
+            self._lengths[phrase[:2]].add(len(phrase))
+        self._single = {phrase[0] for phrase in self._wanted if len(phrase) == 1}
+
+    def are_in(self, text: str) -> bool:
+        words = words_in(text) if self._wanted else []
+        return not self._single.isdisjoint(words) or any(
+            tuple(words[start : start + length]) in self._wanted
+            for start, opening in enumerate(pairwise(words))
+            if opening in self._lengths
+            for length in self._lengths[opening]
+        )

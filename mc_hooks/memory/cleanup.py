@@ -1,0 +1,136 @@
+"""Getting forgotten text out of the notes around the memories, and out of every file.
+
+What is left to do stays in the database until all of it is done, so any later run can finish it.
+"""
+
+import shutil
+from collections.abc import Callable
+
+from filelock import BaseFileLock
+
+from mc_hooks import copies
+from mc_hooks.base import paths
+from mc_hooks.base.locks import lock
+from mc_hooks.base.matching import Phrases, is_distinct
+from mc_hooks.base.records import CATEGORIES, Json
+from mc_hooks.memory.apply import receive
+from mc_hooks.memory.echoes import Fact
+from mc_hooks.store import capsules, dailylog, erase, graph, memories, windows
+from mc_hooks.store import changes as log
+from mc_hooks.store.connection import Database
+from mc_hooks.vault import erasure
+
+_MAX_RETOLD = 50
+"""Up to this many facts are also looked for in other words, which costs a pass for each."""
+
+Holds = Callable[[str], bool]
+
+
+def exclusive() -> BaseFileLock:
+    """Whoever forgets holds this, so that no other process finishes the work and its report."""
+    return lock("erase", reentrant=True)
+
+
+def finish(db: Database) -> list[str]:
+    """Clear what is left to clear. Returns the user's own files that still hold the text."""
+    with exclusive():
+        if not erase.is_unfinished(db):
+            return []
+        texts, origins, mark = erase.unfinished(db)
+        phrases = Phrases(filter(is_distinct, texts))
+        facts = [Fact(db, text) for text in texts] if len(texts) <= _MAX_RETOLD else []
+
+        def holds(text: str) -> bool:
+            return phrases.are_in(text) or any(fact.is_retold_in(text) for fact in facts)
+
+        _scrub_entities(db, origins, holds, facts)
+        _scrub_capsules(db, holds)
+        replies = (id_ for id_, reply in erase.kept_replies(db) if holds(reply or ""))
+        erase.drop_replies(db, [*origins, *replies])
+        later, _, last = erase.unfinished(db)
+        copies.refresh(db)
+        dailylog.rewrite(lambda entry: _scrubbed(db, entry, origins, holds))
+        files = erasure.erase(db, Phrases(texts))
+        shutil.rmtree(paths.home("backups"), ignore_errors=True)
+        # Scrubbing notes erasures of its own, but a new text is another process's to clear.
+        erase.compact(db, last if later == texts else mark)
+    return files
+
+
+def _scrub_entities(db: Database, origins: set[str], holds: Holds, facts: list[Fact]) -> None:
+    """Where the text came from, only entities that a memory still names stay, without context."""
+
+    def is_about_a_fact(entity: str, context: str) -> bool:
+        named = (fact for fact in facts if not fact.words.isdisjoint(entity.split()))
+        return any(fact.may_be_in(context or entity) for fact in named)
+
+    def is_spoilt(entity: str, context: str) -> bool:
+        return bool(context and holds(context)) or is_about_a_fact(entity, context)
+
+    spoilt = {origin for origin, *note in erase.entity_notes(db) if is_spoilt(*note)}
+    changes = []
+    for origin in origins | spoilt:
+        before = graph.of_origin(db, origin)
+        words: Json = {"mentions": [], "relationships": []}
+        for each in before["mentions"]:
+            if origin not in origins and not is_spoilt(each["entity"], each["context"]):
+                words["mentions"].append(each)
+            elif graph.is_named_by_a_memory(db, each["entity"]):
+                words["mentions"].append(each | {"context": ""})
+        kept = {each["entity"] for each in words["mentions"]} if origin not in origins else set()
+        words["relationships"] = [
+            link
+            for link in before["relationships"]
+            if {link["source"], link["target"]} <= kept
+            and not is_spoilt(link["source"], link["context"])
+        ]
+        is_window = origin in origins and windows.get(db, origin)
+        if is_window:
+            changes.append(log.new(db, "redacted", origin))
+        if is_window or words != before:
+            changes.append(log.note(db, "mentioned", origin, words=words, scrubs=True))
+    receive(db, changes)
+
+
+def _scrub_capsules(db: Database, holds: Holds) -> None:
+    changes = []
+    for id_, words in capsules.with_words(db):
+        if (kept := {name: text for name, text in words.items() if not holds(text)}) != words:
+            changes.append(log.note(db, "described", id_, words=kept, scrubs=True))
+    receive(db, changes)
+
+
+def _scrubbed(db: Database, entry: Json, origins: set[str], holds: Holds) -> Json:
+    """Return a daily log record without the text. An affected window keeps only its memories."""
+    extraction = entry.get("extraction")
+    affected = entry.get("window") in origins
+    if not isinstance(extraction, dict) or not (affected or holds(_text_in(extraction))):
+        return entry
+
+    def cleared(name: str, item: object) -> list[object]:
+        content = item.get("content") if isinstance(item, dict) else item
+        if not (affected or holds(_text_in(item))):
+            return [item]
+        same = (
+            memories.saying(db, content) if name in CATEGORIES and isinstance(content, str) else []
+        )
+        if all(memory.status == "forgotten" for memory in same):
+            return []
+        if not isinstance(item, dict):
+            return [item]
+        return [{key: value for key, value in item.items() if key not in ("quote", "entities")}]
+
+    kept = {
+        name: [each for item in value for each in cleared(name, item)]
+        if isinstance(value, list)
+        else value
+        for name, value in extraction.items()
+        if isinstance(value, list) or not (affected or holds(_text_in(value)))
+    }
+    return entry | {"extraction": kept}
+
+
+def _text_in(value: object) -> str:
+    if isinstance(value, dict | list):
+        return " ".join(map(_text_in, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,74 @@
+"""Opening the store for a command, and leaving everything that follows it up to date."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import Timeout
+
+from mc_hooks.base import errorlog
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+from mc_hooks.store import changes as log
+from mc_hooks.store import erase, state
+from mc_hooks.store.connection import Database
+from mc_hooks.store.database import copy_of, empty_database, exists, open_database
+
+
+@contextmanager
+def open_store() -> Iterator[Database]:
+    """Open `memory.db`. Work that an earlier process left half done is finished first."""
+    with open_database() as db:
+        _finish_interrupted(db)
+        try:
+            yield db
+        except sqlite3.Error:
+            raise
+        except BaseException:  # What was committed before a refusal or Ctrl-C still counts.
+            _follow(db)
+            raise
+        _follow(db)
+
+
+@contextmanager
+def scratch_store() -> Iterator[Database]:
+    """Open a private copy for a dry run, which vanishes when it is closed."""
+    if exists():
+        with open_store() as real:
+            scratch = copy_of(real)
+    else:
+        scratch = empty_database()
+    try:
+        yield scratch
+    finally:
+        scratch.close()
+
+
+def _finish_interrupted(db: Database) -> None:
+    """There is seldom anything to do, and a command that only reads should start fast."""
+    if state.get(db, "unseeded"):
+        from mc_hooks.memory import seeding
+
+        with lock("migrate"):
+            if state.get(db, "unseeded"):
+                seeding.seed(db)
+    if log.waiting(db, 1) or erase.is_unfinished(db) or erase.unfinished_cutoffs(db):
+        from mc_hooks.memory import apply, cleanup, forget
+
+        try:
+            with cleanup.exclusive().acquire(blocking=False):
+                forget.resume(db)
+                apply.catch_up(db)
+                cleanup.finish(db)
+        except Timeout:
+            pass  # Another process is at it.
+        except (Problem, OSError) as error:
+            errorlog.record_once(errorlog.explain(error))
+
+
+def _follow(db: Database) -> None:
+    if db.total_changes and not db.in_transaction:
+        from mc_hooks import copies
+
+        _finish_interrupted(db)
+        copies.refresh(db)

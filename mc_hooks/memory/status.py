@@ -1,0 +1,37 @@
+"""Which of two rival memories is current: the one that was said later, where it applies."""
+
+from collections.abc import Iterable
+
+from mc_hooks.base.records import SCOPES, Memory
+from mc_hooks.store import memories
+from mc_hooks.store.connection import Database
+
+
+def update(db: Database, ids: Iterable[str]) -> None:
+    """Work out the status of these memories again."""
+    for memory in filter(None, (memories.get(db, id_) for id_ in ids)):
+        if memory.status == "forgotten" or memory.wording_of:
+            continue
+        if successor := _successor(db, memory):
+            status = "superseded"
+        else:
+            status = "retired" if memory.retired else "done" if memory.closed else "current"
+        if (status, successor) != (memory.status, memory.superseded_by):
+            memories.set_status(db, memory.id, status, successor)
+
+
+def _successor(db: Database, memory: Memory) -> str | None:
+    pairs = memories.rival_pairs(db, memory.id)
+    later = []
+    for id_ in {id_ for pair in pairs for id_ in pair} - {memory.id}:
+        if not (rival := memories.get(db, id_)) or rival.wording_of or not rival.verified:
+            continue
+        claims = (id_, memory.id) in pairs
+        wins_tie = claims and ((memory.id, id_) not in pairs or id_ > memory.id)
+        same_scope = (rival.project_id, rival.branch) == (memory.project_id, memory.branch)
+        # A narrower statement is an exception: it hides the wider one only where it applies.
+        wider = SCOPES.index(rival.scope) < SCOPES.index(memory.scope)
+        covers = same_scope or (claims and wider and rival.project_id in (None, memory.project_id))
+        if covers and (rival.ts, wins_tie) > (memory.ts, False):
+            later.append((rival.ts, id_))
+    return min(later)[1] if later else None
