@@ -9,7 +9,7 @@ from mc_hooks.base.errors import Problem
 
 Database = sqlite3.Connection
 
-VERSION = 7
+VERSION = 12
 """The number of the last migration."""
 BUSY_SECONDS = 30
 _TURN_SECONDS = 0.8
