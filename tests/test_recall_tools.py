@@ -9,7 +9,7 @@ import pytest
 from benchmarks import replay
 from mc_hooks.recall import shell
 from tests.host import needs_claude, run_with_claude
-from tests.kit import ROOT, Chat, git, home, item, make_repo, needs, sql
+from tests.kit import ROOT, Chat, files_holding, git, home, item, make_repo, needs, sql
 
 RULE = "Commit messages start with the ticket number."
 TRAP = "Amounts in src/billing/money.py are whole cents."
@@ -73,6 +73,7 @@ def test_the_model_can_name_commands_and_paths_and_forgetting_unties_them(mc, sh
     mc("edit", mc.id_of(text), "--guard", "wombatctl apply")
     mc("forget", mc.id_of(text), "--yes")
     assert (sql("SELECT * FROM ties"), (home() / "tool-index").read_text()) == ([], "")
+    assert files_holding("wombatctl") == []
 
 
 def test_a_guard_holds_a_matching_command_once_in_a_session(mc):

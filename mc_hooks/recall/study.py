@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from mc_hooks.base import authorship
 from mc_hooks.recall import relevance, shell, ties, toolindex, vocabulary
-from mc_hooks.store import demand, recall, state
+from mc_hooks.store import changes, demand, recall, state
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.recall import Row
 
@@ -30,7 +30,10 @@ def refresh(db: Database) -> None:
 
 def _follow_memories(db: Database) -> set[str]:
     """Tie the changed memories anew, and return their projects."""
-    ids, position = demand.changed_memories(db, _cursor(db, "memories"))
+    changed, position = changes.since(db, _cursor(db, "memories"))
+    ids = list({subject for _, subject in changed})  # Those that are no memory's are passed over.
+    if any(kind in ("forgotten", "redacted") for kind, _ in changed):
+        ids += demand.tied_but_gone(db)
     if not ids and os.path.exists(toolindex.path()):
         return set()
     projects: Counter[str | None] = Counter()

@@ -28,9 +28,11 @@ def sessions_by_memory(db: Database, project: str | None) -> dict[str, int]:
     return dict(db.execute(sql, (project,)).fetchall()) if exists(db) else {}
 
 
-def changed_memories(db: Database, cursor: int) -> tuple[list[str], int]:
-    """The ids of the memories that may have changed after a cursor, and the next cursor."""
-    return column(db, "SELECT id FROM memories"), cursor
+def tied_but_gone(db: Database) -> list[str]:
+    """The memories that still have ties, although they were forgotten or deleted."""
+    sql = """SELECT DISTINCT memory FROM ties WHERE NOT EXISTS (
+        SELECT 1 FROM memories WHERE id = memory AND status != 'forgotten')"""
+    return column(db, sql)
 
 
 def set_ties(db: Database, memory: str, keys: set[int]) -> None:
