@@ -16,6 +16,7 @@ NAMES = (
     "recall",
     "rules",
     "masking",
+    "forgetting",
     "console",
 )
 

@@ -1,0 +1,89 @@
+"""Forgetting a tenth of a large store, and importing those tombstones, beside the last release."""
+
+import json
+import os
+import random
+import shutil
+import sqlite3
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.rig import Figure, seconds
+from tests import released
+
+MEMORIES = int(os.environ.get("MEMORIES", 50_000))
+PROJECTS, PER_SESSION = 10, 50
+_MC = [sys.executable, "-m", "mc_hooks"]
+
+
+def measure() -> Iterator[Figure]:
+    _write_history()
+    code = {"PYTHONPATH": str(released.unpack(Path("release").absolute()))}
+    seconds(*_MC, "extract", "history/project-0", "--yes", MC_HOOKS_HOME="filled", **code)
+    shutil.copytree("filled", "laptop")  # A second machine, which has just that project.
+    seconds(*_MC, "extract", "history", "--yes", MC_HOOKS_HOME="filled", **code)
+    before, now = _run("before", code), _run("now", {})
+    for job in before:
+        (old, old_wait), (new, wait) = before[job], now[job]
+        yield f"{job}: seconds", new, f"({old:.1f} in the release)"
+        yield f"{job}: times as fast as the release", old / new, ">= 10"
+        yield f"{job}: longest wait of a writer, seconds", wait, f"<= 2 ({old_wait:.1f})"
+    yield "Database, MB", Path("now-one/memory.db").stat().st_size / 1e6, ""
+
+
+def _run(name: str, code: dict[str, str]) -> dict[str, tuple[float, float]]:
+    one, other, laptop, export = (f"{name}-{part}" for part in ("one", "other", "laptop", "file"))
+    forget = ("forget", "--project", "./project-0", "--yes")
+    shutil.copytree("laptop", laptop)
+    seconds(*_MC, *forget, MC_HOOKS_HOME=laptop, **code)
+    seconds(*_MC, "export", export, MC_HOOKS_HOME=laptop, **code)
+    shutil.copytree("filled", one)
+    seconds(*_MC, "drain", MC_HOOKS_HOME=one, **code)  # It migrates, and moves the vault.
+    shutil.copytree(one, other)
+    forgetting = _beside_a_writer(one, code, *forget)
+    shutil.rmtree(one)
+    os.rename(other, one)
+    importing = _beside_a_writer(one, code, "import", export)
+    return {"forget --project": forgetting, "import of its tombstones": importing}
+
+
+def _beside_a_writer(home: str, code: dict[str, str], *arguments: str) -> tuple[float, float]:
+    """Return how long a command takes, and the longest that another writer waits meanwhile."""
+    waits, done = [0.0], threading.Event()
+
+    def write() -> None:
+        with closing(sqlite3.connect(f"{home}/memory.db", 600, isolation_level=None)) as db:
+            while not done.wait(0.1):
+                start = time.perf_counter()
+                db.executescript("BEGIN IMMEDIATE; COMMIT")
+                waits.append(time.perf_counter() - start)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        took = seconds(*_MC, *arguments, MC_HOOKS_HOME=home, **code)
+    finally:
+        done.set()
+        writer.join()
+    return took, max(waits)
+
+
+def _write_history() -> None:
+    dice = random.Random(1)
+    words = ["".join(dice.choices("abcdefghijklmnopqrstuvwxyz", k=3 + n % 7)) for n in range(5000)]
+    for number in range(MEMORIES // PER_SESSION):
+        folder, session = Path(f"project-{number % PROJECTS}").absolute(), str(uuid.uuid4())
+        folder.mkdir(exist_ok=True)
+        (history := Path("history", folder.name)).mkdir(parents=True, exist_ok=True)
+        where = {"type": "user", "sessionId": session, "cwd": str(folder)}
+        where["timestamp"] = "2026-01-05T10:00:00Z"
+        said = (
+            f"We decided to use {' '.join(dice.choices(words, k=8))}." for _ in range(PER_SESSION)
+        )
+        lines = (where | {"uuid": str(uuid.uuid4()), "message": {"content": text}} for text in said)
+        (history / f"{session}.jsonl").write_text("".join(json.dumps(x) + "\n" for x in lines))
