@@ -121,14 +121,16 @@ def _calls_by_prompts(
     for at, said in enumerate(recall.stems(db, list(map(recall.searchable, memories)))):
         for stem in set(said):
             having[stem].append(at)
-    calls = set()
+    calls, strongest = set(), max(memories, key=lambda row: relevance.strength(row, 1, 1))
     for session, stems in prompts:
         shared: defaultdict[int, float] = defaultdict(float)
         for stem in sorted(stems):
             for at in having.get(stem, ()):
                 shared[at] += weight_of[stem]
         asked = sum(weight_of[stem] for stem in sorted(stems))
-        ranked = sorted((relevance.strength(memories[n], w, asked), n) for n, w in shared.items())
+        least = CALLED_FOR / relevance.strength(strongest, 1, asked)  # Most share too little.
+        enough = ((n, weight) for n, weight in shared.items() if weight >= least)
+        ranked = sorted((relevance.strength(memories[n], w, asked), n) for n, w in enough)
         calls |= {(memories[n]["id"], session) for each, n in ranked[-2:] if each >= CALLED_FOR}
     return calls
 
