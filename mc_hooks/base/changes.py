@@ -29,10 +29,13 @@ Kind = Literal[
     "mentioned",  # The entities and relationships in a window or an observation.
     "aliased",  # Two entities are one.
     "described",  # A session or a capsule.
+    "named",  # A project got this name from its folder, or it was `chosen` by a user.
+    "located",  # A project is known by a key: its remote, a bare name, or a folder's path.
     "joined",  # Two projects are one.
     "extracted",  # A reply on its way to the daily log. It never leaves this store.
 ]
 WITH_TEXT = ("stated", "reworded")
+OF_PROJECTS = ("named", "located", "joined")
 BY_HAND = ("reworded", "rescoped", "weighted", "guarded")
 OWNER = "owner"
 """The author of what the store's own user and their agents did."""

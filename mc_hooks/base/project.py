@@ -30,6 +30,11 @@ class Place:
         exists = self.git and os.path.exists(made_with_it)
         return str(os.stat(made_with_it).st_mtime_ns) if exists else ""
 
+    @property
+    def has_unique_stamp(self) -> bool:
+        """Archives and images round times to the second, so unrelated repositories share those."""
+        return int(self.stamp or 0) % 10**9 != 0
+
     def is_off(self) -> bool:
         """Whether a marker file or the settings switch this project off."""
         around = {*ancestors(self.folder), *ancestors(self.root)}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from mc_hooks.base.changes import BY_HAND, Change, Kind
 from mc_hooks.base.records import Json, Memory
-from mc_hooks.memory import echoes, notes, status, tombstones
+from mc_hooks.memory import echoes, identity, notes, status, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, graph, memories, observations, pins, projects
@@ -69,9 +69,9 @@ def _take_effect(db: Database, change: Change) -> list[str]:
         case "redacted":
             _redact(db, change)
             return memories.with_words_from(db, subject)
-        case "joined":
-            projects.join(db, subject, change.data["into"])
-            return memories.of_joined_projects(db)
+        case "named" | "located" | "joined":
+            identity.update(db, change)
+            return memories.of_joined_projects(db) if change.kind == "joined" else []
         case "mentioned":
             graph.save(db, subject, *notes.latest(db, "mentioned", subject))
         case "described":

@@ -27,6 +27,7 @@ def seed(db: Database) -> None:
 
 
 def changes_for(db: Database) -> Iterator[Change]:
+    yield from _of_projects(db)
     for alias in transfer.unlogged_aliases(db):
         yield _change("aliased", stable_id(alias["alias"]), 0, {}, alias)
     scrubbed: set[str] = set()
@@ -58,6 +59,21 @@ def changes_for(db: Database) -> Iterator[Change]:
         until = (transfer.row(db, "pins", id=id_) or {}).get("until")
         pinned = _change("pinned", id_, 0, {"until": until})
         yield replace(pinned, clock=until or _FOR_GOOD)  # The longer pin wins, and any unpin.
+
+
+def _of_projects(db: Database) -> Iterator[Change]:
+    for project in transfer.rows(db, "projects"):
+        id_ = project["id"]
+        if not log.about(db, [id_], "named"):
+            yield _change("named", id_, 0, {}, {"name": project["name"]})
+            if id_ != project["canonical"]:
+                yield _change("joined", id_, 0, {"into": project["canonical"]})
+    logged = {change.words.get("key") for change in log.of_kind(db, "located")}
+    for key in transfer.rows(db, "project_keys"):
+        if key["key"] not in logged:
+            yield _change(
+                "located", key["project"], 0, {"stamp": key["stamp"]}, {"key": key["key"]}
+            )
 
 
 def _earlier_wordings(db: Database, memory: Memory) -> list[Memory]:

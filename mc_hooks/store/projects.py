@@ -5,6 +5,11 @@ import os
 from mc_hooks.base.project import Place, ancestors
 from mc_hooks.store.connection import Database, column
 
+TYPE_CHECKING = False  # Importing these, or typing, would slow the hooks.
+if TYPE_CHECKING:
+    from mc_hooks.base.changes import Kind
+    from mc_hooks.base.records import Json
+
 FAMILY = "(SELECT id FROM projects WHERE canonical = :project)"
 """SQL for the ids that observations of `:project` may carry."""
 
@@ -18,18 +23,19 @@ def register(db: Database, place: Place) -> str:
     """The project at a place, now known by all of the place's keys. Call it in a transaction."""
     from mc_hooks.base.records import stable_id
 
+    new = "p" + stable_id(place.remote or place.root + place.stamp)[-12:]
     known = _candidates(db, place)
-    project = known[0] if known else "p" + stable_id(place.remote or place.root + place.stamp)[-12:]
-    db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?)", (project, place.name, project))
+    project = known[0] if known else canonical(db, new) or new
+    if add(db, project, place.name):
+        _log(db, "named", project, {}, {"name": place.name})
     for other in known[1:]:
         project = merge(db, project, other)
-    keys = {f"dir:{place.folder}": "", f"dir:{place.root}": place.stamp}
-    if place.remote:
-        keys[f"remote:{place.remote}"] = ""
-    # A folder that is gone shows nothing new about itself.
-    statement = "REPLACE" if os.path.isdir(place.folder) else "INSERT OR IGNORE"
-    rows = [(key, project, stamp) for key, stamp in keys.items()]
-    db.executemany(f"{statement} INTO project_keys VALUES (?, ?, ?)", rows)
+    keys = {f"remote:{place.remote}": ""} if place.remote else {}
+    keys |= {f"dir:{place.folder}": "", f"dir:{place.root}": place.stamp}
+    for key, stamp in keys.items():
+        # A folder that is gone shows nothing new about itself.
+        if os.path.isdir(place.folder) or not with_key(db, key):
+            _add_key(db, key, project, stamp)
     return project
 
 
@@ -43,7 +49,9 @@ def find_named(db: Database, name: str) -> str | None:
     if by_id := column(db, "SELECT canonical FROM projects WHERE id = ?", name):
         return by_id[0]
     matches = column(db, "SELECT DISTINCT canonical FROM projects WHERE name = ?", name)
-    if len(matches) == 1:
+    former = """SELECT DISTINCT canonical FROM projects CROSS JOIN changes ON subject = projects.id
+        WHERE kind = 'named' AND json_extract(words, '$.name') = ?"""
+    if len(matches := matches or column(db, former, name)) == 1:
         return matches[0]
     return find(db, Place(name)) if os.path.isdir(name) else None
 
@@ -53,9 +61,37 @@ def register_named(db: Database, name: str) -> str:
         return project
     if _is_path(name) or os.path.isdir(os.path.join(name, ".git")):
         return register(db, Place(os.path.expanduser(name)))
-    db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?)", (name, name, name))
-    db.execute("INSERT OR IGNORE INTO project_keys VALUES (?, ?, '')", (f"name:{name}", name))
+    add(db, name)
+    _log(db, "named", name, {}, {"name": name})
+    _add_key(db, f"name:{name}", name, "")
     return name
+
+
+def add(db: Database, id_: str, name: str | None = None) -> bool:
+    """Returns whether the project is new. Until it has a name, it goes by its id."""
+    sql = "INSERT OR IGNORE INTO projects VALUES (?1, ifnull(?2, ?1), ?1)"
+    return bool(db.execute(sql, (id_, name)).rowcount)
+
+
+def set_name(db: Database, id_: str, name: str) -> None:
+    db.execute("UPDATE projects SET name = ? WHERE id = ?", (name, id_))
+
+
+def add_foreign_key(db: Database, key: str, project: str, stamp: str) -> None:
+    db.execute("INSERT INTO project_keys VALUES (?, ?, ?, 0)", (key, canonical(db, project), stamp))
+
+
+def keep_folders_local(db: Database, project: str) -> None:
+    """Once a project has a remote, its paths say nothing about it on another device."""
+    given = {"project": canonical(db, project)}
+    db.execute(
+        "DELETE FROM project_keys WHERE project = :project AND key LIKE 'dir:%' AND NOT own", given
+    )
+    db.execute(
+        f"""UPDATE changes SET words = '{{}}' WHERE subject IN {FAMILY} AND kind = 'located'
+        AND json_extract(words, '$.key') LIKE 'dir:%'""",
+        given,
+    )
 
 
 def merge(db: Database, one: str, other: str) -> str:
@@ -81,6 +117,15 @@ def canonical(db: Database, project: str | None) -> str | None:
     return next(iter(column(db, "SELECT canonical FROM projects WHERE id = ?", project)), project)
 
 
+def family(db: Database, project: str) -> list[str]:
+    """Every id that the project has had."""
+    return column(db, "SELECT id FROM projects WHERE canonical = ?", canonical(db, project))
+
+
+def with_key(db: Database, key: str) -> str | None:
+    return next(iter(column(db, "SELECT project FROM project_keys WHERE key = ?", key)), None)
+
+
 def name_of(db: Database, project: str | None) -> str | None:
     return next(iter(column(db, "SELECT name FROM projects WHERE id = ?", project)), None)
 
@@ -90,6 +135,28 @@ def folders(db: Database, project: str | None) -> list[str]:
     return column(db, sql, project)
 
 
+def _add_key(db: Database, key: str, project: str, stamp: str) -> None:
+    row = (key, project, stamp)
+    same = "SELECT 1 FROM project_keys WHERE (key, project, stamp) = (?, ?, ?) AND own"
+    if column(db, same, *row):
+        return
+    db.execute("REPLACE INTO project_keys VALUES (?, ?, ?, 1)", row)
+    remote = "SELECT 1 FROM project_keys WHERE project = ? AND key LIKE 'remote:%'"
+    if not (key.startswith("dir:") and column(db, remote, project)):
+        _log(db, "located", project, {"stamp": stamp}, {"key": key})
+    if key.startswith("remote:"):
+        keep_folders_local(db, project)
+
+
+def _log(db: Database, kind: "Kind", project: str, data: "Json", words: "Json") -> None:
+    """Log what was just written to the tables, so that it reaches other devices."""
+    from mc_hooks.store import changes  # It would slow the hooks.
+
+    made = [changes.new(db, kind, project, data, words)]
+    changes.append(db, made)
+    changes.mark_applied(db, made)
+
+
 def _is_path(name: str) -> bool:
     return os.path.isabs(name) or name.startswith((".", "~")) or os.sep in name
 
@@ -97,17 +164,30 @@ def _is_path(name: str) -> bool:
 def _candidates(db: Database, place: Place) -> list[str]:
     by_key = "SELECT project FROM project_keys WHERE key = ?"
     found = column(db, by_key, f"remote:{place.remote}")
+    here = f"dir:{place.root}"
     if place.stamp:
-        # Another repository at the same path is the same project only if neither has a remote.
-        same = """ AND (stamp IN ('', ?) OR NOT ? AND NOT EXISTS (
-            SELECT 1 FROM project_keys k
-            WHERE k.project = project_keys.project AND key LIKE 'remote:%'))"""
-        found += column(db, by_key + same, f"dir:{place.root}", place.stamp, bool(place.remote))
+        found += column(db, by_key + " AND stamp IN ('', ?)", here, place.stamp)
+        found = found or _moved_to(db, place)
+        # Another repository at the same path is the same project, unless one of them has a
+        # remote or the first has moved.
+        replaced = """ AND NOT EXISTS (SELECT 1 FROM project_keys k
+            WHERE k.project = project_keys.project AND (key LIKE 'remote:%'
+                OR k.stamp = project_keys.stamp AND k.key != project_keys.key))"""
+        if not found and not place.remote:
+            found = column(db, by_key + replaced, here)
     else:
-        found += column(db, by_key, f"dir:{place.root}")
+        found += column(db, by_key, here)
     if not found and not os.path.isdir(place.folder):
         for folder in ancestors(place.folder):
             found = found or column(db, by_key + " AND stamp != ''", f"dir:{folder}")
     if not found:  # A project that was only ever named belongs to the first folder of that name.
         found = [p for p in column(db, by_key, f"name:{place.name}") if not folders(db, p)]
     return list(dict.fromkeys(found))
+
+
+def _moved_to(db: Database, place: Place) -> list[str]:
+    """The project whose repository has left its folder for this one. A copy is another project."""
+    sql = "SELECT project, substr(key, 5) FROM project_keys WHERE stamp = ?"
+    seen = db.execute(sql, (place.stamp,)).fetchall() if place.has_unique_stamp else []
+    stayed = {project for project, folder in seen if Place(folder).stamp == place.stamp}
+    return [project for project, _ in seen if project not in stayed][:1]

@@ -67,8 +67,9 @@ def _copy_tables(db: Database) -> Database:
 
 def _copy_rows(source: Database, target: Database, table: str) -> None:
     rows = source.execute(f"SELECT * FROM {table} NOT INDEXED")
+    names = ", ".join(f'"{name}"' for name, *_ in rows.description)
     marks = ", ".join("?" * len(rows.description))
-    target.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+    target.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
 
 
 def _data_version(db: Database) -> int:

@@ -136,6 +136,17 @@ def said_in(db: Database, session: str) -> list[str]:
     return column(db, "SELECT DISTINCT memory FROM evidence WHERE session = ?", session)
 
 
+def touch_project(db: Database, project: str) -> None:
+    """Have the notes that may show a project's name looked at again."""
+    db.execute(
+        f"""{_STALE} id IN (SELECT note FROM vault_lines JOIN memories m ON m.id = memory
+        WHERE project_id = (SELECT canonical FROM projects WHERE id = ?1))
+        OR subject IN (SELECT id FROM capsules
+        WHERE project = (SELECT canonical FROM projects WHERE id = ?1))""",
+        (project,),
+    )
+
+
 def of_project(db: Database, project: str) -> list[str]:
     sql = "SELECT id FROM memories WHERE project_id = (SELECT canonical FROM projects WHERE id = ?)"
     return column(db, sql, project)

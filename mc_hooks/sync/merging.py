@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import IO
 
-from mc_hooks.base.changes import Change
+from mc_hooks.base.changes import OF_PROJECTS, Change
 from mc_hooks.base.locks import lock
 from mc_hooks.memory import apply, cleanup, seeding
 from mc_hooks.memory.opening import open_store
 from mc_hooks.store import changes as log
-from mc_hooks.store import ledger, projects, transfer
-from mc_hooks.store.connection import Database, transaction
-from mc_hooks.store.rows import insert
+from mc_hooks.store import ledger, transfer
+from mc_hooks.store.connection import transaction
 from mc_hooks.sync import conversations, export_file
 
 
@@ -32,8 +31,7 @@ def merge(source: IO[bytes], name: str) -> Merged:
         changes = list(chain(log.select(theirs, "1 ORDER BY seq"), seeding.changes_for(theirs)))
         with open_store() as db, cleanup.exclusive():
             before = transfer.counts(db)
-            with transaction(db):
-                _merge_projects(db, theirs)
+            apply.receive(db, (change for change in changes if change.kind in OF_PROJECTS))
             # An extraction in flight would write its window back over the merged one.
             with lock("history"), lock("worker"):
                 renamed = conversations.merge(db, theirs)
@@ -47,19 +45,6 @@ def merge(source: IO[bytes], name: str) -> Merged:
                 pending=ledger.queue(db)["pending"],
                 still_in=still_in,
             )
-
-
-def _merge_projects(db: Database, theirs: Database) -> None:
-    known = sorted(transfer.rows(theirs, "projects"), key=lambda project: project["id"])
-    for project in known:
-        insert(db, "projects", project | {"canonical": project["id"]})
-    for project in known:
-        projects.merge(db, project["id"], project["canonical"])
-    for key in sorted(transfer.rows(theirs, "project_keys"), key=lambda key: key["key"]):
-        if held := transfer.row(db, "project_keys", key=key["key"]):
-            projects.merge(db, key["project"], held["project"])
-        else:
-            insert(db, "project_keys", key | {"project": projects.canonical(db, key["project"])})
 
 
 def _in_our_windows(change: Change, renamed: dict[str, str]) -> Change:

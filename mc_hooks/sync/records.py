@@ -42,7 +42,7 @@ _TYPES: dict[str, Any] = {
         (_Number, "ts opened closed edited retired until mentioned generation confirmations turn"),
         (_Number, "first_turn first_offset last_turn last_offset chars"),
         (Annotated[int, Field(ge=0, le=10**17)], "clock before"),
-        (bool, "redacted verified affirms alone"),
+        (bool, "redacted verified affirms alone chosen"),
         (list[_Id], "spared"),
         (list[_Text], "entities signatures"),
         (Annotated[Json, AfterValidator(_masked)], "provenance"),
@@ -86,6 +86,8 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "mentioned": ("project? mentioned? generation?", "mentions? relationships?"),
     "aliased": ("", "alias entity"),
     "described": ("opened? closed? project? agent? generation?", "intent? summary?"),
+    "named": ("chosen?", "name"),
+    "located": ("stamp?", "key?"),
     "joined": ("into", ""),
 }
 """The fields of `data` and `words` in each kind of change that travels. `?` marks optional ones."""

@@ -128,9 +128,10 @@ def _place(db: Database) -> None:
 def _affected_by(db: Database, kind: Kind, subject: str) -> list[str]:
     """Mark the notes that a change alters, and return the memories that it may move."""
     match kind:
-        case "extracted" | "pinned" | "unpinned":
+        case "extracted" | "pinned" | "unpinned" | "located":
             return []
-        case "joined":
+        case "joined" | "named":
+            tables.touch_project(db, subject)
             return tables.of_project(db, subject)
         case "aliased":
             named, origins = tables.of_merged_entities(db)
