@@ -81,7 +81,36 @@ def test_a_half_written_line_waits(mc, chat):
     line = chat.line("user", "whole")
     mc("extract", chat.user("first").write(line[:50]).path)
     mc("extract", chat.write(line[50:]).path)
-    assert stored() == ["first", "whole"]
+    assert (stored(), mc.json("status")["skipped"]) == (["first", "whole"], 0)
+
+
+def test_a_broken_line_is_counted_once_and_blank_lines_are_not(mc, chat):
+    call, result = chat.tool("Bash", {"command": "ls"}, "a").path.read_bytes().splitlines(True)
+    chat.path.write_bytes(call + b'{"type": "user", "mess\n\r\n \n\xef\xbb\xbf\nnot JSON\n')
+    mc("extract", chat.assistant("Running.").path)
+    mc("extract", chat.write(result).path)  # It reads on from the call, so it meets them again.
+    assert (stored("command"), mc.json("status")["skipped"]) == (["$ ls\nexit code 0\na"], 2)
+    assert f"{chat.path}: skipped 2 line(s): not JSON" in (home() / "errors.log").read_text()
+
+
+def test_provenance_is_stored_short_and_shown_whole(mc, chat):
+    chat.user("Find the walrus.").tool("Grep", {"pattern": "walrus", "path": "src/zoo"})
+    mc("extract", chat.path)
+    said, call = (json.loads(line)["uuid"] for line in chat.path.read_text().splitlines()[:2])
+    arguments = {"pattern": "walrus", "path": "src/zoo"}
+    whole = [
+        {"file": str(chat.path), "uuid": said, "role": "user"},
+        {"file": str(chat.path), "uuid": call, "tool": "Grep", "paths": ["src/zoo"]}
+        | {"arguments": arguments},
+    ]
+    hits = sorted(mc.json("search", "walrus"), key=lambda hit: hit["kind"])
+    assert [hit["provenance"] for hit in hits] == whole
+    exported = map(json.loads, mc("export").stdout.splitlines())
+    assert [each["provenance"] for each in exported if "provenance" in each] == whole
+    raw = str(sql("SELECT provenance FROM observations"))
+    assert (raw.count(chat.session), raw.count("src/zoo")) == (0, 1)
+    mc("forget", hits[1]["id"], "--yes")
+    assert mc.json("show", hits[1]["id"])["provenance"] == {"file": str(chat.path), "uuid": call}
 
 
 def truncate(chat):

@@ -21,6 +21,7 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "prompt-file": ("", "A file that replaces the extraction prompt"),
     "secret-patterns": ([], "More regular expressions to mask"),
     "disabled-projects": ([], "Folders of projects that are switched off"),
+    "keep-activity-days": (0.0, "Days for which tool activity is kept; 0 is for ever"),
     "vault-dir": ("", "Where the Markdown vault goes, if not in the home folder"),
     "auto-backend": ("", "What auto means on this machine; install records it"),
     "claude-path": ("", "The claude program; install records it"),

@@ -74,6 +74,7 @@ class Capture:
             ):
                 source.offset = source.file.seek(progress.resume)
                 source.state = json.loads(progress.state)
+                source.counted = progress.offset
             from_start = not source.offset
             found, left_out = self._write(
                 progress, format_.NAME, format_.read(source), stat.st_mtime_ns // 1_000_000
@@ -102,7 +103,8 @@ class Capture:
             ledger.count_skipped(self._db, source.skipped)
         if source.skipped:
             errorlog.record(
-                f"{path}: skipped {source.skipped} line(s) past the limit of size or nesting"
+                f"{path}: skipped {source.skipped} line(s): "
+                "not JSON, or past the limit of size or nesting"
             )
 
     def _read_database(self, path: str, only: str | None) -> None:

@@ -99,7 +99,8 @@ def status(as_json: bool) -> None:
         **{
             each["id"]: one_line(each["reply"], 80) or "(empty)" for each in now["unparsed_replies"]
         },
-        "Skipped": now["skipped"] and f"{now['skipped']:,} past a limit of size or nesting",
+        "Skipped": now["skipped"]
+        and f"{now['skipped']:,} broken, or past a limit of size or nesting",
         "Today": f"{spent['today']}, with a budget of {dollars(spend['daily_budget_usd'])}",
         "Last 30 days": spent["month"],
         "Daemon": now["daemon"] and f"running as process {now['daemon']}",

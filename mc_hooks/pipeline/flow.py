@@ -7,7 +7,7 @@ from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Window
 from mc_hooks.base.secrets import Masker
-from mc_hooks.capture import spool
+from mc_hooks.capture import retention, spool
 from mc_hooks.extract import backoff, endpoints, habits
 from mc_hooks.extract.run import Run
 from mc_hooks.memory import branches
@@ -45,6 +45,7 @@ def catch_up(db: Database) -> int:
     injected.prune()
     captured = spool.take_in(db)
     warnings.clear(warnings.CAPTURE)
+    retention.remove_old_activity(db)
     return captured
 
 

@@ -151,7 +151,7 @@ def learnt_in(db: Database, session: str) -> list[Memory]:
 
 def totals(db: Database) -> Json:
     """SQLite counts a whole table without reading its rows, so the rest is taken from that."""
-    sql = f"""SELECT (SELECT ifnull(max(seq), 0) FROM observations) AS observations,
+    sql = f"""SELECT {observations.COUNT} AS observations,
         (SELECT count(*) FROM memories) - (SELECT count(*) FROM memories
             WHERE category IN {EACH} AND status IN ('superseded', 'done', 'retired', 'forgotten')
         ) AS memories"""

@@ -54,7 +54,7 @@ def user_messages(db: Database, window: str, after: int) -> Iterator[Observation
             SELECT 1 FROM evidence e JOIN memories m ON m.id = e.memory
             WHERE e.observation = o.id AND m.status = 'superseded')
         ORDER BY o.turn"""
-    return map(observations.from_row, db.execute(sql, (window, after)).fetchall())
+    return observations.from_rows(db, db.execute(sql, (window, after)).fetchall())
 
 
 def quoted(db: Database, ids: Iterable[str]) -> set[str]:

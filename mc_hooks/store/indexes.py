@@ -13,7 +13,7 @@ def rebuild(db: Database) -> None:
             f"""CREATE VIRTUAL TABLE {index}
             USING fts5 (text, content = '', tokenize = "{words.TOKENIZER}")"""
         )
-    said = map(observations.from_row, db.execute("SELECT * FROM observations WHERE NOT redacted"))
+    said = observations.from_rows(db, db.execute("SELECT * FROM observations WHERE NOT redacted"))
     db.executemany(
         "INSERT INTO observation_text (rowid, text) VALUES (?, ?)",
         ((each.seq, observations.searchable(each)) for each in said),

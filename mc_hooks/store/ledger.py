@@ -2,7 +2,7 @@
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json
-from mc_hooks.store import state
+from mc_hooks.store import observations, state
 from mc_hooks.store.connection import Database
 
 Entry = tuple[int, int]
@@ -36,8 +36,8 @@ def spend(db: Database, since: int) -> Json:
 
 
 def counts(db: Database) -> Json:
-    sql = """SELECT
-        (SELECT ifnull(max(seq), 0) FROM observations) AS observations,
+    sql = f"""SELECT
+        {observations.COUNT} AS observations,
         (SELECT count(*) FROM memories WHERE status = 'current') AS memories,
         (SELECT count(*) FROM memories WHERE status = 'current' AND NOT verified) AS unverified,
         (SELECT count(DISTINCT entity) FROM mentions) AS entities"""
@@ -54,7 +54,7 @@ def queue(db: Database) -> Json:
 
 
 def count_skipped(db: Database, more: int = 0) -> int:
-    """How many lines and hook events were past a limit."""
+    """How many lines and hook events were broken or past a limit."""
     total = int(state.get(db, "skipped") or 0) + more
     if more:
         state.put(db, "skipped", str(total))

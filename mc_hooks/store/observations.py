@@ -2,32 +2,39 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 
 import orjson
 
 from mc_hooks.base import words
 from mc_hooks.base.records import REDACTED, TRANSCRIPT, Json, Observation, fold
-from mc_hooks.store import changes
-from mc_hooks.store.connection import Database
+from mc_hooks.store import changes, provenance, state
+from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
 
 _COLUMNS = [name for name in Observation.__slots__ if name != "seq"]
 _INSERT = (
     f"INSERT INTO observations ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 )
+COUNT = """((SELECT ifnull(max(seq), 0) FROM observations)
+    - ifnull((SELECT value FROM state WHERE name = 'activity-removed'), 0))"""
+"""SQL for the number of observations, which reads none of them."""
 
 
 def add(db: Database, *observations: Observation) -> list[Observation]:
     """Store and index those whose ids are new, and return them. Call it in a transaction."""
     added = []
     forgotten = {c.subject for c in changes.about(db, (o.id for o in observations), "redacted")}
+    cutoff, file_number = (cache(partial(f, db)) for f in (activity_cutoff, provenance.file_number))
     for o in observations:
+        if o.source == TRANSCRIPT and o.kind != "message" and o.ts <= cutoff(o.session):
+            continue
         if o.id in forgotten:  # On another device, before it got here.
             o.redacted, o.content, o.key, o.labels = True, REDACTED, None, {}
-            o.provenance = _redacted_provenance(o)
+            o.provenance = _redacted_provenance(o.source, o.provenance)
         row = (
-            o.id, o.kind, o.content, o.ts, o.source, _dump(o.provenance),
+            o.id, o.kind, o.content, o.ts, o.source, _dump(provenance.packed(o, file_number)),
             o.session, o.repo, o.agent, o.user, o.task, o.capsule,
             o.key, _dump(o.labels), o.role, o.branch, o.turn, o.redacted,
         )  # fmt: skip
@@ -60,17 +67,36 @@ def redact(db: Database, observation: Observation) -> None:
     o = observation
     if o.redacted:
         return
-    sql = "INSERT INTO observation_text (observation_text, rowid, text) VALUES ('delete', ?, ?)"
-    db.execute(sql, (o.seq, searchable(o)))
-    db.executemany(
-        "DELETE FROM labels WHERE (value, ts, observation, name) = (?, ?, ?, ?)", _label_rows(o)
-    )
+    _unindex(db, o)
+    [stored] = column(db, "SELECT provenance FROM observations WHERE seq = ?", o.seq)
     db.execute(
         """UPDATE observations
         SET redacted = 1, content = ?, provenance = ?, labels = '{}', key = NULL
         WHERE seq = ?""",
-        (REDACTED, _dump(_redacted_provenance(o)), o.seq),
+        (REDACTED, _dump(_redacted_provenance(o.source, json.loads(stored))), o.seq),
     )
+
+
+def remove(db: Database, activity: list[Observation]) -> None:
+    """The database refuses this for all but tool activity from before its session's cutoff."""
+    for o in activity:
+        _unindex(db, o)
+    db.execute(f"DELETE FROM observations WHERE seq IN {EACH}", (each(o.seq for o in activity),))
+    state.put(db, "activity-removed", str(removed(db) + len(activity)))
+
+
+def removed(db: Database) -> int:
+    return int(state.get(db, "activity-removed") or 0)
+
+
+def count(db: Database) -> int:
+    return int(column(db, f"SELECT {COUNT}")[0])
+
+
+def activity_cutoff(db: Database, session: str | None) -> int:
+    """The time up to which a session's tool activity was removed, and is not stored again."""
+    sql = "SELECT ifnull(max(ts), -1) FROM cutoffs WHERE kind = 'activity' AND id = ?"
+    return int(column(db, sql, session)[0])
 
 
 def get(db: Database, id_: str | None) -> Observation | None:
@@ -86,15 +112,16 @@ def of_turns(db: Database, session: str, first: int, last: int) -> list[Observat
 
 def select(db: Database, condition: str, *parameters: object) -> list[Observation]:
     rows = db.execute(f"SELECT * FROM observations WHERE {condition}", parameters)
-    return [from_row(row) for row in rows]
+    return list(from_rows(db, rows))
 
 
-def from_row(row: sqlite3.Row) -> Observation:
-    observation = Observation(**row)
-    observation.provenance = json.loads(row["provenance"])
-    observation.labels = json.loads(row["labels"])
-    observation.redacted = bool(row["redacted"])
-    return observation
+def from_rows(db: Database, rows: Iterable[sqlite3.Row]) -> Iterator[Observation]:
+    for row in rows:
+        observation = Observation(**row)
+        observation.provenance = provenance.unpacked(db, row)
+        observation.labels = json.loads(row["labels"])
+        observation.redacted = bool(row["redacted"])
+        yield observation
 
 
 def searchable(o: Observation) -> str:
@@ -103,9 +130,17 @@ def searchable(o: Observation) -> str:
     return words.searchable(" ".join([o.content, *sorted(o.labels.values())]))
 
 
-def _redacted_provenance(o: Observation) -> Json:
-    names = ("file", "uuid") if o.source == TRANSCRIPT else ()
-    return {name: value for name, value in o.provenance.items() if name in names}
+def _unindex(db: Database, o: Observation) -> None:
+    sql = "INSERT INTO observation_text (observation_text, rowid, text) VALUES ('delete', ?, ?)"
+    db.execute(sql, (o.seq, searchable(o)))
+    db.executemany(
+        "DELETE FROM labels WHERE (value, ts, observation, name) = (?, ?, ?, ?)", _label_rows(o)
+    )
+
+
+def _redacted_provenance(source: str, whole: Json) -> Json:
+    names = ("file", "uuid") if source == TRANSCRIPT else ()
+    return {name: value for name, value in whole.items() if name in names}
 
 
 def _label_rows(o: Observation) -> list[tuple[str, int, int, str]]:

@@ -10,6 +10,7 @@ from mc_hooks.store.rows import EACH, each
 from mc_hooks.store.visibility import SEEN_MEMORY, SEEN_OBSERVATION, View
 
 END_OF_TIME = 2**62
+_OF_SOURCE = "source = ? AND source != 'transcript'"  # The index is used only with both.
 _MANY = 2000
 """Fewer of an entity's memories are sorted. From here on, walking all by time is faster."""
 
@@ -55,7 +56,7 @@ def labelled(
         GROUP BY l.ts, l.observation ORDER BY l.ts DESC, l.observation DESC LIMIT :limit"""
     walked = min(labels, key=lambda label: _roughly(db, "labels", "value", label.values))
     rows = (row for value in walked.values for row in db.execute(sql, given | {"value": value}))
-    return list({row["id"]: observations.from_row(row) for row in rows}.values())
+    return list({o.id: o for o in observations.from_rows(db, rows)}.values())
 
 
 def naming(
@@ -93,7 +94,8 @@ def made_from(db: Database, said: list[Observation]) -> dict[str, Memory]:
 
 def recent(db: Database, source: str, before: tuple[int, int], limit: int) -> list[Observation]:
     """`before` is a time and a row number."""
-    newest = "source = ? AND (ts, seq) < (?, ?) AND NOT redacted ORDER BY ts DESC, seq DESC LIMIT ?"
+    newest = f"""{_OF_SOURCE} AND (ts, seq) < (?, ?) AND NOT redacted
+        ORDER BY ts DESC, seq DESC LIMIT ?"""
     return observations.select(db, newest, source, *before, limit)
 
 
@@ -104,9 +106,9 @@ def last_seq(db: Database) -> int:
 def arrived(db: Database, source: str, *, after: int, since: int) -> Iterator[Observation]:
     """A source's events past row `after` that are dated from `since`, in the order they came."""
     # Unary plus picks the index: rows are few after the last look, and times few after `since`.
-    span = "source = ? AND +seq > ?" if since else "+source = ? AND seq > ?"
+    span = f"{_OF_SOURCE} AND +seq > ?" if since else "+source = ? AND seq > ?"
     sql = f"SELECT * FROM observations WHERE {span} AND ts >= ? AND NOT redacted ORDER BY +seq"
-    return map(observations.from_row, db.execute(sql, (source, after, since)))
+    return observations.from_rows(db, db.execute(sql, (source, after, since)))
 
 
 def _roughly(db: Database, table: str, name: str, values: tuple[str, ...]) -> int:

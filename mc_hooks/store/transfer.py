@@ -1,10 +1,11 @@
 """The rows that travel between stores, and the scratch store that an import is read into."""
 
+import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from mc_hooks.base.records import Json, Observation
-from mc_hooks.store import observations
+from mc_hooks.store import observations, provenance
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.database import empty_database
 
@@ -90,7 +91,10 @@ def rows(db: Database, table: str, **equal: object) -> Iterator[Json]:
     order = {"observations": "seq", "changes": "seq", "evidence": "memory, ts"}.get(table)
     sql = f"""SELECT {", ".join(COLUMNS[table].split())} FROM {_VIEWS.get(table, table)}
         WHERE {_matching(equal)} {f"ORDER BY {order}" if order else ""}"""
-    return map(dict, db.execute(sql, equal))
+    for found in map(dict, db.execute(sql, equal)):
+        if table == "observations":
+            found["provenance"] = json.dumps(provenance.unpacked(db, found))
+        yield found
 
 
 def row(db: Database, table: str, **equal: object) -> Json | None:
@@ -125,7 +129,7 @@ def said(db: Database, session: str | None) -> Iterator[Observation]:
         else "? IS session OR turn IS NULL"
     )
     found = db.execute(f"SELECT * FROM observations WHERE {which} ORDER BY seq", (session,))
-    return map(observations.from_row, found)
+    return observations.from_rows(db, found)
 
 
 def messages(db: Database, session: str) -> dict[str, tuple[int, int]]:

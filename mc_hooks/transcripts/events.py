@@ -58,7 +58,9 @@ class Transcript:
     unanswered: int | None = None
     """The start of the first line that must be read again, such as a call without its result."""
     skipped: int = 0
-    """Lines and values that were past a limit."""
+    """Lines and values that were broken or past a limit."""
+    counted: int = 0
+    """An earlier read has counted the skipped lines before this offset."""
     path: Path = Path()
     head: str = ""
     """The text at its start, from which its format was told."""

@@ -15,6 +15,7 @@ MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
 RECORD_START = re.compile(r'[^{\["]{0,16}(?=\{\s*")')
 """It passes over a byte order mark or a few stray characters."""
+_BLANK = b" \t\r\n\0\xef\xbb\xbf"  # With the bytes of a byte order mark.
 
 
 def objects(source: Transcript) -> Iterator[tuple[int, Json]]:
@@ -25,12 +26,8 @@ def objects(source: Transcript) -> Iterator[tuple[int, Json]]:
             while line and not line.endswith(b"\n"):
                 line = source.file.readline(streams.CHUNK)
                 size += len(line)
-            source.skipped += bool(line)
         else:
-            try:
-                value = _value(line)
-            except RecursionError:
-                source.skipped += 1
+            value = parse(line)
         if not line.endswith(b"\n"):
             # An editor may leave a whole last line unended. Use it, but do not pass it.
             if isinstance(value, dict):
@@ -39,24 +36,19 @@ def objects(source: Transcript) -> Iterator[tuple[int, Json]]:
         source.offset += size
         if isinstance(value, dict):
             yield start, value
+        elif value is None and start >= source.counted and (size > len(line) or line.strip(_BLANK)):
+            source.skipped += 1
 
 
 def parse(line: bytes) -> Any:
     """A line's value, or None if it is not JSON or is nested too deeply."""
-    try:
-        return _value(line)
-    except RecursionError:
-        return None
-
-
-def _value(line: bytes) -> Any:
     value = _loads(line)
     level = [value] if line.count(b"[") + line.count(b"{") > MAX_DEPTH else []
     for _ in range(MAX_DEPTH + 1):
         if not (level := [each for each in level if isinstance(each, dict | list)]):
             return value
         level = [x for each in level for x in (each.values() if isinstance(each, dict) else each)]
-    raise RecursionError
+    return None
 
 
 def _loads(line: bytes) -> Any:
@@ -68,5 +60,5 @@ def _loads(line: bytes) -> Any:
         text = line.decode("utf-8-sig", "replace").strip("\0")
         start = RECORD_START.match(text)
         return json.loads(text[start.end() :] if start else text, strict=False)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
