@@ -20,7 +20,7 @@ def file_number(db: Database, path: str) -> int:
 def packed(o: Observation, number_of: Callable[[str], int]) -> Json:
     if o.source != TRANSCRIPT or "file" not in o.provenance:
         return o.provenance
-    short = o.provenance | {"file": number_of(str(o.provenance["file"]))}
+    short: Json = o.provenance | {"file": number_of(str(o.provenance["file"]))}
     if o.role and short.get("role") == o.role:
         del short["role"]
     if path := _first_path(short):
