@@ -14,6 +14,7 @@ from mc_hooks.cli.output import complain
 # Each module is imported only when one of its commands is called.
 COMMANDS = {
     "setup": ("install", "uninstall", "doctor", "status"),
+    "stats": ("stats",),
     "config": ("config",),
     "extract": ("extract", "drain"),
     "backfill": ("backfill", "observe"),

@@ -16,6 +16,7 @@ from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.pipeline import watch
 from mc_hooks.store import capsules, projects, windows
 from mc_hooks.store.connection import Database
+from mc_hooks.sync import importers
 from mc_hooks.transcripts import history
 
 
@@ -68,6 +69,8 @@ def backfill(
             say("No history was found. For an export or a folder, run `mc-hooks extract PATH`.")
         elif project and not todo and not as_json:
             say(f"Nothing new is from {project!r}. `mc-hooks backfill --dry-run` lists projects.")
+        for hint in [] if as_json else importers.hints():
+            say(hint)
         if not dry_run:
             work.extract(yes=yes, always_ask=True, jobs=jobs, max_cost=max_cost)
         work.finish()

@@ -11,10 +11,11 @@ from mc_hooks.base import files, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
 from mc_hooks.cli import options
+from mc_hooks.cli.moving import import_from
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.memory.opening import open_store
-from mc_hooks.sync import merging
+from mc_hooks.sync import importers, merging
 from mc_hooks.sync.export_file import is_export, lines
 
 
@@ -37,14 +38,27 @@ def export(file: str) -> None:
             files.write_text(file, exported, private=True)
 
 
-@click.command("import", epilog=example("import memory.jsonl"))
-@click.argument("file", type=click.Path(allow_dash=True))
+@click.command("import", epilog=example("import memory.jsonl", "import --from claude-mem"))
+@click.argument("file", required=False, type=click.Path(allow_dash=True))
+@click.option(
+    "--from",
+    "tool",
+    type=click.Choice(list(importers.TOOLS), case_sensitive=False),
+    help="Another tool's store. FILE defaults to its usual place.",
+)
+@options.dry_run
+@options.yes
 @options.as_json
-def import_(file: str, as_json: bool) -> None:
-    """Merge an export into this store. `-` reads standard input.
+def import_(file: str | None, tool: str | None, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Merge an export, or another tool's notes, into this store. `-` reads standard input.
 
     What either side has forgotten is erased. No model is called.
     """
+    if tool:
+        import_from(tool, file, dry_run=dry_run, yes=yes, as_json=as_json)
+        return
+    if not file or dry_run:
+        raise click.UsageError("Give an export as FILE, or --from. Only --from takes --dry-run.")
     with click.open_file(file, "rb") as source:
         merged = merging.merge(source, "standard input" if file == "-" else file)
     for note in merged.still_in:

@@ -21,6 +21,7 @@ from mc_hooks.sources import declared, timelines
 from mc_hooks.store import database, windows
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.repair import damaged_files
+from mc_hooks.sync import importers
 
 Result = tuple[str, str | None]
 """What was found, and the fix if it is a fault."""
@@ -55,6 +56,7 @@ def examine(*, test_call: bool = False) -> list[Finding]:
         ("database", _database, again),
         ("queue", _queue, "fix that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {declared.path()}"),
+        ("import", _other_stores, again),
     ]
     findings = []
     for name, check, fallback in checks:
@@ -136,6 +138,10 @@ def _queue() -> Iterator[Result]:
     if now["unparsed"]:
         cause = f"{count(now['unparsed'], 'reply')} refused or unreadable; another model may do it"
         yield cause, "mc-hooks extract --again"
+
+
+def _other_stores() -> Iterator[Result]:
+    yield from ((hint, None) for hint in importers.hints())
 
 
 def _sources() -> Iterator[Result]:

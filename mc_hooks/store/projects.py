@@ -48,12 +48,17 @@ def find_named(db: Database, name: str) -> str | None:
         return project
     if by_id := column(db, "SELECT canonical FROM projects WHERE id = ?", name):
         return by_id[0]
+    if len(matches := with_name(db, name)) == 1:
+        return matches[0]
+    return find(db, Place(name)) if os.path.isdir(name) else None
+
+
+def with_name(db: Database, name: str) -> list[str]:
+    """The projects that have this name, or else those that once had it."""
     matches = column(db, "SELECT DISTINCT canonical FROM projects WHERE name = ?", name)
     former = """SELECT DISTINCT canonical FROM projects CROSS JOIN changes ON subject = projects.id
         WHERE kind = 'named' AND json_extract(words, '$.name') = ?"""
-    if len(matches := matches or column(db, former, name)) == 1:
-        return matches[0]
-    return find(db, Place(name)) if os.path.isdir(name) else None
+    return matches or column(db, former, name)
 
 
 def register_named(db: Database, name: str) -> str:
@@ -61,7 +66,13 @@ def register_named(db: Database, name: str) -> str:
         return project
     if _is_path(name) or os.path.isdir(os.path.join(name, ".git")):
         return register(db, Place(os.path.expanduser(name)))
-    add(db, name)
+    return register_name(db, name)
+
+
+def register_name(db: Database, name: str) -> str:
+    """A project that is known by its name alone, until a folder of that name turns up."""
+    if not add(db, name):
+        return canonical(db, name) or name
     _log(db, "named", name, {}, {"name": name})
     _add_key(db, f"name:{name}", name, "")
     return name

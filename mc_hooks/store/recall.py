@@ -33,10 +33,11 @@ def standing(db: Database, project: str | None) -> list[Row]:
     """What may open a session: what is important or was repeated, preferences and commitments.
 
     Other global memories must have an importance of 8, because they would open every project.
+    An importance of 1 is for notes that only a search or a prompt should bring.
     """
     best = f" ORDER BY m.importance DESC, m.ts DESC LIMIT {_MOST}"
     conditions = [
-        f"m.project_id = :project {best}",
+        f"m.project_id = :project AND m.importance > 1 {best}",
         f"m.project_id IS NULL AND m.importance >= 8 {best}",
         f"m.confirmations > 1 AND {OF_PROJECT} ORDER BY m.confirmations DESC LIMIT {_MOST}",
         *(

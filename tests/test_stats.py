@@ -1,0 +1,71 @@
+"""What `stats` counts."""
+
+from datetime import UTC, date, datetime, timedelta
+
+from tests.kit import Chat, home
+
+RULE = "Deploys go through the staging cluster."
+
+
+def ago(days):
+    return (datetime.now(UTC) - timedelta(days)).isoformat()
+
+
+def say(mc, chat, text=RULE):
+    mc("extract", chat.turn(f"KEEP {text}").path, "--yes")
+
+
+def test_an_empty_store_has_a_row_for_each_day(mc):
+    report = mc.json("stats")
+    assert len(report["days"]) == 30
+    zeros = dict.fromkeys(("learned", "recalled", "tokens", "repeated", "usd"), 0)
+    assert report["days"][-1] == {"day": datetime.now(UTC).date().isoformat()} | zeros
+    assert "0 of 0 memories" in mc("stats").stdout
+    assert mc.json("stats", "--since", date.today() + timedelta(3))["days"] == []
+
+
+def test_a_repeat_is_something_that_was_already_stored(mc, model, shop, monkeypatch):
+    monkeypatch.setenv("MC_HOOKS_LLM_PRICE", "1,5")
+    say(mc, Chat(shop, at=ago(3)))
+    say(mc, Chat(shop, at=ago(2)))
+    assert mc.json("stats")["repeated"]["times"] == 0  # Nothing was stored two days ago.
+    say(mc, Chat(shop))
+    told = Chat(shop)
+    assert RULE in mc.recall("SessionStart", session=told.session)
+    say(mc, told)
+    report = mc.json("stats")
+    assert (report["repeated"]["times"], report["repeated"]["after_recall"]) == (2, 1)
+    assert [(m["content"], m["times"]) for m in report["repeated"]["most"]] == [(RULE, 2)]
+    series = [(day["learned"], day["repeated"]) for day in report["days"][-4:]]
+    assert series == [(1, 0), (0, 0), (0, 0), (0, 2)]
+    assert mc.json("stats", "--since", "1d")["learned"]["memories"] == 0
+    spent = mc.json("status")["spend"]["today"]
+    assert report["spend"]["calls"] == 4
+    assert report["spend"]["usd"] == report["days"][-1]["usd"] == spent["usd"] > 0
+
+
+def test_an_edit_or_a_change_of_mind_is_no_repeat(mc):
+    npm = mc.json("remember", "Use npm.")["memory_id"]
+    pnpm = mc.json("remember", "Use pnpm.", "--replaces", npm)["memory_id"]
+    mc("remember", "Use npm.", "--replaces", pnpm)
+    mc("edit", npm, "--content", "Use npm 11.")
+    report = mc.json("stats")
+    assert (report["learned"]["memories"], report["repeated"]["times"]) == (2, 0)
+
+
+def test_recalls_tokens_and_what_was_never_used(mc):
+    id_ = mc.json("remember", RULE)["memory_id"]
+    sizes = [len(mc.recall("SessionStart", session=session)) for session in ("one", "two")]
+    (home() / "recalled" / "released").write_text(f"{mc.json('show', id_)['ts']} - Stop {id_}\n")
+    mc("remember", "Invoices are numbered by year.")
+    report = mc.json("stats")
+    recalled, unused = report["recalled"], report["never_used"]
+    assert (recalled["times"], recalled["memories"], recalled["sessions"]) == (3, 1, 3)
+    assert recalled["by_moment"] == {"opening": 2, "Stop": 1}
+    assert report["tokens"]["per_session"] == round(sizes[0] / 3.5)
+    assert (unused["memories"], unused["of"]) == (1, 2)
+    assert [memory["content"] for memory in unused["oldest"]] == ["Invoices are numbered by year."]
+    assert f"{RULE}  (3 times, last " in mc("stats").stdout
+    mc("forget", id_)
+    report = mc.json("stats")
+    assert (report["recalled"]["most"], report["learned"]["memories"]) == ([], 1)
