@@ -10,7 +10,7 @@ from pathlib import Path
 from mc_hooks import llm
 from mc_hooks.base import clock, errorlog
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.project import Place, branch_or_none
+from mc_hooks.base.project import Place, branch_or_none, here
 from mc_hooks.base.records import Evidence, Json, resolve_scope, short_id
 from mc_hooks.base.secrets import Masker
 from mc_hooks.capture.cursors import (
@@ -25,12 +25,12 @@ from mc_hooks.extract.prompt import build_extraction_prompt, dialogue
 from mc_hooks.extract.reply import parse_extraction
 from mc_hooks.extract.run import Run
 from mc_hooks.hooks.observe import main
-from mc_hooks.journal.admission import Admission
+from mc_hooks.journal.admission import Admission, check_project, check_session
 from mc_hooks.llm.protocol import Request
 from mc_hooks.memory import entities, statements
 from mc_hooks.memory.opening import open_store
-from mc_hooks.store import dailylog
-from mc_hooks.store.connection import transaction
+from mc_hooks.store import dailylog, projects
+from mc_hooks.store.connection import Database, transaction
 from mc_hooks.transcripts import claude_code, lines
 from mc_hooks.transcripts.events import Transcript, as_object, as_text
 
@@ -108,6 +108,10 @@ def extract_observations(
     conversation_text: str, *, project: str | None = None, branch: str | None = None
 ) -> Json | None:
     """The extraction, whose lists may be empty. `{}`: the reply was unreadable. None: retry."""
+    if project:
+        with open_store() as db:
+            if projects.is_named_off(db, os.fspath(project)):
+                return None
     text = Masker().text(conversation_text)
     prompt = build_extraction_prompt(text, project=project, branch=branch, ts=clock.now())
     entries = re.split(r"^(?=(?:USER|ASSISTANT): )", text, flags=re.MULTILINE)
@@ -121,7 +125,7 @@ def store_extraction(
 ) -> None:
     """Upsert the items of every category. They are taken on the caller's word, as verified."""
     with open_store() as db, transaction(db):
-        project_id = Admission(None).project(db, project and os.fspath(project))
+        project_id = _admitted(db, project)
         for category, item in learn.items_of(_masked(extraction)):
             evidence = Evidence(clock.now(), "api", quote=item.get("quote"))
             statements.keep(db, category, item, evidence, project_id, branch_or_none(branch))
@@ -130,7 +134,7 @@ def store_extraction(
 def store_entities_and_relationships(extraction: Json, *, project: str | None = None) -> None:
     """Upsert both. An entity that only a relationship names is `unknown` until it gets a type."""
     with open_store() as db, transaction(db):
-        project_id = Admission(None).project(db, project and os.fspath(project))
+        project_id = _admitted(db, project)
         origin = short_id("a")
         entities.mention(db, _masked(extraction), origin=origin, project=project_id, ts=clock.now())
 
@@ -139,7 +143,20 @@ def write_raw_extraction(
     extraction: Json, trigger: str, *, project: str | None = None, branch: str | None = None
 ) -> None:
     """Append `{"timestamp", "trigger", "project", "branch", "extraction"}` to the day's log."""
+    with open_store() as db:
+        _refuse_if_off(db, project)
     dailylog.append(dailylog.record(Masker().json(extraction), trigger, project, branch))
+
+
+def _admitted(db: Database, project: str | None) -> str | None:
+    _refuse_if_off(db, project)
+    return Admission(None).project(db, project and os.fspath(project))
+
+
+def _refuse_if_off(db: Database, project: str | None) -> None:
+    """Without a project, what counts is where this process works."""
+    check_session()
+    check_project(db, None if project else here(), project and os.fspath(project))
 
 
 def _masked(extraction: Json) -> Json:

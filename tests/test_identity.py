@@ -9,7 +9,7 @@ from mc_hooks.memory.opening import open_store
 from mc_hooks.store import changes as log
 from mc_hooks.store import projects
 from mc_hooks.store.connection import transaction
-from tests.kit import git, make_repo
+from tests.kit import Chat, files_holding, git, home, make_repo
 
 REMOTE = "git@example.com:acme/shop.git"
 
@@ -61,3 +61,49 @@ def test_a_renamed_repository_keeps_its_memories_and_a_copy_or_a_successor_has_n
     mc("remember", "The kiln shuts at ten.", cwd=store)
     assert len(mc.contents(cwd=store)) == 2
     assert mc.contents(cwd=make_repo(shop)) == []
+
+
+def test_a_removed_worktree_needs_the_name_and_the_branch_of_its_repository(mc, shop, model):
+    git(shop, "branch", "fix")
+    places = {
+        "Ours.": ("shop-fix/src", "fix"),
+        "Other branch.": ("shop-admin", "admin"),
+        "Only a trunk.": ("shop-front", "main"),
+        "Other name.": ("shopping", "fix"),
+    }
+    for text, (name, branch) in places.items():
+        Chat(shop.parent / name, branch).turn(f"KEEP {text}")
+    mc("backfill", "--yes")
+    owners = {memory["content"]: memory["project"] for memory in mc.json("list", "--all")}
+    assert owners == {text: name.replace("-fix/src", "") for text, (name, _) in places.items()}
+
+
+def test_projects_are_listed_merged_and_renamed(mc, shop, tmp_path):
+    (notes := tmp_path / "notes").mkdir()
+    mc("remember", "The kiln opens at six.", cwd=notes)
+    mc("remember", "Use tabs.")
+    journal = notes.rename(tmp_path / "journal")
+    assert mc.contents(cwd=journal) == []
+    merged = mc.json("projects", "merge", "notes", journal)
+    assert (merged["name"], merged["folders"]) == ("journal", [str(journal), str(notes)])
+    assert mc.contents(cwd=journal) == ["The kiln opens at six."]
+
+    mc("projects", "rename", "journal", "pottery")
+    assert [(p["name"], p["memories"]) for p in mc.json("projects")] == [
+        ("pottery", 1),
+        ("shop", 1),
+    ]
+    assert "pottery" in mc("projects").stdout and files_holding("project: pottery")
+    assert not files_holding("project: notes")
+    for wrong, cause in {
+        ("rename", "journal", "shop"): "another project",
+        ("rename", "shop", "a/b"): "no name",
+        ("merge", "notes", "pottery"): "already",
+        ("merge", "nowhere", "shop"): "exactly one",
+    }.items():
+        assert cause in mc("projects", *wrong, code=1).stderr
+
+    export = mc("export").stdout
+    shutil.rmtree(home())
+    mc("import", "-", stdin=export)
+    assert [memory["project"] for memory in mc.json("list", cwd=journal)] == ["pottery"]

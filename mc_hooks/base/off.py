@@ -15,10 +15,22 @@ def disabled() -> bool:
 
 def mark(session: str, *, for_ever: bool) -> None:
     """Rule out a whole session, or what it has said until now."""
-    if until(session) != FOR_EVER:
+    mark_until(session, FOR_EVER if for_ever else int(time.time() * 1000))
+
+
+def mark_until(session: str, ts: int) -> None:
+    if ts > until(session):
         paths.folder("off")
         with open(paths.session_file("off", session), "wb") as note:
-            note.write(b"" if for_ever else b"%d" % (time.time() * 1000))
+            note.write(b"" if ts == FOR_EVER else b"%d" % ts)
+
+
+def marked() -> set[str]:
+    """The sessions of which anything is ruled out, as their files are named."""
+    folder = paths.home("off")
+    return (
+        {name for name in os.listdir(folder) if "." not in name} if os.path.isdir(folder) else set()
+    )
 
 
 def until(session: str) -> int:

@@ -2,9 +2,6 @@
 
 import os
 
-from mc_hooks.base import settings
-
-OFF_MARKER = ".mc-hooks-off"
 _TRUNKS = ("", "main", "master", "HEAD")
 
 
@@ -35,13 +32,36 @@ class Place:
         """Archives and images round times to the second, so unrelated repositories share those."""
         return int(self.stamp or 0) % 10**9 != 0
 
-    def is_off(self) -> bool:
-        """Whether a marker file or the settings switch this project off."""
-        around = {*ancestors(self.folder), *ancestors(self.root)}
-        if any(os.path.exists(os.path.join(folder, OFF_MARKER)) for folder in around):
-            return True
-        listed = (Place(os.path.expanduser(entry)) for entry in settings.texts("disabled-projects"))
-        return any(off.root in around or self.is_same_project(off) for off in listed)
+    def missing_part(self) -> str:
+        """The outermost folder of its path that is gone, if any is."""
+        if os.path.isdir(self.folder):
+            return ""
+        return [folder for folder in ancestors(self.folder) if not os.path.isdir(folder)][-1]
+
+    def relatives(self) -> list["Place"]:
+        """The folders beside its missing part with a name like that one's, the longest first."""
+        parent, name = os.path.split(self.missing_part())
+        akin = (each for each in _names_in(parent) if are_akin(each, name))
+        folders = (os.path.join(parent, each) for each in sorted(akin, key=len, reverse=True))
+        return [Place(folder) for folder in folders if os.path.isdir(folder)]
+
+    def as_removed_worktree(self, branch: str | None) -> "Place":
+        """`shop-fix`, once gone, is part of `shop` beside it, if that has the session's branch."""
+        name = os.path.basename(self.missing_part())
+        for main in [] if self.git or self.remote else self.relatives():
+            # Every repository has a trunk, so that says nothing.
+            own = branch_or_none(branch, main.default_branch)
+            is_prefix = name.startswith(os.path.basename(main.folder))
+            if is_prefix and main.git and own and main.has_branch(own):
+                main.folder = self.folder
+                return main
+        return self
+
+    def worktrees(self) -> list[str]:
+        listed = os.path.join(self.git, "worktrees") if self.git else ""
+        owns = (os.path.join(listed, name) for name in _names_in(listed))
+        links = ((own, _read(own, "gitdir").strip()) for own in owns)
+        return [os.path.realpath(os.path.join(own, link, "..")) for own, link in links if link]
 
     def is_same_project(self, other: "Place") -> bool:
         return self.root == other.root or (bool(self.remote) and self.remote == other.remote)
@@ -87,6 +107,12 @@ def ancestors(folder: str) -> list[str]:
     """The folder and those around it, nearest first."""
     parent = os.path.dirname(folder)
     return [folder] if parent in (folder, "") else [folder, *ancestors(parent)]
+
+
+def are_akin(one: str, other: str) -> bool:
+    """Whether one name is the other, or goes on from it: `shop` and `shop-2`, not `shopping`."""
+    short, long = sorted((one, other), key=len)
+    return bool(short) and long.startswith(short) and not long[len(short) :][:1].isalpha()
 
 
 def normalise_remote(url: str) -> str:
@@ -157,6 +183,13 @@ def _ask_git(git: str, *arguments: str) -> str | None:
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return done.stdout.decode("utf-8", "replace")
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (OSError, ValueError):
+        return []
 
 
 def _read(folder: str, name: str) -> str:

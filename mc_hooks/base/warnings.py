@@ -9,12 +9,13 @@ from mc_hooks.base import files, paths
 
 CAPTURE = "capture"
 TRANSCRIPT = "transcript"
+HELD = "held"
 BACKEND = "backend"
 WINDOW = "window"
 BUDGET = "budget"
 REPLY = "reply"
 RECALL = "recall"
-_MOST_SERIOUS_FIRST = (CAPTURE, TRANSCRIPT, BACKEND, WINDOW, BUDGET, REPLY, RECALL)
+_MOST_SERIOUS_FIRST = (CAPTURE, TRANSCRIPT, HELD, BACKEND, WINDOW, BUDGET, REPLY, RECALL)
 
 
 def put(topic: str, cause: str, fix: str) -> None:

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from mc_hooks import transcripts
-from mc_hooks.base import clock, errorlog
+from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.capture import cursors
 from mc_hooks.capture.sessions import SessionWriter, Wanted
@@ -32,6 +32,8 @@ class Capture:
         self._cursors = cursors.load_cursors()
         self._moved: dict[str, int] = {}
         self.added = 0
+        self.held_back: dict[str, str] = {}
+        """Why sessions that might belong to a switched-off project were not read, and the fix."""
         self.empty: list[str] = []
         """The files that have content, and in which no conversation was found."""
 
@@ -145,6 +147,9 @@ class Capture:
             writer.write(transcripts.without_injected(chain([first], remaining)), undated)
         finally:
             self.added += writer.added
+            self.held_back |= writer.held_back
+        if writer.held_back and not self._held:
+            warnings.put(warnings.HELD, *writer.held_back[0])
         return True, writer.left_out
 
     def _agrees(self, progress: Progress) -> bool:

@@ -9,7 +9,7 @@ from mc_hooks.base import authorship, off
 from mc_hooks.base.project import Place, branch_or_none, normalise_remote
 from mc_hooks.base.records import TRANSCRIPT, Observation, stable_id
 from mc_hooks.base.secrets import Masker, storable
-from mc_hooks.capture import cutting
+from mc_hooks.capture import cutting, forks
 from mc_hooks.capture.convert import convert
 from mc_hooks.store import capsules, erase, observations, projects, transcripts, windows
 from mc_hooks.store.capsules import Capsule
@@ -56,17 +56,19 @@ class SessionWriter:
         self._batch: defaultdict[str, list[Observation]] = defaultdict(list)
         self._asked: set[str] = set()
         self._off_until = cache(off.until)
-        self._is_off = cache(lambda folder: bool(folder) and Place(folder).is_off())
+        self._is_off = cache(lambda folder: bool(folder) and projects.is_off(db, Place(folder)))
+        self._barred: set[str] = set()
         self._aliases: dict[str, str] = {}
         self.added = 0
+        self.held_back: list[tuple[str, str]] = []
         self.left_out = False
-        """Whether `wanted` refused anything."""
+        """Whether `wanted` refused anything, or a session was held back."""
 
     def write(self, events: Iterable[Event], undated: int) -> None:
         """An event without a time gets that of the one before it, or else `undated`."""
         count = chars = 0
         try:
-            for event in events:
+            for event in forks.without_ruled_out(self._db, self._path, events):
                 undated = event.ts or undated
                 for observation in self._observe(event, undated):
                     self._batch[event.session].append(observation)
@@ -83,7 +85,7 @@ class SessionWriter:
     def _observe(self, event: Event, ts: int) -> list[Observation]:
         event.session = storable(event.session)
         place = self._start_of(event)
-        if ts <= self._off_until(event.session) or self._is_off(place and place.folder):
+        if ts <= self._off_until(event.session) or event.session in self._barred:
             return []
         if self._is_off(event.folder):
             return []
@@ -117,6 +119,14 @@ class SessionWriter:
         if not place and (folder := self._folder or event.folder):
             place = Place(storable(folder))
             place.remote = place.remote or normalise_remote(event.remote or "")
+            if not projects.find(self._db, place):
+                place = place.as_removed_worktree(event.branch)
+            if projects.is_off(self._db, place):
+                self._barred.add(event.session)
+            elif held := projects.why_held_back(self._db, place):
+                self.held_back.append(held)
+                self._barred.add(event.session)
+                self.left_out = True
         self._starts[event.session] = place, title or event.title
         return place
 

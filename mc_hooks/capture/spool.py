@@ -13,7 +13,7 @@ from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.capture import cursors
 from mc_hooks.capture.reading import Capture, is_in_database, named_by_hook, naming
-from mc_hooks.store import ledger, transcripts, windows
+from mc_hooks.store import ledger, projects, transcripts, windows
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.transcripts import claude_code, lines
 
@@ -84,7 +84,9 @@ def _is_wanted(db: Database, note: Json) -> bool:
         ledger.count_skipped(db, 1)
         errorlog.record(note.get("skipped", "a spool entry was incomplete"))
         return False
-    if (folder := note.get("project_dir") or note.get("cwd")) and Place(folder).is_off():
+    if (folder := note.get("project_dir") or note.get("cwd")) and projects.is_off(
+        db, Place(folder)
+    ):
         off.mark(note["session_id"], for_ever=False)
         return False
     return True

@@ -16,6 +16,7 @@ COMMANDS = {
     "setup": ("install", "uninstall", "doctor", "status"),
     "stats": ("stats",),
     "config": ("config",),
+    "projects": ("projects",),
     "extract": ("extract", "drain"),
     "backfill": ("backfill", "observe"),
     "reading": ("list", "search", "show", "recall", "entities"),

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from mc_hooks import llm
-from mc_hooks.base import clock
+from mc_hooks.base import clock, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars
 from mc_hooks.base.records import Json, Window
@@ -40,6 +40,7 @@ class Batch:
         self.run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True)
         self.files = self.captured = 0
         self.problems: list[str] = []
+        self.held_back: list[str] = []
         self.empty: list[str] = []
         self.todo: list[Window] = []
         self._plan: Json = {}
@@ -68,6 +69,7 @@ class Batch:
                 capture.save_cursors()
         self.captured += capture.added
         self.empty += capture.empty
+        self.held_back += [warnings.line(*each) for each in capture.held_back.items()]
         if named:  # Among found files, sessions without a word are common.
             empty = set(map(os.path.abspath, given)).intersection(capture.empty)
             self.problems += [f"{name}: no conversation was found in it" for name in sorted(empty)]
@@ -167,7 +169,7 @@ class Batch:
                     "estimate": asdict(estimate),
                     "learned": [memory.to_json() for memory in learned],
                     "stopped": run.stopped, "error": run.error, "problems": self.problems,
-                    "empty": self.empty,
+                    "empty": self.empty, "held_back": self.held_back,
                 }
             )  # fmt: skip
         else:
@@ -179,7 +181,7 @@ class Batch:
         if self.empty and not self.problems:
             files = count(len(self.empty), "file")
             complain(f"No conversation was found in {files}, such as {self.empty[0]}.")
-        for problem in self.problems:
+        for problem in (*self.held_back, *self.problems):
             complain(problem)
         if undone:
             self._explain(left)

@@ -5,7 +5,7 @@ import os
 
 import click
 
-from mc_hooks.base import settings
+from mc_hooks.base import settings, switch
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.cli import options
@@ -29,8 +29,11 @@ def config(words: tuple[str, ...], as_json: bool) -> None:
         case [] | ["list" | "show"]:
             _list(as_json)
         case ["disable" | "enable" as action, *folder] if len(folder) < 2:
-            place = Place(str(click.Path(exists=True, file_okay=False)((*folder, ".")[0])))
-            store.switch(place, on=action == "enable")
+            place = Place((*folder, ".")[0])
+            # A folder that is gone is taken only if it is listed or in doubt, and so is no typo.
+            if not (switch.entries_for(place, {}) or switch.suspect(place)):
+                click.Path(exists=True, file_okay=False)((*folder, ".")[0])
+            store.switch_project(place, on=action == "enable")
             state = "on" if action == "enable" else "off"
             if as_json:
                 emit({"project": place.name, "folder": place.root, "switched": state})

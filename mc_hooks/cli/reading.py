@@ -210,7 +210,7 @@ def recall(
     place = project.here()
     with open_store() as db:
         study.refresh(db)
-        here = moments.Recall(db, place)
+        here, is_off = moments.Recall(db, place), projects.is_off(db, place)
         if command is not None:
             held = here.guard(command, set())
             event, notes = "PreToolUse", held if held.chosen else here.command(command)
@@ -225,7 +225,7 @@ def recall(
         else:
             event, notes = "SessionStart", here.opening()
     cause = "no memory bears on this"
-    if place.is_off():
+    if is_off:
         cause, notes = "this project is switched off", moments.Notes(notes.moment, [])
     elif notes.moment == "opening" and not settings.number("recall-budget-chars"):
         cause = "recall-budget-chars is 0"

@@ -126,9 +126,7 @@ class Run:
 
     def may_send(self, project: str | None) -> bool:
         if project not in self._allowed:
-            roots = {Place(folder).root for folder in projects.folders(self.db, project)}
-            off = any(Place(root).is_off() for root in roots)
-            self._allowed[project] = not off and (
+            self._allowed[project] = not projects.is_off(self.db, project) and (
                 not llm.is_model(self.backend)
                 or endpoints.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
             )

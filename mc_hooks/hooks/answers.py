@@ -2,11 +2,12 @@
 
 import os
 
-from mc_hooks.base import off, project
+from mc_hooks.base import off, project, switch
 from mc_hooks.hooks import event
 from mc_hooks.recall import toolindex
 from mc_hooks.recall.injected import Context
 from mc_hooks.recall.moments import Recall
+from mc_hooks.store import projects
 from mc_hooks.store.connection import peek
 
 
@@ -15,10 +16,8 @@ def to(name: str, fields: dict[str, str]) -> tuple[dict[str, str], str | None]:
     place = project.of_session(
         os.environ.get("CLAUDE_PROJECT_DIR"), fields.get("cwd") or os.getcwd()
     )
-    if place.is_off():
-        for session in event.sessions(fields):
-            off.mark(session, for_ever=False)
-        return {}, None
+    if switch.is_off(place):
+        return _rule_out(fields)
     agent = fields.get("agent_id") or ("subagent" if name == "SubagentStart" else "")
     context = Context(fields.get("session_id", ""), agent)
     if name == "SubagentStart" or fields.get("source") in ("compact", "clear"):
@@ -31,9 +30,17 @@ def to(name: str, fields: dict[str, str]) -> tuple[dict[str, str], str | None]:
     if not (db := peek()):
         return {}, warning
     try:
+        if projects.is_off(db, place):  # The store knows the project's other folders.
+            return _rule_out(fields)
         return _serve(name, fields, Recall(db, place, context.holds()), context), warning
     finally:
         db.close()
+
+
+def _rule_out(fields: dict[str, str]) -> tuple[dict[str, str], None]:
+    for session in event.sessions(fields):
+        off.mark(session, for_ever=False)
+    return {}, None
 
 
 def _serve(name: str, fields: dict[str, str], here: Recall, context: Context) -> dict[str, str]:

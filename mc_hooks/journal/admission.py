@@ -1,6 +1,6 @@
 """What every write passes on its way in: the off switches, the limits and the mask."""
 
-from mc_hooks.base import off
+from mc_hooks.base import off, switch, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
@@ -26,21 +26,17 @@ class Admission:
     def __init__(self, place: Place | None, session: str | None = None) -> None:
         self.mask, self._place = Masker(), place
         self.session = self.name(session, "session")
-        if off.disabled():
-            raise NotStored("MC_HOOKS_DISABLE is set")
-        if self.session and off.until(self.session) == off.FOR_EVER:
-            raise NotStored("the session was started with MC_HOOKS_DISABLE")
-        if place:
-            _must_be_on(place)
+        check_session(self.session)
+        if place and switch.is_off(place):  # Before the store is opened, or even made.
+            raise NotStored(f"the project {place.name} is switched off")
 
     def project(self, db: Database, repo: str | None = None) -> str | None:
         """That of `repo` (a folder or a name), or else of the place. Call it in a transaction."""
-        if not (repo := self.name(repo, "repo", 4096)):
-            return projects.register(db, self._place) if self._place else None
-        project = projects.register_named(db, repo)
-        for folder in projects.folders(db, project):
-            _must_be_on(Place(folder))
-        return project
+        repo = self.name(repo, "repo", 4096)
+        check_project(db, self._place, repo)
+        if repo:
+            return projects.register_named(db, repo)
+        return projects.register(db, self._place) if self._place else None
 
     def text(self, given: object, what: str) -> str:
         """Text that has to be there."""
@@ -73,6 +69,19 @@ class Admission:
         return masked
 
 
-def _must_be_on(place: Place) -> None:
-    if place.is_off():
+def check_session(session: str | None = None) -> None:
+    """Refuse a write from a process or a session that is switched off."""
+    if off.disabled():
+        raise NotStored("MC_HOOKS_DISABLE is set")
+    if session and off.until(session) == off.FOR_EVER:
+        raise NotStored("the session was started with MC_HOOKS_DISABLE")
+
+
+def check_project(db: Database, place: Place | None, repo: str | None = None) -> None:
+    """Refuse a write from a place, or to a project's folder or name, that is switched off."""
+    if place and projects.is_off(db, place):
         raise NotStored(f"the project {place.name} is switched off")
+    if repo and projects.is_named_off(db, repo):
+        raise NotStored(f"the project {repo} is switched off")
+    if place and (held := projects.why_held_back(db, place)):
+        raise NotStored(warnings.line(*held))

@@ -6,7 +6,7 @@ from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import KINDS, Json, Observation
-from mc_hooks.journal.admission import Admission
+from mc_hooks.journal.admission import Admission, check_project
 from mc_hooks.journal.capsules import still_open
 from mc_hooks.store import observations
 from mc_hooks.store.connection import Database, transaction
@@ -43,6 +43,7 @@ def log(
         task=admission.name(task, "task"),
     )
     with transaction(db):
+        check_project(db, place)
         observation.repo = (
             admission.project(db, repo) if admission.name(repo, "repo", 4096) else None
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mc_hooks import llm
-from mc_hooks.base import errorlog, paths, project, settings, warnings
+from mc_hooks.base import errorlog, paths, project, settings, switch, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
 from mc_hooks.extract import backoff, budget, endpoints, prompt, schema
@@ -76,7 +76,8 @@ def _settings() -> Iterator[Result]:
     for name in settings.DEFAULTS:
         config.check(name, settings.lookup(name)[0])
     prompt.instructions()
-    yield "valid" + (", and this project is switched off" if project.here().is_off() else ""), None
+    is_off = switch.is_off(project.here())
+    yield "valid, and this project is switched off" if is_off else "valid", None
 
 
 def _backend() -> Iterator[Result]:
@@ -132,7 +133,13 @@ def _queue() -> Iterator[Result]:
     standing = warnings.standing()
     if warnings.CAPTURE in standing:
         yield standing[warnings.CAPTURE][0], "fix any other fault here, then: mc-hooks drain"
-    for topic in (warnings.TRANSCRIPT, warnings.WINDOW, warnings.BUDGET, warnings.RECALL):
+    for topic in (
+        warnings.TRANSCRIPT,
+        warnings.HELD,
+        warnings.WINDOW,
+        warnings.BUDGET,
+        warnings.RECALL,
+    ):
         if topic in standing:
             yield standing[topic]
     if now["unparsed"]:

@@ -40,7 +40,7 @@ def catch_up(db: Database) -> list[str]:
 
 
 def _take_in(db: Database, source: Source) -> bool:
-    if (place := Place(source.path)).is_off():
+    if projects.is_off(db, place := Place(source.path)):
         return False
     mark = f"git:{source.name}"
     tips = _git(source, "rev-parse", "--branches", "--tags").split()

@@ -8,9 +8,8 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
-from mc_hooks.base import clock, files
+from mc_hooks.base import clock, files, off
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.project import Place
 from mc_hooks.base.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
 from mc_hooks.base.secrets import MAX_DEPTH, Masker
 from mc_hooks.sources import declared, keys, triggers
@@ -62,7 +61,9 @@ def ingest(db: Database, source_name: str, events: list[Json]) -> Json:
     """Store all of the events, or none if one is wrong."""
     source = declared.named(source_name, "webhook")
     project = source.config.project
-    if project and _is_off(db, project):
+    if off.disabled():
+        raise Problem("nothing was stored: MC_HOOKS_DISABLE is set")
+    if project and projects.is_named_off(db, project):
         raise Problem(f"nothing was stored: the project {project} is switched off")
     _check_shape(events, len(events))
     masker, prepared = Masker(), []
@@ -104,13 +105,6 @@ def observation_of(source: Source, event: Json, masker: Masker) -> Observation:
         key=keys.key_of(dict([keys.main_label(labels)])),
         labels=labels,
     )
-
-
-def _is_off(db: Database, project: str) -> bool:
-    folders = projects.folders(db, projects.find_named(db, project))
-    if os.path.isabs(folder := os.path.expanduser(project)):
-        folders.append(folder)
-    return any(Place(folder).is_off() for folder in folders)
 
 
 def _labels(source: Source, key: object, labels: object, masker: Masker) -> dict[str, str]:

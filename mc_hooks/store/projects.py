@@ -2,6 +2,7 @@
 
 import os
 
+from mc_hooks.base import switch
 from mc_hooks.base.project import Place, ancestors
 from mc_hooks.store.connection import Database, column
 
@@ -41,7 +42,7 @@ def register(db: Database, place: Place) -> str:
 
 def find_named(db: Database, name: str) -> str | None:
     """The project that a caller means by a folder, an id, or a name that only one project has."""
-    if _is_path(name):
+    if is_path(name):
         return find(db, Place(os.path.expanduser(name)))
     here = Place(os.getcwd())
     if here.name == name and (project := find(db, here)):
@@ -62,9 +63,9 @@ def with_name(db: Database, name: str) -> list[str]:
 
 
 def register_named(db: Database, name: str) -> str:
-    if not _is_path(name) and (project := find_named(db, name)):
+    if not is_path(name) and (project := find_named(db, name)):
         return project
-    if _is_path(name) or os.path.isdir(os.path.join(name, ".git")):
+    if is_path(name) or os.path.isdir(os.path.join(name, ".git")):
         return register(db, Place(os.path.expanduser(name)))
     return register_name(db, name)
 
@@ -168,7 +169,60 @@ def _log(db: Database, kind: "Kind", project: str, data: "Json", words: "Json") 
     changes.mark_applied(db, made)
 
 
-def _is_path(name: str) -> bool:
+def keys(db: Database, project: str | None) -> switch.Keys:
+    sql = "SELECT key, stamp FROM project_keys WHERE project = ?"
+    return dict(db.execute(sql, (canonical(db, project),)).fetchall())
+
+
+def is_off(db: Database, what: Place | str | None) -> bool:
+    """Whether the project at a place, or the one with an id, is switched off wherever it is."""
+    if isinstance(what, Place):
+        return switch.is_off(what, keys(db, find(db, what)))
+    return what is not None and switch.is_off(None, keys(db, what))
+
+
+def is_named_off(db: Database, name: str) -> bool:
+    """The same for a folder or a name, which need not be in the store."""
+    if is_path(name):
+        return is_off(db, Place(os.path.expanduser(name)))
+    if project := find_named(db, name):
+        return is_off(db, project)
+    near = [Place(os.getcwd()), *([Place(name)] if os.path.isdir(name) else [])]
+    named = (place for place in near if place.name == name)
+    return any(is_off(db, place) for place in named) or switch.is_off(None, {f"name:{name}": ""})
+
+
+def why_held_back(db: Database, place: Place) -> tuple[str, str] | None:
+    """The cause and the fix, if a place is unknown and might be a switched-off project's."""
+    if find(db, place) or not (off := switch.suspect(place)):
+        return None
+    from shlex import quote
+
+    folder = quote(place.folder)
+    return (
+        f"{place.folder} is held back: it may belong to {off}, which is switched off",
+        f"run `mc-hooks config disable {folder}` if it does, "
+        f"else `mc-hooks config enable {folder}`",
+    )
+
+
+def overview(db: Database, only: str | None = None) -> list["Json"]:
+    """Each project, with its size and what it is known by."""
+    sql = """SELECT id, name, ifnull(sessions, 0) AS sessions,
+        (SELECT count(*) FROM memories WHERE project_id = p.id AND status = 'current') AS memories
+        FROM projects p
+        LEFT JOIN (SELECT project, count(*) AS sessions FROM capsules GROUP BY 1) ON project = id
+        WHERE id = canonical AND id = ifnull(?, id) ORDER BY name, id"""
+    rows = [dict(row) for row in db.execute(sql, (only,))]
+    for row in rows:
+        known = sorted(keys(db, row["id"]))
+        row["remotes"] = [key.removeprefix("remote:") for key in known if key.startswith("remote:")]
+        row["folders"] = [key.removeprefix("dir:") for key in known if key.startswith("dir:")]
+        row["off"] = is_off(db, row["id"])
+    return rows
+
+
+def is_path(name: str) -> bool:
     return os.path.isabs(name) or name.startswith((".", "~")) or os.sep in name
 
 
@@ -189,8 +243,10 @@ def _candidates(db: Database, place: Place) -> list[str]:
     else:
         found += column(db, by_key, here)
     if not found and not os.path.isdir(place.folder):
-        for folder in ancestors(place.folder):
-            found = found or column(db, by_key + " AND stamp != ''", f"dir:{folder}")
+        in_git = " AND project IN (SELECT project FROM project_keys WHERE stamp != '')"
+        for folder in ancestors(place.folder):  # A repository around it, or a removed worktree.
+            test = " AND stamp != ''" if os.path.isdir(folder) else in_git
+            found = found or column(db, by_key + test, f"dir:{folder}")
     if not found:  # A project that was only ever named belongs to the first folder of that name.
         found = [p for p in column(db, by_key, f"name:{place.name}") if not folders(db, p)]
     return list(dict.fromkeys(found))

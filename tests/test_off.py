@@ -1,0 +1,122 @@
+"""Off means off: for every reader and writer, and wherever the project goes."""
+
+import shutil
+
+import pytest
+
+from mc_hooks import observe
+from mc_hooks.base.errors import Problem
+from mc_hooks.client import Client, NotStored
+from mc_hooks.memory.opening import open_store
+from mc_hooks.sources import git as git_source
+from mc_hooks.sources import webhooks
+from tests.kit import Chat, files_holding, git, home, item, make_repo, sql
+
+REMOTE = "git@example.com:acme/shop.git"
+SECRET = "KEEP The client is quokkazar."
+
+
+@pytest.mark.parametrize("remote", [REMOTE, None])
+def test_every_way_in_stays_shut_after_a_move(mc, tmp_path, model, monkeypatch, remote):
+    before = make_repo(tmp_path / "client", remote)
+    mc("remember", "The kiln opens at six.", cwd=before)
+    mc("extract", Chat(before).turn("KEEP This one waits.").path, "--capture-only")
+    mc("config", "disable", before)
+    mc.folder = moved = before.rename(tmp_path / "elsewhere" / "acme")
+    git(moved, "commit", "--allow-empty", "-m", "Meet quokkazar")
+    (home() / "sources.yaml").write_text(
+        f"sources:\n- {{name: ci, connector: webhook, config: {{project: client}}}}\n"
+        f"- {{name: repo, connector: git, config: {{path: {moved}}}}}\n"
+    )
+
+    assert mc.recall("SessionStart") == ""
+    mc.hook(Chat(moved).turn(SECRET).event())
+    Chat(moved).turn(SECRET)
+    assert "switched off" in mc("backfill", "--yes", code=1).stderr
+    extraction = {"facts": [item("It is quokkazar.")], "entities": [{"name": "quokkazar"}]}
+    for project in (str(moved), "client", None):
+        monkeypatch.chdir(tmp_path if project else moved)
+        for write in (observe.store_extraction, observe.store_entities_and_relationships):
+            with pytest.raises(NotStored):
+                write(extraction, project=project)
+        with pytest.raises(NotStored):
+            observe.write_raw_extraction(extraction, "stop", project=project)
+    assert observe.extract_observations(f"USER: {SECRET}", project="client") is None
+    with pytest.raises(NotStored):
+        Client().remember("It is quokkazar.")
+    mc("log", "It is quokkazar.", code=1)
+    with open_store() as db:
+        git_source.catch_up(db)
+        with pytest.raises(Problem, match="switched off"):
+            webhooks.ingest(db, "ci", [{"content": "quokkazar"}])
+    assert (model.prompts, files_holding("quokkazar")) == ([], [])
+
+    mc("config", "enable")
+    assert mc.json("config")["disabled-projects"] == []
+    mc("drain", "--yes")
+    with open_store() as db:
+        git_source.catch_up(db)
+    assert mc.contents() == ["The kiln opens at six.", "This one waits."]
+    assert sql("SELECT 1 FROM observations WHERE content LIKE '%Meet quokkazar%'")
+
+
+def test_a_project_that_was_never_stored_is_off_under_its_name_and_in_its_clones(mc, tmp_path):
+    mc("config", "disable", client := make_repo(tmp_path / "client", REMOTE))
+    with pytest.raises(NotStored):
+        observe.store_extraction({"facts": [item("It is quokkazar.")]}, project="client")
+    shutil.rmtree(client)
+    mc("remember", "It is quokkazar.", cwd=make_repo(tmp_path / "clone", REMOTE), code=1)
+    mc("config", "enable", client)
+    mc("remember", "It is on again.", cwd=tmp_path / "clone")
+
+
+def test_a_folder_listed_by_hand_is_followed_through_the_store(mc, shop, model):
+    mc("remember", "The kiln opens at six.")
+    mc.folder = moved = shop.rename(shop.with_name("acme"))
+    (home() / "config.toml").write_text(f'disabled-projects = ["{shop}"]')
+    assert mc.recall("SessionStart") == ""
+    mc("extract", Chat(moved).turn(SECRET).path)
+    assert files_holding("quokkazar") == []
+
+
+@pytest.mark.parametrize("how", ["setting", "marker"])
+def test_removed_worktrees_are_off_or_held_back_until_the_user_says(mc, shop, model, how):
+    tree = shop.with_name("shop-fix" if how == "marker" else "anywhere")
+    git(shop, "worktree", "add", "-b", "fix", tree)
+    mc("config", "disable") if how == "setting" else (shop / ".mc-hooks-off").touch()
+    git(shop, "worktree", "remove", tree)
+    Chat(tree, "fix").turn(SECRET)
+    Chat(theirs := shop.with_name("shop-old"), "deleted").turn(SECRET)
+    Chat(unrelated := shop.with_name("shop-front")).turn("KEEP The front is blue.")
+
+    held = mc.json("backfill", "--yes")["held_back"]
+    assert sorted(line.split()[0] for line in held) == [str(unrelated), str(theirs)]
+    assert model.prompts == []
+    mc("config", "disable", theirs)
+    mc("config", "enable", unrelated)
+    assert mc.json("backfill", "--yes")["held_back"] == []
+    assert (mc.contents("--all"), files_holding("quokkazar")) == (["The front is blue."], [])
+
+
+def test_a_renamed_folder_without_git_is_held_back_and_the_next_session_says_so(mc, tmp_path):
+    (notes := tmp_path / "notes").mkdir()
+    mc("config", "disable", notes)
+    journal = notes.rename(tmp_path / "journal")
+    mc.hook(Chat(journal).turn(SECRET).event())
+    assert f"{journal} is held back" in mc.warning()
+    assert "held back" in mc("remember", "It is quokkazar.", cwd=journal, code=1).stderr
+    assert files_holding("quokkazar") == []
+    mc("config", "enable", journal)
+    mc("drain")
+    assert files_holding("quokkazar")
+
+
+def test_a_fork_of_a_disabled_session_is_read_without_what_it_copied(mc, shop, model):
+    original, fork = Chat(shop).turn(SECRET).tool("Bash", {"command": "ping quokkazar"}), Chat(shop)
+    mc.hook(original.event(), env={"MC_HOOKS_DISABLE": "1"})
+    fork.write(original.path.read_bytes().replace(original.session.encode(), fork.session.encode()))
+    mc("extract", fork.turn("KEEP Use tabs.").path)
+    original.path.unlink()
+    (home() / "cursors.json").unlink()
+    mc("extract", fork.turn("KEEP Use ruff.").path)
+    assert (mc.contents(), files_holding("quokkazar")) == (["Use ruff.", "Use tabs."], [])
