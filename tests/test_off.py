@@ -25,7 +25,7 @@ def test_every_way_in_stays_shut_after_a_move(mc, tmp_path, model, monkeypatch, 
     mc.folder = moved = before.rename(tmp_path / "elsewhere" / "acme")
     git(moved, "commit", "--allow-empty", "-m", "Meet quokkazar")
     (home() / "sources.yaml").write_text(
-        f"sources:\n- {{name: ci, connector: webhook, config: {{project: client}}}}\n"
+        f"- {{name: ci, connector: webhook, config: {{project: client}}}}\n"
         f"- {{name: repo, connector: git, config: {{path: {moved}}}}}\n"
     )
 

@@ -42,23 +42,28 @@ class Homes:
         """Return None if the project is switched off."""
         db = self._db
         if os.path.isabs(given) or given[1:3] == ":\\":
-            return None if Place(given).is_off() else projects.register(db, Place(given))
+            return self._at(Place(given))
         name = Masker().text(given)
         named = projects.with_name(db, name)
         if of_session in named:
             return None if self._is_off(of_session) else of_session
         if self._here.name == name and (self._here.git or projects.find(db, self._here)):
-            return None if self._here.is_off() else projects.register(db, self._here)
+            return self._at(self._here)
         if name in self._names_switched_off or any(map(self._is_off, named)):
             return None
         return named[0] if len(named) == 1 else projects.register_name(db, name)
 
     def _is_off(self, project: str | None) -> bool:
-        return any(Place(folder).is_off() for folder in projects.folders(self._db, project))
+        return projects.is_off(self._db, project)
+
+    def _at(self, place: Place) -> str | None:
+        if projects.is_off(self._db, place) or projects.why_held_back(self._db, place):
+            return None
+        return projects.register(self._db, place)
 
     @cached_property
     def _names_switched_off(self) -> set[str]:
         """A project that was always switched off is not in the store."""
         listed = map(os.path.expanduser, settings.texts("disabled-projects"))
         places = [self._here, *map(Place, [*listed, *claude_folders.all_folders()])]
-        return {place.name for place in places if place.is_off()}
+        return {place.name for place in places if projects.is_off(self._db, place)}
