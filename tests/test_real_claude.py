@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks.setup import claude_code
+from mc_hooks.agents import claude_code
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import OUTSIDE, ROOT, daily_log, git, item, needs
 

@@ -11,7 +11,7 @@ from mc_hooks.base import tags
 _MACHINE_TAGS = (
     r"system[-_]reminder|system[-_]instructions?|(?:task|agent)-notification"
     r"|command-message|local-command-\w+|bash-input|bash-stdout|bash-stderr|ide_\w+"
-    r"|user-prompt-submit-hook|teammate-message|mc-hooks-memory"
+    r"|user-prompt-submit-hook|teammate-message|hook_context|mc-hooks-memory"
 )
 _NOTICES = (
     "[Request interrupted by user",

@@ -3,10 +3,15 @@
 import os
 
 
+def under(variable: str, default: str, *parts: str) -> str:
+    """A path in a folder that a variable can move."""
+    root = os.environ.get(variable) or default
+    return os.path.join(os.path.abspath(os.path.expanduser(root)), *parts)
+
+
 def home(*parts: str) -> str:
     """A path in the folder that holds all state."""
-    root = os.environ.get("MC_HOOKS_HOME") or "~/.mc-hooks"
-    return os.path.join(os.path.abspath(os.path.expanduser(root)), *parts)
+    return under("MC_HOOKS_HOME", "~/.mc-hooks", *parts)
 
 
 def folder(*parts: str) -> str:
@@ -18,8 +23,7 @@ def folder(*parts: str) -> str:
 
 def claude(*parts: str) -> str:
     """A path in Claude Code's own folder."""
-    root = os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-    return os.path.join(os.path.abspath(os.path.expanduser(root)), *parts)
+    return under("CLAUDE_CONFIG_DIR", "~/.claude", *parts)
 
 
 def bundled(*parts: str) -> str:

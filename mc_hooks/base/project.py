@@ -200,3 +200,10 @@ def _read(folder: str, name: str) -> str:
             return file.read()
     except (OSError, ValueError):
         return ""
+
+
+def up_to_repository(folder: str) -> list[str]:
+    """The folder, and those around it as far as the top of its checkout."""
+    around = ancestors(folder)
+    tops = (at for at, each in enumerate(around) if os.path.exists(os.path.join(each, ".git")))
+    return around[: next(tops, 0) + 1]

@@ -1,11 +1,11 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 
 import click
 
+from mc_hooks import agents
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 
@@ -40,8 +40,11 @@ until = click.option(
 
 
 def agent_session() -> str | None:
-    """Return the session of the agent that runs this command, which is then not the user's word."""
-    return os.environ.get("CLAUDE_CODE_SESSION_ID")
+    """A sign that an agent runs this command, which is then not the user's word.
+
+    It is the session's id if the agent gives one. For that alone, use `agents.session`.
+    """
+    return agents.session() or agents.shell_marker()
 
 
 def example(*commands: str) -> str:

@@ -1,34 +1,45 @@
 """install, uninstall, doctor, status."""
 
+import os
 from dataclasses import asdict
-from pathlib import Path
 
 import click
 
+from mc_hooks import agents
+from mc_hooks.agents import installing
+from mc_hooks.agents.protocol import Agent
 from mc_hooks.base import paths
 from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
 from mc_hooks.memory.opening import open_store
-from mc_hooks.setup import claude_code
 from mc_hooks.setup import doctor as checks
 from mc_hooks.setup import install as installer
 from mc_hooks.setup.status import status as status_of
 
 in_project = click.option("--project", is_flag=True, help="This folder's settings, not the user's.")
+for_agent = click.option(
+    "--agent",
+    "names",
+    type=click.Choice([*agents.NAMES, "all"], case_sensitive=False),
+    multiple=True,
+    default=[agents.DEFAULT],
+    help="The coding agent. By default claude-code.",
+)
 
 
-def _target(project: bool) -> claude_code.Target:
-    return claude_code.for_project(Path.cwd()) if project else claude_code.for_user()
+def _chosen(names: tuple[str, ...]) -> list[Agent]:
+    return [agent for agent in agents.every() if {agent.NAME, "all"} & {*names}]
 
 
-@click.command(epilog=example("install"))
+@click.command(epilog=example("install", "install --agent codex"))
+@for_agent
 @in_project
 @options.as_json
-def install(project: bool, as_json: bool) -> None:
-    """Add the hooks and the MCP server to Claude Code."""
-    report = installer.install(_target(project))
+def install(names: tuple[str, ...], project: bool, as_json: bool) -> None:
+    """Add the hooks and the MCP server to a coding agent."""
+    report = installer.install(_chosen(names), os.getcwd() if project else None)
     if as_json:
         emit(report)
         return
@@ -37,19 +48,28 @@ def install(project: bool, as_json: bool) -> None:
     for note in report["notes"]:
         say(f"Note: {note}")
     say("The hooks and the MCP server start with your next session.")
+    for name in report["found"]:
+        say(f"{installer.suggestion(agents.named(name))}.")
     say("To learn from earlier sessions, run `mc-hooks backfill`.")
 
 
-@click.command(epilog=example("uninstall"))
+@click.command(epilog=example("uninstall", "uninstall --agent all"))
+@for_agent
 @in_project
 @options.as_json
-def uninstall(project: bool, as_json: bool) -> None:
+def uninstall(names: tuple[str, ...], project: bool, as_json: bool) -> None:
     """Take the hooks and the MCP server out. The data stays."""
-    changes = claude_code.uninstall(_target(project))
+    chosen, folder = _chosen(names), os.getcwd() if project else None
+    changes = [line for agent in chosen for line in agent.uninstall(folder)]
     if as_json:
         emit({"changes": changes, "home": paths.home()})
         return
-    say("\n".join(changes) or f"Not installed in {_target(project).hooks}.")
+    titles = ", ".join(agent.TITLE for agent in chosen)
+    say("\n".join(changes) or f"Not installed for {titles} in {folder or 'your own settings'}.")
+    for agent in agents.every():
+        if agent not in chosen and installer.is_installed(agent):
+            command = installing.command("uninstall", agent.NAME, folder)
+            say(f"It is still installed for {agent.TITLE}: see `{command}`.")
     say(f"Your memories are still in {paths.home()}. Delete that folder to remove them.")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mc_hooks import journal
+from mc_hooks import agents, journal
 from mc_hooks.base import clock, project
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import KINDS, SCOPES, Json
@@ -90,10 +90,10 @@ def log(text: str, as_json: bool, **about: Any) -> None:
 @options.as_json
 def remember(text: str, as_json: bool, **about: Any) -> None:
     """Save a memory for later sessions. `-` reads stdin."""
-    session = options.agent_session()
+    session, by_user = agents.session(), not options.agent_session()
     with open_store() as db:
         saved = journal.remember(
-            db, text, place=project.here(), session=session, by_user=not session, **about
+            db, text, place=project.here(), session=session, by_user=by_user, **about
         )
     if as_json:
         emit(saved)

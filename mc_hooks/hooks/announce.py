@@ -3,19 +3,24 @@
 import os
 import time
 
+from mc_hooks.agents import Event, installing
 from mc_hooks.base import detach, files, paths, settings, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.hooks import event
 from mc_hooks.recall import toolindex
 
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from mc_hooks.agents.protocol import Agent
+
 _STUCK_SECONDS = 3600
 _DOCTOR = "run `mc-hooks doctor`"
 
 
-def start_session(fields: dict[str, str]) -> str | None:
+def start_session(agent: "Agent", happened: Event) -> str | None:
     """Note the new session for the worker, and return the warning for the user, if any."""
     try:  # If this session is killed before its first Stop, it is still caught up on.
-        event.note(fields, "start")
+        event.note(happened, "start")
         # After an upgrade, the worker migrates the store and makes the index. Hooks never do.
         if os.path.exists(paths.home("memory.db")) and not os.path.exists(toolindex.path()):
             detach.start("mc_hooks.pipeline.worker")
@@ -32,30 +37,16 @@ def start_session(fields: dict[str, str]) -> str | None:
         return told
     if _is_spool_stuck():
         return warnings.line("earlier sessions have not been captured", _DOCTOR)
-    return _missing_hooks(os.environ.get("CLAUDE_PROJECT_DIR") or fields.get("cwd", ""))
+    return _missing_hooks(agent, happened.project_dir or happened.cwd)
 
 
-def _missing_hooks(folder: str) -> str | None:
-    for_user = _our_events(paths.claude("settings.json"))
-    names = ("settings.json", "settings.local.json")
-    installed = for_user.union(*(_our_events(os.path.join(folder, ".claude", n)) for n in names))
-    # The plugin brings its own hooks, and has none in the settings.
-    missing = _our_events(paths.bundled("hooks.json")) - installed
-    if "SessionStart" not in installed or not missing:
+def _missing_hooks(agent: "Agent", folder: str) -> str | None:
+    missing, for_user = agent.missing_hooks(folder)
+    if not missing:
         return None
     cause = f"this release has a hook that is not installed: {', '.join(sorted(missing))}"
-    command = "mc-hooks install" if for_user else "mc-hooks install --project"
+    command = installing.command("install", agent.NAME, None if for_user else folder)
     return warnings.line(cause, f"run `{command}`")
-
-
-def _our_events(path: str) -> set[str]:
-    """The events for which a settings file has one of our hooks."""
-    try:
-        hooks = event.parse(files.read_text(path).strip()).get("hooks")
-    except (OSError, Problem, ValueError, TypeError, StopIteration, RecursionError):
-        return set()  # `doctor` reports a file that cannot be read.
-    events = hooks.items() if isinstance(hooks, dict) else ()
-    return {name for name, groups in events if "mc-hook-" in str(groups)}
 
 
 def _check_settings() -> None:

@@ -1,75 +1,72 @@
-"""Which moment of recall each of Claude Code's events is, and what the hook answers."""
+"""What the recall hook answers at each moment of a session, for any agent."""
 
 import os
 
+from mc_hooks.agents import Answer, Event
 from mc_hooks.base import off, project, switch
-from mc_hooks.hooks import event
+from mc_hooks.hooks.event import sessions
 from mc_hooks.recall import toolindex
 from mc_hooks.recall.injected import Context
 from mc_hooks.recall.moments import Recall
 from mc_hooks.store import projects
 from mc_hooks.store.connection import peek
 
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from mc_hooks.agents.protocol import Agent
 
-def to(name: str, fields: dict[str, str]) -> tuple[dict[str, str], str | None]:
-    """The fields of the event's `hookSpecificOutput`, and any warning for the user."""
-    place = project.of_session(
-        os.environ.get("CLAUDE_PROJECT_DIR"), fields.get("cwd") or os.getcwd()
-    )
+
+def to(agent: "Agent", event: Event) -> Answer:
+    place = project.of_session(event.project_dir, event.cwd or os.getcwd())
     if switch.is_off(place):
-        return _rule_out(fields)
-    agent = fields.get("agent_id") or ("subagent" if name == "SubagentStart" else "")
-    context = Context(fields.get("session_id", ""), agent)
-    if name == "SubagentStart" or fields.get("source") in ("compact", "clear"):
+        return _rule_out(event)
+    answer = Answer()
+    context = Context(event.session, event.subagent)
+    if event.context_is_new:
         context.clear()
-    warning = None
-    if name == "SessionStart":
+    if "opening" in event.moments:
         from mc_hooks.hooks import announce
 
-        warning = announce.start_session(fields)
+        answer.warning = announce.start_session(agent, event) or ""
     if not (db := peek()):
-        return {}, warning
+        return answer
     try:
         if projects.is_off(db, place):  # The store knows the project's other folders.
-            return _rule_out(fields)
-        return _serve(name, fields, Recall(db, place, context.holds()), context), warning
+            return _rule_out(event)
+        for moment in event.moments:
+            text = _serve(moment, agent, event, Recall(db, place, context.holds()), context)
+            if text and moment == "guard":
+                return Answer(text, holds=True)
+            answer.text = f"{answer.text}\n{text}".strip()
     finally:
         db.close()
+    return answer
 
 
-def _rule_out(fields: dict[str, str]) -> tuple[dict[str, str], None]:
-    for session in event.sessions(fields):
+def _rule_out(event: Event) -> Answer:
+    for session in sessions(event.fields):
         off.mark(session, for_ever=False)
-    return {}, None
+    return Answer()
 
 
-def _serve(name: str, fields: dict[str, str], here: Recall, context: Context) -> dict[str, str]:
-    if name == "SessionStart":
+def _serve(moment: str, agent: "Agent", event: Event, here: Recall, context: Context) -> str:
+    if moment == "opening":
         notes = here.opening()
-    elif name == "SubagentStart":
+    elif moment == "subagent":
         notes = here.subagent()
-    elif name == "UserPromptSubmit":
-        notes = here.prompt(fields.get("prompt", ""), lambda: _turn_before(fields))
-    elif name == "PostToolUseFailure":
-        notes = here.failure(fields.get("error", ""))
-    elif name == "PreToolUse":
-        command, file = fields.get("tool_input.command", ""), event.file_of(fields)
-        hits = toolindex.Index().hits(command, file)
-        held = here.guard(command, context.guards_used())
+    elif moment == "prompt":
+        notes = here.prompt(event.prompt, lambda: agent.last_turn(event))
+    elif moment == "failure":
+        notes = here.failure(event.error)
+    elif moment == "guard":
+        held = here.guard(event.command, context.guards_used())
         # A guard that left no record would hold the command for ever.
-        if context.session and held.record(context, name):
-            return {"permissionDecision": "deny", "permissionDecisionReason": held.text}
-        if hits <= context.holds():
-            return {}
-        notes = here.command(command) if command else here.file(file)
-        context.record_look_up(hits)
+        return held.text if context.session and held.record(context, event.name) else ""
     else:
-        return {}
-    notes.record(context, name)
-    return {"additionalContext": notes.text} if notes.text else {}
-
-
-def _turn_before(fields: dict[str, str]) -> tuple[str, str]:
-    from mc_hooks.hooks import tail
-
-    return tail.last_turn(fields.get("transcript_path", ""))
+        hits = toolindex.Index().hits(event.command, event.file)
+        if hits <= context.holds():
+            return ""
+        notes = here.command(event.command) if event.command else here.file(event.file)
+        context.record_look_up(hits)
+    notes.record(context, event.name)
+    return notes.text

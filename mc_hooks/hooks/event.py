@@ -5,7 +5,12 @@ import sys
 import time
 from _json import encode_basestring_ascii, make_scanner  # `json` itself would import `re`.
 
+from mc_hooks import agents
 from mc_hooks.base import off, paths
+
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from mc_hooks.agents.protocol import Agent
 
 MAX_PAYLOAD_BYTES = 16 * 1024 * 1024
 
@@ -16,8 +21,14 @@ class _Decoding:
     parse_float = parse_int = parse_constant = float
 
 
+def agent() -> "Agent":
+    """The agent that runs this hook: the one of `--agent=NAME`, or else Claude Code."""
+    given = (argument.removeprefix("--agent=") for argument in sys.argv[1:])
+    return agents.named(next((name for name in given if name in agents.NAMES), agents.DEFAULT))
+
+
 def read() -> dict[str, str]:
-    """The event's text fields, and a tool's as `tool_input.NAME`. Empty if hooks are off."""
+    """The event's text fields, with a tool's as in `tool_input.NAME`. Empty if hooks are off."""
     data = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
     if os.environ.get("MC_HOOKS_EXTRACTING"):
         return {}
@@ -29,8 +40,9 @@ def read() -> dict[str, str]:
     except (OverflowError, RecursionError):
         spool({"skipped": "a hook event was past the limit of size or nesting"})
         return {}
-    if isinstance(given := event.get("tool_input"), dict):
-        event |= {f"tool_input.{name}": value for name, value in given.items()}
+    for part in ("tool_input", "tool_response"):
+        if isinstance(given := event.get(part), dict):
+            event |= {f"{part}.{name}": value for name, value in given.items()}
     fields = {name: value for name, value in event.items() if isinstance(value, str)}
     if off.disabled():
         for session in sessions(fields):
@@ -57,28 +69,18 @@ def sessions(event: dict[str, str]) -> set[str]:
     return {event.get("session_id", ""), name} - {""}
 
 
-def file_of(event: dict[str, str]) -> str:
-    """The file that a tool call reads or writes."""
-    return event.get("tool_input.file_path") or event.get("tool_input.notebook_path", "")
-
-
-def note(event: dict[str, str], trigger: str) -> None:
+def note(event: agents.Event, trigger: str) -> None:
     """Tell the worker about a transcript. The note holds no message text."""
-    if not event.get("transcript_path"):
-        return
-    reply = (
-        event.get("last_assistant_message", "")
-        if event.get("hook_event_name") != "StopFailure"
-        else ""
-    )
-    spool({
-        "trigger": trigger,
-        "session_id": event.get("session_id", "")[:200],
-        "transcript_path": os.path.abspath(os.path.expanduser(event["transcript_path"][:4096])),
-        "cwd": event.get("cwd", "")[:4096],
-        "project_dir": os.environ.get("CLAUDE_PROJECT_DIR", ""),
-        "reply_chars": str(len(reply.strip())),
-    })  # fmt: skip
+    if event.transcript:
+        fields = {
+            "trigger": trigger,
+            "session_id": event.session[:200],
+            "transcript_path": os.path.abspath(os.path.expanduser(event.transcript[:4096])),
+            "cwd": event.cwd[:4096],
+            "project_dir": event.project_dir,
+            "reply_chars": str(event.reply_chars),
+        }
+        spool(fields)
 
 
 def spool(fields: dict[str, str]) -> None:

@@ -5,20 +5,15 @@ import sys
 from mc_hooks.base import detach
 from mc_hooks.hooks import event
 
-TRIGGERS = {"PreCompact": "precompact", "Stop": "stop", "SessionEnd": "session-end"}
+TRIGGERS = ("precompact", "stop", "session-end")
 
 
 def main() -> None:
-    """Serve one PreCompact, Stop, StopFailure or SessionEnd event from stdin."""
+    """Serve one event from stdin: the end of a turn or of a session, or a compaction."""
     try:
-        if fields := event.read():
-            event.note(fields, _trigger(fields))
+        if (fields := event.read()) and (happened := event.agent().read(fields)):
+            given = (argument.removeprefix("--trigger=") for argument in sys.argv[1:])
+            event.note(happened, next((t for t in given if t in TRIGGERS), happened.trigger))
             detach.start("mc_hooks.pipeline.worker")
-    except BaseException:  # Exit code 2 would block Claude. The next run catches up.
+    except BaseException:  # Exit code 2 would block the agent. The next run catches up.
         pass
-
-
-def _trigger(fields: dict[str, str]) -> str:
-    given = (argument.removeprefix("--trigger=") for argument in sys.argv[1:])
-    default = TRIGGERS.get(fields.get("hook_event_name", ""), "stop")
-    return next((name for name in given if name in TRIGGERS.values()), default)

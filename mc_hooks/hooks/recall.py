@@ -1,8 +1,9 @@
-"""`mc-hook-recall`: put the right memories into Claude Code's context, or nothing."""
+"""`mc-hook-recall`: put the right memories into the agent's context, or nothing."""
 
 import os
 import sys
 
+from mc_hooks.agents import Answer, Event
 from mc_hooks.hooks import event
 from mc_hooks.recall import toolindex
 
@@ -21,31 +22,34 @@ def main() -> None:
 
 def answer(fields: dict[str, str]) -> Output:
     """The hook's output for an event. A failure is logged, and never raised."""
-    name = fields.get("hook_event_name", "")
+    agent = event.agent()
+    if not (happened := agent.read(fields)):
+        return {}
     try:
-        if name == "PreToolUse" and not _may_need_memory(fields):
+        if not _may_need_memory(happened):
             return {}
         from mc_hooks.hooks import answers
 
-        specific, warning = answers.to(name, fields)
+        said = answers.to(agent, happened)
     except Exception as error:
-        specific, warning = {}, _log(error)
-    output: Output = {"hookSpecificOutput": {"hookEventName": name, **specific}} if specific else {}
-    if warning and name == "SessionStart":
-        output["systemMessage"] = "mc-hooks: " + " ".join(warning.split())
-    return output
+        said = Answer(warning=_log(error) or "")
+    tells = said.warning and "opening" in happened.moments
+    said.warning = "mc-hooks: " + " ".join(said.warning.split()) if tells else ""
+    return agent.write(happened, said)
 
 
-def _may_need_memory(fields: dict[str, str]) -> bool:
+def _may_need_memory(happened: Event) -> bool:
     """Most tool calls end here, before the database or any heavy module is loaded."""
-    index, command = toolindex.Index(), fields.get("tool_input.command", "")
-    if index.has_guard_for(command):
+    if not {"guard", "tool"}.issuperset(happened.moments):
         return True
-    if not (hits := index.hits(command, event.file_of(fields))):
+    index = toolindex.Index()
+    if "guard" in happened.moments and index.has_guard_for(happened.command):
+        return True
+    if "tool" not in happened.moments or not (hits := index.hits(happened.command, happened.file)):
         return False
     from mc_hooks.recall.injected import Context
 
-    return not hits <= Context(fields.get("session_id", ""), fields.get("agent_id", "")).holds()
+    return not hits <= Context(happened.session, happened.subagent).holds()
 
 
 def _log(error: Exception) -> str | None:

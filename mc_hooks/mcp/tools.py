@@ -229,7 +229,7 @@ def _explained() -> Iterator[None]:
 def _client(context: Context) -> Client:
     handshake = context.session.client_params
     return Client(
-        session=os.environ.get("CLAUDE_CODE_SESSION_ID"),
+        session=os.environ.get("CLAUDE_CODE_SESSION_ID") or None,
         agent=handshake.client_info.name if handshake else None,
     )
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 MAX_CHARS = 10_000
-"""Claude Code cuts injected context at this many UTF-16 units."""
+"""An agent may cut injected context at this many UTF-16 units."""
 SUBAGENT_CHARS = 1500
 AT_ONCE = 2
 """The most memories that a prompt, a command, a file or a failure brings."""

@@ -4,9 +4,11 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from mc_hooks import llm
+from mc_hooks import agents, llm
+from mc_hooks.agents.protocol import Result
 from mc_hooks.base import errorlog, paths, project, settings, switch, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
@@ -15,16 +17,13 @@ from mc_hooks.extract.run import Run
 from mc_hooks.llm import claude_settings
 from mc_hooks.llm.protocol import Backend, CallFailed, Request
 from mc_hooks.memory.opening import open_store
-from mc_hooks.setup import claude_code, config
+from mc_hooks.setup import config, install
 from mc_hooks.setup.status import condition
 from mc_hooks.sources import declared, timelines
 from mc_hooks.store import database, windows
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.repair import damaged_files
 from mc_hooks.sync import importers
-
-Result = tuple[str, str | None]
-"""What was found, and the fix if it is a fault."""
 
 _TEST_PROMPT = 'This is a test of the connection. Reply with {"facts": []} and no other items.'
 
@@ -51,7 +50,8 @@ def examine(*, test_call: bool = False) -> list[Finding]:
     again = "fix that, then: mc-hooks doctor"
     checks: list[tuple[str, Callable[[], Iterator[Result]], str]] = [
         ("settings", _settings, f"edit {paths.home('config.toml')}"),
-        ("hooks", claude_code.check, "fix that file, then: mc-hooks install"),
+        ("hooks", partial(_agent, agents.DEFAULT), "fix that file, then: mc-hooks install"),
+        *((name, partial(_agent, name), again) for name in agents.NAMES[1:]),
         ("back end", _tested_backend if test_call else _backend, again),
         ("database", _database, again),
         ("queue", _queue, "fix that, then: mc-hooks drain"),
@@ -80,6 +80,17 @@ def _settings() -> Iterator[Result]:
     yield "valid, and this project is switched off" if is_off else "valid", None
 
 
+def _agent(name: str) -> Iterator[Result]:
+    """An agent without our hooks is a fault only if no agent has them."""
+    agent = agents.named(name)
+    if results := list(agent.check()):
+        yield from results
+    elif name == agents.DEFAULT and not any(map(install.is_installed, agents.every())):
+        yield "not installed", "mc-hooks install"
+    elif install.is_present(agent):
+        yield install.suggestion(agent), None
+
+
 def _backend() -> Iterator[Result]:
     yield warnings.standing().get(warnings.BACKEND) or (llm.configured().name, None)
 
@@ -95,7 +106,7 @@ def _tested_backend() -> Iterator[Result]:
             warnings.clear(warnings.BACKEND)
             result = llm.describe(backend), None
     detail, fix = result
-    if fix and (note := claude_code.withheld_login()):
+    if fix and (note := install.withheld_login()):
         detail, fix = f"{detail}. {note[0]}", note[1]
     yield detail, fix
 

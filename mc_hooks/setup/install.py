@@ -3,25 +3,67 @@
 import os
 import shutil
 
-from mc_hooks import llm
-from mc_hooks.base import settings
+from mc_hooks import agents, llm
+from mc_hooks.agents import claude_code, installing
+from mc_hooks.agents.installing import launching
+from mc_hooks.agents.protocol import Agent
+from mc_hooks.base import settings, warnings
+from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.llm import claude, claude_settings
-from mc_hooks.setup import claude_code, config, launching
+from mc_hooks.setup import config
 from mc_hooks.store.connection import check_sqlite
 
 
-def install(target: claude_code.Target) -> Json:
-    """Return the `changes` to files, `notes` on what will not work, the `backend` and `payer`."""
+def install(chosen: list[Agent], project: str | None) -> Json:
+    """Return the `changes` to files, `notes` on what is left to do, the `backend` and `payer`.
+
+    `found` names the other agents on this machine that have no hooks of ours.
+    """
     check_sqlite()
     launching.check_location()
     program = shutil.which("claude") or claude.program()
     config.store({"claude-path": program and os.path.abspath(program)})
     # A hook's PATH and environment are not the shell's, so `auto` is decided here.
     with claude_settings.hook_environment():
-        chosen = settings.text("llm-backend")
-        config.store({"auto-backend": llm.detect() if chosen == "auto" else chosen})
+        wanted = settings.text("llm-backend")
+        config.store({"auto-backend": llm.detect() if wanted == "auto" else wanted})
         backend = llm.configured()
         about = {"backend": backend.name, "payer": backend.payer}
-    changes = claude_code.install(target)
-    return {"changes": changes, "notes": claude_code.notes(target)} | about
+    changes = [line for agent in chosen for line in agent.install(project)]
+    notes = [note for agent in chosen for note in agent.notes(project)]
+    if claude_code in chosen and (login := withheld_login()):
+        notes.append(warnings.line(*login))
+    others = (agent for agent in agents.every() if agent not in chosen)
+    found = [agent.NAME for agent in others if is_present(agent) and not is_installed(agent)]
+    return {"changes": changes, "notes": notes, "found": found} | about
+
+
+def is_present(agent: Agent) -> bool:
+    return bool(shutil.which(agent.PROGRAM)) or os.path.isdir(agent.home())
+
+
+def suggestion(agent: Agent) -> str:
+    command = installing.command("install", agent.NAME, None)
+    return f"{agent.TITLE} is on this machine too: `{command}` gives it the same memory"
+
+
+def withheld_login() -> tuple[str, str] | None:
+    """The cause and the fix, if the only login is one that a hook does not inherit."""
+    if not os.environ.get(claude_settings.WITHHELD):
+        return None
+    with claude_settings.hook_environment():
+        backend = llm.configured()
+        if not isinstance(backend, claude.Claude) or backend.has_login:
+            return None
+    return (
+        f"Claude Code keeps {claude_settings.WITHHELD} from its hooks and the worker",
+        claude.LOG_IN,
+    )
+
+
+def is_installed(agent: Agent) -> bool:
+    try:
+        return any(agent.check())
+    except (Problem, OSError):  # `doctor` reports a file that cannot be read.
+        return True

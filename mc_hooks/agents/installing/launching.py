@@ -11,6 +11,8 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 
 LAUNCHER = "mc_hooks/hooks/launch.py"
+NOT_INHERITED = {"CLAUDE_PROJECT_DIR": "", "CLAUDE_CODE_SESSION_ID": ""}
+"""For our MCP server in another agent, which a Claude Code in another project may have started."""
 _IN_UV_CACHE = re.compile(r"[/\\](?:archive|environments)-v\d+[/\\]")
 _RUN_FILE = "import sys; __file__ = sys.argv.pop(1); exec(open(__file__, 'rb').read())"
 
@@ -30,10 +32,21 @@ def hook_command(words: list[str], *, shell: bool) -> Json:
     forms exit 1 instead.
     """
     python = Path(sys.executable).as_posix()
-    launcher = (Path(__file__).parents[2] / LAUNCHER).as_posix()
+    launcher = (Path(__file__).parents[3] / LAUNCHER).as_posix()
     if shell:
         return {"command": f"{shlex.join([python, '-I', '-S', launcher, *words])} || exit 1"}
     return {"command": python, "args": ["-I", "-S", "-c", _RUN_FILE, launcher, *words]}
+
+
+def hooks(agent: str, table: dict[str, tuple[str, str, Json]]) -> Json:
+    """An agent's `hooks` setting, from each event's hook, its matcher and its other fields."""
+    if os.name == "nt":
+        raise Problem(f"the hooks for {agent} need a POSIX shell. On Windows, use it in WSL.")
+    found = {}
+    for event, (name, matcher, fields) in table.items():
+        hook = {"type": "command"} | hook_command([name, f"--agent={agent}"], shell=True) | fields
+        found[event] = [{"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]}]
+    return found
 
 
 def server_command() -> Json:

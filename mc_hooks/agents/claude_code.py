@@ -1,0 +1,204 @@
+"""Claude Code: its events, its output and its installation."""
+
+import os
+
+from mc_hooks.agents import Answer, Event
+from mc_hooks.base import paths
+
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from mc_hooks.agents.installing.entries import Entries
+    from mc_hooks.agents.protocol import Result
+    from mc_hooks.base.records import Json
+
+NAME = "claude-code"
+TITLE = "Claude Code"
+PROGRAM = "claude"
+
+MOMENTS = {
+    "SessionStart": ("opening",),
+    "SubagentStart": ("subagent",),
+    "UserPromptSubmit": ("prompt",),
+    "PreToolUse": ("guard", "tool"),
+    "PostToolUseFailure": ("failure",),
+}
+TRIGGERS = {"PreCompact": "precompact", "SessionEnd": "session-end"}
+
+
+def home(*parts: str) -> str:
+    return paths.claude(*parts)
+
+
+def read(fields: dict[str, str]) -> Event | None:
+    # Cursor can load these hooks too, but its transcripts and its output have other formats.
+    if "cursor_version" in fields or "conversation_id" in fields:
+        return None
+    name = fields.get("hook_event_name", "")
+    event = Event(fields, MOMENTS.get(name, ()), TRIGGERS.get(name, "stop"))
+    event.project_dir = os.environ.get("CLAUDE_PROJECT_DIR", "")
+    event.file = event.file or fields.get("tool_input.notebook_path", "")
+    if name != "StopFailure":
+        event.reply_chars = len(fields.get("last_assistant_message", "").strip())
+    return event
+
+
+def write(event: Event, answer: Answer) -> dict[str, object]:
+    output: dict[str, object] = {}
+    if answer.text:
+        held = {"permissionDecision": "deny", "permissionDecisionReason": answer.text}
+        said = held if answer.holds else {"additionalContext": answer.text}
+        output["hookSpecificOutput"] = {"hookEventName": event.name, **said}
+    if answer.warning:
+        output["systemMessage"] = answer.warning
+    return output
+
+
+def last_turn(event: Event) -> tuple[str, str]:
+    from mc_hooks.agents import tail
+
+    return tail.last_turn(event.transcript, _message_in)
+
+
+def _message_in(record: "Json") -> tuple[object, object]:
+    is_aside = record.get("isMeta") or record.get("isSidechain")
+    return None if is_aside else record["type"], record["message"]["content"]
+
+
+def instruction_files(folder: str) -> list[str]:
+    from mc_hooks.base.project import ancestors
+
+    names = ("CLAUDE.md", "CLAUDE.local.md", os.path.join(".claude", "CLAUDE.md"))
+    return [home("CLAUDE.md"), *(os.path.join(at, n) for at in ancestors(folder) for n in names)]
+
+
+def missing_hooks(folder: str) -> tuple[set[str], bool]:
+    from mc_hooks.agents.installing import events_in
+
+    for_user, *for_project = map(events_in, _settings_files(folder))
+    installed = for_user.union(*for_project)
+    if "SessionStart" not in installed:  # The plugin brings its own, and has none in the settings.
+        return set(), False
+    return events_in(paths.bundled("hooks.json")) - installed, bool(for_user)
+
+
+def install(project: str | None) -> list[str]:
+    """The plugin's hooks are never doubled."""
+    entries = _entries(project)
+    if plugin := _plugin_for(entries):
+        # A plugin that only this project enables cannot stand in for the user's hooks elsewhere.
+        return entries.remove() if plugin in (entries.hooks_file, home("settings.json")) else []
+    # With `alwaysLoad`, the first request waits for the server's tools instead of going without.
+    return entries.add(wanted_hooks(), server={"type": "stdio", "alwaysLoad": True})
+
+
+def uninstall(project: str | None) -> list[str]:
+    return _entries(project).remove()
+
+
+def wanted_hooks(*, shell: bool = os.name != "nt") -> "Json":
+    """The hooks of `hooks.json`, with commands that need no PATH and start fast.
+
+    On Windows they use no shell, since it may be PowerShell. Elsewhere they use one, because
+    older releases of Claude Code know no other form.
+    """
+    from mc_hooks.agents.installing import entries, launching
+
+    document = entries.load(paths.bundled("hooks.json"))
+    for _, _, hook in entries.each_hook(document):
+        _, command = entries.PLUGIN_COMMAND.findall(hook["command"])[0]
+        hook |= launching.hook_command(command.split(), shell=shell)
+    return dict(document["hooks"])
+
+
+def notes(project: str | None) -> list[str]:
+    from mc_hooks.base import warnings
+
+    entries = _entries(project)
+    found = [warnings.line(cause, fix) for cause, fix in _hooks_disabled()]
+    if plugin := _plugin_for(entries):
+        found.append(
+            f"The plugin is enabled in {plugin} and brings the hooks and the MCP server, so none "
+            "were added. To use `install` instead, first run `claude plugin uninstall mc-hooks`."
+        )
+        if entries.has_hooks():
+            found.append(
+                f"{entries.hooks_file} has the hooks too. `mc-hooks uninstall` takes them out."
+            )
+    return found
+
+
+def check() -> "Iterator[Result]":
+    from dataclasses import replace
+
+    from mc_hooks.agents.installing import entries
+
+    here = _entries(os.getcwd())
+    local = replace(here, hooks_file=_settings_files(os.getcwd())[-1])
+    found = entries.installed(_entries(None), here, local)
+    plugin = _plugin_enabled_in(_settings_files(os.getcwd()))
+    if found or plugin:
+        yield from _hooks_disabled()
+    if not plugin:
+        yield from entries.check(found, wanted_hooks())
+        return
+    if found:
+        places = " and ".join(each.hooks_file for each in found)
+        yield f"installed twice: {places} and the plugin", found[-1].command("uninstall")
+    yield _check_plugin()
+
+
+def _entries(project: str | None) -> "Entries":
+    from mc_hooks.agents.installing.entries import Entries
+
+    if project:
+        hooks, servers = _settings_files(project)[1], os.path.join(project, ".mcp.json")
+    else:
+        beside = home() if os.environ.get("CLAUDE_CONFIG_DIR") else os.path.expanduser("~")
+        hooks, servers = home("settings.json"), os.path.join(beside, ".claude.json")
+    return Entries(agent=NAME, project=project, hooks_file=hooks, servers_file=servers)
+
+
+def _settings_files(folder: str) -> list[str]:
+    """The files that apply in this folder. A later one outranks an earlier one."""
+    names = ("settings.json", "settings.local.json")
+    return [home("settings.json"), *(os.path.join(folder, ".claude", name) for name in names)]
+
+
+def _check_plugin() -> "Result":
+    import shutil
+    from pathlib import Path
+
+    if not (program := shutil.which("mc-hook-observe")):
+        return "the plugin's commands are not on PATH", "uv tool update-shell"
+    if b"mc_hooks" not in Path(program).read_bytes():
+        fix = "claude plugin uninstall mc-hooks && mc-hooks install"
+        return f"the plugin runs {program}, which belongs to another tool", fix
+    return "from the plugin", None
+
+
+def _plugin_for(entries: "Entries") -> str | None:
+    """The settings file that enables the plugin, in the entries' own file or for this folder."""
+    own = _plugin_enabled_in([entries.hooks_file])
+    return own or _plugin_enabled_in(_settings_files(os.getcwd()))
+
+
+def _plugin_enabled_in(files: list[str]) -> str | None:
+    from mc_hooks.agents.installing.entries import load
+
+    decided = {
+        name: path if enabled else None
+        for path in files
+        for name, enabled in load(path).get("enabledPlugins", {}).items()
+        if name.startswith("mc-hooks@")
+    }
+    return next(filter(None, decided.values()), None)
+
+
+def _hooks_disabled() -> "Iterator[tuple[str, str]]":
+    from mc_hooks.agents.installing.entries import load
+
+    for path in dict.fromkeys(_settings_files(os.getcwd())):
+        if load(path).get("disableAllHooks"):
+            yield "Claude Code runs no hooks", f"take disableAllHooks out of {path}"

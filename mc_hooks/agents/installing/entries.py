@@ -1,0 +1,200 @@
+"""Our hooks and our MCP server, in the files of an agent that lists hooks as Claude Code does."""
+
+import copy
+import os
+import re
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from jsonschema import Draft202012Validator
+
+from mc_hooks.agents import installing
+from mc_hooks.agents.installing import launching, settings_files
+from mc_hooks.agents.installing.settings_files import save, with_part
+from mc_hooks.agents.protocol import Result
+from mc_hooks.base import files
+from mc_hooks.base.records import Json
+
+SERVER = "mc-hooks"
+PLUGIN_COMMAND = re.compile(r"command -v (mc-hook-[\w-]+) >/dev/null && exec (\1[^;]*)")
+
+_OBJECT: Json = {"type": "object"}
+_OBJECTS: Json = _OBJECT | {"additionalProperties": _OBJECT}
+_GROUPS = {
+    "type": "array",
+    "items": _OBJECT | {"properties": {"hooks": {"type": "array", "items": _OBJECT}}},
+}
+_SERVERS = _OBJECT | {"properties": {SERVER: _OBJECT}}
+# The parts that are read here, of any agent's settings. Only an event's name has a capital.
+_SHAPE = _OBJECT | {
+    "properties": {
+        "hooks": _OBJECT
+        | {"patternProperties": {"^[A-Z]": _GROUPS}, "properties": {"state": _OBJECTS}},
+        "hooksConfig": _OBJECT | {"properties": {"disabled": {"type": "array"}}},
+        "enabledPlugins": _OBJECT,
+        "features": _OBJECT,
+        "mcpServers": _SERVERS,
+        "mcp_servers": _SERVERS,
+        "mcp": _OBJECT | {"properties": {SERVER: _OBJECT, "servers": _SERVERS}},
+    },
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entries:
+    """Where an agent's hooks and MCP servers are declared, for the user or for one project."""
+
+    agent: str
+    project: str | None
+    hooks_file: str
+    servers_file: str
+    servers_key: str = "mcpServers"
+    comments: bool = False
+
+    def add(self, hooks: Json, server: Json) -> list[str]:
+        """`server` has the defaults of our server's entry. What the user changed there stays."""
+        old = self._load(self.hooks_file)
+        new = _without_our_hooks(old)
+        for event, groups in hooks.items():
+            new.setdefault("hooks", {}).setdefault(event, []).extend(groups)
+        if _commands(new) == _commands(old):  # This keeps a timeout that the user changed.
+            new = old
+        servers = self._servers()
+        ours = server | servers.get(SERVER, {}) | launching.server_command()
+        return self._save(new, servers | {SERVER: ours})
+
+    def remove(self) -> list[str]:
+        others = {name: each for name, each in self._servers().items() if name != SERVER}
+        return self._save(_without_our_hooks(self._load(self.hooks_file)), others)
+
+    def has_hooks(self) -> bool:
+        """A file that does not name them is not parsed: it may be of an agent that is not used."""
+        return files.mentions(self.hooks_file, "mc-hook-") and bool(
+            _our_hooks(self._load(self.hooks_file))
+        )
+
+    def fault(self, hooks: Json) -> str | None:
+        ours = _our_hooks(self._load(self.hooks_file))
+        present = Counter(found[:2] for found in ours)
+        wanted = Counter(found[:2] for found in each_hook({"hooks": hooks}))
+        if missing := wanted - present:
+            names = (f"{event} ({matcher})" if matcher else event for event, matcher in missing)
+            return f"no hook for {', '.join(names)}"
+        if any(present[key] > times for key, times in wanted.items()):
+            return "a hook is there twice"
+        needed = {word for _, _, hook in ours for word in _words(hook) if os.path.isabs(word)}
+        if gone := sorted(word for word in needed if not os.path.exists(word)):
+            return f"{gone[0]} does not exist"
+        if SERVER not in self._servers():
+            return f"the MCP server is not in {self.servers_file}"
+        return None
+
+    def command(self, verb: str) -> str:
+        return installing.command(verb, self.agent, self.project)
+
+    def _load(self, path: str) -> Json:
+        return load(path, comments=self.comments)
+
+    def _servers(self) -> Json:
+        return dict(self._load(self.servers_file).get(self.servers_key, {}))
+
+    def _save(self, with_hooks: Json, servers: Json) -> list[str]:
+        old = {path: self._load(path) for path in (self.hooks_file, self.servers_file)}
+        new = old | {self.hooks_file: with_hooks}
+        if servers != self._servers():
+            new[self.servers_file] = with_part(new[self.servers_file], self.servers_key, servers)
+        return [line for path in old for line in save(path, old[path], new[path])]
+
+
+def installed(*places: Entries) -> list[Entries]:
+    """Those that have our hooks. In the home folder, the project's files are the user's."""
+    by_file: dict[str, Entries] = {}
+    for place in places:
+        by_file.setdefault(place.hooks_file, place)
+    return [place for place in by_file.values() if place.has_hooks()]
+
+
+def check(found: list[Entries], hooks: Json) -> Iterator[Result]:
+    if len(found) > 1:
+        places = " and ".join(each.hooks_file for each in found)
+        yield f"installed twice: {places}", found[-1].command("uninstall")
+    for each in found:
+        if fault := each.fault(hooks):
+            yield f"{each.hooks_file}: {fault}", each.command("install")
+        else:
+            yield f"installed in {each.hooks_file}", None
+
+
+def load(path: str, *, comments: bool = False) -> Json:
+    document = settings_files.load(path, comments=comments)
+    if error := next(Draft202012Validator(_SHAPE).iter_errors(document), None):
+        where = ".".join(map(str, error.path)) or "the file"
+        raise settings_files.untouched(f"{path}: {where} should be an {error.validator_value}")
+    return dict(document)
+
+
+def groups_in(document: Json) -> dict[str, list[Json]]:
+    """The groups of hooks for each event."""
+    return {
+        name: each for name, each in document.get("hooks", {}).items() if "A" <= name[:1] <= "Z"
+    }
+
+
+def each_hook(document: Json) -> Iterator[tuple[str, str, Json]]:
+    """Each hook, after its event and its matcher."""
+    for event, groups in groups_in(document).items():
+        for group in groups:
+            for hook in group.get("hooks", []):
+                yield event, str(group.get("matcher") or ""), hook
+
+
+def _our_hooks(document: Json) -> list[tuple[str, str, Json]]:
+    return [found for found in each_hook(document) if is_ours(found[2])]
+
+
+def _commands(document: Json) -> list[tuple[str, str, list[str]]]:
+    return sorted((event, matcher, _words(hook)) for event, matcher, hook in _our_hooks(document))
+
+
+def _words(hook: Json) -> list[str]:
+    command = str(hook.get("command", ""))
+    if isinstance(hook.get("args"), list):
+        return [command, *map(str, hook["args"])]
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return [command]
+
+
+def is_ours(hook: Json) -> bool:
+    """The name `mc-hook-observe` alone proves nothing: mait-code has a program of that name."""
+    words = _words(hook)
+    own_scripts = {"mc-hook-recall"} | {
+        str(Path(sys.executable).with_name(name)) for name in ("mc-hook-observe", "mc-hook-recall")
+    }
+    return (
+        any(word.endswith(f"/{launching.LAUNCHER}") for word in words)
+        or bool(PLUGIN_COMMAND.match(str(hook.get("command"))))
+        or not own_scripts.isdisjoint(words[:1])
+    )
+
+
+def _without_our_hooks(document: Json) -> Json:
+    """Groups and events go only if taking ours out left them empty."""
+    result = copy.deepcopy(document)
+    for event in {event for event, _, _ in _our_hooks(document)}:
+        groups = []
+        for group in result["hooks"][event]:
+            others = [hook for hook in group.get("hooks", []) if not is_ours(hook)]
+            if others or not group.get("hooks"):
+                groups.append(group | {"hooks": others} if others else group)
+        result["hooks"][event] = groups
+        if not groups:
+            del result["hooks"][event]
+    if _our_hooks(document) and not result["hooks"]:
+        del result["hooks"]
+    return result
