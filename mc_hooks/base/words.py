@@ -14,7 +14,9 @@ TOKENIZER = "porter unicode61 categories 'L* N* Co Mn Mc'"
 _UNSPACED_ALPHABETS = "[\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3]+"
 _CJK = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 _EMOJI_STYLES = "[\ufe00-\ufe0f]"  # Unicode counts them as marks.
+_MAY_BE_REWRITTEN = "[\u0e01-\u17d3\u3040-\ufe0f]"  # It covers those three.
 _HUMP = re.compile(r"[A-Z](?<=[a-z0-9][A-Z])[a-zA-Z0-9]*")
+_CAPITAL_INSIDE = re.compile(r"[A-Z](?<=[a-z0-9][A-Z])")
 _VERSION = re.compile(r"v(?<!\wv)(?=\d+\.\d)")
 
 STOP_WORDS = frozenset(
@@ -31,8 +33,8 @@ STOP_WORDS = frozenset(
 def searchable(text: str) -> str:
     """The text as it is indexed: `getUser` also as its parts, CJK in pieces, `C++` as a word."""
     text = _spelt_out(text, keep_last=True)
-    humped = [_around(text, hump) for hump in _HUMP.finditer(text)]
-    return " ".join([text, *map(_split_humps, dict.fromkeys(humped))])
+    humped = {_around(text, hump): None for hump in _HUMP.finditer(text)}
+    return f"{text} {_split_humps(' '.join(humped))}" if humped else text
 
 
 def terms(question: str) -> list[str]:
@@ -72,7 +74,7 @@ def _spelt_out(text: str, *, keep_last: bool) -> str:
     if "++" in text or "#" in text:
         text = re.sub(r"\+\+(?<=\b[cCgG]\+\+)", "pp ", text)
         text = re.sub(r"#(?<=\b[cCfF]#)", "sharp", text)
-    if not text.isascii():
+    if not text.isascii() and re.search(_MAY_BE_REWRITTEN, text):
         text = re.sub(_EMOJI_STYLES, " ", text)
         text = re.sub(_CJK, lambda run: _pieces(run[0], 2, keep_last), text)
         text = re.sub(_UNSPACED_ALPHABETS, lambda run: _pieces(run[0], 3, keep_last), text)
@@ -86,11 +88,12 @@ def _pieces(run: str, size: int, keep_last: bool) -> str:
 
 
 def _around(text: str, hump: re.Match[str]) -> str:
-    start = hump.start()
-    while start and text[start - 1].isalnum() and hump.start() - start < 40:
+    start, end = hump.span()
+    earliest = max(0, start - 40)
+    while start > earliest and text[start - 1].isalnum():
         start -= 1
-    return text[start : hump.end()][:80]
+    return text[start:end][:80]
 
 
 def _split_humps(word: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", word)
+    return _CAPITAL_INSIDE.sub(lambda capital: f" {capital[0]}", word)

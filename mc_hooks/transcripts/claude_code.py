@@ -59,12 +59,15 @@ def read(source: Transcript) -> Iterator[Event]:
         if kind not in ("user", "assistant", "attachment") or record.get("isSidechain"):
             continue
         latest, latest_offset = record, offset
-        role, said = message_in(record)
         content = blocks(as_object(record.get("message")).get("content"))
-        is_prompt = kind == "user" and not record.get("isMeta") and not _has_results(content)
+        only = content[0].get("type") if len(content) == 1 else None
+        is_result = only == "tool_result" or (not only and _has_results(content))
+        is_prompt = kind == "user" and not is_result and not record.get("isMeta")
+        role, said = ("", "") if _is_wordless(record, only, content) else message_in(record)
         alias = None
         if kind == "assistant":
-            yield from _typed_ahead(queue.before_reply(record), record, source)
+            if delivered := queue.before_reply(record):
+                yield from _typed_ahead(delivered, record, source)
         elif is_prompt:
             yield from _typed_ahead(queue.before_prompt(record), record, source)
         elif (attachment := as_object(record.get("attachment"))).get("type") == "queued_command":
@@ -89,6 +92,18 @@ def read(source: Transcript) -> Iterator[Event]:
     yield from _typed_ahead(queue.at_end(), latest, source)
     unfinished = (waiting.offset(), queue.offset(), own_call)
     source.unanswered = min((at for at in unfinished if at is not None), default=None)
+
+
+def _is_wordless(record: Json, only: object, content: list[Json]) -> bool:
+    """A quick test for most lines: a thought, a call, or a result that holds no user's words."""
+    if only != "tool_result":
+        return only in ("tool_use", "thinking")
+    return not (
+        content[0].get("is_error")
+        or "userFeedback" in content[0]
+        or "userFeedback" in record
+        or "answers" in as_object(record.get("toolUseResult"))
+    )
 
 
 def _has_results(content: list[Json]) -> bool:
@@ -162,10 +177,11 @@ def _as_typed(text: str) -> str:
 
 def _whereabouts(record: Json, source: Transcript, offset: int) -> dict[str, Any]:
     session = as_text(record.get("sessionId")) or source.name
-    uuid = as_text(record.get("uuid"))
-    place = as_text(record.get("timestamp")) or str(offset)  # A re-save moves the offset.
+    if not (id_ := (uuid := as_text(record.get("uuid")))):
+        place = as_text(record.get("timestamp")) or str(offset)  # A re-save moves the offset.
+        id_ = stable_id(session, place, str(record.get("message")))
     return {
-        "id": uuid or stable_id(session, place, str(record.get("message"))),
+        "id": id_,
         "uuid": uuid,
         "session": session,
         "ts": clock.parse(record.get("timestamp")),

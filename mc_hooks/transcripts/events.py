@@ -93,6 +93,8 @@ def as_object(value: Any) -> Json:
 
 def blocks(content: Any) -> list[Json]:
     """Message content, which may be a plain string, as a list of blocks."""
+    if content is None:
+        return []
     items = content if isinstance(content, list) else [content]
     if len(items) == 1 and isinstance(items[0], dict):  # Nearly always, and on a hot path.
         return items
@@ -111,7 +113,8 @@ def text_of(content: Any) -> str:
 
 def speech_in(content: Any) -> str:
     """The `text` blocks alone, without thinking or tool activity."""
-    return text_of([block for block in blocks(content) if block.get("type") == "text"]).strip()
+    spoken = [block for block in blocks(content) if block.get("type") == "text"]
+    return text_of(spoken).strip() if spoken else ""
 
 
 def lineage(nodes: Json, leaf: Any, link: str) -> list[tuple[str, Json]]:

@@ -43,7 +43,10 @@ def objects(source: Transcript) -> Iterator[tuple[int, Json]]:
 def parse(line: bytes) -> Any:
     """A line's value, or None if it is not JSON or is nested too deeply."""
     value = _loads(line)
-    level = [value] if line.count(b"[") + line.count(b"{") > MAX_DEPTH else []
+    # `replace` finds a byte several times as fast as `count` does.
+    if len(line) - len(line.replace(b"[", b"").replace(b"{", b"")) <= MAX_DEPTH:
+        return value
+    level = [value]
     for _ in range(MAX_DEPTH + 1):
         if not (level := [each for each in level if isinstance(each, dict | list)]):
             return value

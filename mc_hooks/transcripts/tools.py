@@ -23,7 +23,7 @@ def call(name: Any, arguments: Any, **whereabouts: Any) -> ToolUse:
     """A call with its paths and its command or diff, but no result yet."""
     given = as_object(arguments)
     use = ToolUse(name=as_text(name) or "unknown", arguments=given, **whereabouts)
-    use.paths = [path for key in _PATHS if (path := as_text(given.get(key)))]
+    use.paths = [given[key] for key in _PATHS if key in given and as_text(given[key])]
     kind = use.name.lower()
     if kind in _SHELLS:
         use.command = _command(given.get("command") or given.get("cmd"))
@@ -89,4 +89,7 @@ def _diff(edit: Json) -> str:
 
 
 def _first(given: Json, keys: tuple[str, ...]) -> str | None:
-    return next(filter(None, (as_text(given.get(key)) for key in keys)), None)
+    for key in keys:
+        if key in given and (text := as_text(given[key])):
+            return text
+    return None

@@ -5,6 +5,7 @@ masking takes linear time.
 """
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from mc_hooks.base import settings
@@ -20,6 +21,7 @@ from mc_hooks.base.secrets.values import REACH, Span, pattern
 MASK = "[masked]"
 MAX_DEPTH = 32
 _MAX_ROUNDS = 8
+_SHORT = 200
 _CLOSING_TAG = 42  # The most that a rule reads below the line of a value.
 # A word or a path. It has no run as long as a token's, and nothing between a name and a value.
 _SIMPLE = re.compile(r"[\w-]{0,15}+(?:[./][\w-]{0,15}+)*+", re.ASCII)
@@ -32,9 +34,15 @@ class Masker:
 
     def __init__(self) -> None:
         self._own = [compile_pattern(own) for own in settings.texts("secret-patterns")]
+        # The same paths and names of arguments come up in one tool call after another.
+        self._short_text = lru_cache(maxsize=128)(self._masked)
 
     def text(self, text: str, limit: int | None = None) -> str:
         """The text, safe to store. Past `limit` characters it loses its middle, after masking."""
+        masked = self._short_text(text) if len(text) <= _SHORT else self._masked(text, limit)
+        return shorten(masked, limit) if limit and len(masked) > limit else masked
+
+    def _masked(self, text: str, limit: int | None = None) -> str:
         if not self._own and _SIMPLE.fullmatch(text):
             return text
         text = storable(text)
@@ -42,7 +50,7 @@ class Masker:
         for _ in range(_MAX_ROUNDS):
             masked = self._hide_once(without_private(text) if "<" in text else text, limit)
             if masked == text:
-                return shorten(text, limit) if limit and len(text) > limit else text
+                return text
             text = masked
         return MASK  # Only text that is built to keep changing gets here.
 
