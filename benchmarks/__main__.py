@@ -9,6 +9,7 @@ from benchmarks.rig import scratch_home
 NAMES = (
     "hooks",
     "capture",
+    "size",
     "agents",
     "calls",
     "locomo",

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import generate
+from benchmarks import generate, public
 from benchmarks.rig import Figure, ratio, seconds
 from mc_hooks.agents import claude_code
 from mc_hooks.hooks.event import note
@@ -21,13 +21,13 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 def measure() -> Iterator[Figure]:
     home = Path.home()
-    path = generate.transcript(home, 100).path
+    path = public.repeated(home / "real.jsonl", 100)
     figure = ratio(
         lambda: seconds(*_capture(path), MC_HOOKS_HOME=uuid.uuid4().hex),
         lambda: seconds(sys.executable, "-c", BARE_LOOP, path),
         runs=5,
     )
-    yield "Capture of 100 MB, against a bare json.loads loop", figure, "<= 3"
+    yield "100 MB of public transcripts, against a bare json.loads loop", figure, "<= 3"
     for megabytes in (50, 500):
         chat = generate.transcript(home, megabytes)
         os.environ["MC_HOOKS_HOME"] = str(home / str(megabytes))

@@ -24,14 +24,14 @@ def repeated(path: Path, megabytes: float) -> Path:
     return path
 
 
-def team(folder: Path) -> Path:
-    """A folder with a file for each session in `replay`."""
-    folder.mkdir()
+def team(folder: Path, project: Path) -> Path:
+    """A folder with a file for each session in `replay`, as if they had run in `project`."""
+    folder.mkdir(parents=True)
     with gzip.open(SHARED / "replay" / "sessions.jsonl.gz") as sessions:
         for session in map(json.loads, sessions):
             text = "".join(json.dumps(line) + "\n" for line in session["lines"])
             path = folder / f"{session['session']}.jsonl"
-            path.write_text(text.replace("$PROJECT", str(folder)))
+            path.write_text(text.replace("$PROJECT", str(project)))
     return folder
 
 

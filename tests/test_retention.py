@@ -35,13 +35,15 @@ def test_old_activity_goes_for_good_and_its_space_is_freed(mc, shop):
     assert mc.json("status")["observations"] == 4
     assert mc.json("search", "compiling") == []
     assert [hit["content"] for hit in mc.json("search", "walrus")] == ["Build the walrus."]
-    assert (home() / "memory.db").stat().st_size < size - 600 * 500
+    assert (home() / "memory.db").stat().st_size < size - 600 * 400
     assert b"compil" not in (home() / "memory.db").read_bytes()
 
     mc("config", "unset", "keep-activity-days")
     (home() / "cursors.json").unlink()
     mc("extract", chat.tool("Bash", {"command": "make more"}).path)
     mc("import", backup)
+    (fork := shop / "fork.jsonl").write_text(chat.path.read_text().replace(chat.session, "fork"))
+    assert mc.json("extract", fork)["observations"] == 0
     assert activity() == ["$ make today", "$ make more"]
     for refused in ("kind = 'message'", "kind = 'command'"):
         with pytest.raises(sqlite3.IntegrityError):

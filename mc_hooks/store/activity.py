@@ -1,7 +1,7 @@
 """Removing old tool activity. Conversation stays, and so does whatever anything else refers to."""
 
 from mc_hooks.base.records import EARLIER_TURNS, TRANSCRIPT
-from mc_hooks.store import erase, observations
+from mc_hooks.store import observations
 from mc_hooks.store.connection import Database, column
 
 # A memory is tied to the files that were edited between a prompt and the reply that it quotes.
@@ -30,6 +30,4 @@ def sessions(db: Database) -> list[str]:
 def remove(db: Database, session: str, until: int) -> None:
     """Remove a session's activity up to a time, for good. Call it in a transaction."""
     if old := observations.select(db, _UNNEEDED, session, until):
-        latest = max(observations.activity_cutoff(db, session), *(o.ts for o in old))
-        erase.set_cutoff(db, "activity", session, latest, finished=True)
         observations.remove(db, old)

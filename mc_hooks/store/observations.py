@@ -26,10 +26,8 @@ def add(db: Database, *observations: Observation) -> list[Observation]:
     """Store and index those whose ids are new, and return them. Call it in a transaction."""
     added = []
     forgotten = {c.subject for c in changes.about(db, (o.id for o in observations), "redacted")}
-    cutoff, file_number = (cache(partial(f, db)) for f in (activity_cutoff, provenance.file_number))
+    file_number = cache(partial(provenance.file_number, db))
     for o in observations:
-        if o.source == TRANSCRIPT and o.kind != "message" and o.ts <= cutoff(o.session):
-            continue
         if o.id in forgotten:  # On another device, before it got here.
             o.redacted, o.content, o.key, o.labels = True, REDACTED, None, {}
             o.provenance = _redacted_provenance(o.source, o.provenance)
@@ -53,10 +51,10 @@ def add(db: Database, *observations: Observation) -> list[Observation]:
 
 
 def known(db: Database, ids: Iterable[str]) -> set[str]:
-    return {
-        row[0]
-        for row in db.execute(f"SELECT id FROM observations WHERE id IN {EACH}", (each(ids),))
-    }
+    """Those of these ids that are stored, or were until they were removed as old activity."""
+    sql = """SELECT value FROM json_each(?) WHERE value IN (SELECT id FROM observations)
+        OR value IN (SELECT id FROM removed_activity)"""
+    return set(column(db, sql, each(ids)))
 
 
 def any_redacted(db: Database, ids: Iterable[str]) -> bool:
@@ -78,7 +76,8 @@ def redact(db: Database, observation: Observation) -> None:
 
 
 def remove(db: Database, activity: list[Observation]) -> None:
-    """The database refuses this for all but tool activity from before its session's cutoff."""
+    """Remove captured tool activity for good. The database refuses this for anything else."""
+    db.executemany("INSERT INTO removed_activity VALUES (?)", [(o.id,) for o in activity])
     for o in activity:
         _unindex(db, o)
     db.execute(f"DELETE FROM observations WHERE seq IN {EACH}", (each(o.seq for o in activity),))
@@ -91,12 +90,6 @@ def removed(db: Database) -> int:
 
 def count(db: Database) -> int:
     return int(column(db, f"SELECT {COUNT}")[0])
-
-
-def activity_cutoff(db: Database, session: str | None) -> int:
-    """The time up to which a session's tool activity was removed, and is not stored again."""
-    sql = "SELECT ifnull(max(ts), -1) FROM cutoffs WHERE kind = 'activity' AND id = ?"
-    return int(column(db, sql, session)[0])
 
 
 def get(db: Database, id_: str | None) -> Observation | None:

@@ -5,10 +5,13 @@ CREATE TABLE provenance_files (number INTEGER PRIMARY KEY, path TEXT NOT NULL UN
 DROP INDEX observations_source;
 CREATE INDEX observations_source ON observations (source, ts) WHERE source != 'transcript';
 
--- `keep-activity-days` gives a session a cutoff, and then removes the tool activity before it.
+-- `keep-activity-days` removes tool activity. Its id stays here, so that it is not stored again.
+CREATE TABLE removed_activity (id TEXT PRIMARY KEY) WITHOUT ROWID;
 DROP TRIGGER observations_are_kept;
 CREATE TRIGGER observations_are_kept BEFORE DELETE ON observations
-WHEN OLD.source != 'transcript' OR OLD.kind = 'message' OR OLD.redacted OR NOT EXISTS (
-    SELECT 1 FROM cutoffs WHERE kind = 'activity' AND id = OLD.session AND ts >= OLD.ts
-)
+WHEN OLD.source != 'transcript' OR OLD.kind = 'message' OR OLD.redacted
+    OR OLD.id NOT IN (SELECT id FROM removed_activity)
 BEGIN SELECT RAISE(ABORT, 'an observation can only be redacted'); END;
+CREATE TRIGGER observations_stay_removed BEFORE INSERT ON observations
+WHEN NEW.id IN (SELECT id FROM removed_activity)
+BEGIN SELECT RAISE(IGNORE); END;
