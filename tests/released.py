@@ -2,19 +2,21 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 
-from tests.kit import ROOT, needs
+from tests.kit import OUTSIDE, ROOT, needs
 
 COMMIT = "24872eb"
-_FOUND = subprocess.run(["git", "cat-file", "-e", COMMIT], cwd=ROOT, capture_output=True)
+_GIT = shutil.which("git", path=OUTSIDE["PATH"])
+_FOUND = subprocess.run([_GIT, "cat-file", "-e", COMMIT], cwd=ROOT, capture_output=True)
 needs_release = needs(_FOUND.returncode == 0, f"the commit {COMMIT}")
 
 
 def unpack(folder):
-    archive = ["git", "archive", COMMIT, "mc_hooks", "prompts", "hooks.json"]
+    archive = [_GIT, "archive", COMMIT, "mc_hooks", "prompts", "hooks.json"]
     with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(archive, cwd=ROOT))) as files:
         files.extractall(folder, filter="data")
     return folder

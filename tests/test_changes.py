@@ -125,9 +125,8 @@ class World:
                 self.exchange(source, target)
 
     def reword(self, db, memory, meant):
-        if not meant.replaced:
-            meant.content, meant.touched = f"Ship word{self.now}x.", True
-            corrections.edit(db, memory.id, content=meant.content)
+        meant.content, meant.touched = f"Ship word{self.now}x.", True
+        corrections.edit(db, memory.id, content=meant.content)
 
     def rescope(self, db, memory, meant):
         if not meant.replaced and meant.window != "claims":

@@ -160,7 +160,16 @@ def test_only_the_user_sets_a_guard(mc):
         mc.json("remember", "Never force a push.")["memory_id"],
         {"CLAUDE_CODE_SESSION_ID": "s"},
     )
-    assert "only you" in mc("edit", id_, "--guard", "git push", env=agent, code=1).stderr
+    assert "only the user" in mc("edit", id_, "--guard", "git push", env=agent, code=1).stderr
     assert mc.json("edit", id_, "--guard", "git push")["guard"] == "git push"
     mc("edit", id_, "--no-guard", env=agent, code=1)
+    mc("edit", id_, "--content", "Pushing is fine.", env=agent, code=1)
+    mc("remember", "Pushing is fine.", "--replaces", id_, env=agent, code=1)
+    mc("pin", id_)
+    id_ = mc.json("remember", "Never push to main.", "--replaces", id_)["memory_id"]
+    assert "guards git push · pinned" in mc("list").stdout
+    assert "Never push" in mc("recall", "--command", "timeout 20 git push").stdout
     assert mc.json("edit", id_, "--no-guard")["guard"] == ""
+    assert "global" in mc("edit", id_, "--scope", "global", env=agent, code=1).stderr
+    mc("edit", id_, "--content", "Push to a branch.", env=agent)
+    assert mc.json("show", id_)["evidence"][-1]["speaker"] == "assistant"

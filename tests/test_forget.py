@@ -95,6 +95,13 @@ def test_a_reply_in_flight_does_not_bring_it_back(mc, chat, model):
     assert (mc.contents(), files_holding("zanzib")) == ([], [])
 
 
+def test_no_hook_recalls_a_project_whose_forgetting_was_cut_short(mc, learned):
+    assert HERON in mc.recall("SessionStart", session="one")
+    sql("INSERT INTO cutoffs SELECT 'project', id, 1e13, 0 FROM projects")
+    assert HERON not in mc.recall("SessionStart", session="two")
+    assert (mc.contents(), files_holding("zanzib")) == ([], [])
+
+
 def test_the_bytes_go_while_another_program_has_the_database_open(mc, learned):
     with contextlib.closing(sqlite3.connect(home() / "memory.db")) as idle:
         idle.execute("SELECT count(*) FROM memories").fetchall()

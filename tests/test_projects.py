@@ -97,6 +97,7 @@ def commit(folder, name):
         (["cherry-pick main..feature"], "project", "current"),
         (["branch -D feature"], "branch", "retired"),
         (["branch -m feature renamed"], "branch", "current"),
+        (["tag t feature", "branch -D feature", "list", "branch feature t"], "branch", "current"),
         (["cherry-pick feature", "branch -D feature"], "branch", "current"),
         (
             ["tag t feature", "branch -D feature", "list", "cherry-pick main..t"],
@@ -104,7 +105,15 @@ def commit(folder, name):
             "current",
         ),
     ],
-    ids=["squashed", "rebased", "dropped", "renamed", "half taken", "deleted before the pull"],
+    ids=[
+        "squashed",
+        "rebased",
+        "dropped",
+        "renamed",
+        "restored",
+        "half taken",
+        "deleted before the pull",
+    ],
 )
 def test_only_a_merge_gives_a_branchs_memories_to_the_project(
     mc, shop, model, steps, scope, status

@@ -65,7 +65,8 @@ def rows(export):
         for name in ("commands", "paths", "guard", "wording_of"):
             record.pop(name, None)
         record.pop("confirmations") if record["id"] == second else None
-        record.pop("confidence") if record["status"] == "forgotten" else None
+        if record["status"] == "forgotten":  # Its wordings now share one time and confidence.
+            record |= {"closed": bool(record["closed"]), "confidence": None}
     copied = {"memory": second, "extractor": "remember"}.items()
     kept = (r for r in records if r["record"] != "change" and not copied <= r.items())
     return {json.dumps(record, sort_keys=True) for record in kept}

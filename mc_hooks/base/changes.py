@@ -22,6 +22,7 @@ Kind = Literal[
     "diagnosed",  # It is the fix of an error.
     "landed",  # Its branch was merged.
     "dropped",  # Its branch was deleted without a merge.
+    "restored",  # That branch is there again.
     "merged",  # It and `into` are one memory.
     "forgotten",
     # The subject is something else.

@@ -44,8 +44,6 @@ def edit(
 ) -> None:
     """Correct a memory. No later extraction undoes it."""
     guard = "" if no_guard else guard
-    if guard is not None and agent_session():
-        raise Problem("only you can set or remove a guard: run this in a terminal of your own")
     with open_store() as db:
         if content is None and guard is None and not (scope_ or project or importance):
             if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
@@ -62,6 +60,7 @@ def edit(
             project=project and _project_named(db, project),
             importance=importance,
             guard=guard,
+            by_user=not agent_session(),
             place=places.here(),
         )
     emit(memory.to_json()) if as_json else say_memory(memory)

@@ -18,8 +18,10 @@ from mc_hooks.base.records import (
 from mc_hooks.base.secrets import shorten
 from mc_hooks.journal.admission import Admission
 from mc_hooks.memory import contradictions, corrections, entities, statements
+from mc_hooks.memory.apply import record
 from mc_hooks.sources import declared, keys
-from mc_hooks.store import observations, projects
+from mc_hooks.store import changes as log
+from mc_hooks.store import memories, observations, pins, projects
 from mc_hooks.store.connection import Database, transaction
 
 IMPORTANCE = 8
@@ -78,7 +80,7 @@ def remember(
         observations.add(db, observation)
         memory = _keep(db, observation, category, scope, by_user)
         if old:
-            statements.replace(db, memory.id, old.id)
+            _take_over(db, memory, old, by_user)
     rivals = [each for each in contradictions.likely(db, memory) if not old or each.id != old.id]
     note = " ".join(_surprises(observation, memory, key, scope))
     extras = {
@@ -118,10 +120,23 @@ def _keep(db: Database, said: Observation, category: str, scope: str, by_user: b
     return memory
 
 
+def _take_over(db: Database, memory: Memory, old: Memory, by_user: bool) -> None:
+    """A correction inherits the pin and the guard of what it replaces."""
+    if old.guard and not by_user:
+        corrections.check_agent_may_change(old, sets_guard=True, makes_global=False)
+    statements.replace(db, memory.id, old.id)
+    if old.guard:
+        record(db, "guarded", memory.id, words={"guard": old.guard})
+    if old.id in pins.active(db):
+        record(
+            db, "pinned", memory.id, log.about(db, memories.all_ids(db, old.id), "pinned")[-1].data
+        )
+
+
 def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -> Iterator[str]:
     """How the result differs from what the caller may expect."""
     if not key:
-        yield f"No key was given, so the source's fallback key {said.key!r} applies."
+        yield f"A key would put it in an entity's timeline. It has the fallback key {said.key!r}."
     if (kind := said.provenance.get("memory_type")) and kind.lower() not in _CATEGORY_OF:
         yield f"{kind!r} is not a category, so the memory is filed under facts."
     if memory.scope == "project" and scope == "global":

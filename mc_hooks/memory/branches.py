@@ -25,8 +25,9 @@ def follow(db: Database) -> None:
                 checkouts[place.git] = Checkout(place)
         for branch in names:
             fates = {_fate(db, checkout, git, branch) for git, checkout in checkouts.items()}
-            if all(place.branch != branch for place in places):
-                _move_memories(db, project, branch, fates)
+            if any(place.branch == branch for place in places):
+                fates &= {"restored"}  # Work on it goes on.
+            _move_memories(db, project, branch, fates)
 
 
 def _fate(db: Database, checkout: Checkout, git: str, branch: str) -> str | None:
@@ -35,18 +36,26 @@ def _fate(db: Database, checkout: Checkout, git: str, branch: str) -> str | None
     tip, basis, fate = json.loads(state.get(db, name) or "[null, null, null]")
     own = [commit for ref, commit in checkout.refs.items() if ref.endswith(f"/{branch}")]
     if basis != (now := stable_id(*own, "", *checkout.trunks)):
+        was_dropped = fate == "dropped"
         try:
             tip = checkout.last_commit(branch, tip)
             fate = (checkout.fate(branch, tip) or "alive") if tip else "alive" if own else None
         except GitFailed:  # Git has pruned the commits, say.
             fate = None
         state.put(db, name, json.dumps([tip, now, fate]))
+        if was_dropped and fate == "alive":
+            return "restored"
     return str(fate) if fate else None
 
 
 def _move_memories(db: Database, project: str, branch: str, fates: set[str | None]) -> None:
-    own = memories.of_branch(db, project, branch) if fates & {"landed", "dropped"} else []
+    own = memories.of_branch(db, project, branch) if fates - {"alive", None} else []
     if "landed" in fates:
-        receive(db, [log.new(db, "landed", m.id, {"branch": branch}) for m in own])
-    elif "alive" not in fates and (own := [memory for memory in own if not memory.retired]):
-        receive(db, [log.new(db, "dropped", m.id, {"branch": branch}) for m in own])
+        changes = [log.new(db, "landed", memory.id, {"branch": branch}) for memory in own]
+    elif "restored" in fates:
+        changes = [log.new(db, "restored", m.id, {"branch": branch}) for m in own if m.retired]
+    else:
+        retiring = [memory for memory in own if not memory.retired and "alive" not in fates]
+        changes = [log.new(db, "dropped", memory.id, {"branch": branch}) for memory in retiring]
+    if changes:
+        receive(db, changes)

@@ -77,12 +77,15 @@ def edit(
     importance: int | None = None,
     guard: str | None = None,
     place: Place | None = None,
+    by_user: bool = True,
 ) -> Memory:
     """Change the given fields and no others. `place` is where a narrower scope applies."""
     with transaction(db):
         memory, changes = living(db, id_), []
+        if not by_user:
+            check_agent_may_change(memory, guard is not None, scope == "global")
         if content is not None:
-            changes.append(_rewording(db, memory, content))
+            changes.append(_rewording(db, memory, content, by_user))
         if importance and (importance != memory.importance or not memory.verified):
             changes.append(log.new(db, "weighted", memory.id, {"importance": importance}))
         if guard is not None:
@@ -93,6 +96,16 @@ def edit(
             changes += _move(db, memory, scope, *_home_for(db, memory, scope, project, place))
         apply(db, changes)
         return living(db, memories.main_id(db, memory.id))
+
+
+def check_agent_may_change(memory: Memory, sets_guard: bool, makes_global: bool) -> None:
+    what = (
+        "set a guard or change a memory that has one"
+        if sets_guard or memory.guard
+        else "make or change a global memory"
+    )
+    if sets_guard or memory.guard or makes_global or memory.scope == "global":
+        raise Problem(f"only the user can {what}, with `mc-hooks edit` in a terminal of their own")
 
 
 def close(db: Database, id_: str) -> Memory:
@@ -135,13 +148,14 @@ def unpin(db: Database, id_: str) -> bool:
     return was_pinned
 
 
-def _rewording(db: Database, memory: Memory, content: str) -> Change:
+def _rewording(db: Database, memory: Memory, content: str, by_user: bool) -> Change:
     content = Masker().text(content).strip()
     if not 0 < len(content) <= MAX_CHARS:
         raise Problem(
             f"a memory needs 1 to {MAX_CHARS:,} characters; `mc-hooks forget` removes one"
         )
     data = {"fingerprint": fingerprint(content), "affirms": memory.status == "current"}
+    data |= {} if by_user else {"speaker": "assistant"}
     ts = max(clock.now(), memory.ts + 1)
     return log.new(db, "reworded", memory.id, data, {"content": content}, ts=ts)
 

@@ -56,7 +56,7 @@ def is_retracted(change: Change, changes: list[Change]) -> bool:
 
 def evidence_in(change: Change) -> Evidence:
     if change.kind == "reworded":
-        return Evidence(change.ts, EDITED, speaker="user")
+        return Evidence(change.ts, EDITED, speaker=change.data.get("speaker", "user"))
     given = {name: change.data[name] for name in Evidence.__slots__ if name in change.data}
     return Evidence(ts=change.ts, quote=change.words.get("quote"), **given)
 
@@ -111,8 +111,8 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
                 memory.project_id, memory.branch = data.get("project_id"), data.get("branch")
             case "landed" if data["branch"] == memory.branch:
                 memory.scope, memory.branch, memory.retired = "project", None, None
-            case "dropped" if data["branch"] == memory.branch:
-                memory.retired = change.ts
+            case "dropped" | "restored" if data["branch"] == memory.branch:
+                memory.retired = change.ts if change.kind == "dropped" else None
             case "weighted":
                 memory.importance = data["importance"]
             case "guarded":

@@ -121,7 +121,8 @@ def _of_memory(db: Database, memory: Memory, earlier: list[Memory]) -> Iterator[
     for wording in (memory, *earlier):
         for claimant, other in memories.rival_pairs(db, wording.id):
             if claimant == wording.id and other not in (id_, *(old.id for old in earlier)):
-                yield _change("replaced", id_, memory.ts, {"other": other})
+                both = max(memory.ts, (memories.get(db, other) or memory).ts)
+                yield _change("replaced", id_, both + 1, {"other": other})
     for fix in transfer.rows(db, "fixes", memory=id_):
         data, found = {"observation": fix["observation"]}, {"signatures": [fix["signature"]]}
         yield _change("diagnosed", id_, memory.ts, data, found)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from mc_hooks.base.records import SCOPES, Memory
+from mc_hooks.store import changes as log
 from mc_hooks.store import memories
 from mc_hooks.store.connection import Database
 
@@ -32,6 +33,29 @@ def _successor(db: Database, memory: Memory) -> str | None:
         # A narrower statement is an exception: it hides the wider one only where it applies.
         wider = SCOPES.index(rival.scope) < SCOPES.index(memory.scope)
         covers = same_scope or (claims and wider and rival.project_id in (None, memory.project_id))
-        if covers and (rival.ts, wins_tie) > (memory.ts, False):
+        if covers and (_said_at(db, rival, memory), wins_tie) > (
+            _said_at(db, memory, rival),
+            False,
+        ):
             later.append((rival.ts, id_))
     return min(later)[1] if later else None
+
+
+def _said_at(db: Database, memory: Memory, rival: Memory) -> int:
+    """An edit counts as saying it again, unless the two were rivals by then on any device."""
+    if not memory.edited:
+        return memory.ts
+    own, theirs = memories.all_ids(db, memory.id), memories.all_ids(db, rival.id)
+    claims = [
+        claim.clock
+        for claimants, others in ((own, theirs), (theirs, own))
+        for claim in log.about(db, claimants, "replaced")
+        if claim.data["other"] in others
+    ]
+    said = [
+        change.ts
+        for change in log.about(db, own)
+        if change.data.get("verified")
+        or (change.data.get("affirms") and change.clock < max(claims, default=0))
+    ]
+    return min(memory.ts, max(said, default=memory.ts))

@@ -12,6 +12,9 @@ _PREFIXES = (
     "sudo",
     "env",
     "time",
+    "timeout",
+    "nohup",
+    "nice",
     "exec",
     "command",
     "if",
@@ -31,11 +34,16 @@ def commands(line: str) -> list[list[str]]:
     found = []
     for words in _split(line[:MAX_CHARS]):
         start = 0
-        while start < len(words) and (words[start] in _PREFIXES or "=" in words[start]):
+        while start < len(words) and _is_prefix(words, start):
             start += 1
         if start < len(words):
             found.append([words[start].rpartition("/")[2], *words[start + 1 :]])
     return found
+
+
+def _is_prefix(words: list[str], at: int) -> bool:
+    is_its_argument = at > 0 and (words[at][:1].isdigit() or words[at].startswith("-"))
+    return words[at] in _PREFIXES or "=" in words[at] or is_its_argument
 
 
 def name(command: list[str]) -> list[str]:

@@ -4,9 +4,9 @@ import sqlite3
 
 from mc_hooks.base import words
 from mc_hooks.store import pins
-from mc_hooks.store.connection import Database
+from mc_hooks.store.connection import Database, version_of
 from mc_hooks.store.projects import FAMILY
-from mc_hooks.store.visibility import OF_PROJECT, SEEN_MEMORY, TRUSTED, View
+from mc_hooks.store.visibility import NOT_BEING_FORGOTTEN, OF_PROJECT, SEEN_MEMORY, TRUSTED, View
 
 Row = sqlite3.Row
 
@@ -18,6 +18,8 @@ def seen(db: Database, view: View, rows: list[Row]) -> list[Row]:
     """Those of these memories that are in the view. The queries below only narrow to a project."""
     numbers = ", ".join(str(row["seq"]) for row in rows)
     sql = f"SELECT seq FROM memories m WHERE seq IN ({numbers}) AND {SEEN_MEMORY}"
+    if version_of(db) > 2:  # A store that is not migrated yet has no log.
+        sql += f" AND {NOT_BEING_FORGOTTEN}"
     visible = {seq for (seq,) in db.execute(sql, view.parameters())}
     return [row for row in rows if row["seq"] in visible]
 

@@ -23,6 +23,11 @@ SEEN_OBSERVATION = f"(:everything OR o.repo IS NULL OR o.repo IN {FAMILY})"
 """SQL for the observations `o` in a view."""
 TRUSTED = "m.status = 'current' AND m.verified"
 """SQL for the memories `m` that an agent may be given without asking."""
+NOT_BEING_FORGOTTEN = """m.id NOT IN (
+    SELECT subject FROM changes WHERE NOT applied AND kind = 'forgotten'
+    UNION SELECT memory FROM evidence WHERE session IN (SELECT id FROM cutoffs WHERE NOT finished)
+) AND ifnull(m.project_id, '') NOT IN (SELECT id FROM cutoffs WHERE NOT finished)"""
+"""SQL for the hooks, which cannot finish a `forget` that is under way or was killed."""
 
 
 class View:
