@@ -113,6 +113,10 @@ class Memory:
     wording_of: str | None = None
     """The memory that had this text before the user edited it."""
     retired: int | None = None
+    stale: str | None = None
+    """Why it no longer fits this machine's checkout, such as a file that is gone."""
+    renamed: str | None = None
+    """What the files that it names are called now."""
 
     def to_json(self) -> Json:
         return {"type": "memory"} | {name: getattr(self, name) for name in self.__slots__}

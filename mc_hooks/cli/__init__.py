@@ -21,6 +21,7 @@ COMMANDS = {
     "backfill": ("backfill", "observe"),
     "reading": ("list", "search", "show", "recall", "entities"),
     "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),
+    "review": ("review", "promote"),
     "writing": ("log", "remember", "capsule", "mcp"),
     "timeline": ("timeline", "sources"),
     "transfer": ("export", "import"),

@@ -45,6 +45,8 @@ def say_memory(memory: Memory, *notes: str) -> None:
         f"superseded by {memory.superseded_by}" if memory.superseded_by else memory.status,
         "" if memory.verified else "unverified",
         memory.guard and f"guards {memory.guard}",
+        f"stale: {memory.stale}" if memory.stale else "",
+        memory.renamed or "",
     ]
     about = [memory.category, where, clock.day(memory.ts), *state, *notes]
     say(f"{memory.id}  {one_line(memory.content, 2000)}")

@@ -15,7 +15,7 @@ from mc_hooks.base.matching import Phrases, is_distinct
 from mc_hooks.base.records import CATEGORIES, Json
 from mc_hooks.memory.apply import receive
 from mc_hooks.memory.echoes import Fact
-from mc_hooks.store import capsules, dailylog, erase, graph, memories, windows
+from mc_hooks.store import capsules, checks, dailylog, erase, graph, memories, windows
 from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database
 from mc_hooks.vault import erasure
@@ -45,6 +45,7 @@ def finish(db: Database) -> list[str]:
 
         _scrub_entities(db, origins, holds, facts)
         _scrub_capsules(db, holds)
+        checks.prune(db)
         replies = (id_ for id_, reply in erase.kept_replies(db) if holds(reply or ""))
         erase.drop_replies(db, [*origins, *replies])
         later, _, last = erase.unfinished(db)

@@ -10,7 +10,7 @@ from mc_hooks.base.secrets import Masker
 from mc_hooks.capture import retention, spool
 from mc_hooks.extract import backoff, endpoints, habits
 from mc_hooks.extract.run import Run
-from mc_hooks.memory import branches
+from mc_hooks.memory import branches, staleness
 from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import injected
 from mc_hooks.sources import git
@@ -34,6 +34,7 @@ def unattended(confined_to: Place | None) -> None:
             fix = f"correct that, {backoff.THEN_DRAIN}"
             warnings.put(warnings.BACKEND, f"extraction is failing: {problem}", fix)
         branches.follow(db)  # It notes where a branch stands that has just got its first memory.
+        staleness.follow(db)
 
 
 def catch_up(db: Database) -> int:
@@ -41,6 +42,7 @@ def catch_up(db: Database) -> int:
     Masker()  # A bad pattern stops all capture, and must not pass for one bad transcript.
     copies.refresh(db)
     branches.follow(db)
+    staleness.follow(db)
     git.catch_up(db)
     injected.prune()
     captured = spool.take_in(db)
@@ -59,6 +61,7 @@ def by_hand(run: Run, todo: list[Window]) -> None:
         run.reconcile()
         habits.learn_after(run, todo)
     branches.follow(run.db)
+    staleness.follow(run.db)
     backoff.clear_outdated_warnings(run.db)
 
 

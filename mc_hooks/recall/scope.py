@@ -1,5 +1,7 @@
 """What a reader sees from where it stands."""
 
+import os
+
 from mc_hooks.base import project
 from mc_hooks.base.errors import Problem
 from mc_hooks.store import projects
@@ -18,3 +20,14 @@ def known_project(db: Database, name: str) -> str:
     if found := projects.find_named(db, name):
         return found
     raise Problem(f"{name!r} is not the folder or the name of exactly one known project")
+
+
+def checkouts(db: Database, id_: str | None) -> list[project.Place]:
+    """Return the top folder of each copy of a project that is still on this machine."""
+    folders = filter(os.path.isdir, sorted(projects.folders(db, id_)))
+    roots = map(project.Place, dict.fromkeys(project.Place(folder).root for folder in folders))
+    return [place for place in roots if projects.find(db, place) == id_ and not place.is_off()]
+
+
+def home_of(db: Database, id_: str | None) -> project.Place | None:
+    return next(iter(checkouts(db, id_)), None)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from mc_hooks.base.records import Evidence, Memory, fingerprint
-from mc_hooks.store import recall
+from mc_hooks.store import checks, recall
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each, insert, values_of
 
-COLUMNS = "m.*, (SELECT name FROM projects WHERE id = m.project_id) AS project"
+COLUMNS = f"m.*, (SELECT name FROM projects WHERE id = m.project_id) AS project, {checks.COLUMNS}"
 _DETAILS = {
     "evidence": "memory",
     "rivals": "claimant",
@@ -177,7 +177,7 @@ def unreconciled(db: Database) -> list[Memory]:
 
 def _insert(db: Database, entry: Entry, seq: int) -> None:
     id_ = entry.memory.id
-    row = values_of(entry.memory, without=("project",))
+    row = values_of(entry.memory, without=("project", "stale", "renamed"))
     insert(db, "memories", row | {"seq": seq, "fingerprint": entry.fingerprint})
     _index(db, db.execute("SELECT * FROM memories WHERE seq = ?", (seq,)).fetchone())
     for evidence in entry.evidence:

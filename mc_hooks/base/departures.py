@@ -1,0 +1,138 @@
+"""Asking git which files, scripts and symbols have left a branch, and which it still has."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mc_hooks.base import names
+from mc_hooks.base.checkout import GitFailed
+from mc_hooks.base.project import Place
+
+_SECONDS = 30
+MAX_COMMITS = 1000
+"""One look goes no further back, so that a first look at a long history ends."""
+# Without the first, git would fetch what a partial clone lacks.
+_SETTINGS = ("protocol.allow=never", "core.quotePath=false", "core.bigFileThreshold=1m")
+
+
+@dataclass(slots=True)
+class Departure:
+    ts: int
+    name: str
+    became: str | None = None
+    """The new name of a file or folder that was renamed."""
+
+
+def last_moves(place: Place) -> list[int]:
+    """Return file times that change with any commit, pull or switch of branch. No git is run."""
+    watched = ["HEAD", "packed-refs", "reftable", "refs/remotes/origin"]
+    watched += [folder for folder, *_ in os.walk(os.path.join(place.git, "refs", "heads"))]
+    times = []
+    for name in watched:
+        with suppress(OSError):
+            times.append(os.stat(os.path.join(place.git, name)).st_mtime_ns)
+    return times
+
+
+class History:
+    """A repository on this machine. Its methods raise GitFailed where git cannot tell."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+
+    def tip(self, branch: str | None) -> str:
+        """Return a branch's last commit, or else the trunk's: here or as fetched, the later."""
+        trunks = sorted({self._place.default_branch, "main", "master"} - {""})
+        trunks = [f"{at}/{name}" for name in trunks for at in ("refs/heads", "refs/remotes/origin")]
+        for refs in ([f"refs/heads/{branch}"] if branch else [], trunks, ["HEAD"]):
+            options = ("--ignore-missing", "--date-order", "--max-count=1")
+            if refs and (found := list(self._git("rev-list", *options, *refs, "--"))):
+                return found[0]
+        raise GitFailed
+
+    def departures(self, tip: str, *, after: str = "", since: int = 0) -> list[Departure]:
+        """Return what left after a commit or since a time, oldest first. It may have come back."""
+        start = f"^{after}" if after else f"--max-age={since // 1000}"
+        commits = ("--first-parent", "-m", f"--max-count={MAX_COMMITS}", "--reverse", tip, start)
+        plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
+        shown = (
+            "--format=%x01%ct",
+            "--raw",
+            "--unified=0",
+            "--no-prefix",
+            "-M",
+            "--diff-filter=DMR",
+        )
+        found: list[Departure] = []
+        ts, path, is_header = 0, "", False
+        for line in self._git("log", *plain, *shown, *commits, "--"):
+            if line.startswith("\x01"):
+                ts = int(line[1:]) * 1000 + 999  # Git counts in whole seconds.
+            elif line.startswith(":") and line.split("\t")[0].split()[-1][0] in "DR":
+                found += _with_folders(ts, *line.split("\t")[1:])
+            elif line.startswith(("diff ", "@@")):
+                is_header = line.startswith("diff ")
+            elif line.startswith("-") and is_header:
+                path = line[4:].rstrip("\t")
+            elif line.startswith("-"):
+                found += [Departure(ts, name) for name in names.defined_in(path, line[1:])]
+        return found
+
+    def paths(self, tip: str) -> set[str]:
+        """Return a commit's files and folders."""
+        return set(self._git("ls-tree", "-r", "-t", "--name-only", "--full-tree", tip))
+
+    def mentioned(self, wanted: set[str], *commits: str) -> set[str]:
+        """Return the scripts and symbols among these that one of the commits has."""
+        found: set[str] = set()
+        words = "\n".join(map(names.word_of, wanted))
+        search = ("grep", "-IFwz", "--no-color", "--no-line-number", "--no-column", "-f", "-")
+        for line in self._git(*search, *commits, "--", given=words) if wanted else ():
+            where, _, text = line.partition("\0")
+            found |= names.mentioned_in(where.partition(":")[2], text) & wanted
+        return found
+
+    def are_local(self, paths: set[str]) -> set[str]:
+        """Return the paths that are in the working tree, or that git is told to ignore."""
+        found = {path for path in paths if Path(self._place.root, path).exists()}
+        asked = "\n".join(path + ending for path in paths - found for ending in ("", "/"))
+        with suppress(GitFailed):  # A bare repository ignores nothing.
+            ignored = (
+                self._git("check-ignore", "--no-index", "--stdin", given=asked) if asked else ()
+            )
+            found |= {path.rstrip("/") for path in ignored}
+        return found
+
+    def _git(self, *arguments: str, given: str = "") -> Iterator[str]:
+        """Yield the lines of git's output, which can be too long to hold in memory."""
+        settings = (part for setting in _SETTINGS for part in ("-c", setting))
+        command = ["git", "-C", self._place.root, "--git-dir", self._place.git, *settings]
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", newline="\n") as out:
+            try:
+                done = subprocess.run(
+                    [*command, *arguments],
+                    input=given.encode(),
+                    stdout=out,
+                    stderr=subprocess.DEVNULL,
+                    timeout=_SECONDS,
+                )
+            except (OSError, subprocess.SubprocessError) as error:
+                raise GitFailed from error
+            if done.returncode not in (0, 1):  # A search that finds nothing exits with 1.
+                raise GitFailed
+            out.seek(0)
+            yield from (line.rstrip("\r\n") for line in out)
+
+
+def _with_folders(ts: int, old: str, new: str = "") -> Iterator[Departure]:
+    """Yield a file, and each folder around it, which moved if the rest of the path is the same."""
+    folder = old
+    while folder:
+        rest = old[len(folder) :]
+        became = new.removesuffix(rest) if new.endswith(rest) else ""
+        yield Departure(ts, names.file(folder), names.file(became) if became else None)
+        folder = folder.rpartition("/")[0]
