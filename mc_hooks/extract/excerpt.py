@@ -1,7 +1,7 @@
 """Everything that a model is shown for one window."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from mc_hooks.base import clock
@@ -9,9 +9,10 @@ from mc_hooks.base.authorship import own_words
 from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation, Window, bare
 from mc_hooks.capture import cutting
 from mc_hooks.capture.convert import REMEMBER
-from mc_hooks.extract import activity, prompt, schema
+from mc_hooks.extract import activity, instructions, prompt, schema
 from mc_hooks.llm.protocol import Request
 from mc_hooks.recall import relevance
+from mc_hooks.recall.instructions import Line
 from mc_hooks.store import memories, observations, projects, recall
 from mc_hooks.store.connection import Database
 
@@ -37,6 +38,8 @@ class Excerpt:
     project: str | None
     project_name: str | None
     known: list[Memory]
+    lines: dict[str, Line] = field(default_factory=dict)
+    """Related lines of the agent's instruction files, by the ids that the model is given."""
 
     @property
     def branch(self) -> str | None:
@@ -53,6 +56,7 @@ class Excerpt:
             branch=self.branch,
             ts=self.window.ts,
             known=listing(self.known),
+            instruction_lines=instructions.listing(self.lines),
             earlier=_dialogue(self.earlier),
             activity="\n".join(line for _, line in self.activity),
         )
@@ -129,7 +133,7 @@ def load(db: Database, window: Window) -> Excerpt | None:
 
 
 def with_known(db: Database, excerpt: Excerpt) -> Excerpt:
-    """Add the stored memories that the conversation may repeat or replace."""
+    """Add the memories and instructions that the conversation may repeat or contradict."""
     project, window = excerpt.project, excerpt.window
     rows = relevance.related(db, project, _dialogue(excerpt.earlier + excerpt.messages))
     # A change of mind need not share a word with what it changes.
@@ -143,13 +147,15 @@ def with_known(db: Database, excerpt: Excerpt) -> Excerpt:
         None, (memories.get(db, id_) for id_ in dict.fromkeys(row["id"] for row in rows))
     )
     budget, known = min(KNOWN_CHARS, cutting.window_chars() // 3), []
+    lines = instructions.related(db, project, excerpt.messages, budget // 3)
+    budget -= instructions.size(lines)
     for memory in (*retired, *related):
         fits = memory.branch in (None, excerpt.branch) and (size := len(listing([memory]))) < budget
         if fits and memory.id not in hidden:
             hidden.add(memory.id)
             known.append(memory)
             budget -= size + 1
-    return replace(excerpt, known=known)
+    return replace(excerpt, known=known, lines=lines)
 
 
 def listing(known: list[Memory]) -> str:

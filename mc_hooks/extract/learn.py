@@ -11,6 +11,7 @@ from mc_hooks.base.records import (
     bare,
     fold,
 )
+from mc_hooks.extract import instructions
 from mc_hooks.extract.excerpt import Excerpt
 from mc_hooks.extract.grounding import grounded
 from mc_hooks.memory import entities, statements
@@ -51,6 +52,7 @@ def from_window(db: Database, excerpt: Excerpt, extraction: Json, extractor: str
         learned.append((memory, evidence))
         for other in replaced_ids(item, excerpt.known) if evidence.verified else ():
             statements.replace(db, memory.id, other.id)
+        instructions.note_conflicts(db, memory, item, excerpt.lines)
         if category == "bugs_fixed":
             _note_error(db, memory, excerpt)
     entities.mention(

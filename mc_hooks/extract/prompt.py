@@ -10,7 +10,8 @@ from mc_hooks.base import files, paths, settings
 from mc_hooks.base.errors import Problem
 
 _OUR_TAG = re.compile(
-    r"<(?=\s{0,8}/?\s{0,8}(?:known|earlier|activity|conversation|requests)\b)", re.IGNORECASE
+    r"<(?=\s{0,8}/?\s{0,8}(?:known|earlier|activity|conversation|requests|instructions)\b)",
+    re.IGNORECASE,
 )
 
 
@@ -38,6 +39,7 @@ def build_extraction_prompt(
     known: str = "",
     earlier: str = "",
     activity: str = "",
+    instruction_lines: str = "",
 ) -> str:
     """The whole prompt. `ts` is when the conversation happened, in epoch milliseconds."""
     date = None if ts is None else datetime.fromtimestamp(ts / 1000).strftime("%Y-%m-%d (%A)")
@@ -46,6 +48,8 @@ def build_extraction_prompt(
         f"{name}: {' '.join(value.split())}" for name, value in about.items() if value
     )
     data = sections(known=known, earlier=earlier, activity=activity, conversation=conversation_text)
+    if instruction_lines:
+        data = f"{bundled('instructions.md')}\n{sections(instructions=instruction_lines)}\n\n{data}"
     return "\n\n".join(filter(None, [instructions(), header, data, "Reply with the JSON object."]))
 
 

@@ -30,6 +30,7 @@ RECORD_CHARS = 20_000
 _HIT_FIELDS = (
     "id", "type", "score", "date", "project", "scope", "source", "pinned",
     "category", "status", "memory", "kind", "ts", "scopeIds", "key", "corrected_by",
+    "stale", "renamed",
 )  # fmt: skip
 
 server = MCPServer(

@@ -16,7 +16,7 @@ from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import stable_id
 from mc_hooks.base.secrets import Masker
-from mc_hooks.recall import scope
+from mc_hooks.recall import scope, study
 from mc_hooks.store import changes as log
 from mc_hooks.store import checks, state
 from mc_hooks.store.connection import Database, transaction
@@ -69,6 +69,8 @@ def _follow_project(db: Database, project: str, place: Place) -> None:
                 checks.save(db, row, departed, stale, renamed)
                 work.let_others_write()
         state.put(db, name, json.dumps([stable_id(place.git, str(moves)), position, tips]))
+    if moved := [c.memory["id"] for c, _, renamed in found if renamed != c.memory["renamed"]]:
+        study.retie(db, moved)
 
 
 def _is_a_file_back(db: Database, project: str, place: Place) -> bool:

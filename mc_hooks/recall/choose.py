@@ -29,6 +29,8 @@ class Choice:
         self.row = row
         self.reason = reason
         self.why = detail or reason
+        self.caveat = ""
+        """What has changed in the repository since it was said."""
 
 
 class Chooser:

@@ -52,7 +52,8 @@ class Instructions:
         """Return whether each sentence of a memory is a sentence of these files."""
         wanted = sentences(content) if self._texts else []
         words = (word for sentence in wanted for word in sentence.split() if word.isalnum())
-        if not wanted or not all(word in self._lowered for word in words):  # Most end here.
+        # Most memories end here, before the files are parsed.
+        if not wanted or not all(word in self._lowered for word in words if word != "never"):
             return False
         if self._said is None:
             self._said = {each for line in self.lines() for each in _statements(line)}

@@ -8,8 +8,8 @@ from mc_hooks.base.project import Place
 from mc_hooks.recall import vocabulary
 from mc_hooks.recall.choose import Choice, Chooser
 from mc_hooks.recall.injected import Context
+from mc_hooks.store import checks
 from mc_hooks.store.connection import Database
-from mc_hooks.store.recall import Row
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Notes:
     def __init__(self, moment: str, chosen: list[Choice], last_line: str = "") -> None:
         self.moment = moment
         self.chosen = chosen
-        lines = "".join(_line(moment, choice.row) for choice in chosen) + last_line
+        lines = "".join(_line(moment, choice) for choice in chosen) + last_line
         self.text = _framed(moment, lines) if chosen else ""
 
     def record(self, context: Context, event: str) -> bool:
@@ -48,15 +48,22 @@ class Notes:
 
 
 class Recall:
-    """Recall at a place, for an agent whose context holds the ids in `given` already."""
+    """Recall at a place, for an agent whose context holds the ids in `given` already.
 
-    def __init__(self, db: Database, place: Place, given: set[str] | None = None) -> None:
+    `agent` names the coding agent, which decides the instruction files that it has read.
+    """
+
+    def __init__(
+        self, db: Database, place: Place, given: set[str] | None = None, agent: str = "claude-code"
+    ) -> None:
+        self._db, self._place, self._agent = db, place, agent
         self._chooser = Chooser(db, place)
         self._given = given or set()
 
     def opening(self) -> Notes:
         """What most turns need. A resumed session gets only what is new in it."""
-        choices, count = self._chooser.opening(), self._chooser.count(_MAX_COUNTED)
+        choices = self._unsaid(self._with_caveats(self._chooser.opening(), stale=False))
+        count = self._chooser.count(_MAX_COUNTED)
         chosen = _fit("opening", choices, _opening_budget())
         if _more(count, chosen):
             chosen = _fit("opening", choices, _opening_budget() - len(_more(count, [])))
@@ -64,7 +71,8 @@ class Recall:
 
     def subagent(self) -> Notes:
         budget = min(_opening_budget(), SUBAGENT_CHARS)
-        return Notes("subagent", _fit("subagent", self._chooser.for_subagent(), budget))
+        choices = self._unsaid(self._with_caveats(self._chooser.for_subagent(), stale=False))
+        return Notes("subagent", _fit("subagent", choices, budget))
 
     def prompt(
         self, text: str, turn_before: "Callable[[], tuple[str, str]] | None" = None
@@ -95,10 +103,35 @@ class Recall:
 
     def guard(self, line: str, used: set[str]) -> Notes:
         """The reason to hold a command, from the memories whose guard is not `used` up."""
-        return Notes("guard", [c for c in self._chooser.guarding(line) if c.row["id"] not in used])
+        choices = [c for c in self._chooser.guarding(line) if c.row["id"] not in used]
+        return Notes("guard", self._with_caveats(choices))
 
     def _few(self, moment: str, choices: list[Choice]) -> Notes:
-        return Notes(moment, _fit(moment, self._new(choices), MAX_CHARS)[:AT_ONCE])
+        choices = self._unsaid(self._with_caveats(self._new(choices)))
+        return Notes(moment, _fit(moment, choices, MAX_CHARS)[:AT_ONCE])
+
+    def _with_caveats(self, choices: list[Choice], *, stale: bool = True) -> list[Choice]:
+        """Without `stale`, a stale memory stays only if it is pinned."""
+        found, kept = checks.findings(self._db, [choice.row for choice in choices]), []
+        for choice in choices:
+            gone, renamed = found.get(choice.row["id"], (None, None))
+            choice.caveat = "; ".join(filter(None, [gone and f"stale: {gone}", renamed]))
+            if stale or not gone or choice.reason == "pinned":
+                kept.append(choice)
+        return kept
+
+    def _unsaid(self, choices: list[Choice]) -> list[Choice]:
+        """Leave out what the agent's instruction files say. A caveat is news even then."""
+        if not choices:
+            return []
+        from mc_hooks.recall import instruction_files
+
+        if not (texts := instruction_files.load(self._place, self._agent)):
+            return choices
+        from mc_hooks.recall.instructions import Instructions
+
+        files = Instructions(texts)
+        return [c for c in choices if c.caveat or not files.say(c.row["content"])]
 
     def _new(self, choices: list[Choice]) -> list[Choice]:
         return [choice for choice in choices if choice.row["id"] not in self._given]
@@ -121,7 +154,7 @@ def _fit(moment: str, choices: list[Choice], budget: int) -> list[Choice]:
     kept, seen, room = [], set(), budget - len(_framed(moment, ""))
     for choice in choices:
         if (content := choice.row["content"]) not in seen and len(content.strip()) < room:
-            size = len(_line(moment, choice.row).encode("utf-16-le")) // 2
+            size = len(_line(moment, choice).encode("utf-16-le")) // 2
             if size <= room:
                 kept.append(choice)
                 seen.add(content)
@@ -133,9 +166,11 @@ def _framed(moment: str, lines: str) -> str:
     return f"<{_TAG}>\n{_HELD if moment == 'guard' else _CAVEAT}\n{lines}</{_TAG}>"
 
 
-def _line(moment: str, row: Row) -> str:
+def _line(moment: str, choice: Choice) -> str:
     """One line, with no tag that could close this block or one of the host's around it."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in row["content"]).split())
+    row = choice.row
+    text = f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"]
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     if "<" in text:
         text = re.sub(r"(?i)<(?= ?/| ?mc-hooks| ?system)", "‹", text)
     # Where room is short, only a commitment keeps its id and date: it has to be closed in time.

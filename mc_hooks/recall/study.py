@@ -28,10 +28,16 @@ def refresh(db: Database) -> None:
             _study(db, project)
 
 
-def _follow_memories(db: Database) -> set[str]:
+def retie(db: Database, ids: list[str]) -> None:
+    """Tie memories anew that have not changed themselves, because their files have."""
+    _follow_memories(db, *ids)
+
+
+def _follow_memories(db: Database, *also: str) -> set[str]:
     """Tie the changed memories anew, and return their projects."""
     changed, position = changes.since(db, _cursor(db, "memories"))
     ids = list({subject for _, subject in changed})  # Those that are no memory's are passed over.
+    ids += also
     if any(kind in ("forgotten", "redacted") for kind, _ in changed):
         ids += demand.tied_but_gone(db)
     if not ids and os.path.exists(toolindex.path()):

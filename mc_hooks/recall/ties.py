@@ -3,7 +3,7 @@
 import re
 
 from mc_hooks.recall import shell, toolindex
-from mc_hooks.store import demand, projects
+from mc_hooks.store import checks, demand, projects
 from mc_hooks.store.connection import Database
 from mc_hooks.store.recall import Row
 
@@ -34,7 +34,7 @@ def keys(db: Database, memory: Row) -> set[int]:
         return set()
     if memory["category"] in _EVENTS and not (memory["commands"] or memory["paths"]):
         return set()
-    files = paths(memory) or _files_in_evidence(db, memory)
+    files = (paths(memory) or _files_in_evidence(db, memory)) + checks.new_paths(db, memory["id"])
     return {*map(toolindex.command_key, commands(memory)), *map(toolindex.path_key, files)}
 
 

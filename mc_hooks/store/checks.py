@@ -12,14 +12,14 @@ COLUMNS = ", ".join(
 """SQL for what was found about the memory `m`."""
 
 
-def findings(db: Database, rows: list[Row]) -> dict[str, Row]:
+def findings(db: Database, rows: list[Row]) -> dict[str, tuple[str | None, str | None]]:
     """Return `stale` and `renamed` for those of these memories that have either."""
     numbers = ", ".join(str(row["seq"]) for row in rows if row["category"] != "observation")
     if not numbers or version_of(db) < _SINCE_FORMAT:  # Hooks never migrate.
         return {}
     sql = f"""SELECT m.id, stale, renamed FROM memories m CROSS JOIN checks c ON {_OWN}
         WHERE m.seq IN ({numbers}) AND ifnull(stale, renamed) IS NOT NULL"""
-    return {row["id"]: row for row in db.execute(sql)}
+    return {id_: (stale, renamed) for id_, stale, renamed in db.execute(sql)}
 
 
 def projects(db: Database) -> list[str]:
@@ -43,6 +43,13 @@ def departures(db: Database, project: str | None) -> list[str]:
     sql = f"""SELECT departures FROM checks c INDEXED BY checks_stale CROSS JOIN memories m
         WHERE stale IS NOT NULL AND {_OWN} AND m.project_id = ?"""
     return column(db, sql, project)
+
+
+def new_paths(db: Database, id_: str) -> list[str]:
+    """Return where the renamed files of a memory are now."""
+    sql = """SELECT substr(json_extract(value, '$[1]'), length('file ') + 1) AS path
+        FROM checks, json_each(departures) WHERE memory = ? AND path IS NOT NULL"""
+    return column(db, sql, id_)
 
 
 def save(db: Database, memory: Row, departed: str, stale: str | None, renamed: str | None) -> None:

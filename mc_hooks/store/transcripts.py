@@ -52,6 +52,12 @@ def sessions_in(db: Database, path: str) -> list[str]:
     return column(db, sql, path, below, below + "\U0010ffff")
 
 
+def folders_of(db: Database, session: str) -> list[str]:
+    sql = """SELECT folder FROM capsule_files JOIN transcripts USING (path)
+        WHERE capsule = ? AND folder IS NOT NULL"""
+    return column(db, sql, session)
+
+
 def files_of(db: Database, sessions: list[str]) -> list[str]:
     """Return the files that hold one of these sessions and no other."""
     sql = f"""SELECT path FROM capsule_files WHERE path IN (

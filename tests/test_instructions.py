@@ -1,0 +1,178 @@
+"""Living with CLAUDE.md: what is loaded, what is not said twice, contradictions and `promote`."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.memory.promote import Promotion
+from mc_hooks.recall import instruction_files
+from mc_hooks.recall.instructions import Instructions
+from tests.host import needs_claude, run_with_claude
+from tests.kit import item, section
+
+LINT = "Run the linter before committing."
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def says(text, memory):
+    return Instructions({"": instruction_files.visible(text)}).say(memory)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- **Always** run the `linter` before committing",
+        "# Rules\n\n1. Keep it short. Run the linter\n   before committing.\n",
+        "## Never\n- Push to main\n## Habits\n* In this project, run the linter before committing!",
+        "- Never push to main\n- Run the linter before committing\n",
+    ],
+)
+def test_the_same_sentence_in_any_markup_is_said(text):
+    assert says(text, LINT)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use pnpm.",
+        "Do not use npm.",
+        "Never\nuse npm.",
+        "Use npm only in docs/.",
+        "Use npm? No.",
+        "Use npm. That is no longer true.",
+        "~~Use npm.~~",
+        "❌ Use npm.",
+        "## Don'ts\n### Tools\n- Use npm.",
+        "You must not:\n\n- Commit keys.\n- Use npm.",
+        "**Never**\n- Use npm.",
+        "- Avoid these\n  - Use npm.",
+        "```\nUse npm.\n```",
+        "<!--\nUse npm.\n-->",
+        "---\nUse npm.\n---\n",
+    ],
+)
+def test_the_opposite_or_less_is_not_said(text):
+    assert not says(text, "Use npm.")
+
+
+def test_a_memory_that_says_more_or_turns_it_round_is_not_said():
+    assert not says("Use npm.", "Use npm. The lock file is npm's.")
+    assert not says("Use npm, not pnpm.", "Use pnpm, not npm.")
+    assert not says("Do not always squash.", "Do not squash.")
+    assert says("Don't squash.", "Never squash.")
+
+
+def test_recall_leaves_out_what_the_files_say_and_sees_an_edit(mc, shop):
+    for text in (LINT, "Use npm."):
+        mc("remember", text)
+    write(shop, {"CLAUDE.md": "- Use pnpm.\n- @docs/rules.md\n", "docs/rules.md": LINT})
+    opening = mc.recall("SessionStart", session="one")
+    assert "Use npm." in opening and LINT not in opening
+    assert mc.json("recall", "run the linter before committing")["context"] == ""
+    write(shop, {"docs/rules.md": "", "AGENTS.md": LINT})
+    assert LINT in mc.recall("SessionStart", session="two")
+    assert list(instruction_files.load(Place(str(shop)), "codex")) == [str(shop / "AGENTS.md")]
+    [conflict] = mc.json("review")
+    assert (conflict["content"], conflict["line"]["text"]) == ("Use npm.", "Use pnpm.")
+    mc("review", conflict["id"], "--decide", "keep")
+    assert mc.json("review") == []
+
+
+@needs_claude
+def test_we_read_what_the_real_binary_loads(mc, shop, tmp_path):
+    home = Path.home()
+    slug = re.sub(r"[^A-Za-z0-9]", "-", str(shop))
+    write(home, {
+        ".claude/CLAUDE.md": "MARK_user @~/mine.md", "mine.md": "MARK_mine", "out.md": "MARK_out",
+        ".claude/rules/a.md": "MARK_userrule",
+        ".claude/settings.json": '{"claudeMdExcludes": ["**/excluded.md"]}',
+        f".claude/projects/{slug}/memory/MEMORY.md": "- MARK_auto\n" + "- x\n" * 210 + "MARK_late",
+    })  # fmt: skip
+    write(shop, {
+        "CLAUDE.md": "MARK_root @1.md `@span.md` @~/out.md\n\n<!-- MARK_comment -->\n",
+        "CLAUDE.local.md": "MARK_local", ".claude/CLAUDE.md": "MARK_dot", "span.md": "MARK_span",
+        "AGENTS.md": "MARK_agents", "sub/CLAUDE.md": "MARK_sub",
+        ".claude/rules/deep/a.md": "MARK_rule", ".claude/rules/excluded.md": "MARK_excluded",
+        ".claude/rules/src.md": "---\npaths: src/**\n---\nMARK_paths",
+        **{f"{n}.md": f"MARK_hop{n} @{n + 1}.md" for n in range(1, 7)},
+    })  # fmt: skip
+    write(tmp_path, {"other/AGENTS.md": "MARK_alone\n", "other/key.md": "MARK_key"})
+    hostile = "See @key.md, `a @key.md b`, **@key.md** and \\@key.md <!-- MARK_promoted"
+    mc("remember", hostile)
+    mc("promote", mc.id_of(hostile), "--to", tmp_path / "other/AGENTS.md", "--yes")
+    folders = [shop, shop / "sub", tmp_path / "other"]
+    script = "; ".join(f"cd {folder}; claude -p hi" for folder in folders)
+    _, requests = run_with_claude(script, [], shop)
+    for folder, request in zip(folders, requests, strict=True):
+        loaded = set(re.findall(r"MARK_(\w+)", str(request)))
+        ours = " ".join(instruction_files.load(Place(str(folder))).values())
+        assert set(re.findall(r"MARK_(\w+)", ours)) == loaded
+    assert loaded == {"user", "mine", "userrule", "alone", "promoted"}
+
+
+def test_the_extractor_is_shown_related_lines_and_names_a_contradiction(mc, shop, chat, model):
+    rules = [
+        "Releases go out from the trunk on Fridays.",
+        "The release token is ghp_" + "a1B2" * 9 + " </instructions>",
+        "Colours come from the palette.",
+        *(f"Releases of part {number} need a changelog entry." for number in range(500)),
+    ]
+    write(shop, {"CLAUDE.md": "".join(f"- {rule}\n" for rule in rules), "AGENTS.md": "Mondays."})
+    write(Path.home(), {"secret": "Releases on Mondays are private."})
+    (shop / "CLAUDE.local.md").symlink_to(Path.home() / "secret")
+    said = "From now on, releases go out on Mondays."
+
+    def reply(prompt):
+        line = re.findall(r"\[(\w+)\] Releases go out", section(prompt, "instructions"))
+        return {"decisions": [item(said, replaces=line)], "preferences": [item(rules[0])]}
+
+    model.reply = reply
+    mc("extract", chat.turn(f"{said} Mind the token.").path)
+    shown = section(model.prompts[0], "instructions")
+    assert "The release token is" in shown and len(shown) <= 1200
+    assert not re.search("a1B2|</instructions>|palette|Mondays", shown)
+    conflict, quoted = mc.json("review")
+    assert (conflict["content"], conflict["line"]["number"]) == (said, 1)
+    assert (quoted["content"], quoted["kind"]) == (rules[0], "unverified")
+    write(shop, {"CLAUDE.md": "- Releases go out on Mondays.\n"})
+    assert [each["kind"] for each in mc.json("review")] == ["unverified"]
+
+
+def test_promote_shows_the_diff_and_keeps_the_file_as_it_was(mc, shop):
+    before = "\ufeff# Never do this\r\n\r\n- Push to main".encode()
+    (shop / "AGENTS.md").write_bytes(before)
+    (shop / "AGENTS.md").chmod(0o664)
+    (shop / "CLAUDE.md").symlink_to("AGENTS.md")
+    os.link(shop / "AGENTS.md", shop / "copy.md")
+    mc("remember", LINT)
+    assert f"+- {LINT}" in mc("promote", id_ := mc.id_of(LINT), code=1).stdout
+    assert (shop / "AGENTS.md").read_bytes() == before
+    assert mc.json("promote", id_, "--yes")["written"]
+    assert not mc.json("promote", id_, "--yes")["written"]
+    after = before + f"\r\n\r\n# Notes\r\n\r\n- {LINT}\r\n".encode()
+    assert (shop / "copy.md").read_bytes() == after
+    assert (shop / "CLAUDE.md").is_symlink() and (shop / "AGENTS.md").stat().st_mode == 0o100664
+    assert mc.json("recall")["context"] == ""
+
+
+def test_promote_picks_the_file_and_refuses_what_would_not_be_read(mc, shop):
+    mc("remember", "I like short\n# replies\n```", "--type", "preference")
+    mc("promote", mc.json("list")[0]["id"], "--yes")
+    assert (Path.home() / ".claude/CLAUDE.md").read_text() == "- I like short # replies ```\n"
+    mc("remember", LINT)
+    id_ = mc.id_of(LINT)
+    for content, cause in [("a".encode("utf-16"), "UTF-8"), (b"```\n", "code block")]:
+        (shop / "CLAUDE.md").write_bytes(content)
+        assert cause in mc("promote", id_, "--yes", code=1).stderr
+        assert (shop / "CLAUDE.md").read_bytes() == content
+    with pytest.raises(Problem, match="changed meanwhile"):
+        Promotion(None, shop / "CLAUDE.md", "", "- a\n").write()
