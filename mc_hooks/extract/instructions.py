@@ -11,7 +11,7 @@ from mc_hooks.extract import prompt
 from mc_hooks.memory import conflicts
 from mc_hooks.recall import scope
 from mc_hooks.recall.instructions import Line
-from mc_hooks.store import checks, projects, transcripts
+from mc_hooks.store import checks, transcripts
 from mc_hooks.store.connection import Database
 
 MAX_BYTES = 1200
@@ -60,5 +60,5 @@ def listing(lines: dict[str, Line]) -> str:
 def _place_of(db: Database, project: str | None, session: str) -> Place | None:
     """Return the folder where the session started if that is known, or else its project's."""
     places = map(Place, filter(os.path.isdir, transcripts.folders_of(db, session)))
-    own = (place for place in places if projects.find(db, place) == project and not place.is_off())
+    own = (place for place in places if scope.is_in_use(db, place, project))
     return (next(own, None) or scope.home_of(db, project)) if project else None

@@ -26,7 +26,12 @@ def checkouts(db: Database, id_: str | None) -> list[project.Place]:
     """Return the top folder of each copy of a project that is still on this machine."""
     folders = filter(os.path.isdir, sorted(projects.folders(db, id_)))
     roots = map(project.Place, dict.fromkeys(project.Place(folder).root for folder in folders))
-    return [place for place in roots if projects.find(db, place) == id_ and not place.is_off()]
+    return [place for place in roots if is_in_use(db, place, id_)]
+
+
+def is_in_use(db: Database, place: project.Place, id_: str | None) -> bool:
+    """Return whether a folder still holds this project, and is not switched off."""
+    return projects.find(db, place) == id_ and not projects.is_off(db, place)
 
 
 def home_of(db: Database, id_: str | None) -> project.Place | None:
