@@ -15,7 +15,13 @@ WINDOW = "window"
 BUDGET = "budget"
 REPLY = "reply"
 RECALL = "recall"
-_MOST_SERIOUS_FIRST = (CAPTURE, TRANSCRIPT, HELD, BACKEND, WINDOW, BUDGET, REPLY, RECALL)
+MASKING = "masking"
+_MOST_SERIOUS_FIRST = (CAPTURE, TRANSCRIPT, HELD, BACKEND, WINDOW, BUDGET, REPLY, RECALL, MASKING)
+
+OFFER_TO_MASK = (
+    "this release recognises secrets that the last one stored unmasked",
+    "run `mc-hooks mask`, which shows what it finds and asks first",
+)
 
 
 def put(topic: str, cause: str, fix: str) -> None:

@@ -22,6 +22,7 @@ COMMANDS = {
     "reading": ("list", "search", "show", "recall", "entities"),
     "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),
     "review": ("review", "promote"),
+    "mask": ("mask",),
     "writing": ("log", "remember", "capsule", "mcp"),
     "timeline": ("timeline", "sources"),
     "transfer": ("export", "import"),

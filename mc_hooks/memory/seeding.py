@@ -7,10 +7,11 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from mc_hooks.base import warnings
 from mc_hooks.base.changes import OWNER, Change, Kind
 from mc_hooks.base.records import REDACTED, Evidence, Json, Memory, stable_id
 from mc_hooks.memory.apply import catch_up
-from mc_hooks.store import capsules, erase, graph, memories, observations, state, transfer
+from mc_hooks.store import capsules, erase, graph, masking, memories, observations, state, transfer
 from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.rows import values_of
@@ -22,6 +23,8 @@ def seed(db: Database) -> None:
     """Give a store that was just migrated its log."""
     with transaction(db):
         log.append(db, list(changes_for(db)))
+        if state.get(db, masking.OFFERED):
+            warnings.put(warnings.MASKING, *warnings.OFFER_TO_MASK)
         state.put(db, "unseeded", None)
     catch_up(db)
 

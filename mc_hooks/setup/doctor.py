@@ -16,6 +16,7 @@ from mc_hooks.extract import backoff, budget, endpoints, prompt, schema
 from mc_hooks.extract.run import Run
 from mc_hooks.llm import claude_settings
 from mc_hooks.llm.protocol import Backend, CallFailed, Request
+from mc_hooks.memory import masking
 from mc_hooks.memory.opening import open_store
 from mc_hooks.setup import config, install
 from mc_hooks.setup.status import condition
@@ -129,7 +130,10 @@ def _test(backend: Backend) -> Result:
 def _database() -> Iterator[Result]:
     with open_store() as db, tempfile.TemporaryFile(dir=paths.home()):
         database.check(db)
+        offer = masking.offer(db)
     yield f"{paths.home('memory.db')} is sound", None
+    if offer:
+        yield offer, None
     for path in damaged_files():
         yield f"a damaged one was set aside: {path}", "mc-hooks backfill, then move that file away"
 

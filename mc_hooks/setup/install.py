@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import suppress
 
 from mc_hooks import agents, llm
 from mc_hooks.agents import claude_code, installing
@@ -11,7 +13,10 @@ from mc_hooks.base import settings, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.llm import claude, claude_settings
+from mc_hooks.memory import masking
+from mc_hooks.memory.opening import open_store
 from mc_hooks.setup import config
+from mc_hooks.store import database
 from mc_hooks.store.connection import check_sqlite
 
 
@@ -34,6 +39,10 @@ def install(chosen: list[Agent], project: str | None) -> Json:
     notes = [note for agent in chosen for note in agent.notes(project)]
     if claude_code in chosen and (login := withheld_login()):
         notes.append(warnings.line(*login))
+    if database.exists():
+        # `doctor` reports a store that cannot be opened.
+        with suppress(Problem, sqlite3.Error), open_store() as db:
+            notes += filter(None, [masking.offer(db)])
     others = (agent for agent in agents.every() if agent not in chosen)
     found = [agent.NAME for agent in others if is_present(agent) and not is_installed(agent)]
     return {"changes": changes, "notes": notes, "found": found} | about

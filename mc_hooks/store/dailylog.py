@@ -63,13 +63,34 @@ def rewrite(change: Callable[[Json], Json]) -> None:
     with lock("log"):
         for leftover in Path(paths.home("observations")).glob("*.tmp"):
             leftover.unlink()
-        for path in Path(paths.home("observations")).glob("*.jsonl"):
+        for path in all_files():
             before = path.read_text("utf-8-sig", "replace")
             after = "".join(
                 _line(change(entry)) for entry in map(_parse, before.split("\n")) if entry
             )
             if after != before:
                 files.write_text(path, after)
+
+
+def all_files() -> list[Path]:
+    return sorted(Path(paths.home("observations")).glob("*.jsonl"))
+
+
+def extractions_in(path: Path) -> list[object]:
+    return [entry.get("extraction") for entry in _entries(path)]
+
+
+def replace_extractions(path: Path, extractions: list[object]) -> None:
+    """Replace those that `extractions_in` returned. Records that were added since then stay."""
+    with lock("log"):
+        entries = _entries(path)
+        for entry, extraction in zip(entries, extractions, strict=False):
+            entry["extraction"] = extraction
+        files.write_text(path, "".join(map(_line, entries)))
+
+
+def _entries(path: Path) -> list[Json]:
+    return list(filter(None, map(_parse, path.read_text("utf-8-sig", "replace").split("\n"))))
 
 
 def _append(entry: Json) -> None:

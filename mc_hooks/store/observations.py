@@ -75,6 +75,19 @@ def redact(db: Database, observation: Observation) -> None:
     )
 
 
+def rewrite(db: Database, before: Observation, o: Observation) -> None:
+    """Put masked text in place. The database refuses this outside `store/masking.py`."""
+    _unindex(db, before)
+    packed = provenance.packed(o, partial(provenance.file_number, db))
+    db.execute(
+        """UPDATE observations SET (content, provenance, labels, key, agent, user, task)
+        = (?, ?, ?, ?, ?, ?, ?) WHERE seq = ?""",
+        (o.content, _dump(packed), _dump(o.labels), o.key, o.agent, o.user, o.task, o.seq),
+    )
+    db.execute("INSERT INTO observation_text (rowid, text) VALUES (?, ?)", (o.seq, searchable(o)))
+    db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", _label_rows(o))
+
+
 def remove(db: Database, activity: list[Observation]) -> None:
     """Remove captured tool activity for good. The database refuses this for anything else."""
     db.executemany("INSERT INTO removed_activity VALUES (?)", [(o.id,) for o in activity])

@@ -1,0 +1,78 @@
+"""Finding a known secret again where nothing marks it as one, as in a reply that repeats it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mc_hooks.base.secrets import MASK
+from mc_hooks.base.secrets.values import Span
+
+MIN_CHARS = 8
+_RUN = re.compile(rf"\S{{{MIN_CHARS},}}")
+_DIGIT = re.compile(r"\d")
+
+
+def masked_spans(before: str, after: str) -> list[Span]:
+    """The parts of `before` that are masks in `after`."""
+    first, *kept = after.split(MASK)
+    spans, start = [], len(first)
+    for number, piece in enumerate(kept, 1):
+        is_last = number == len(kept)
+        end = len(before) - len(piece) if is_last else before.find(piece, start + 1)
+        if end <= start:
+            break
+        spans.append((start, end))
+        start = end + len(piece)
+    return spans
+
+
+def differences(before: Any, after: Any) -> Iterator[tuple[str, str]]:
+    """Each text in a JSON value that masking changed, with what became of it."""
+    if before == after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        yield from differences(list(before.items()), list(after.items()))
+    elif isinstance(before, list | tuple) and isinstance(after, list | tuple):
+        for pair in zip(before, after, strict=False):
+            yield from differences(*pair)
+    else:
+        yield str(before), str(after)
+
+
+def secrets_in(before: Any, after: Any) -> set[str]:
+    """What masking took out of a JSON value."""
+    changed = differences(before, after)
+    return {old[a:b] for old, new in changed for a, b in masked_spans(old, new)} - {MASK}
+
+
+def is_distinctive(secret: str) -> bool:
+    """A password may be an ordinary word, which must stay wherever it is used as one."""
+    has_letter = any(map(str.isalpha, secret))
+    return bool(_RUN.fullmatch(secret) and _DIGIT.search(secret) and has_letter)
+
+
+class Repeats:
+    """Masks these distinctive secrets in any letter case, in time that is linear in the text."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._by_start: defaultdict[str, set[str]] = defaultdict(set)
+        for secret in secrets:
+            self._by_start[secret.lower()[:MIN_CHARS]].add(secret)
+
+    def json(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self.json(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.json(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def text(self, text: str) -> str:
+        runs = filter(_DIGIT.search, _RUN.findall(text.lower()))
+        starts = {run[at : at + MIN_CHARS] for run in runs for at in range(len(run))}
+        found = (
+            secret for start in self._by_start.keys() & starts for secret in self._by_start[start]
+        )
+        for secret in sorted(found, key=len, reverse=True):
+            text = re.sub(re.escape(secret), MASK, text, flags=re.IGNORECASE)
+        return text

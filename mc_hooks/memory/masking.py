@@ -1,0 +1,247 @@
+"""Masking what is already stored, after the rules or `secret-patterns` have changed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+from mc_hooks.base import files, paths, warnings
+from mc_hooks.base.changes import OF_PROJECTS, WITH_TEXT, Change
+from mc_hooks.base.locks import lock
+from mc_hooks.base.matching import Phrases, words_in
+from mc_hooks.base.phrases import one_line
+from mc_hooks.base.records import TRANSCRIPT, Json, Observation, fingerprint
+from mc_hooks.base.secrets import MASK, Masker
+from mc_hooks.base.secrets.repeats import (
+    Repeats,
+    differences,
+    is_distinctive,
+    masked_spans,
+    secrets_in,
+)
+from mc_hooks.memory import apply, cleanup
+from mc_hooks.store import changes as log
+from mc_hooks.store import dailylog, erase, masking, memories, observations, repair, state, windows
+from mc_hooks.store import vault as vault_tables
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.vault import erasure
+
+KINDS = ("observations", "memories", "notes", "replies", "logs")
+_OWN_TEXTS = ("content", "labels", "key", "agent", "user", "task")
+_BATCH = 200
+_EXAMPLES = 10
+_CONTEXT_CHARS = 40
+_RANDOM_CHARS = 16
+_FEW_SESSIONS = 5
+"""A value that is shorter than `_RANDOM_CHARS` and is in more sessions may be a name, too."""
+
+
+@dataclass
+class Record:
+    """Anything that holds text, with the way to put other text in its place."""
+
+    kind: str
+    id: str
+    text: Any
+    save: Callable[[Any], None]
+
+
+@dataclass
+class Report:
+    counts: dict[str, int]
+    """How many records of each kind have something to mask."""
+    examples: list[Json]
+    """Some of them, as they are after masking."""
+    still_in: list[str] = field(default_factory=list)
+    """Files that may hold a secret, and that only the user may change."""
+
+
+def offer(db: Database) -> str | None:
+    """What to tell the user of a store from an earlier release, until `mask` has run."""
+    return warnings.line(*warnings.OFFER_TO_MASK) if state.get(db, masking.OFFERED) else None
+
+
+def preview(db: Database) -> Report:
+    return _report(_plan(db)[0])
+
+
+def mask(db: Database) -> Report:
+    """If this is interrupted, running it again does the rest."""
+    # An extraction in flight would write its window back with the old offsets.
+    with cleanup.exclusive(), lock("history"), lock("worker"):
+        edits, secrets = _plan(db)
+        report = _report(edits)
+        if edits:
+            warnings.put(warnings.MASKING, "masking was interrupted", "run `mc-hooks mask` again")
+            _write(db, edits)
+            apply.catch_up(db)
+            report.still_in = erasure.erase(db, Phrases(secrets))
+            report.still_in += map(str, repair.damaged_files())
+            cleanup.finish(db)
+        withdraw_offer(db)
+    return report
+
+
+def withdraw_offer(db: Database) -> None:
+    state.put(db, masking.OFFERED, None)
+    warnings.clear(warnings.MASKING)
+
+
+def _plan(db: Database) -> tuple[list[tuple[Record, Any]], list[str]]:
+    """Each record that changes, with its new text; and the secrets that are masked everywhere."""
+    masker = Masker()
+    found = {
+        (record.kind, record.id): (record, after)
+        for record in _records(db)
+        if (after := _masked(masker, record)) != record.text
+    }
+    values = {each for record, after in found.values() for each in secrets_in(record.text, after)}
+    secrets = [
+        value
+        for value in filter(is_distinctive, values)
+        if len(value) >= _RANDOM_CHARS or erase.sessions_with(db, value) <= _FEW_SESSIONS
+    ]
+    repeats = Repeats(secrets)
+    others = (r for r in (_records(db) if secrets else ()) if (r.kind, r.id) not in found)
+    edits = [(r, after) for r in others if (after := repeats.json(r.text)) != r.text]
+    # These go last: after an interruption, only they can tell which repeats are secrets.
+    return edits + [(record, repeats.json(after)) for record, after in found.values()], secrets
+
+
+def _masked(masker: Masker, record: Record) -> Any:
+    if record.kind != "observations":
+        return masker.json(record.text)
+    after = {name: masker.json(value) for name, value in record.text.items()}
+    # A tool call's text has its arguments' values without their names.
+    for value in secrets_in(record.text["provenance"], after["provenance"]):
+        after["content"] = after["content"].replace(f" {value}", f" {MASK}")
+    return after
+
+
+def _records(db: Database) -> Iterator[Record]:
+    for path in (*dailylog.all_files(), *Path(paths.home()).glob("errors.log*")):
+        is_daily = path.suffix == ".jsonl"
+        texts = dailylog.extractions_in(path) if is_daily else path.read_text("utf-8", "replace")
+        yield Record("logs", path.name, texts, partial(_save_log, path))
+    for table, kind in (("windows", "replies"), ("vault_reflections", "notes")):
+        for id_, text in masking.all_texts(db, table):
+            yield Record(kind, id_, text, partial(_save_text, db, table, id_, text))
+    for change in masking.all_changes(db):
+        if change.kind not in OF_PROJECTS:
+            is_note = change.kind in ("mentioned", "described", "aliased", "extracted")
+            save = partial(_save_change, db, change)
+            yield Record("notes" if is_note else "memories", change.id, change.words, save)
+    for o in masking.all_observations(db):
+        # These two say where it came from, and are never masked.
+        origin = ("file", "uuid") if o.source == TRANSCRIPT else ()
+        own = {name: getattr(o, name) for name in _OWN_TEXTS}
+        own["provenance"] = {k: v for k, v in o.provenance.items() if k not in origin}
+        kept = {k: v for k, v in o.provenance.items() if k in origin}
+        yield Record("observations", o.id, own, partial(_save_observation, db, o, kept))
+
+
+def _write(db: Database, edits: list[tuple[Record, Any]]) -> None:
+    # From here on, whoever opens the store next also clears the old bytes out of every file.
+    erase.add(db, text=None, origin=None)
+    for is_file, group in groupby(edits, lambda edit: edit[0].kind == "logs"):
+        if is_file:
+            for record, after in group:
+                record.save(after)
+            continue
+        with transaction(db) as work:
+            while batch := list(islice(group, _BATCH)):
+                with masking.observations_unguarded(db):
+                    for record, after in batch:
+                        record.save(after)
+                work.let_others_write()
+
+
+def _save_log(path: Path, after: Any) -> None:
+    if isinstance(after, str):
+        files.write_text(path, after)
+    else:
+        dailylog.replace_extractions(path, after)
+
+
+def _save_text(db: Database, table: str, id_: str, before: str, after: str) -> None:
+    masking.replace_text(db, table, id_, before, after)
+    if table == "vault_reflections":
+        vault_tables.change_everything(db)
+
+
+def _save_change(db: Database, before: Change, words: Json) -> None:
+    [change] = log.select(db, "id = ?", before.id)
+    change.words = {name: value for name, value in words.items() if name in change.words}
+    if change.words.get("guard") != before.words.get("guard"):
+        change.words = {}  # With a mask in it, the pattern would hold other commands.
+    spared = []
+    if change.kind in WITH_TEXT and "content" in change.words:
+        old, new = change.data["fingerprint"], fingerprint(change.words["content"])
+        change.data["fingerprint"] = new
+        source = change.data.get("observation") or change.data.get("window") or ""
+        spared = [c for c in log.about(db, [source], "redacted") if old in c.data.get("spared", ())]
+        for redaction in spared:
+            redaction.data["spared"] = sorted({*redaction.data["spared"], new})
+    log.rewrite(db, [change, *spared])
+    masking.apply_again(db, [change.id])
+
+
+def _save_observation(db: Database, before: Observation, origin: Json, text: Json) -> None:
+    if observations.get(db, before.id) != before:  # It was redacted or removed meanwhile.
+        return
+    after = replace(before, **text | {"provenance": origin | text["provenance"]})
+    observations.rewrite(db, before, after)
+    if before.role:
+        _move_windows(db, before, after.content)
+    if before.kind == "error":
+        _drop_signatures(db, after)
+    # A session's note and summary quote its observations.
+    described = log.about(db, filter(None, [before.session, before.capsule]), "described")
+    masking.apply_again(db, [change.id for change in described[:1]])
+
+
+def _drop_signatures(db: Database, error: Observation) -> None:
+    """A signature is the bare words of an error's line, in which no rule can find a secret."""
+    left = set(words_in(error.content))
+    ids = (
+        each for id_ in memories.with_words_from(db, error.id) for each in memories.all_ids(db, id_)
+    )
+    for change in log.about(db, ids, "diagnosed"):
+        if change.data["observation"] == error.id and (known := change.words.get("signatures")):
+            change.words = {"signatures": [s for s in known if left.issuperset(words_in(s))]}
+            log.rewrite(db, [change])
+            masking.apply_again(db, [change.id])
+
+
+def _move_windows(db: Database, message: Observation, masked: str) -> None:
+    """Windows begin and end at offsets in a message, and must go on covering the same words."""
+    spans, size = masked_spans(message.content, masked), len(message.content)
+
+    def moved(offset: int) -> int:
+        shift = sum(len(MASK) - (min(end, offset) - at) for at, end in spans if at < offset)
+        return len(masked) if offset >= size else min(offset + shift, len(masked))
+
+    for window in masking.windows_on(db, message):
+        start = window.first_offset if window.first_turn == message.turn else 0
+        end = window.last_offset if window.last_turn == message.turn else size
+        window.chars += (moved(end) - moved(start)) - (end - start)
+        if window.first_turn == message.turn:
+            window.first_offset = moved(start)
+        if window.last_turn == message.turn:
+            window.last_offset = moved(end)
+        windows.save(db, window)
+
+
+def _report(edits: list[tuple[Record, Any]]) -> Report:
+    counts = Counter(record.kind for record, _ in edits)
+    examples: dict[str, Json] = {}
+    for record, after in reversed(edits):
+        if len(examples) < _EXAMPLES:
+            old, new = next(differences(record.text, after))
+            at = next((start for start, end in masked_spans(old, new) if old[start:end] != MASK), 0)
+            shown = new[max(0, at - _CONTEXT_CHARS) : at + len(MASK) + _CONTEXT_CHARS]
+            examples.setdefault(shown, {"kind": record.kind, "text": one_line(shown, 200)})
+    return Report({kind: counts[kind] for kind in KINDS}, list(examples.values()))

@@ -1,0 +1,111 @@
+"""`mask` leaves no byte of a secret in what was stored before it was recognised."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from mc_hooks.extract import excerpt
+from mc_hooks.memory.opening import open_store
+from mc_hooks.store import windows
+from tests import released
+from tests.kit import Chat, files_holding, home, item, section, sql
+
+SECRET, WORD = "Zq8vLm2xTt9wKd", "wombatgoulash"
+SAID = f"Staging needs DB_PW={SECRET} to start."
+POPULATE = """
+mc("extract", {chat!r})
+mc("extract", {waiting!r}, "--capture-only")
+mc("remember", "Staging opens with {secret} only.")
+mc("edit", id_of("Staging opens with {secret} only."), "--content", "Staging opens with a key.")
+mc("pin", id_of({said!r}))
+capsule = mc("capsule", "open", "--intent", {said!r}).strip()
+mc("log", {said!r}, "--capsule", capsule)
+"""
+
+
+def reply(prompt):
+    said = [item(SAID, entities=[SECRET])] if SAID in section(prompt) else []
+    entities = [{"name": SECRET, "entity_type": "concept", "context": SAID}]
+    return {"facts": said, "entities": entities if said else []}
+
+
+def texts_of_windows(session):
+    with open_store() as db:
+        found = windows.matching(db, sessions=[session])
+        return [[text for _, text in excerpt.load(db, window).messages] for window in found], found
+
+
+@released.needs_release
+def test_a_store_from_the_release_is_offered_masking_and_then_holds_no_secret(
+    mc, shop, model, tmp_path
+):
+    model.reply = reply
+    chat = Chat(shop).turn(SAID, f"I will use {SECRET.lower()} then.")
+    chat.tool("Connect", {"host": "staging", "db_pw": WORD})
+    waiting = Chat(shop).turn(f"{SAID} " + " ".join(f"word{n}" for n in range(6000)))
+    script = POPULATE.format(
+        chat=str(chat.path), waiting=str(waiting.path), secret=SECRET, said=SAID
+    )
+    released.run(released.unpack(tmp_path / "release"), script, shop)
+    assert files_holding(WORD) and len(files_holding(SECRET)) > 3
+
+    assert "mc-hooks mask" in mc("install").stdout
+    assert "mc-hooks mask" in mc.warning() and "mc-hooks mask" not in (mc.warning() or "")
+    assert "mc-hooks mask" in mc("doctor", code=None).stdout
+    before, _ = texts_of_windows(waiting.session)
+    preview = mc("mask", "--dry-run").stdout + mc("mask", code=1).stdout
+    assert "DB_PW=[masked]" in preview and SECRET not in preview and files_holding(SECRET)
+
+    assert mc.json("mask", "--yes")["counts"]["observations"] >= 5
+    assert files_holding(SECRET[2:-2]) == files_holding(WORD[2:-2]) == []
+    assert not [path for path in home().rglob("*") if SECRET.lower() in path.name.lower()]
+    masked = SAID.replace(SECRET, "[masked]")
+    assert mc.contents() == [masked, "Staging opens with a key."]
+    assert mc.json("show", mc.id_of(masked))["pinned"] and files_holding("DB_PW=")
+    assert mc.json("search", "staging needs") and not mc.json("search", SECRET)
+    after, cut = texts_of_windows(waiting.session)
+    assert len(after) > 1
+    assert after == [[text.replace(SECRET, "[masked]") for text in each] for each in before]
+    assert [window.chars for window in cut] == [len("".join(each)) for each in after]
+    with pytest.raises(sqlite3.IntegrityError):
+        sql("UPDATE observations SET content = 'other'")
+    assert "mc-hooks mask" not in mc("doctor", code=None).stdout
+    assert not any(mc.json("mask")["counts"].values())
+    mc("forget", mc.id_of(masked))
+    assert mc.contents() == ["Staging opens with a key."]
+
+
+@pytest.mark.parametrize("step", ["_move_windows", "apply.catch_up", "cleanup.erase.compact"])
+def test_a_new_pattern_is_applied_although_the_first_run_is_killed(mc, chat, model, step):
+    mc("extract", chat.turn("KEEP The client is quokkazar.").path)
+    mc("edit", mc.id_of("The client is quokkazar."), "--guard", "ssh quokkazar")
+    assert "mc-hooks mask" not in (mc.warning() or "")
+    mc("config", "set", "secret-patterns", "(?i)quokka[a-z]+")
+    script = f"""
+import os
+from mc_hooks.cli import cli
+from mc_hooks.memory import masking
+masking.{step} = lambda *_: os.kill(os.getpid(), 9)
+cli(["mask", "--yes"])
+"""
+    killed = subprocess.run([sys.executable, "-c", script], env=os.environ, capture_output=True)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    with pytest.raises(sqlite3.IntegrityError):
+        sql("UPDATE observations SET content = 'other'")
+    assert "interrupted" in mc.warning()
+    mc("mask", "--yes")
+    assert files_holding("quokkaz") == []
+    assert [(m["content"], m["guard"]) for m in mc.json("list")] == [
+        ("The client is [masked].", "")
+    ]
+
+
+def test_a_password_that_is_an_ordinary_word_stays_where_it_is_used_as_one(mc):
+    mc("remember", "The vault code is postgres.")
+    mc("remember", "Reports run on postgres.")
+    mc("mask", "--yes", env={"MC_HOOKS_SECRET_PATTERNS": "(?<=code is )[a-z]+"})
+    assert mc.contents() == ["Reports run on postgres.", "The vault code is [masked]."]
