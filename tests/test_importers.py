@@ -237,9 +237,9 @@ def test_auto_memory_notes_in_each_shape(mc, shop):
 
 def test_a_rewritten_note_replaces_its_memory_unless_that_was_forgotten(mc, shop):
     folder = auto_memory(shop)
-    for text in ("Port is 80.", "Port is 81."):
-        (folder / "port.md").write_text(text)
-        move(mc, "auto-memory", folder)
+    for path, text in zip([folder, *folder.parents], ("80.", "8.", "1.", "81."), strict=False):
+        (folder / "port.md").write_text(text := f"Port is {text}")
+        move(mc, "auto-memory", path)
         assert mc.contents() == [text]
     mc("forget", mc.id_of("Port is 81."))
     (folder / "port.md").write_text("The port is 81.")

@@ -1,5 +1,6 @@
 """Moving in from other memory tools. Each tool has a module that only reads its store."""
 
+import os
 from pathlib import Path
 from typing import Protocol
 
@@ -27,7 +28,7 @@ TOOLS: dict[str, Tool] = {tool.NAME: tool for tool in (claude_mem, mait_code, au
 def read(name: str, given: str | None) -> tuple[Path, Contents]:
     """Read a tool's store, from its usual place unless another is given."""
     tool = TOOLS[name]
-    path = Path(given).expanduser().absolute() if given else tool.usual_place()
+    path = Path(os.path.abspath(os.path.expanduser(given))) if given else tool.usual_place()
     if not tool.is_at(path):
         raise Problem(f"there is no {name} store at {path}. Give its file or folder as PATH.")
     return path, tool.read(path)

@@ -1,5 +1,6 @@
 """Claude Code's auto memory: a folder of Markdown notes for each project, and an index."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -58,15 +59,16 @@ def read(path: Path) -> Contents:
 
 
 def _files(path: Path) -> Iterator[Path]:
-    """PATH is the folder of all projects, one project's, a memory folder, or one note."""
-    folders = [*path.glob("*/memory/"), *path.glob("memory/")]
-    if not folders and (path.name == "memory" or (path / "MEMORY.md").exists()):
+    """PATH is Claude Code's folder, or any level in it down to one note."""
+    levels = (sorted(path.glob(f"{above}memory/")) for above in ("projects/*/", "*/", ""))
+    folders = next(filter(None, levels), [])
+    if not folders and (path.name == "memory" or os.path.exists(path / "MEMORY.md")):
         folders = [path]
     inside = (file for folder in folders for file in folder.rglob("[!.]*"))
     return (
         file
         for file in (inside if folders else [path])
-        if file.suffix.lower() == ".md" and file.is_file()
+        if file.suffix.lower() == ".md" and os.path.isfile(file)
     )
 
 
