@@ -131,6 +131,17 @@ def test_two_projects_of_one_name_are_told_apart_by_session(mc, mem, tmp_path):
     assert (mc.contents(cwd=ours), mc.contents(cwd=theirs)) == ([], ["Theirs"])
 
 
+def test_a_guessed_project_does_not_take_a_transcript_with_it(mc, mem, tmp_path):
+    other = make_repo(tmp_path / "other" / "shop")
+    chat = Chat(other).turn("About Zanzibar")
+    mem.session(chat.session, "m2")
+    mem.summary("Refunds", completed="The model", memory_session_id="m2")
+    move(mc, "claude-mem")
+    mc("extract", "--capture-only", chat.path)
+    assert "Zanzibar" in mc("search", "Zanzibar", cwd=other).stdout
+    assert mc.json("search", "Zanzibar") == mc.json("search", "Xylophone")
+
+
 @pytest.mark.parametrize("state", ["in use", "closed", "copied with its WAL"])
 def test_the_other_store_is_read_whole_and_left_as_it_was(mc, mem, tmp_path, state):
     mem.note("Queue on Postgres")

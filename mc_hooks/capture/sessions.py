@@ -157,6 +157,8 @@ class SessionWriter:
             return
         place, title = self._starts[session]
         capsule = capsules.get(db, session) or Capsule(session, new[0].ts)
+        if place and not capsule.turns and capsule.agent not in (None, self._agent):
+            capsule.project = None  # It was imported from a tool that knew only a name.
         if place and not (capsule.project and not self._folder):
             project = projects.register(db, place)  # Also notes a remote that it has gained.
             capsule.project = projects.canonical(db, capsule.project) or project

@@ -52,7 +52,7 @@ def _report(moved: Moved, opening: str) -> None:
     if moved.unverified:
         say(
             f"Unverified: {moved.unverified:,}. A preference or a global note is recalled only "
-            "after you confirm it."
+            "after you confirm it: `mc-hooks review`."
         )
     if moved.left_out:
         say(f"Left out: {', '.join(f'{n:,} {why}' for why, n in moved.left_out.items())}.")
