@@ -10,7 +10,7 @@ DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc")
 """A symbol that only these still mention is gone from the code."""
 
 _PATH = re.compile(
-    r"(?<![\w:/.@~*-])(?:(?:[\w.@-]+/)+[\w.-]*|[\w.-]+\.[A-Za-z]\w{0,7}\b|\w*file\b)"
+    r"(?<![\w:/.@~*-])(?:(?:[\w.@-]+/)+[\w.-]*|[\w.-]+\.[A-Za-z]\w{0,7}\b|[A-Z]\w+file\b)"
 )
 _RUNNERS = {"npm": "npm", "pnpm": "npm", "yarn": "npm", "bun": "npm"}
 _RUN = re.compile(

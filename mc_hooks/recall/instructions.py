@@ -89,8 +89,8 @@ def _lines(path: str, text: str) -> list[Line]:
     above: dict[int, str] = {}  # What introduces the lines below it, by its depth.
     goes_on = False
     for number, raw in enumerate(instruction_files.prose(text), 1):
-        line = raw.strip()
-        marker, _, rest = line.replace("\t", " ").partition(" ")
+        line = " ".join(raw.split())
+        marker, _, rest = line.partition(" ")
         is_item = marker in ("-", "*", "+") or (marker[:-1].isdigit() and marker[-1] in ".)")
         is_heading = line.startswith("#") and not marker.strip("#")
         if not line.strip("-=*_ "):
@@ -102,7 +102,7 @@ def _lines(path: str, text: str) -> list[Line]:
             continue
         # Headings come first, then paragraphs, then list items by their indent.
         depth = len(marker) if is_heading else 8 + len(raw) - len(raw.lstrip()) if is_item else 7
-        said = rest.strip() if is_item or is_heading else line
+        said = rest if is_item or is_heading else line
         keeps = depth + (depth == 7 and above.get(7, "").rstrip("*_").endswith(":"))
         above = {at: each for at, each in above.items() if at < keeps}
         if not is_heading:
