@@ -33,7 +33,7 @@ def found(mc, field="stale"):
 @pytest.fixture
 def seeded(mc, shop):
     commit(shop, {"scripts/seed.sh": "psql < seed.sql\n"})
-    mc("remember", SEED)
+    mc("remember", SEED, "--key", "service=db")
 
 
 def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded):
@@ -44,7 +44,7 @@ def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded
     assert found(mc) == {SEED: reason}
     assert SEED not in mc.json("recall")["context"] + mc.json("recall", "--subagent")["context"]
     assert reason in mc.recall("UserPromptSubmit", prompt="seed the database with the scripts")
-    for command in (["list"], ["search", "seed"], ["show", mc.id_of(SEED)], ["review"]):
+    for command in (["list"], ["search", "seed"], ["show", mc.id_of(SEED)], ["review"], ["timeline", "db"]):
         assert reason in mc(*command).stdout
     assert sql("SELECT count(*) FROM changes") == changes
     mc("pin", mc.id_of(SEED))
@@ -197,3 +197,13 @@ def test_one_key_for_each_decision(mc, shop, chat, model, seeded):
     assert items[2]["content"] not in mc.contents()
     commit(shop, {"other.txt": ""})
     assert found(mc) == {}
+
+
+def test_a_worktree_of_a_bare_repository(mc, shop, tmp_path):
+    commit(shop, {"scripts/seed.sh": "a"})
+    git(tmp_path, "clone", "--bare", "shop", "bare.git")
+    git(tmp_path / "bare.git", "remote", "remove", "origin")
+    git(tmp_path / "bare.git", "worktree", "add", "../tree", "main")
+    mc("remember", SEED, cwd=tmp_path / "tree")
+    commit(tmp_path / "tree", {"scripts/seed.sh": None})
+    assert list(found(mc)) == [SEED]

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from mc_hooks.base import names
 from mc_hooks.base.checkout import GitFailed
@@ -39,12 +38,12 @@ def last_moves(place: Place) -> list[int]:
 
 
 class History:
-    """A repository on this machine. Its methods raise GitFailed where git cannot tell."""
+    """A repository, by a checkout's top folder. It raises GitFailed where git cannot tell."""
 
     def __init__(self, place: Place) -> None:
         self._place = place
 
-    def tip(self, branch: str | None) -> str:
+    def tip(self, branch: str) -> str:
         """Return a branch's last commit, or else the trunk's: here or as fetched, the later."""
         trunks = sorted({self._place.default_branch, "main", "master"} - {""})
         trunks = [f"{at}/{name}" for name in trunks for at in ("refs/heads", "refs/remotes/origin")]
@@ -98,7 +97,7 @@ class History:
 
     def are_local(self, paths: set[str]) -> set[str]:
         """Return the paths that are in the working tree, or that git is told to ignore."""
-        found = {path for path in paths if Path(self._place.root, path).exists()}
+        found = {path for path in paths if os.path.lexists(f"{self._place.folder}/{path}")}
         asked = "\n".join(path + ending for path in paths - found for ending in ("", "/"))
         with suppress(GitFailed):  # A bare repository ignores nothing.
             ignored = (
@@ -110,7 +109,7 @@ class History:
     def _git(self, *arguments: str, given: str = "") -> Iterator[str]:
         """Yield the lines of git's output, which can be too long to hold in memory."""
         settings = (part for setting in _SETTINGS for part in ("-c", setting))
-        command = ["git", "-C", self._place.root, "--git-dir", self._place.git, *settings]
+        command = ["git", "-C", self._place.folder, "--git-dir", self._place.git, *settings]
         with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", newline="\n") as out:
             try:
                 done = subprocess.run(

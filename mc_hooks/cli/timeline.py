@@ -88,5 +88,6 @@ def _list(as_json: bool) -> None:
 def _say_item(item: Json, origin: str | None) -> None:
     status = item.get("status") not in (None, "current") and item["status"]
     notes = [origin, item.get("category"), status, item.get("memory") or item.get("id")]
+    notes += [item.get("stale") and f"stale: {item['stale']}", item.get("renamed")]
     say(f"{clock.minute(item['ts'])}  {one_line(item['content'])}")
     say(" " * 18 + " · ".join(note for note in notes if note), dim=True)

@@ -34,7 +34,8 @@ def to(agent: "Agent", event: Event) -> Answer:
         if projects.is_off(db, place):  # The store knows the project's other folders.
             return _rule_out(event)
         for moment in event.moments:
-            text = _serve(moment, agent, event, Recall(db, place, context.holds()), context)
+            here = Recall(db, place, context.holds(), agent.NAME)
+            text = _serve(moment, agent, event, here, context)
             if text and moment == "guard":
                 return Answer(text, holds=True)
             answer.text = f"{answer.text}\n{text}".strip()

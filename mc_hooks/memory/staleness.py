@@ -7,7 +7,7 @@ import json
 import os
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cached_property
 
 from mc_hooks.base import names
 from mc_hooks.base.checkout import GitFailed
@@ -23,13 +23,21 @@ from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.recall import Row
 
 
-@dataclass
 class _Check:
-    memory: Row
-    named: dict[str, str]
-    """Each name, and how the memory spells it."""
-    departed: dict[str, tuple[str, str | None]]
-    """Each name that has left: in full as it was, and as it is now if it was renamed."""
+    def __init__(self, memory: Row) -> None:
+        self.memory = memory
+        self.is_new = memory["departures"] is None
+        # Each name that has left: in full as it was, and as it is now if it was renamed.
+        self.departed: dict[str, tuple[str, str | None]] = json.loads(memory["departures"] or "{}")
+        self.stale: str | None = None
+        self.renamed: str | None = None
+
+    @cached_property
+    def named(self) -> dict[str, str]:
+        """Each name and its spelling. A file that the model tied it to counts if it is alone."""
+        content, tied = self.memory["content"], self.memory["paths"].splitlines()
+        is_subject = len(tied) == 1 and os.path.basename(tied[0].rstrip("/")) not in content
+        return ({names.file(tied[0]): tied[0]} if is_subject else {}) | names.in_text(content)
 
 
 def follow(db: Database) -> None:
@@ -48,65 +56,54 @@ def _follow_project(db: Database, project: str, place: Place) -> None:
     has_moved = basis != stable_id(place.git, str(moves)) or _is_a_file_back(db, project, place)
     if not has_moved and checked_to == position:
         return
-    by_branch: defaultdict[str | None, list[_Check]] = defaultdict(list)
-    found: list[tuple[_Check, str | None, str | None]] = []
-    for row in checks.to_check(db, project, only_new=not has_moved):
-        check = _Check(row, _named_by(row), json.loads(row["departures"] or "{}"))
-        if check.named:
-            by_branch[row["branch"]].append(check)
-        else:
-            found.append((check, None, None))
+    found = [_Check(row) for row in checks.to_check(db, project, only_new=not has_moved)]
+    by_branch: defaultdict[str, list[_Check]] = defaultdict(list)
+    for check in found:
+        by_branch[check.memory["branch"] or ""].append(check)
     history = History(place)
     for branch, own in by_branch.items():
         tip = history.tip(branch)
-        _trace(history, own, tip, tips.get(branch or ""))
-        found += _judge(history, own, tip)
-        tips[branch or ""] = tip if has_moved else tips.get(branch or "", tip)
+        _trace(history, own, tip, tips.get(branch, tip))
+        _judge(history, [check for check in own if check.departed], tip)
+        tips[branch] = tip if has_moved else tips.get(branch, tip)
     with transaction(db) as work:
-        for check, stale, renamed in found:
-            row, departed = check.memory, json.dumps(check.departed)
-            if (row["departures"], row["stale"], row["renamed"]) != (departed, stale, renamed):
-                checks.save(db, row, departed, stale, renamed)
+        for check in found:
+            row, result = check.memory, (json.dumps(check.departed), check.stale, check.renamed)
+            if result != (row["departures"], row["stale"], row["renamed"]):
+                checks.save(db, row, *result)
                 work.let_others_write()
         state.put(db, name, json.dumps([stable_id(place.git, str(moves)), position, tips]))
-    if moved := [c.memory["id"] for c, _, renamed in found if renamed != c.memory["renamed"]]:
+    if moved := [check.memory["id"] for check in found if check.renamed != check.memory["renamed"]]:
         study.retie(db, moved)
 
 
 def _is_a_file_back(db: Database, project: str, place: Place) -> bool:
     """A file that is put back counts before it is committed."""
-    departed = (json.loads(each).values() for each in checks.departures(db, project))
-    gone = (was for each in departed for was, now in each if not now and was.startswith("file"))
-    return any(os.path.isfile(os.path.join(place.root, names.word_of(was))) for was in gone)
-
-
-def _named_by(memory: Row) -> dict[str, str]:
-    """Of the files that the model tied it to, only a single one is surely its subject."""
-    tied = memory["paths"].splitlines()
-    subject = {names.file(tied[0]): tied[0]} if len(tied) == 1 else {}
-    in_text = names.in_text(memory["content"])
-    return (
-        in_text if subject and os.path.basename(tied[0]) in memory["content"] else subject | in_text
+    return any(
+        os.path.isfile(os.path.join(place.folder, names.word_of(was)))
+        for departed, reason in checks.of_stale(db, project)
+        for name, (was, _) in json.loads(departed).items()
+        if name.startswith("file") and f"{names.word_of(name)} is gone" in reason
     )
 
 
-def _trace(history: History, own: list[_Check], tip: str, before: str | None) -> None:
+def _trace(history: History, own: list[_Check], tip: str, before: str) -> None:
     """Follow checked memories through the new commits, and others through those since their day."""
-    new = [check for check in own if check.memory["departures"] is None]
-    if (known := [c for c in own if c.memory["departures"] is not None]) and before != tip:
+    new = [check for check in own if check.is_new]
+    if before != tip and (known := [check for check in own if not check.is_new]):
         try:
-            _note(known, history.departures(tip, after=before or tip), by_date=False)
+            _note(known, history.departures(tip, after=before), by_date=False)
         except GitFailed:  # The commit was pruned, or is another clone's.
             new = own
-    with suppress(GitFailed):  # A history that is too slow to read is not tried again.
-        if new:
-            since = max(0, min(check.memory["ts"] for check in new))
+    if new := [check for check in new if check.named]:
+        since = max(0, min(check.memory["ts"] for check in new))
+        with suppress(GitFailed):  # A history that is too slow to read is not tried again.
             _note(new, history.departures(tip, since=since), by_date=True)
 
 
 def _note(own: list[_Check], departures: list[Departure], *, by_date: bool) -> None:
     waiting: defaultdict[str, list[tuple[_Check, str]]] = defaultdict(list)
-    for check in own:
+    for check in own if departures else ():
         for name in check.named:
             waiting[name].append((check, name))
             if name in check.departed and (now := check.departed[name][1]):
@@ -130,20 +127,17 @@ def _endings(name: str) -> list[str]:
     return [name, *(names.file("/".join(parts[start:])) for start in range(1, len(parts)))]
 
 
-def _judge(
-    history: History, own: list[_Check], tip: str
-) -> list[tuple[_Check, str | None, str | None]]:
-    """Return each check with why its memory is stale, and what was renamed."""
-    left = {was for check in own for was, _ in check.departed.values()}
-    if not left:
-        return [(check, None, None) for check in own]
+def _judge(history: History, own: list[_Check], tip: str) -> None:
+    """Say of each memory what is gone and what was renamed, and drop the names that are back."""
+    if not (left := {was for check in own for was, _ in check.departed.values()}):
+        return
     files = {name for name in left if name.startswith("file")}
     on_branch = set(map(names.file, history.paths(tip)))
     endings = {ending for name in on_branch for ending in _endings(name)}
     in_code = history.mentioned(left - files, tip)
     local = history.mentioned(left - files - in_code, "HEAD")
     local |= set(map(names.file, history.are_local(set(map(names.word_of, files - on_branch)))))
-    mask, results = Masker(), []
+    mask = Masker()
     for check in own:
         gone, renamed = [], []
         for name, (was, now) in list(check.departed.items()):
@@ -156,9 +150,8 @@ def _judge(
                 renamed.append(f"{check.named[name]} was renamed to {names.word_of(now or '')}")
             else:
                 gone.append(f"{check.named[name]} is gone from the repository")
-        stale, moved = (mask.text("; ".join(each[:3])) or None for each in (gone, renamed))
-        results.append((check, stale, moved))
-    return results
+        check.stale = mask.text("; ".join(gone[:3])) or None
+        check.renamed = mask.text("; ".join(renamed[:3])) or None
 
 
 def _is_task_file(name: str, endings: set[str]) -> bool:

@@ -8,7 +8,7 @@ import os
 import re
 
 from mc_hooks.base import paths
-from mc_hooks.base.project import Place, ancestors
+from mc_hooks.base.project import Place, ancestors, up_to_repository
 from mc_hooks.recall import packages
 
 CLAUDE_CODE = "claude-code"
@@ -22,26 +22,24 @@ _FALLBACK_NAMES = ("AGENTS.md", ".claude/AGENTS.md")
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _TEXT_ENDINGS = ("", ".md", ".markdown", ".mdx", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml")
 _OTHER_AGENTS = {
-    "codex": ("~/.codex/AGENTS.md", ("AGENTS.override.md", "AGENTS.md")),
-    "gemini": ("~/.gemini/GEMINI.md", ("GEMINI.md",)),
-    "opencode": ("~/.config/opencode/AGENTS.md", ("AGENTS.md", "CLAUDE.md")),
+    "codex": (("CODEX_HOME", "~/.codex"), ("AGENTS.override.md", "AGENTS.md")),
+    "gemini": (("GEMINI_CLI_HOME", "~", ".gemini"), ("GEMINI.md",)),
+    "opencode": (("XDG_CONFIG_HOME", "~/.config", "opencode"), ("AGENTS.md",)),
 }
-"""The user's own file, and the names of which the first that exists in a folder is loaded."""
+"""The agent's own folder, and the names of which the first that exists in a folder is loaded."""
 AGENTS = (CLAUDE_CODE, *_OTHER_AGENTS)
 
 
 def load(place: Place, agent: str = CLAUDE_CODE) -> dict[str, str]:
     """Return the text of each file by its path. What the agent does not see is blank in it."""
-    files, top = _Files(), packages.checkout(place)
+    files = _Files()
     if agent == CLAUDE_CODE:
-        _load_for_claude(files, place, top)
+        _load_for_claude(files, place, packages.checkout(place))
     elif agent in _OTHER_AGENTS:
         own, names = _OTHER_AGENTS[agent]
-        files.add(os.path.expanduser(own))
-        for folder in ancestors(place.folder):
-            found = [path for name in names if os.path.isfile(path := f"{folder}/{name}")]
-            if found and _is_inside(folder, top):
-                files.add(found[0])
+        for folder in (paths.under(*own), *up_to_repository(place.folder)):
+            candidates = (f"{folder}/{name}" for name in names)
+            files.add(next(filter(os.path.isfile, candidates), ""))
     return files.texts
 
 

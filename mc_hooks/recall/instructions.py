@@ -20,7 +20,8 @@ _FILLERS = frozenset(("a", "an", "the", "always", "please", "we", "you", "import
 _HERE = tuple(
     f" {at} this {it} " for at in ("in", "for") for it in ("project", "repo", "repository")
 )
-_MARKUP = str.maketrans({"`": None, "\\": None, "’": "'"})
+_DROPPED = frozenset(("never", *_FILLERS, *"".join(_HERE).split(), "do", "not"))
+"""`sentences` may drop or rewrite these words, so a file can say the same without them."""
 
 
 class Line:
@@ -42,28 +43,34 @@ class Instructions:
 
     def __init__(self, texts: dict[str, str]) -> None:
         self._texts = texts
-        self._lowered = "\n".join(texts.values()).lower().translate(_MARKUP) if texts else ""
-        self._said: set[str] | None = None
+        self._plain = _plain("\n".join(texts.values()))
+        self._lines: list[Line] | None = None
 
     def lines(self) -> list[Line]:
-        return [line for path, text in self._texts.items() for line in _lines(path, text)]
+        if self._lines is None:
+            self._lines = [line for item in self._texts.items() for line in _lines(*item)]
+        return self._lines
 
     def say(self, content: str) -> bool:
         """Return whether each sentence of a memory is a sentence of these files."""
-        wanted = sentences(content) if self._texts else []
-        words = (word for sentence in wanted for word in sentence.split() if word.isalnum())
-        # Most memories end here, before the files are parsed.
-        if not wanted or not all(word in self._lowered for word in words if word != "never"):
+        words = [w for w in _plain(content).split() if w.isalnum() and w not in _DROPPED]
+        if not all(word in self._plain for word in words):  # Most end here, with nothing parsed.
             return False
-        if self._said is None:
-            self._said = {each for line in self.lines() for each in _statements(line)}
-        return " ".join(wanted) in self._said or self._said.issuperset(wanted)
+        wanted = sentences(content)
+        return bool(wanted) and (self._has(" ".join(wanted)) or all(map(self._has, wanted)))
+
+    def _has(self, sentence: str) -> bool:
+        word = max(
+            (w for w in sentence.split() if w.isalnum() and w != "never"), key=len, default=""
+        )
+        lines = (line for line in self.lines() if word in _plain(line.text))
+        return any(sentence in _statements(line) for line in lines)
 
 
 def sentences(text: str) -> list[str]:
     """Return each sentence without its markup, its capitals and the words that add nothing."""
     found, words = [], []
-    for word in (*text.lower().translate(_MARKUP).replace("&lt;", "<").split(), "."):
+    for word in (*_plain(text).split(), "."):
         words.append(word.lstrip('*_"(“').rstrip('*_")”.,:;!。'))
         if word.rstrip('*_")”').endswith((".", "!", "。")) and word not in ("e.g.", "i.e."):
             sentence = f" {' '.join(filter(None, words))} "
@@ -72,9 +79,14 @@ def sentences(text: str) -> list[str]:
             # "Not always" is not "not".
             fillers = _FILLERS if NEGATIONS.isdisjoint(words) else _FILLERS - {"always"}
             sentence = " ".join(each for each in sentence.split() if each not in fillers)
-            found.append(sentence.replace("don't ", "never ").replace("do not ", "never "))
+            sentence = f" {sentence}".replace(" don't ", " never ").replace(" do not ", " never ")
+            found.append(sentence.strip())
             words = []
     return list(filter(None, found))
+
+
+def _plain(text: str) -> str:
+    return text.lower().replace("`", "").replace("\\", "").replace("’", "'").replace("&lt;", "<")
 
 
 def _statements(line: Line) -> list[str]:
@@ -121,5 +133,5 @@ def _introduces_warnings(text: str) -> bool:
 
 
 def _warns(text: str) -> bool:
-    words = (word.strip('*_"(),.:;!') for word in text.lower().replace("’", "'").split())
+    words = (word.strip('*_"(),.:;!') for word in _plain(text).split())
     return not _WARNINGS.isdisjoint(words) or any(sign in text for sign in _WARNING_SIGNS)

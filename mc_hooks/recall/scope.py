@@ -4,6 +4,7 @@ import os
 
 from mc_hooks.base import project
 from mc_hooks.base.errors import Problem
+from mc_hooks.recall import packages
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 from mc_hooks.store.visibility import View
@@ -24,8 +25,10 @@ def known_project(db: Database, name: str) -> str:
 
 def checkouts(db: Database, id_: str | None) -> list[project.Place]:
     """Return the top folder of each copy of a project that is still on this machine."""
-    folders = filter(os.path.isdir, sorted(projects.folders(db, id_)))
-    roots = map(project.Place, dict.fromkeys(project.Place(folder).root for folder in folders))
+    places = map(project.Place, filter(os.path.isdir, sorted(projects.folders(db, id_))))
+    # The root of a submodule or of a bare repository's worktree is no working tree.
+    tops = (packages.checkout(each) if each.root == each.git else each.root for each in places)
+    roots = map(project.Place, dict.fromkeys(tops))
     return [place for place in roots if is_in_use(db, place, id_)]
 
 

@@ -105,6 +105,7 @@ def _item(observation: Observation, memory: Memory | None) -> Json:
         item["type"] = "trigger"
     if memory:
         item |= {"memory": memory.id, "category": memory.category, "status": memory.status}
+        item |= {"stale": memory.stale, "renamed": memory.renamed}
         if memory.edited:
             item["content"] = memory.content
     return item

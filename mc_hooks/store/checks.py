@@ -38,11 +38,11 @@ def to_check(db: Database, project: str, *, only_new: bool) -> list[Row]:
     return db.execute(sql, (project, only_new)).fetchall()
 
 
-def departures(db: Database, project: str | None) -> list[str]:
-    """Return the departures of a project's stale memories."""
-    sql = f"""SELECT departures FROM checks c INDEXED BY checks_stale CROSS JOIN memories m
+def of_stale(db: Database, project: str) -> list[tuple[str, str]]:
+    """Return the departures and the reason of each of a project's stale memories."""
+    sql = f"""SELECT departures, stale FROM checks c INDEXED BY checks_stale CROSS JOIN memories m
         WHERE stale IS NOT NULL AND {_OWN} AND m.project_id = ?"""
-    return column(db, sql, project)
+    return db.execute(sql, (project,)).fetchall()
 
 
 def new_paths(db: Database, id_: str) -> list[str]:
