@@ -44,7 +44,13 @@ def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded
     assert found(mc) == {SEED: reason}
     assert SEED not in mc.json("recall")["context"] + mc.json("recall", "--subagent")["context"]
     assert reason in mc.recall("UserPromptSubmit", prompt="seed the database with the scripts")
-    for command in (["list"], ["search", "seed"], ["show", mc.id_of(SEED)], ["review"], ["timeline", "db"]):
+    for command in (
+        ["list"],
+        ["search", "seed"],
+        ["show", mc.id_of(SEED)],
+        ["review"],
+        ["timeline", "db"],
+    ):
         assert reason in mc(*command).stdout
     assert sql("SELECT count(*) FROM changes") == changes
     mc("pin", mc.id_of(SEED))
