@@ -37,7 +37,10 @@ def _answers(sample: dict, named: bool) -> list[tuple[set[str], list[str]]]:
             return [
                 (
                     gold,
-                    [hit.item.provenance["uuid"] for hit in search(db, qa["question"], EVERYTHING)],
+                    [
+                        hit.item.provenance.get("uuid")
+                        for hit in search(db, qa["question"], EVERYTHING)
+                    ],
                 )
                 for qa in sample["qa"]
                 if qa["category"] <= 4 and (gold := turns & set(qa["evidence"]))

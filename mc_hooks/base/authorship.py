@@ -50,6 +50,11 @@ def without_machine_text(text: str) -> str:
     return "" if text.startswith(_NOTICES) else text
 
 
+def without_preamble(text: str) -> str:
+    """A plan from its title on, without the words that every plan starts with."""
+    return text.removeprefix(_PLAN)
+
+
 def own_words(text: str) -> str:
     """What the user wrote: no machine text, no plan or question of Claude's, and nothing pasted."""
     text = without_machine_text(text.replace("\r\n", "\n"))

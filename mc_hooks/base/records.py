@@ -25,6 +25,8 @@ EDITED, REMEMBERED = "edit", "remember"
 REDACTED = "[redacted]"
 TRANSCRIPT = "transcript"
 """The source of captured observations."""
+JOURNAL, SUMMARY = "journal", "summary"
+"""The sources of what an agent journalled, and of a session's summary."""
 EARLIER_TURNS = 4
 """A model is shown this many turns before a window, so forgetting must reach as far."""
 

@@ -11,7 +11,7 @@ from mc_hooks.base.records import TRANSCRIPT, Observation, stable_id
 from mc_hooks.base.secrets import Masker, storable
 from mc_hooks.capture import cutting, forks
 from mc_hooks.capture.convert import convert
-from mc_hooks.store import capsules, erase, observations, projects, transcripts, windows
+from mc_hooks.store import capsules, erase, observations, projects, summaries, transcripts, windows
 from mc_hooks.store.capsules import Capsule
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.transcripts.events import Event
@@ -166,7 +166,8 @@ class SessionWriter:
         if not (new := [observation for observation in new if observation.ts > forgotten_until]):
             return
         capsule.agent = self._agent
-        capsule.intent = capsule.intent or (title and self._mask.text(title, 200))
+        if title and not capsule.intent and not summaries.times_scrubbed(db, session):
+            capsule.intent = self._mask.text(title, 200)
         for observation in new:
             capsule.turns += observation.role is not None
             observation.turn, observation.repo = capsule.turns, capsule.project

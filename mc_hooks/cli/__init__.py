@@ -20,6 +20,7 @@ COMMANDS = {
     "extract": ("extract", "drain"),
     "backfill": ("backfill", "observe"),
     "reading": ("list", "search", "show", "recall", "entities"),
+    "sessions": ("sessions",),
     "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),
     "review": ("review", "promote"),
     "mask": ("mask",),

@@ -12,13 +12,14 @@ import click
 from mc_hooks.base import clock, project, settings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
-from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory
+from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory, Observation
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say, say_memory
+from mc_hooks.cli.sessions import say_session
 from mc_hooks.memory import branches, corrections
 from mc_hooks.memory.opening import open_store
-from mc_hooks.recall import moments, scope, study
+from mc_hooks.recall import moments, scope, sessions, study
 from mc_hooks.recall import search as ranking
 from mc_hooks.store import graph, ledger, pins, projects, windows
 from mc_hooks.store.connection import Database
@@ -147,15 +148,21 @@ def _say_observation(about: Json, text: str) -> None:
 @click.argument("id_", metavar="ID")
 @options.as_json
 def show(id_: str, as_json: bool) -> None:
-    """Show a memory with its evidence and history, an observation, or a kept reply."""
+    """Show a memory with its evidence, a session, an observation in context, or a kept reply."""
     with open_store() as db:
         if window := windows.get(db, id_):
             emit(asdict(window)) if as_json else say(
                 window.reply or f"This window is {window.state}."
             )
             return
+        if summary := sessions.get(db, id_):
+            whole = sessions.whole(db, summary)
+            emit(whole) if as_json else say_session(whole)
+            return
         item = corrections.find(db, id_)
         record = corrections.describe(db, item)
+        if isinstance(item, Observation):
+            record["around"] = sessions.around(db, item)
         if as_json:
             emit(record)
         elif isinstance(item, Memory):
@@ -163,6 +170,9 @@ def show(id_: str, as_json: bool) -> None:
         else:
             _say_observation(record, item.content)
             say(json.dumps(item.provenance, indent=2, ensure_ascii=False))
+            for near in record["around"]:
+                when = "Before" if near["before"] else "After"
+                say(f"{when}, {near['speaker']}: {one_line(near['content'], 600)}")
 
 
 def _show_memory(db: Database, memory: Memory, record: Json) -> None:

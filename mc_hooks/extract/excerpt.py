@@ -9,7 +9,7 @@ from mc_hooks.base.authorship import own_words
 from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation, Window, bare
 from mc_hooks.capture import cutting
 from mc_hooks.capture.convert import REMEMBER
-from mc_hooks.extract import activity, instructions, prompt, schema
+from mc_hooks.extract import activity, instructions, prompt, schema, summary
 from mc_hooks.llm.protocol import Request
 from mc_hooks.recall import relevance
 from mc_hooks.recall.instructions import Line
@@ -38,6 +38,9 @@ class Excerpt:
     project: str | None
     project_name: str | None
     known: list[Memory]
+    ended: int
+    """The time of its last message or tool call."""
+    so_far: summary.SoFar
     lines: dict[str, Line] = field(default_factory=dict)
     """Related lines of the agent's instruction files, by the ids that the model is given."""
 
@@ -56,6 +59,7 @@ class Excerpt:
             branch=self.branch,
             ts=self.window.ts,
             known=listing(self.known),
+            summary=self.so_far.text,
             instruction_lines=instructions.listing(self.lines),
             earlier=_dialogue(self.earlier),
             activity="\n".join(line for _, line in self.activity),
@@ -65,7 +69,7 @@ class Excerpt:
             for o, said in self.messages
             if o.role == "user" and o.turn not in self.already_saved and own_words(o.content)
         ]
-        return Request(text, schema.for_request(), own)
+        return Request(text, schema.for_request(schema.schema()), own)
 
     def source_of(self, quote: str) -> Observation | None:
         """The observation that a quote is from: the user's if there is a choice, and the latest."""
@@ -120,6 +124,7 @@ def load(db: Database, window: Window) -> Excerpt | None:
     before = [o for o in tools if (o.turn or 0) < first - 1]
     share = cutting.window_chars() // 6  # A small context has less room for everything.
     project = projects.canonical(db, messages[0][0].repo)
+    ended = max(o.ts for o in found)
     return Excerpt(
         window,
         messages,
@@ -129,6 +134,8 @@ def load(db: Database, window: Window) -> Excerpt | None:
         project,
         projects.name_of(db, project),
         [],
+        ended,
+        summary.before(db, window, ended),
     )
 
 

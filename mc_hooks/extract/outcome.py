@@ -8,7 +8,7 @@ from mc_hooks.base.phrases import count
 from mc_hooks.base.records import Memory, Window
 from mc_hooks.base.secrets import Masker
 from mc_hooks.extract import excerpt as excerpts
-from mc_hooks.extract import learn, reply, schema
+from mc_hooks.extract import learn, reply, schema, summary
 from mc_hooks.extract.excerpt import Excerpt
 from mc_hooks.llm.protocol import Reply
 from mc_hooks.memory import tombstones
@@ -26,16 +26,22 @@ def apply(
     """The memories that were learned, and the windows that must be tried again."""
     window, mask = excerpt.window, Masker()
     shown = {o.id for o, _ in excerpt.earlier + excerpt.messages + excerpt.activity}
-    if tombstones.any_forgotten(db, shown, excerpt.known):  # While the model was reading it.
+    is_spoilt = summary.was_forgotten(db, window, excerpt.so_far)
+    if is_spoilt or tombstones.any_forgotten(db, shown, excerpt.known):  # During the call.
         return [], [window]
-    extraction, unfinished, dropped = reply.read("" if answer.unusable else answer.text)
+    extraction, unfinished, dropped, told = reply.read("" if answer.unusable else answer.text)
     if dropped and not any((extraction or {}).values()):
         extraction = None
     learned, is_retry = [], window.reply is not None
     cut_off = answer.cut_off or unfinished
     if extraction is not None and (not cut_off or any(extraction.values())):
         extraction = schema.clean(mask.json(extraction)) or {}  # Masking may leave an item empty.
+        offered = len(list(learn.items_of(extraction)))
         learned = learn.from_window(db, excerpt, extraction, extractor)
+        # If an item was left out as forgotten, the summary may say it in other words.
+        if told and not cut_off and offered == len(list(learn.items_of(extraction))):
+            ending = {"through": excerpt.ended, "branch": excerpt.branch}
+            summary.keep(db, window, excerpt.so_far, mask.json(told), ending)
         window.again = False
         about = {"project": excerpt.project_name, "branch": excerpt.branch, "window": window.id}
         entry = dailylog.record(extraction, window.trigger or "manual", **about)

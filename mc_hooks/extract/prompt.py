@@ -10,7 +10,7 @@ from mc_hooks.base import files, paths, settings
 from mc_hooks.base.errors import Problem
 
 _OUR_TAG = re.compile(
-    r"<(?=\s{0,8}/?\s{0,8}(?:known|earlier|activity|conversation|requests|instructions)\b)",
+    r"<(?=\s{0,8}/?\s{0,8}(?:known|summary|earlier|activity|conversation|requests|instructions)\b)",
     re.IGNORECASE,
 )
 
@@ -37,6 +37,7 @@ def build_extraction_prompt(
     branch: str | None = None,
     ts: int | None = None,
     known: str = "",
+    summary: str = "",
     earlier: str = "",
     activity: str = "",
     instruction_lines: str = "",
@@ -47,7 +48,13 @@ def build_extraction_prompt(
     header = "\n".join(
         f"{name}: {' '.join(value.split())}" for name, value in about.items() if value
     )
-    data = sections(known=known, earlier=earlier, activity=activity, conversation=conversation_text)
+    data = sections(
+        known=known,
+        summary=summary,
+        earlier=earlier,
+        activity=activity,
+        conversation=conversation_text,
+    )
     if instruction_lines:
         data = f"{bundled('instructions.md')}\n{sections(instructions=instruction_lines)}\n\n{data}"
     return "\n\n".join(filter(None, [instructions(), header, data, "Reply with the JSON object."]))

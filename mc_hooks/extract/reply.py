@@ -23,6 +23,7 @@ class Reading(NamedTuple):
     """If so, the extraction has only the whole items."""
     dropped: int = 0
     """How many items did not fit the schema."""
+    summary: Json | None = None
 
 
 def parse_extraction(raw_output: str) -> Json | None:
@@ -35,11 +36,11 @@ def read(reply: str) -> Reading:
         return Reading()
     best = Reading()
     for text, cut_off in _candidates(after_thinking(reply)):
-        found, dropped = _extraction_in(_loads(text, repair=not cut_off))
+        found, dropped, summary = _extraction_in(_loads(text, repair=not cut_off))
         if found and any(found.values()):
-            return Reading(found, cut_off, dropped)
+            return Reading(found, cut_off, dropped, summary)
         if found or best.extraction is None:  # An empty one may only repeat the template.
-            best = Reading(found, cut_off, max(dropped, best.dropped))
+            best = Reading(found, cut_off, max(dropped, best.dropped), summary)
     return best
 
 
@@ -121,15 +122,17 @@ def _loads(text: str, *, repair: bool) -> object:
         return None
 
 
-def _extraction_in(value: object) -> tuple[Json | None, int]:
-    """The extraction in a value or in its one field, and how many items it had to drop."""
+def _extraction_in(value: object) -> tuple[Json | None, int, Json | None]:
+    """The lists in a value or in its one field, how many items were dropped, and the summary."""
     if not isinstance(value, dict) or "content" in value:
-        return None, 0  # An item's `entities` is no list of ours.
+        return None, 0, None  # An item's `entities` is no list of ours.
     for lists in (value, *(value.values() if len(value) == 1 else ())):
         if found := schema.clean(lists):
-            offered = sum(_count_items(given) for given in lists.values())
-            return found, max(0, offered - sum(map(len, found.values())))
-    return None, 0
+            given = {name.strip().lower(): each for name, each in lists.items()}
+            summary = schema.clean_summary(given.pop("summary", None))
+            offered = sum(map(_count_items, given.values()))
+            return found, max(0, offered - sum(map(len, found.values()))), summary
+    return None, 0, None
 
 
 def _count_items(given: object) -> int:

@@ -20,9 +20,15 @@ def schema() -> Json:
     return loaded
 
 
+def _lists() -> Json:
+    """The schema without the summary, which only the call about a session's window asks for."""
+    lists = {name: rule for name, rule in schema()["properties"].items() if name != "summary"}
+    return schema() | {"properties": lists}
+
+
 def for_request(node: Any = None) -> Any:
     """The schema as constrained decoding wants it: every key required, no others, no bounds."""
-    node = schema() if node is None else node
+    node = _lists() if node is None else node
     if not isinstance(node, dict):
         return node
     strict = {
@@ -35,7 +41,11 @@ def for_request(node: Any = None) -> Any:
 
 def clean(extraction: object) -> Json | None:
     """The valid part of an extraction, or None if it has none of the expected lists."""
-    return _valid(extraction, schema()) or None
+    return _valid(extraction, _lists()) or None
+
+
+def clean_summary(summary: object) -> Json | None:
+    return _valid(summary, schema()["properties"]["summary"]) or None
 
 
 def _valid(value: Any, rule: Json) -> Any:

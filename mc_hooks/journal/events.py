@@ -6,14 +6,13 @@ import json
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import clip
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import KINDS, Json, Observation, stable_id
+from mc_hooks.base.records import JOURNAL, KINDS, Json, Observation, stable_id
 from mc_hooks.base.secrets import shorten
 from mc_hooks.journal.admission import MAX_CHARS, Admission, NotStored
 from mc_hooks.journal.values import as_text, cut
 from mc_hooks.store import observations
 from mc_hooks.store.connection import Database, transaction
 
-SOURCE = "journal"
 DISPLAY_CHARS = {"action": 200, "subject": 1000, "result": 2000, "actor": 120}
 EXTRAS_CONTAINERS = 200
 EXTRAS_CHARS = 65_536
@@ -51,11 +50,11 @@ def observe(
     with transaction(db):
         project = admission.project(db, repo)
         observation = Observation(
-            id=stable_id(SOURCE, project or "", clock.day(now), content_hash),
+            id=stable_id(JOURNAL, project or "", clock.day(now), content_hash),
             kind=kind,
             content=_content(shown, extras),
             ts=now,
-            source=SOURCE,
+            source=JOURNAL,
             provenance=provenance,
             session=admission.session,
             repo=project,

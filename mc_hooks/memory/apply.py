@@ -7,7 +7,7 @@ from mc_hooks.base.records import Json, Memory
 from mc_hooks.memory import echoes, identity, notes, status, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, graph, memories, observations, pins, projects
+from mc_hooks.store import erase, graph, memories, observations, pins, projects, summaries
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.memories import Entry
 
@@ -87,8 +87,12 @@ def _take_effect(db: Database, change: Change) -> list[str]:
 
 def _redact(db: Database, change: Change) -> None:
     pins.unpin(db, change.subject)
+    if summary := summaries.get(db, change.subject):
+        erase.add(db, text=None, origin=summary.session)
     if (said := observations.get(db, change.subject)) and not said.redacted:
         observations.redact(db, said)
+        if session := summaries.session_of(db, said):
+            erase.add(db, text=None, origin=session)
         if said.key or change.data.get("alone"):
             erase.add(db, text=said.content if change.data.get("alone") else None, origin=said.id)
         for window in erase.windows_over(db, said):
@@ -107,6 +111,7 @@ class _Rebuilt:
         self.forgotten = tombstones.erase_words(db, self._changes, self._redactions)
         for statement in self.forgotten:
             erase.add(db, text=statement.words["content"], origin=statement.data.get("observation"))
+            erase.add(db, text=None, origin=statement.data.get("session"))
         result = replay(main, self._changes)
         self._entries = [self._in_local_terms(entry) for entry in result.entries]
         if self._entries:

@@ -15,7 +15,8 @@ from mc_hooks.base.matching import Phrases, is_distinct
 from mc_hooks.base.records import CATEGORIES, Json
 from mc_hooks.memory.apply import receive
 from mc_hooks.memory.echoes import Fact
-from mc_hooks.store import capsules, checks, dailylog, erase, graph, memories, windows
+from mc_hooks.memory.summaries import refresh as refresh_summaries
+from mc_hooks.store import capsules, checks, dailylog, erase, graph, memories, summaries, windows
 from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database
 from mc_hooks.vault import erasure
@@ -44,10 +45,12 @@ def finish(db: Database) -> list[str]:
             return phrases.are_in(text) or any(fact.is_retold_in(text) for fact in facts)
 
         _scrub_entities(db, origins, holds, facts)
-        _scrub_capsules(db, holds)
+        sessions = summaries.sessions_of(db, origins)
+        _scrub_capsules(db, sessions, holds, facts)
+        refresh_summaries(db)
         checks.prune(db)
         replies = (id_ for id_, reply in erase.kept_replies(db) if holds(reply or ""))
-        erase.drop_replies(db, [*origins, *replies])
+        erase.drop_replies(db, [*origins, *replies, *_replies_with_a_summary(db, sessions)])
         later, _, last = erase.unfinished(db)
         copies.refresh(db)
         dailylog.rewrite(lambda entry: _scrubbed(db, entry, origins, holds))
@@ -93,12 +96,28 @@ def _scrub_entities(db: Database, origins: set[str], holds: Holds, facts: list[F
     receive(db, changes)
 
 
-def _scrub_capsules(db: Database, holds: Holds) -> None:
+def _scrub_capsules(db: Database, sessions: set[str], holds: Holds, facts: list[Fact]) -> None:
+    """A model may paraphrase, so all that it wrote about these sessions goes, whatever it says."""
+    spoilt = set(sessions)
+    for id_, note in summaries.noted(db):
+        texts = [_text_in(value) for name, value in note.items() if name != "branch"]
+        is_written = "through" in note
+        if any(holds(t) or (is_written and any(f.is_named_in(t) for f in facts)) for t in texts):
+            spoilt.add(id_)
+    own = dict(capsules.with_words(db))
     changes = []
-    for id_, words in capsules.with_words(db):
-        if (kept := {name: text for name, text in words.items() if not holds(text)}) != words:
+    for id_ in sorted(spoilt | own.keys()):
+        words = own.get(id_, {})
+        kept = {name: text for name, text in words.items() if not holds(text)}
+        if id_ in sessions and not capsules.is_opened_by_hand(id_):
+            kept.pop("intent", None)  # The agent's own title for the session.
+        if (kept != words or id_ in spoilt) and capsules.get(db, id_):
             changes.append(log.note(db, "described", id_, words=kept, scrubs=True))
     receive(db, changes)
+
+
+def _replies_with_a_summary(db: Database, sessions: set[str]) -> list[str]:
+    return [w.id for w in windows.matching(db, sessions=sessions) if "summary" in (w.reply or "")]
 
 
 def _scrubbed(db: Database, entry: Json, origins: set[str], holds: Holds) -> Json:

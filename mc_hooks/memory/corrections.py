@@ -10,7 +10,7 @@ from mc_hooks.base.records import SCOPES, Json, Memory, Observation, fingerprint
 from mc_hooks.base.secrets import Masker
 from mc_hooks.memory.apply import apply, record
 from mc_hooks.recall import injected
-from mc_hooks.store import capsules, graph, memories, observations, pins, projects
+from mc_hooks.store import capsules, graph, memories, observations, pins, projects, summaries
 from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database, transaction
 
@@ -23,6 +23,8 @@ def find(db: Database, id_: str) -> Memory | Observation:
     memory = memories.get(db, wanted) or memories.get(db, memories.main_id(db, wanted))
     if found := memory or observations.get(db, wanted):
         return found
+    if (summary := summaries.get(db, wanted)) and summary.session != wanted:
+        return summary.as_observation()
     raise Problem(f"there is no memory or observation with the id {id_!r}")
 
 

@@ -11,7 +11,7 @@ from mc_hooks.base.records import REDACTED, Evidence, Json, Memory, Observation
 from mc_hooks.capture import spool
 from mc_hooks.memory import cleanup, corrections, echoes, tombstones
 from mc_hooks.memory.apply import catch_up, receive
-from mc_hooks.store import capsules, erase, memories, observations
+from mc_hooks.store import capsules, erase, memories, observations, summaries
 from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.repair import damaged_files
@@ -55,6 +55,8 @@ def select_ids(db: Database, *ids: str) -> Selection:
 def select_session(db: Database, session: str) -> Selection:
     spool.capture_now(db, [session])
     if not (erase.of_session(db, session) or capsules.get(db, session)):
+        if entries := summaries.journal(db, session):  # A day of a journal without a session.
+            return Selection(entries, [])
         raise Problem(f"there is no session {session!r}; `mc-hooks capsule list --all` shows them")
     return _select_whole(db, "session", session)
 

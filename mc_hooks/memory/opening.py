@@ -20,6 +20,8 @@ def open_store() -> Iterator[Database]:
     """Open `memory.db`. Work that an earlier process left half done is finished first."""
     with open_database() as db:
         _finish_interrupted(db)
+        if db.total_changes:  # It was upgraded just now, or a write had been cut short.
+            _refresh_summaries(db)
         try:
             yield db
         except sqlite3.Error:
@@ -71,4 +73,11 @@ def _follow(db: Database) -> None:
         from mc_hooks import copies
 
         _finish_interrupted(db)
+        _refresh_summaries(db)
         copies.refresh(db)
+
+
+def _refresh_summaries(db: Database) -> None:
+    from mc_hooks.memory import summaries
+
+    summaries.refresh(db)

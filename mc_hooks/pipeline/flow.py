@@ -10,7 +10,7 @@ from mc_hooks.base.secrets import Masker
 from mc_hooks.capture import retention, spool
 from mc_hooks.extract import backoff, endpoints, habits
 from mc_hooks.extract.run import Run
-from mc_hooks.memory import branches, staleness
+from mc_hooks.memory import branches, staleness, summaries
 from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import injected
 from mc_hooks.sources import git
@@ -46,6 +46,7 @@ def catch_up(db: Database) -> int:
     git.catch_up(db)
     injected.prune()
     captured = spool.take_in(db)
+    summaries.refresh(db)  # The next session may open before the model has answered.
     warnings.clear(warnings.CAPTURE)
     retention.remove_old_activity(db)
     return captured
@@ -89,8 +90,10 @@ def _extract_due(db: Database, confined_to: Place | None) -> None:
         tried |= {window.id for window in due}
         run = run or Run(db, llm.configured(), confined_to)
         run.extract(due)
+        summaries.refresh(db)
         habits.learn_after(run, due)
         if run.stopped:
             return
         if spool.entries():  # A long queue must not keep new conversation from being captured.
             spool.take_in(db)
+            summaries.refresh(db)

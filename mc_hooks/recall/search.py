@@ -1,19 +1,19 @@
 """Ranked search over memories and observations."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from math import log, log1p
 
-from mc_hooks.base import clock, words
-from mc_hooks.base.records import TRANSCRIPT, Json, Memory, Observation
-from mc_hooks.recall import dates, scope
-from mc_hooks.store import memories, pins, projects
+from mc_hooks.base import clock
+from mc_hooks.base.records import SUMMARY, TRANSCRIPT, Json, Memory, Observation
+from mc_hooks.recall import dates, questions, scope
+from mc_hooks.store import memories, pins, projects, summaries
 from mc_hooks.store import search as queries
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import Narrowing
 from mc_hooks.store.visibility import View
 
-MAX_TERMS = 48
 CANDIDATES = 200
 # An answer rarely repeats its question's words, so a word counts for the messages around it too.
 NEARBY = {-1: 0.2, 1: 0.35, -2: 0.3, 2: 0.15}
@@ -25,6 +25,18 @@ QUESTION_WEIGHT = -0.1
 LENGTH_WEIGHT = 0.05
 REPORTED_WITHIN = 7 * clock.DAY
 """People often speak of a day in the week after it."""
+PIN_BONUS = 100
+RELEVANT_SHARE = 0.6
+REPEAT_SHARE = 0.9
+MAX_REPEATS = 3
+FREE = 0
+COVER = 1
+WRITTEN_WEIGHT = 1.6
+OUTLINE_WEIGHT = 1.1
+FILLER_WEIGHT = 0.6
+TOOL_WEIGHT = 0.9
+FILLER_CHARS = 200
+_FILLER = re.compile(r"(?:^|[.!] )(?:(?:Now|Next|First),? )?(?:[Ll]et me|[Ll]et's|I'll)\b[^?]*$|:$")
 
 
 @dataclass(slots=True)
@@ -60,18 +72,23 @@ def search(
     limit: int = 10,
 ) -> list[Hit]:
     """The best hits, pinned ones first. A question without words lists the latest."""
-    terms = words.terms(question[:10_000])[:MAX_TERMS]
-    pool = max(CANDIDATES, limit)
-    hits: list[Hit] = []
-    if only != "observations":
-        hits += _memories(db, question, terms, view, narrowing, pool)
-    if only != "memories":
-        hits += _observations(db, question, terms, view, narrowing, pool)
+    hits = _scored(db, question, view, narrowing, only, max(CANDIDATES, limit))
+    if questions.wants_latest(question):
+        _favour_latest(hits)
+    if not narrowing.session:
+        _spread(hits)
     pinned = pins.active(db)
     for hit in hits:
         hit.pinned = hit.item.id in pinned
-        hit.score += 10 * hit.pinned
-    return sorted(hits, key=lambda hit: (-hit.score, -hit.item.ts))[:limit]
+        hit.score += PIN_BONUS * hit.pinned
+    return _ranked(hits)[:limit]
+
+
+def relevant(db: Database, question: str, view: View, narrowing: Narrowing) -> list[Hit]:
+    """Every hit that is nearly as good as the best of its type, best first."""
+    hits = _scored(db, question, view, narrowing, None, CANDIDATES)
+    said = [hit for hit in hits if isinstance(hit.item, Observation)] or hits
+    return [hit for hit in hits if hit.score >= RELEVANT_SHARE * said[0].score]
 
 
 def describe(db: Database, hit: Hit) -> Json:
@@ -91,6 +108,74 @@ def describe(db: Database, hit: Hit) -> Json:
     return found | {"source": latest and latest.extractor, "session": latest and latest.session}
 
 
+def _scored(
+    db: Database, question: str, view: View, narrowing: Narrowing, only: str | None, pool: int
+) -> list[Hit]:
+    terms = questions.topic_of(question)
+    hits: list[Hit] = []
+    if only != "observations":
+        hits += _memories(db, question, terms, view, narrowing, pool)
+    if only != "memories":
+        said = _observations(db, question, terms, view, narrowing, pool)
+        hits += said + _summaries(db, question, terms, view, narrowing, pool, said)
+    return _ranked(hits)
+
+
+def _ranked(hits: list[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (-hit.score, -hit.item.ts))
+
+
+def _favour_latest(hits: list[Hit]) -> None:
+    """Put the relevant hits first, session by session from the newest."""
+    said = [hit for hit in hits if isinstance(hit.item, Observation)] or hits
+    best = hits[0].score if hits else 0
+    good = [hit for hit in hits if hit.score >= RELEVANT_SHARE * said[0].score]
+    by_time = sorted(good, key=lambda hit: -hit.item.ts)
+    place = {origin: at for at, origin in enumerate(dict.fromkeys(map(_origin, by_time)))}
+    for hit in good:
+        hit.score = hit.score * 0.1 + best * (1 + 1 / (1 + place[_origin(hit)]))
+
+
+def _spread(hits: list[Hit]) -> None:
+    """Each further hit from a session counts for less, so that one session does not fill them."""
+    seen: Counter[str] = Counter()
+    for hit in _ranked(hits):
+        hit.score *= REPEAT_SHARE ** min(MAX_REPEATS, max(0, seen[_origin(hit)] - FREE))
+        seen[_origin(hit)] += 1
+
+
+def _origin(hit: Hit) -> str:
+    return (isinstance(hit.item, Observation) and hit.item.session) or hit.item.id
+
+
+def _summaries(
+    db: Database,
+    question: str,
+    terms: list[str],
+    view: View,
+    narrowing: Narrowing,
+    pool: int,
+    said: list[Hit],
+) -> list[Hit]:
+    if not terms:
+        is_asked = narrowing.source == SUMMARY or questions.wants_latest(question)
+        latest = summaries.latest(db, view, narrowing, pool) if is_asked else []
+        return [Hit(summary.as_observation(), 1.0) for summary in latest]
+    found = summaries.matching(db, terms, view, narrowing, pool)
+    relevance = dict.fromkeys(found, 0.0)
+    for weight, strength in _weighed(db, "summary_text", terms, list(found)):
+        for seq, value in strength.items():
+            relevance[seq] += weight * _saturated(value)
+    best_said = {_origin(hit): hit.score for hit in reversed(_ranked(said))}
+    hits = []
+    for seq, summary in found.items():
+        score = relevance[seq] * (WRITTEN_WEIGHT if summary.by_model else OUTLINE_WEIGHT)
+        # Without a model it only repeats messages, so it stands in for them or stays out.
+        if summary.by_model or score > best_said.get(summary.session, 0):
+            hits.append(Hit(summary.as_observation(), score))
+    return hits
+
+
 def _memories(
     db: Database, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
 ) -> list[Hit]:
@@ -99,10 +184,16 @@ def _memories(
         return [Hit(memory, 0.0) for memory in latest]
     found = queries.find_memories(db, terms, view, narrowing, pool)
     relevance: defaultdict[int, float] = defaultdict(float)
+    covered: defaultdict[int, float] = defaultdict(float)
     for weight, strength in _weighed(db, "memory_text", terms, list(found)):
         for seq, value in strength.items():
             relevance[seq] += weight * value
-    return [Hit(memory, relevance[seq] * _standing(memory)) for seq, memory in found.items()]
+            covered[seq] += weight
+    # A memory that has only a word of the question must not come before what answers all of it.
+    return [
+        Hit(memory, relevance[seq] * covered[seq] ** COVER * _standing(memory))
+        for seq, memory in found.items()
+    ]
 
 
 def _standing(memory: Memory) -> float:
@@ -138,7 +229,13 @@ def _observations(
     candidates = list({o.seq: o for o in found}.values())
     relevance = _in_context(db, terms, candidates)
     best = max(relevance.values(), default=0) or 1
-    return [Hit(o, relevance[o.seq] + best * _prior(o, days)) for o in candidates]
+    return [Hit(o, (relevance[o.seq] + best * _prior(o, days)) * _worth(o)) for o in candidates]
+
+
+def _worth(o: Observation) -> float:
+    if o.role == "assistant" and len(o.content) < FILLER_CHARS and _FILLER.search(o.content):
+        return FILLER_WEIGHT
+    return TOOL_WEIGHT if o.source == TRANSCRIPT and not o.role else 1
 
 
 def _in_context(db: Database, terms: list[str], found: list[Observation]) -> dict[int, float]:

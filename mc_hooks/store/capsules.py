@@ -1,5 +1,6 @@
 """Capsules: the observations of one piece of work. Every captured session is one."""
 
+import re
 from dataclasses import dataclass
 
 from mc_hooks.base.records import Json, Observation
@@ -23,6 +24,10 @@ class Capsule:
     closed: int | None = None
     turns: int = 0
     """How many transcript messages it has."""
+
+
+def is_opened_by_hand(id_: str) -> bool:
+    return bool(re.fullmatch("c[0-9a-f]{12}", id_))
 
 
 def get(db: Database, id_: str | None) -> Capsule | None:

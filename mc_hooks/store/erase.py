@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from mc_hooks.base import words
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation
-from mc_hooks.store import memories, observations
+from mc_hooks.store import indexes, memories, observations
 from mc_hooks.store.connection import BUSY_SECONDS, Database, column
 from mc_hooks.store.projects import FAMILY
 from mc_hooks.store.rows import EACH, each
@@ -62,7 +62,7 @@ def windows_over(db: Database, observation: Observation) -> list[str]:
 
 
 def add(db: Database, *, text: str | None, origin: str | None) -> None:
-    """Note a text that must leave every file, and a window or observation whose notes must go."""
+    """Note a text that must leave every file, and the id of something whose notes must go."""
     db.execute("INSERT INTO erasures (text, origin) VALUES (?, ?)", (text, origin))
 
 
@@ -110,7 +110,7 @@ def drop_replies(db: Database, windows: Iterable[str]) -> None:
 def compact(db: Database, mark: int) -> None:
     """Get deleted text out of index segments, free pages and the WAL, and tick off its erasures."""
     db.execute("UPDATE erasures SET text = NULL, origin = NULL WHERE seq <= ?", (mark,))
-    for index in ("observation_text", "memory_text"):
+    for index in indexes.NAMES:
         # With a single segment, `optimize` does nothing, and its delete markers keep their terms.
         db.execute(f"INSERT INTO {index} (rowid, text) VALUES (-1, 'x')")
         db.execute(f"INSERT INTO {index} ({index}, rowid, text) VALUES ('delete', -1, 'x')")

@@ -120,7 +120,7 @@ def join(db: Database, one: str, other: str) -> str:
     kept, gone = sorted(canonical(db, each) or each for each in (one, other))
     if kept != gone:
         db.execute("UPDATE projects SET canonical = ? WHERE canonical = ?", (kept, gone))
-        for table in ("project_keys", "capsules", "mentions", "relationships"):
+        for table in ("project_keys", "capsules", "summaries", "mentions", "relationships"):
             db.execute(f"UPDATE {table} SET project = ? WHERE project = ?", (kept, gone))
     return kept
 

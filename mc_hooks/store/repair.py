@@ -56,7 +56,7 @@ def _copy_tables(db: Database) -> Database:
     schema = db.execute("SELECT * FROM sqlite_master WHERE sql NOT NULL ORDER BY type != 'table'")
     with transaction(sound):
         for each in schema.fetchall():
-            if not each["name"].startswith(("observation_text_", "memory_text_", "sqlite_")):
+            if not each["name"].startswith((*(f"{name}_" for name in indexes.NAMES), "sqlite_")):
                 sound.execute(each["sql"])
                 if each["type"] == "table" and each["rootpage"]:
                     _copy_rows(db, sound, each["name"])

@@ -40,11 +40,11 @@ _TYPES: dict[str, Any] = {
         (_Id, "observation window origin claimant other stamp subject device author into as"),
         (_Id, "wording wording_of"),
         (_Number, "ts opened closed edited retired until mentioned generation confirmations turn"),
-        (_Number, "first_turn first_offset last_turn last_offset chars"),
+        (_Number, "first_turn first_offset last_turn last_offset chars active through"),
         (Annotated[int, Field(ge=0, le=10**17)], "clock before"),
         (bool, "redacted verified affirms alone chosen"),
         (list[_Id], "spared"),
-        (list[_Text], "entities signatures"),
+        (list[_Text], "entities signatures files topics"),
         (Annotated[Json, AfterValidator(_masked)], "provenance"),
         (Annotated[dict[str, str], AfterValidator(_masked)], "labels"),
         (Json, "data words"),
@@ -86,7 +86,10 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "redacted": ("spared? alone?", ""),
     "mentioned": ("project? mentioned? generation?", "mentions? relationships?"),
     "aliased": ("", "alias entity"),
-    "described": ("opened? closed? project? agent? generation?", "intent? summary?"),
+    "described": (
+        "opened? closed? project? agent? generation?",
+        "intent? summary? written? outline?",
+    ),
     "named": ("chosen?", "name"),
     "located": ("stamp?", "key?"),
     "joined": ("into", ""),
@@ -140,6 +143,9 @@ def _model(fields: str, kinds: Any = None) -> type[BaseModel]:
     if "mentions" in fields:
         types["mentions"] = list[_model("entity name type context")]  # type: ignore[misc]
         types["relationships"] = list[_model("source target type context")]  # type: ignore[misc]
+    if "outline?" in fields:
+        types["written"] = _model("through branch? title? goal? done? dropped? left? topics?")
+        types["outline"] = _model("active branch? asked? last_asked? closing? journal? files?")
     declared: Json = {}
     for name in fields.split():
         type_ = types.get(name.rstrip("?"), _Text)

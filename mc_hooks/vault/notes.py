@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json, Memory
-from mc_hooks.store import capsules, graph, projects
+from mc_hooks.store import capsules, graph, projects, summaries
 from mc_hooks.store import vault as tables
 from mc_hooks.store.connection import Database
 from mc_hooks.store.vault import Note
@@ -46,6 +46,7 @@ class _About(NamedTuple):
     day: str | None = None
     source: str = "mc-hooks"
     opening: str = ""
+    topics: tuple[str, ...] = ()
 
 
 def heading(db: Database, note: Note) -> Heading | None:
@@ -101,7 +102,16 @@ def render(db: Database, note: Note) -> str:
 def _about(db: Database, note: Note) -> _About:
     if note.kind == "session" and (capsule := capsules.get(db, note.subject)):
         project = projects.name_of(db, capsule.project)
-        return _About(project, clock.day(capsule.opened), capsule.agent or "session")
+        written = summaries.note(db, capsule.id, "written")
+        parts = [name for name in ("goal", "done", "dropped", "left") if name in written]
+        told = "\n>\n".join(_paragraph(f"{name.title()}: {written[name]}") for name in parts)
+        return _About(
+            project,
+            clock.day(capsule.opened),
+            capsule.agent or "session",
+            opening=told if note.page == 1 else "",
+            topics=tuple(filter(None, map(slug, written.get("topics", [])))),
+        )
     if note.kind == "day":
         day, _, project = note.subject.partition(" ")
         return _About(projects.name_of(db, project), day, "remember")
@@ -122,12 +132,13 @@ def _properties(note: Note, about: _About, listed: list[Memory]) -> Json:
     names = sorted(filter(None, {about.project, *(memory.project for memory in listed)}))
     created = about.day or clock.day(min((memory.ts for memory in listed), default=0))
     kind = {"day": "remembered", "digest": slug(note.folder)}.get(note.kind, note.kind)
+    types = sorted({TYPES[memory.category] for memory in current})
     return {
         "title": note.title,
         "priority": max((memory.importance for memory in current), default=1),
         "source": about.source,
         "created": date.fromisoformat(created),
-        "tags": [kind, *sorted({TYPES[memory.category] for memory in current})],
+        "tags": list(dict.fromkeys([kind, *(about.topics or types)])),
         "project": names[0] if len(names) == 1 else names,
         "session": note.kind == "session" and note.subject,
         "type": note.tag,
@@ -199,7 +210,9 @@ def _paragraph(text: str) -> str:
 
 
 def _session_title(db: Database, note: Note) -> str:
-    """Its own title may say what was forgotten in other words. Then a memory stands in."""
+    """That of its summary, else the agent's own, else a memory."""
+    if title := summaries.note(db, note.subject, "written").get("title"):
+        return str(title)
     capsule = capsules.get(db, note.subject)
     if capsule and capsule.intent and not tables.has_forgotten(db, capsule.id):
         return capsule.intent
