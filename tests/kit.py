@@ -115,7 +115,8 @@ class User:
         return result.stdout
 
     def recall(self, event, cwd=None, session="later", env=None, **fields):
-        """The context that the recall hook injects."""
+        """The context that the recall hook injects, without the hand-off unless `env` sizes it."""
+        env = {"MC_HOOKS_HANDOFF_CHARS": "0"} | (env or {})
         given = {"hook_event_name": event, "session_id": session, "cwd": str(cwd or self.folder)}
         output = self.hook(given | fields, name="mc-hook-recall", env=env, wait=False)
         return json.loads(output or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")

@@ -28,7 +28,7 @@ class Agent:
         """The result, which the client has checked against the tool's output schema."""
         result = self._portal.call(partial(self._client.call_tool, tool, arguments))
         assert not result.is_error, result.content
-        assert json.loads(result.content[0].text) == result.structured_content
+        assert json.loads(result.content[0].text).keys() == result.structured_content.keys()
         return result.structured_content
 
     def refusal(self, tool, **arguments):
@@ -62,10 +62,10 @@ def stored(id_):
 
 def test_the_tools_describe_themselves_and_explain_refusals(agent):
     tools = agent.tools()
-    assert list(tools) == ["observe", "remember", "search", "timeline", "forget"]
+    assert list(tools) == ["observe", "remember", "search", "sessions", "timeline", "forget"]
     for name, tool in tools.items():
         assert tool.input_schema["properties"] and tool.output_schema["properties"]
-        assert tool.annotations.read_only_hint == (name in ("search", "timeline"))
+        assert tool.annotations.read_only_hint == (name in ("search", "sessions", "timeline"))
         assert tool.annotations.destructive_hint == (name == "forget")
         assert bool((tool.meta or {}).get("anthropic/alwaysLoad")) == (name == "search")
     assert "is empty" in agent.refusal("remember", content=" ")

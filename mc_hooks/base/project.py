@@ -76,6 +76,15 @@ class Place:
             or f" {ref}\n" in _read(self.git, "packed-refs")
         )
 
+    def other_worktrees(self) -> list[str | None]:
+        """The branches that the repository's other worktrees are on."""
+        linked = os.path.join(self.git, "worktrees")
+        if not (self.git and os.path.isdir(linked)):
+            return []
+        folders = [self.git, *(entry.path for entry in os.scandir(linked))]
+        heads = filter(None, (_ref(folder, "HEAD", "refs/heads/") for folder in folders))
+        return list({branch_or_none(head, self.default_branch) for head in heads} - {self.branch})
+
     def has_merged(self, branch: str) -> bool:
         # Git calls a branch with no commits of its own merged, although its work has not begun.
         if branch == self.branch or "\tcommit" not in _reflog(self.git, f"refs/heads/{branch}"):

@@ -18,6 +18,7 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "min-window-chars": (4000, "Conversation that has to gather before a Stop calls the model"),
     "daily-budget-usd": (1.0, "Hooks stop calling the model for the day at this spend"),
     "recall-budget-chars": (4000, "Size of the context that opens a session"),
+    "handoff-chars": (1000, "Size of the note on where the work was left, beside that"),
     "prompt-file": ("", "A file that replaces the extraction prompt"),
     "secret-patterns": ([], "More regular expressions to mask"),
     "disabled-projects": ([], "Folders of projects that are switched off"),

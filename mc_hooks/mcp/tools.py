@@ -1,4 +1,4 @@
-"""The MCP server: `observe`, `remember`, `search`, `timeline` and `forget`."""
+"""The MCP server: `observe`, `remember`, `search`, `sessions`, `timeline` and `forget`."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,29 +9,26 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict, TypeVar, cas
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, ToolAnnotations
 from pydantic import Field
 
 from mc_hooks.base import clock, errorlog
-from mc_hooks.base.records import KINDS, TRANSCRIPT, Json
+from mc_hooks.base.records import KINDS, Json, Memory, Observation
 from mc_hooks.base.secrets import shorten
 from mc_hooks.client import Client
 from mc_hooks.journal.values import cut
+from mc_hooks.mcp import results
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
 from mc_hooks.memory.opening import open_store
-from mc_hooks.recall import scope
+from mc_hooks.recall import questions, scope
+from mc_hooks.recall import sessions as past
 from mc_hooks.sources.timelines import read
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-HIT_CHARS = 400
 RECORD_CHARS = 20_000
-_HIT_FIELDS = (
-    "id", "type", "score", "date", "project", "scope", "source", "pinned",
-    "category", "status", "memory", "kind", "ts", "scopeIds", "key", "corrected_by",
-    "stale", "renamed",
-)  # fmt: skip
+NEARBY_CHARS = 1000
 
 server = MCPServer(
     "mc-hooks",
@@ -157,8 +154,9 @@ def remember(
 
 @_tool("Search memory", writes=False, always_load=True)
 def search(
+    context: Context,
     query: Annotated[str, Field(description="A plain question. Empty lists the latest.")] = "",
-    id: Annotated[str | None, Field(description="Fetch this item whole, with evidence.")] = None,
+    id: Annotated[str | None, Field(description="Open a hit, with what is around it.")] = None,
     limit: Annotated[int, Field(ge=1, le=100)] = 10,
     only: Literal["memories", "observations"] | None = None,
     since: Annotated[str | None, Field(description="2026-03-01, yesterday or 7d.")] = None,
@@ -171,27 +169,49 @@ def search(
     task: str | None = None,
     repo: Annotated[str | None, Field(description="Another project's folder or name.")] = None,
     all: Annotated[bool, Field(description="Every project.")] = False,
-) -> Found:
+) -> Annotated[CallToolResult, Found]:
     """Search earlier sessions: decisions, preferences, fixes, and what was said and done. Call it
     when the user refers to past work, or before redoing or re-deciding something. Not for what
     the code or this conversation already shows."""
     with _explained():
         if id:
-            return {"results": [_whole(id)]}
+            record = {"results": [_whole(id)]}
+            return results.result(_name(context), record, record)
         hits = Client(repo=repo).search(
             query, limit=limit, only=only, since=since, until=until, kind=kind, source=source,
             session=session, agent=agent, user=user, task=task, everything=all,
         )  # fmt: skip
-        return {"results": [_compact(hit) for hit in hits]}
+    hits = [results.compact(hit, questions.topic_of(query)) for hit in hits]
+    brief = [results.brief(hit, with_project=all) for hit in hits]
+    return results.result(_name(context), {"results": hits}, {"results": brief})
+
+
+@_tool("List past sessions", writes=False)
+def sessions(
+    context: Context,
+    query: Annotated[str, Field(description="A topic. Empty lists the latest.")] = "",
+    file: Annotated[str | None, Field(description="Those that edited this path.")] = None,
+    limit: Annotated[int, Field(ge=1, le=50)] = 5,
+    all: Annotated[bool, Field(description="Every project.")] = False,
+) -> Annotated[CallToolResult, Found]:
+    """List earlier sessions, newest first, with what was done and what is left. Call it for "what
+    did we do last on X" or "what happened to this file". `search` with `session` looks inside one.
+    For a fact or a reason, use `search`."""
+    with _explained(), open_store() as db:
+        found = past.find(db, scope.view(db, everything=all), query, file=file, limit=limit)
+        whole = [past.describe(db, each.summary, each.match) for each in found]
+    brief = [results.brief_session(each, with_project=all) for each in whole]
+    return results.result(_name(context), {"results": whole}, {"results": brief})
 
 
 @_tool("Read a timeline", writes=False)
 def timeline(
+    context: Context,
     key: Annotated[str, Field(description="service=checkout, or a bare name.")],
     window: Annotated[str | None, Field(description="How far back: 12h, 7d.")] = None,
     limit: Annotated[int, Field(ge=1, le=200)] = 50,
     all: Annotated[bool, Field(description="Every project.")] = False,
-) -> Timeline:
+) -> Annotated[CallToolResult, Timeline]:
     """List what is recorded about one service, person or tool, in time order. Call it when the
     order of events matters, as in an incident. For an open question, use `search`."""
     with _explained(), open_store() as db:
@@ -200,13 +220,14 @@ def timeline(
             db, key, scope.view(db, everything=all), window=back, limit=limit, read_only=True
         )
     found["items"] = [
-        _compact(item) | {"date": clock.minute(item["ts"])} for item in found["items"]
+        results.compact(item, []) | {"date": clock.minute(item["ts"])} for item in found["items"]
     ]
     for document in found["references"]:
         document["content"] = shorten(
-            document["content"], RECORD_CHARS // len(found["references"]) + HIT_CHARS
+            document["content"], RECORD_CHARS // len(found["references"]) + results.HIT_CHARS
         )
-    return cast(Timeline, found)
+    brief = [results.brief(item, with_project=all) for item in found["items"]]
+    return results.result(_name(context), found, found | {"items": brief})
 
 
 @_tool("Forget an item", writes=True, erases=True)
@@ -228,26 +249,26 @@ def _explained() -> Iterator[None]:
 
 
 def _client(context: Context) -> Client:
+    return Client(session=os.environ.get("CLAUDE_CODE_SESSION_ID") or None, agent=_name(context))
+
+
+def _name(context: Context) -> str | None:
     handshake = context.session.client_params
-    return Client(
-        session=os.environ.get("CLAUDE_CODE_SESSION_ID") or None,
-        agent=handshake.client_info.name if handshake else None,
-    )
-
-
-def _compact(hit: Json) -> Json:
-    """Every character of a result is paid for in the agent's context."""
-    kept = {name: hit[name] for name in _HIT_FIELDS if hit.get(name) not in (None, {})}
-    if hit["source"] == TRANSCRIPT and "role" in hit["provenance"]:
-        kept["speaker"] = hit["provenance"]["role"]
-    if hit.get("verified") is False:
-        kept["verified"] = False
-    return kept | {"content": shorten(hit["content"], HIT_CHARS)}
+    return handshake.client_info.name if handshake else None
 
 
 def _whole(id_: str) -> Json:
     with open_store() as db:
-        record = corrections.describe(db, corrections.find(db, id_))
+        if summary := past.get(db, id_):
+            item: Memory | Observation = summary.as_observation()
+        else:
+            item = corrections.find(db, id_)
+        record = corrections.describe(db, item)
+        if isinstance(item, Observation):
+            record["around"] = [
+                near | {"content": shorten(near["content"], NEARBY_CHARS)}
+                for near in past.around(db, item)
+            ]
     record["content"] = shorten(record["content"], RECORD_CHARS // 2)
     last = {name: record.pop(name) for name in ("provenance", "recalled") if name in record}
     kept, truncated = cut(record | last, chars=RECORD_CHARS)

@@ -68,6 +68,8 @@ def _outline(db: Database, capsule: Capsule, after: int) -> Json:
     own, logged = outlines.of(db, capsule.id, after), summaries.note(db, capsule.id, "outline")
     if logged.get("active", -1) > max(after, own.get("active", -1)):
         return logged
+    if own and "files" in logged:  # `keep-activity-days` may have removed the edits since.
+        own["files"] = list(dict.fromkeys(own.get("files", []) + logged["files"]))
     is_newer = own.get("active", -1) > logged.get("active", -1)
     # Waiting for the extraction keeps the log to one change for each window, not for each turn.
     if is_newer and capsule.turns and summaries.is_settled(db, capsule.id):

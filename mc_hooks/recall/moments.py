@@ -1,12 +1,12 @@
 """The notes for each moment of a session, within its budget. Nothing here knows a coding agent."""
 
-import re
 import time
 
 from mc_hooks.base import authorship, settings
 from mc_hooks.base.project import Place
-from mc_hooks.recall import vocabulary
+from mc_hooks.recall import handoff, vocabulary
 from mc_hooks.recall.choose import Choice, Chooser
+from mc_hooks.recall.framing import TAG, inert, size
 from mc_hooks.recall.injected import Context
 from mc_hooks.store import checks
 from mc_hooks.store.connection import Database
@@ -24,7 +24,6 @@ PROPOSAL_CHARS = 400
 """What "yes" agrees to stands at the end of the reply before it."""
 
 _MAX_COUNTED = 1000
-_TAG = "mc-hooks-memory"
 _CAVEAT = "Notes from earlier sessions. They may be stale, and what the user says now wins."
 _HELD = (
     "The user asked mc-hooks to hold this command once, so that you read the notes below first. "
@@ -35,16 +34,18 @@ _HELD = (
 class Notes:
     """The memories that were chosen at one moment, and the text that carries them."""
 
-    def __init__(self, moment: str, chosen: list[Choice], last_line: str = "") -> None:
+    def __init__(
+        self, moment: str, chosen: list[Choice], last_line: str = "", work: str = ""
+    ) -> None:
         self.moment = moment
         self.chosen = chosen
         lines = "".join(_line(moment, choice) for choice in chosen) + last_line
-        self.text = _framed(moment, lines) if chosen else ""
+        self.text = "\n".join(filter(None, [_framed(moment, lines) if chosen else "", work]))
 
     def record(self, context: Context, event: str) -> bool:
         """Note that they were given. Returns whether there were any, and that worked."""
         reasons = {choice.row["id"]: choice.reason for choice in self.chosen}
-        return bool(reasons) and context.record(event, self.moment, reasons, len(self.text))
+        return bool(self.text) and context.record(event, self.moment, reasons, len(self.text))
 
 
 class Recall:
@@ -60,14 +61,25 @@ class Recall:
         self._chooser = Chooser(db, place)
         self._given = given or set()
 
-    def opening(self) -> Notes:
-        """What most turns need. A resumed session gets only what is new in it."""
+    def opening(self, session: str = "", source: str = "startup") -> Notes:
+        """What most turns need, and where the work was left.
+
+        `source` is `startup`, `clear`, `compact` or `resume`. A resumed session has its own
+        conversation, and gets only the memories that are new to it.
+        """
+        if source == "compact":
+            work = handoff.after_compaction(self._db, session)
+        elif source == "resume":
+            work = ""
+        else:
+            work = handoff.for_new_session(self._db, self._place, session)
+        budget = min(_opening_budget(), MAX_CHARS - size(work) - 1)
         choices = self._unsaid(self._with_caveats(self._chooser.opening(), stale=False))
         count = self._chooser.count(_MAX_COUNTED)
-        chosen = _fit("opening", choices, _opening_budget())
+        chosen = _fit("opening", choices, budget)
         if _more(count, chosen):
-            chosen = _fit("opening", choices, _opening_budget() - len(_more(count, [])))
-        return Notes("opening", self._new(chosen), _more(count, chosen))
+            chosen = _fit("opening", choices, budget - len(_more(count, [])))
+        return Notes("opening", self._new(chosen), _more(count, chosen), work)
 
     def subagent(self) -> Notes:
         budget = min(_opening_budget(), SUBAGENT_CHARS)
@@ -154,25 +166,21 @@ def _fit(moment: str, choices: list[Choice], budget: int) -> list[Choice]:
     kept, seen, room = [], set(), budget - len(_framed(moment, ""))
     for choice in choices:
         if (content := choice.row["content"]) not in seen and len(content.strip()) < room:
-            size = len(_line(moment, choice).encode("utf-16-le")) // 2
-            if size <= room:
+            needed = size(_line(moment, choice))
+            if needed <= room:
                 kept.append(choice)
                 seen.add(content)
-                room -= size
+                room -= needed
     return kept
 
 
 def _framed(moment: str, lines: str) -> str:
-    return f"<{_TAG}>\n{_HELD if moment == 'guard' else _CAVEAT}\n{lines}</{_TAG}>"
+    return f"<{TAG}>\n{_HELD if moment == 'guard' else _CAVEAT}\n{lines}</{TAG}>"
 
 
 def _line(moment: str, choice: Choice) -> str:
-    """One line, with no tag that could close this block or one of the host's around it."""
     row = choice.row
-    text = f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"]
-    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    if "<" in text:
-        text = re.sub(r"(?i)<(?= ?/| ?mc-hooks| ?system)", "‹", text)
+    text = inert(f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"])
     # Where room is short, only a commitment keeps its id and date: it has to be closed in time.
     if moment in ("opening", "subagent") and row["category"] != "commitments":
         return f"- {text}\n"

@@ -3,6 +3,7 @@
 import re
 
 from mc_hooks.base import words
+from mc_hooks.base.secrets import shorten
 
 MAX_CHARS = 10_000
 MAX_TERMS = 48
@@ -34,16 +35,16 @@ def topic_of(question: str) -> list[str]:
 
 
 def passage(text: str, terms: list[str], limit: int = 300) -> str:
-    """Return the part of a long text that has the most of these terms, on one line."""
+    """Return the part of a long text that has the most of these terms, or else both ends."""
+    if len(text) <= limit or not terms:
+        return shorten(text, limit)
     text = " ".join(text[:100_000].split())
-    if len(text) <= limit:
-        return text
     lower, size = text.lower(), limit - 2
     stems = {term.split()[0][:_STEM_CHARS] for term in terms}
     sentences = [0, *(end.end() for end in re.finditer(r"[.!?:] ", text))]
     starts = [*sentences, *range(0, len(text), size // 2)]
     best = max(starts, key=lambda at: sum(stem in lower[at : at + size] for stem in stems))
-    start = min(best, len(text) - size)
+    start = max(0, min(best, len(text) - size))
     return (
         ("…" if start else "") + text[start : start + size] + ("…" if text[start + size :] else "")
     )

@@ -160,7 +160,7 @@ def messages(
 ) -> Iterator[Observation]:
     sql = f"""SELECT * FROM observations WHERE session = ? AND +role = ? AND ts > ?
         AND NOT redacted ORDER BY turn {"DESC" if newest_first else ""}"""
-    return map(observations.from_row, db.execute(sql, (session, role, after)))
+    return observations.from_rows(db, db.execute(sql, (session, role, after)))
 
 
 def edits(db: Database, session: str, after: int) -> list[Observation]:
@@ -172,7 +172,7 @@ def journal(db: Database, session: str, after: int = -1) -> list[Observation]:
     """Return what an agent journalled in a session, or logged into a capsule, oldest first."""
     inside = f"capsule = ?1 OR session = ?1 AND +source = '{JOURNAL}'"
     if session.startswith("journal-"):
-        inside = f"source = '{JOURNAL}' AND {_SESSION_OF} = ?1"
+        inside = f"source = '{JOURNAL}' AND source != '{TRANSCRIPT}' AND {_SESSION_OF} = ?1"
     condition = f"({inside}) AND ts > ?2 AND NOT redacted ORDER BY ts, seq"
     return observations.select(db, condition, session, after)
 

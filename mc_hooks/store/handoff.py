@@ -1,0 +1,23 @@
+"""The summaries that open a session. Hooks import this, so it stays light."""
+
+from mc_hooks.store.connection import Database
+from mc_hooks.store.recall import Row
+
+
+def exists(db: Database) -> bool:
+    """A store that is not migrated yet has no summaries."""
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'summaries'").fetchone())
+
+
+def latest(db: Database, project: str, branch: str | None, since: int, without: str) -> Row | None:
+    """Return the latest work on a branch, other than that of the session `without`."""
+    sql = """SELECT * FROM summaries WHERE project = ? AND active >= ? AND branch IS ?
+        AND session != ? ORDER BY active DESC, seq DESC LIMIT 1"""
+    found: Row | None = db.execute(sql, (project, since, branch, without)).fetchone()
+    return found
+
+
+def of_session(db: Database, session: str) -> Row | None:
+    sql = "SELECT * FROM summaries WHERE session = ?"
+    found: Row | None = db.execute(sql, (session,)).fetchone()
+    return found
