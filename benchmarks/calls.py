@@ -30,7 +30,7 @@ def measure() -> Iterator[Figure]:
         yield (
             "Most bytes in a call beyond the conversation and known memories",
             max(map(_overhead, model.requests)),
-            "< 8,000",
+            "< 9,000",
         )
 
 

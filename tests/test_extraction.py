@@ -43,14 +43,14 @@ def test_the_sdk_is_asked_for_structured_output(mc, chat, model):
     summary = mc.json("extract", chat.turn("KEEP Use tabs.").path)
     [request] = model.requests
     schema = request["output_config"]["format"]["schema"]
-    assert (request["model"], len(schema["required"])) == ("claude-haiku-5-5", 10)
+    assert (request["model"], len(schema["required"])) == ("claude-haiku-5-5", 11)
     assert len(json.dumps(request)) < 8000
     assert summary["usd"] == mc.json("status")["spend"]["today"]["usd"] > 0
 
 
 @pytest.mark.parametrize("backend", ["anthropic", "openai"])
 @pytest.mark.parametrize("filler", ["plain words ", "数据库迁移失败", '"\\"\n'])
-def test_a_call_adds_under_8000_bytes_to_its_conversation(mc, shop, model, backend, filler):
+def test_a_call_adds_under_9000_bytes_to_its_conversation(mc, shop, model, backend, filler):
     model.use(backend)
     chat = Chat(shop, branch="feature/a-long-branch-name", at="2026-03-01T12:00:00Z")
     chat.turn(filler * 300, filler * 300).turn(filler * 10, filler * 10)
@@ -62,7 +62,7 @@ def test_a_call_adds_under_8000_bytes_to_its_conversation(mc, shop, model, backe
     prompt = model.prompts[-1]
     assert section(prompt, "earlier") and "make 29" in section(prompt, "activity")
     sent = json.dumps(model.requests[-1], ensure_ascii=False, separators=(",", ":")).encode()
-    assert len(sent) - len(section(prompt)) < 8000
+    assert len(sent) - len(section(prompt)) < 9000
 
 
 @pytest.mark.parametrize("length", range(595, 601))

@@ -81,7 +81,10 @@ def test_the_hand_off_keeps_to_its_project_branch_week_and_size(mc, shop, tmp_pa
 
 
 def test_the_models_summary_runs_on_names_the_note_and_is_not_extracted(mc, chat, model):
-    model.reply = {"decisions": [item("Limit the route.", "add a rate limiter")], "summary": SUMMARY}
+    model.reply = {
+        "decisions": [item("Limit the route.", "add a rate limiter")],
+        "summary": SUMMARY,
+    }
     mc("extract", work(chat).path)
     [note] = (home() / "vault" / "observations").glob("*-throttle-the-checkout.md")
     assert "rate-limits" in note.read_text() and SUMMARY["left"] in note.read_text()
@@ -114,7 +117,10 @@ def test_forgetting_takes_what_a_model_wrote_and_rebuilds_from_the_rest(mc, shop
     secret = "The vault code for Zurich is 48151."
     model.reply = {"facts": [item(secret)], "summary": SUMMARY | {"title": "Swiss safe digits"}}
     mc("extract", work(chat.turn(secret)).path)
-    later, unrelated = work(Chat(shop), "Tidy the settings page."), work(Chat(shop), "Fix the menu.")
+    later, unrelated = (
+        work(Chat(shop), "Tidy the settings page."),
+        work(Chat(shop), "Fix the menu."),
+    )
     for other, done in ((later, "Used 48151 again."), (unrelated, "Moved the menu.")):
         model.reply = {"facts": [], "summary": {"title": "Tidying", "done": done}}
         mc("extract", other.path)
@@ -170,7 +176,9 @@ def test_summaries_travel_without_their_conversation(mc, shop, chat, model, tmp_
     send()
     assert mc.json("sessions", env=there) == mc.json("sessions")
     assert mc.json("search", "Welsh", env=there)[0]["scopeIds"]["sessionId"] == plain.session
-    assert SUMMARY["left"] in mc.recall("SessionStart", env=there | {"MC_HOOKS_HANDOFF_CHARS": "900"})
+    assert SUMMARY["left"] in mc.recall(
+        "SessionStart", env=there | {"MC_HOOKS_HANDOFF_CHARS": "900"}
+    )
     mc("forget", mc.json("search", "payment route")[0]["id"], "--yes")
     send()
     assert mc.json("sessions", env=there) == mc.json("sessions")
@@ -180,7 +188,10 @@ def test_summaries_travel_without_their_conversation(mc, shop, chat, model, tmp_
 def test_past_work_is_found_by_topic_file_and_recency(mc, shop):
     old, new, other = (Chat(shop, at=ago(days=days)) for days in (30, 5, 1))
     for number in range(8):
-        old.user(f"Retry the webhook, case {number}.").assistant("Let me look at the webhook retry.")
+        old.user(f"Retry the webhook, case {number}.").assistant(
+            "Let me look at the webhook retry."
+        )
+        old.tool("Read", {"file_path": "notes.txt"})
     work(old, "Make the webhook retry.", "The webhook retry backs off now.", "src/hooks/send.py")
     work(new, "Log each webhook retry in the audit trail.", "It is logged.", "src/hooks/audit.py")
     work(other, "Restyle the footer.", "The footer is blue.", "resend.py")
@@ -212,6 +223,21 @@ def test_past_work_is_found_by_topic_file_and_recency(mc, shop):
     assert ids()[0] == journal["id"] and "two tables to go" in opening(mc)
     mc("forget", "--session", journal["id"], "--yes")
     assert len(ids()) == 3 and not files_holding("two tables")
+
+
+def test_install_allows_the_read_only_tools_only_if_told_to(mc):
+    path = Path.home() / ".claude" / "settings.json"
+    own = {"permissions": {"allow": ["mcp__mc-hooks__search"], "deny": ["mcp__mc-hooks__timeline"]}}
+    path.parent.mkdir()
+    path.write_text(json.dumps(own))
+    mc("install")  # There is no terminal to ask on.
+    assert json.loads(path.read_text())["permissions"] == own["permissions"]
+    mc("install", "--yes")
+    allowed = json.loads(path.read_text())["permissions"]["allow"]
+    assert allowed == ["mcp__mc-hooks__search", "mcp__mc-hooks__sessions"]
+    assert mc.json("install", "--yes")["changes"] == []
+    mc("uninstall")
+    assert json.loads(path.read_text()) == own
 
 
 @needs_claude

@@ -30,7 +30,8 @@ class Event:
         self.trigger = trigger
         self.session = fields.get("session_id", "")
         self.subagent = fields.get("agent_id") or ("subagent" if "subagent" in moments else "")
-        self.context_is_new = "subagent" in moments or fields.get("source") in ("compact", "clear")
+        self.source = fields.get("source", "")
+        self.context_is_new = "subagent" in moments or self.source in ("compact", "clear")
         self.transcript = fields.get("transcript_path", "")
         self.cwd = fields.get("cwd", "")
         self.project_dir = ""

@@ -7,7 +7,7 @@ from mc_hooks.base import paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from mc_hooks.agents.installing.entries import Entries
     from mc_hooks.agents.protocol import Result
@@ -94,7 +94,22 @@ def install(project: str | None) -> list[str]:
 
 
 def uninstall(project: str | None) -> list[str]:
-    return _entries(project).remove()
+    from mc_hooks.agents.installing import allowed_tools
+
+    entries = _entries(project)
+    return entries.remove() + allowed_tools.remove(entries.hooks_file)
+
+
+def allow_read_only_tools(project: str | None, agrees: "Callable[[str], bool]") -> list[str]:
+    """Ask whether the tools that only read may run unasked, unless the settings already say."""
+    from mc_hooks.agents.installing import allowed_tools
+
+    entries = _entries(project)
+    server = "plugin_mc-hooks_mc-hooks" if _plugin_for(entries) else "mc-hooks"
+    rules = allowed_tools.missing(entries.hooks_file, server)
+    tools = ", ".join(rule.rpartition("__")[2] for rule in rules)
+    question = f"Let {TITLE} use the read-only tools ({tools}) without asking each time?"
+    return allowed_tools.add(entries.hooks_file, rules) if rules and agrees(question) else []
 
 
 def wanted_hooks(*, shell: bool = os.name != "nt") -> "Json":

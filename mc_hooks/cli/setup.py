@@ -1,18 +1,19 @@
 """install, uninstall, doctor, status."""
 
 import os
+import sys
 from dataclasses import asdict
 
 import click
 
 from mc_hooks import agents
-from mc_hooks.agents import installing
+from mc_hooks.agents import claude_code, installing
 from mc_hooks.agents.protocol import Agent
 from mc_hooks.base import paths
 from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import emit, say
+from mc_hooks.cli.output import confirm, emit, say
 from mc_hooks.memory.opening import open_store
 from mc_hooks.setup import doctor as checks
 from mc_hooks.setup import install as installer
@@ -36,10 +37,14 @@ def _chosen(names: tuple[str, ...]) -> list[Agent]:
 @click.command(epilog=example("install", "install --agent codex"))
 @for_agent
 @in_project
+@click.option("--yes", "-y", is_flag=True, help="Also allow the read-only tools, without asking.")
 @options.as_json
-def install(names: tuple[str, ...], project: bool, as_json: bool) -> None:
+def install(names: tuple[str, ...], project: bool, yes: bool, as_json: bool) -> None:
     """Add the hooks and the MCP server to a coding agent."""
-    report = installer.install(_chosen(names), os.getcwd() if project else None)
+    chosen, folder = _chosen(names), os.getcwd() if project else None
+    report = installer.install(chosen, folder)
+    if claude_code in chosen and (yes or (sys.stdin and sys.stdin.isatty())):
+        report["changes"] += claude_code.allow_read_only_tools(folder, lambda q: yes or confirm(q))
     if as_json:
         emit(report)
         return

@@ -16,7 +16,8 @@ from mc_hooks.recall.instructions import Line
 from mc_hooks.store import memories, observations, projects, recall
 from mc_hooks.store.connection import Database
 
-# With the prompt and the schema, these keep what a call adds to its conversation under 8,000 bytes.
+# With the prompt and the schema, these keep what a call adds to its conversation under 9,000 bytes,
+# beside the known memories and the summary so far.
 EARLIER_BYTES = 600
 ACTIVITY_BYTES = 850
 KNOWN_CHARS = 4000

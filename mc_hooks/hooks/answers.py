@@ -52,7 +52,7 @@ def _rule_out(event: Event) -> Answer:
 
 def _serve(moment: str, agent: "Agent", event: Event, here: Recall, context: Context) -> str:
     if moment == "opening":
-        notes = here.opening()
+        notes = here.opening(event.session, event.source)
     elif moment == "subagent":
         notes = here.subagent()
     elif moment == "prompt":

@@ -16,6 +16,7 @@ HIT_CHARS = 400
 _HIT_FIELDS = (
     "id", "type", "score", "date", "project", "scope", "source", "pinned",
     "category", "status", "memory", "kind", "ts", "scopeIds", "key", "corrected_by",
+    "stale", "renamed",
 )  # fmt: skip
 _SHOW_STRUCTURED_CONTENT = ("claude-code", "codex-mcp-client")
 """These clients give their model the structured content in place of the text."""
@@ -47,6 +48,8 @@ def brief(hit: Json, *, with_project: bool) -> Json:
         with_project and hit.get("project"),
         hit.get("status") != "current" and hit.get("status"),
         hit.get("verified") is False and "unverified",
+        hit.get("stale") and f"stale: {hit['stale']}",
+        hit.get("renamed") and hit["renamed"],
         "corrected_by" in hit and f"corrected by {hit['corrected_by']}",
     ]
     return {"id": hit["id"], "from": _joined(" ", origin), "content": hit["content"]}

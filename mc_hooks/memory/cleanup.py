@@ -111,9 +111,18 @@ def _scrub_capsules(db: Database, sessions: set[str], holds: Holds, facts: list[
         kept = {name: text for name, text in words.items() if not holds(text)}
         if id_ in sessions and not capsules.is_opened_by_hand(id_):
             kept.pop("intent", None)  # The agent's own title for the session.
+        if id_ in sessions and _was_forgotten_itself(db, id_):
+            kept = {}
         if (kept != words or id_ in spoilt) and capsules.get(db, id_):
             changes.append(log.note(db, "described", id_, words=kept, scrubs=True))
     receive(db, changes)
+
+
+def _was_forgotten_itself(db: Database, session: str) -> bool:
+    """Return whether the summary's own id was forgotten, which takes a hand-written one too."""
+    capsule = capsules.get(db, session)
+    written_at = capsule and (capsule.closed or capsule.opened)
+    return bool(written_at and written_at <= summaries.forgotten_until(db, session))
 
 
 def _replies_with_a_summary(db: Database, sessions: set[str]) -> list[str]:

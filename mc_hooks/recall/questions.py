@@ -34,16 +34,21 @@ def topic_of(question: str) -> list[str]:
     return [term for term in terms if term not in _ABOUT_WORK and term not in words.STOP_WORDS]
 
 
+def coverage(text: str, terms: list[str]) -> int:
+    """Return roughly how many of the terms a text has."""
+    text = words.searchable(text).lower()
+    return sum(term.split()[0][:_STEM_CHARS] in text for term in terms)
+
+
 def passage(text: str, terms: list[str], limit: int = 300) -> str:
     """Return the part of a long text that has the most of these terms, or else both ends."""
     if len(text) <= limit or not terms:
         return shorten(text, limit)
     text = " ".join(text[:100_000].split())
-    lower, size = text.lower(), limit - 2
-    stems = {term.split()[0][:_STEM_CHARS] for term in terms}
+    size = limit - 2
     sentences = [0, *(end.end() for end in re.finditer(r"[.!?:] ", text))]
     starts = [*sentences, *range(0, len(text), size // 2)]
-    best = max(starts, key=lambda at: sum(stem in lower[at : at + size] for stem in stems))
+    best = max(starts, key=lambda at: coverage(text[at : at + size], terms))
     start = max(0, min(best, len(text) - size))
     return (
         ("…" if start else "") + text[start : start + size] + ("…" if text[start + size :] else "")

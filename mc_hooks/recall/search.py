@@ -1,8 +1,8 @@
 """Ranked search over memories and observations."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import islice
 from math import log, log1p
 
 from mc_hooks.base import clock
@@ -26,17 +26,19 @@ LENGTH_WEIGHT = 0.05
 REPORTED_WITHIN = 7 * clock.DAY
 """People often speak of a day in the week after it."""
 PIN_BONUS = 100
-RELEVANT_SHARE = 0.6
-REPEAT_SHARE = 0.9
-MAX_REPEATS = 3
-FREE = 0
-COVER = 1
-WRITTEN_WEIGHT = 1.6
-OUTLINE_WEIGHT = 1.1
-FILLER_WEIGHT = 0.6
+COVERAGE_WEIGHT = 0.15
+WRITTEN_WEIGHT, OUTLINE_WEIGHT = 1.6, 1.1
+"""Of a summary that a model wrote, and of one that was put together from messages."""
 TOOL_WEIGHT = 0.9
-FILLER_CHARS = 200
-_FILLER = re.compile(r"(?:^|[.!] )(?:(?:Now|Next|First),? )?(?:[Ll]et me|[Ll]et's|I'll)\b[^?]*$|:$")
+FILLER_WEIGHT, FILLER_CHARS = 0.6, 200
+"""A short remark before a tool call only announces it: "Let me look at the file"."""
+RELEVANT_SHARE = 0.6
+"""A hit is on the topic if it scores this share of the best one."""
+REPEAT_SHARE, MAX_REPEATS = 0.85, 3
+EXCHANGE_TURNS, EXCHANGE_CHARS = 8, 400
+"""Messages this near and this short are one exchange, whose parts do not repeat each other."""
+
+Weighed = list[tuple[float, dict[int, float]]]
 
 
 @dataclass(slots=True)
@@ -44,6 +46,8 @@ class Hit:
     item: Memory | Observation
     score: float
     pinned: bool = False
+    coverage: float = 0
+    """The share of the question's terms that an observation has itself."""
 
 
 def find(
@@ -73,7 +77,7 @@ def search(
 ) -> list[Hit]:
     """The best hits, pinned ones first. A question without words lists the latest."""
     hits = _scored(db, question, view, narrowing, only, max(CANDIDATES, limit))
-    if questions.wants_latest(question):
+    if questions.wants_latest(question) and not dates.named_in(question):
         _favour_latest(hits)
     if not narrowing.session:
         _spread(hits)
@@ -85,10 +89,8 @@ def search(
 
 
 def relevant(db: Database, question: str, view: View, narrowing: Narrowing) -> list[Hit]:
-    """Every hit that is nearly as good as the best of its type, best first."""
-    hits = _scored(db, question, view, narrowing, None, CANDIDATES)
-    said = [hit for hit in hits if isinstance(hit.item, Observation)] or hits
-    return [hit for hit in hits if hit.score >= RELEVANT_SHARE * said[0].score]
+    """Every hit that is on the topic, best first."""
+    return _on_topic(_scored(db, question, view, narrowing, None, CANDIDATES))
 
 
 def describe(db: Database, hit: Hit) -> Json:
@@ -125,23 +127,37 @@ def _ranked(hits: list[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (-hit.score, -hit.item.ts))
 
 
+def _on_topic(hits: list[Hit]) -> list[Hit]:
+    """The best observation is the measure, because a memory scores several times as much."""
+    said = [hit for hit in hits if isinstance(hit.item, Observation)] or hits
+    return [hit for hit in hits if hit.coverage == 1 or hit.score >= RELEVANT_SHARE * said[0].score]
+
+
 def _favour_latest(hits: list[Hit]) -> None:
     """Put the relevant hits first, session by session from the newest."""
-    said = [hit for hit in hits if isinstance(hit.item, Observation)] or hits
-    best = hits[0].score if hits else 0
-    good = [hit for hit in hits if hit.score >= RELEVANT_SHARE * said[0].score]
+    good, best = _on_topic(hits), hits[0].score if hits else 0
     by_time = sorted(good, key=lambda hit: -hit.item.ts)
     place = {origin: at for at, origin in enumerate(dict.fromkeys(map(_origin, by_time)))}
     for hit in good:
-        hit.score = hit.score * 0.1 + best * (1 + 1 / (1 + place[_origin(hit)]))
+        hit.score = best * (1 + 1 / (1 + place[_origin(hit)])) + hit.score / 100
 
 
 def _spread(hits: list[Hit]) -> None:
     """Each further hit from a session counts for less, so that one session does not fill them."""
-    seen: Counter[str] = Counter()
+    seen: defaultdict[str, list[Hit]] = defaultdict(list)
     for hit in _ranked(hits):
-        hit.score *= REPEAT_SHARE ** min(MAX_REPEATS, max(0, seen[_origin(hit)] - FREE))
-        seen[_origin(hit)] += 1
+        better = seen[_origin(hit)]
+        repeated = islice((other for other in better if _repeats(hit, other)), MAX_REPEATS)
+        hit.score *= REPEAT_SHARE ** len(list(repeated))
+        better.append(hit)
+
+
+def _repeats(hit: Hit, other: Hit) -> bool:
+    pair = hit.item, other.item
+    turns = [o.turn for o in pair if isinstance(o, Observation) and o.turn is not None]
+    is_near = len(turns) == 2 and abs(turns[0] - turns[1]) <= EXCHANGE_TURNS
+    is_exchange = is_near and all(len(o.content) <= EXCHANGE_CHARS for o in pair)
+    return not is_exchange or hit.coverage == other.coverage == 1
 
 
 def _origin(hit: Hit) -> str:
@@ -166,14 +182,22 @@ def _summaries(
     for weight, strength in _weighed(db, "summary_text", terms, list(found)):
         for seq, value in strength.items():
             relevance[seq] += weight * _saturated(value)
-    best_said = {_origin(hit): hit.score for hit in reversed(_ranked(said))}
+    best = {_origin(hit): hit for hit in reversed(_ranked(said))}
     hits = []
     for seq, summary in found.items():
-        score = relevance[seq] * (WRITTEN_WEIGHT if summary.by_model else OUTLINE_WEIGHT)
-        # Without a model it only repeats messages, so it stands in for them or stays out.
-        if summary.by_model or score > best_said.get(summary.session, 0):
-            hits.append(Hit(summary.as_observation(), score))
+        weight = WRITTEN_WEIGHT if summary.by_model else OUTLINE_WEIGHT
+        hit = Hit(summary.as_observation(), weight * relevance[seq])
+        if summary.by_model or _adds_to(hit, best.get(summary.session), terms):
+            hits.append(hit)
     return hits
+
+
+def _adds_to(outline: Hit, message: Hit | None, terms: list[str]) -> bool:
+    """A summary that no model wrote repeats messages, so it must fit better than they do."""
+    if not message:
+        return True
+    own, other = (questions.coverage(hit.item.content, terms) for hit in (outline, message))
+    return own > other and outline.score > message.score
 
 
 def _memories(
@@ -191,7 +215,7 @@ def _memories(
             covered[seq] += weight
     # A memory that has only a word of the question must not come before what answers all of it.
     return [
-        Hit(memory, relevance[seq] * covered[seq] ** COVER * _standing(memory))
+        Hit(memory, relevance[seq] * covered[seq] * _standing(memory))
         for seq, memory in found.items()
     ]
 
@@ -227,18 +251,26 @@ def _observations(
         }
         found += queries.messages_at(db, places, narrowing)
     candidates = list({o.seq: o for o in found}.values())
-    relevance = _in_context(db, terms, candidates)
+    weighed = _weighed(db, "observation_text", terms, [o.seq for o in candidates])
+    relevance = _in_context(weighed, candidates)
     best = max(relevance.values(), default=0) or 1
-    return [Hit(o, (relevance[o.seq] + best * _prior(o, days)) * _worth(o)) for o in candidates]
+    short = [o for o in candidates if o.role == "assistant" and len(o.content) < FILLER_CHARS]
+    fillers = queries.followed_by_a_tool(db, (o.seq for o in short))
+    hits = []
+    for o in candidates:
+        coverage = sum(o.seq in strength for _, strength in weighed) / max(1, len(terms))
+        score = (relevance[o.seq] + best * _prior(o, days)) * (1 + COVERAGE_WEIGHT * coverage)
+        hits.append(Hit(o, score * _worth(o, fillers), coverage=coverage))
+    return hits
 
 
-def _worth(o: Observation) -> float:
-    if o.role == "assistant" and len(o.content) < FILLER_CHARS and _FILLER.search(o.content):
+def _worth(o: Observation, fillers: set[int]) -> float:
+    if o.seq in fillers:
         return FILLER_WEIGHT
     return TOOL_WEIGHT if o.source == TRANSCRIPT and not o.role else 1
 
 
-def _in_context(db: Database, terms: list[str], found: list[Observation]) -> dict[int, float]:
+def _in_context(weighed: Weighed, found: list[Observation]) -> dict[int, float]:
     at = {(o.session, o.turn): o for o in found if o.role}
     around = {
         o.seq: [
@@ -250,7 +282,7 @@ def _in_context(db: Database, terms: list[str], found: list[Observation]) -> dic
         if o.role and o.turn
     }
     relevance = dict.fromkeys((o.seq for o in found), 0.0)
-    for weight, strength in _weighed(db, "observation_text", terms, list(relevance)):
+    for weight, strength in weighed:
         in_session: defaultdict[str | None, float] = defaultdict(float)
         for o in found:
             in_session[o.session or o.id] += strength.get(o.seq, 0)
@@ -278,9 +310,7 @@ def _prior(o: Observation, days: tuple[int, int] | None) -> float:
     return prior
 
 
-def _weighed(
-    db: Database, index: str, terms: list[str], seqs: list[int]
-) -> list[tuple[float, dict[int, float]]]:
+def _weighed(db: Database, index: str, terms: list[str], seqs: list[int]) -> Weighed:
     """Each term's strengths, with its rarity as a share of all the terms'."""
     found = [queries.strengths(db, index, term, seqs) for term in terms] if seqs else []
     total = sum(-log(share) for share, _ in found)

@@ -67,6 +67,13 @@ def messages_at(
     return _load(db, db.execute(sql, narrowing.parameters() | {"places": each(places)}))
 
 
+def followed_by_a_tool(db: Database, seqs: Iterable[int]) -> set[int]:
+    """Those of these messages after which the agent called a tool."""
+    sql = f"""SELECT seq FROM observations o WHERE seq IN {EACH} AND EXISTS (
+        SELECT 1 FROM observations WHERE session = o.session AND turn = o.turn AND role IS NULL)"""
+    return {seq for (seq,) in db.execute(sql, (each(seqs),))}
+
+
 def strengths(
     db: Database, index: str, term: str, seqs: Iterable[int]
 ) -> tuple[float, dict[int, float]]:
