@@ -62,6 +62,8 @@ def rows(export):
     second = next(r["id"] for r in records if "8081" in r.get("content", "") and "scope" in r)
     for record in (record for record in records if record["record"] == "memory"):
         record["edited"] = "edited" in record  # It can be a millisecond off the edit's evidence.
+        if record["status"] == "forgotten":  # The release read the clock anew for each wording.
+            record["closed"] = "closed" in record
         for name in ("commands", "paths", "guard", "wording_of"):
             record.pop(name, None)
         record.pop("confirmations") if record["id"] == second else None
