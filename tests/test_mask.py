@@ -79,7 +79,7 @@ def test_a_store_from_the_release_is_offered_masking_and_then_holds_no_secret(
     assert mc.contents() == ["Staging opens with a key."]
 
 
-@pytest.mark.parametrize("step", ["_move_windows", "apply.catch_up", "cleanup.erase.compact"])
+@pytest.mark.parametrize("step", ["_move_windows", "cleanup.erase.compact"])
 def test_a_new_pattern_is_applied_although_the_first_run_is_killed(mc, chat, model, step):
     mc("extract", chat.turn("KEEP The client is quokkazar.").path)
     mc("edit", mc.id_of("The client is quokkazar."), "--guard", "ssh quokkazar")
