@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -94,12 +95,18 @@ def test_a_diary_is_searched_but_opens_no_session(mc, mem):
     assert "Read module42" in mc("search", "module42").stdout
 
 
-def test_the_last_summary_of_a_session_is_kept_until_it_is_forgotten(mc, mem):
+def test_the_last_summary_of_a_session_is_kept_until_it_is_forgotten(mc, mem, tmp_path):
     mem.summary("Start the refunds", completed="Nothing yet")
     mem.summary("Add refunds", next_steps=f"Wire up Zanzibar, {SECRET}", created_at_epoch=MARCH + 5)
     assert [move(mc, "claude-mem")["sessions"] for _ in range(2)] == [1, 0]
-    shown = mc("capsule", "show", "host-1", "--json").stdout
-    assert "Add refunds" in shown and "Wire up Zanzibar" in shown and not files_holding(SECRET)
+    [session] = mc.json("sessions", "refunds")
+    assert session["title"] == "Add refunds" and not files_holding(SECRET)
+    assert "Left: Wire up Zanzibar" in mc("show", "host-1").stdout
+    mem.summary("Test refunds", next_steps="Zanzibar's webhook", created_at_epoch=time.time() * 1e3)
+    move(mc, "claude-mem")
+    assert "Zanzibar's webhook" in mc.recall("SessionStart", env={"MC_HOOKS_HANDOFF_CHARS": "1000"})
+    mc("export", tmp_path / "all.jsonl")
+    mc("import", tmp_path / "all.jsonl")
     mc("forget", "--session", "host-1", "--yes")
     assert move(mc, "claude-mem")["sessions"] == 0
     assert not files_holding("Zanzibar")
@@ -138,7 +145,7 @@ def test_a_guessed_project_does_not_take_a_transcript_with_it(mc, mem, tmp_path)
     mem.summary("Refunds", completed="The model", memory_session_id="m2")
     move(mc, "claude-mem")
     mc("extract", "--capture-only", chat.path)
-    assert "Zanzibar" in mc("search", "Zanzibar", cwd=other).stdout
+    assert "About Zanzibar" in mc("search", "Zanzibar", cwd=other).stdout
     assert mc.json("search", "Zanzibar") == mc.json("search", "Xylophone")
 
 

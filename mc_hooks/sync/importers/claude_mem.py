@@ -28,7 +28,6 @@ _KINDS = {
     "change": ("milestones", 1),
 }
 """The category and importance of each type. Most notes are a diary, and never open a session."""
-_SUMMARY = {"Left": "next_steps", "Done": "completed", "Learned": "learned", "Notes": "notes"}
 
 
 def usual_place() -> Path:
@@ -83,17 +82,16 @@ def _note(row: Json, ts: int, session: Json) -> Note:
 
 def _summary(row: Json, session: Json) -> Summary | None:
     ts, id_ = clock.parse(row.get("created_at_epoch")), _session_id(session)
-    parts = {label: text_of(row.get(column)) for label, column in _SUMMARY.items()}
-    text = "\n".join(f"{label}: {part}" for label, part in parts.items() if part)
-    if ts is None or not id_ or not text:
+    if ts is None or not id_:
         return None
+    request, left = text_of(row.get("request")), text_of(row.get("next_steps"))
+    done = " ".join(text_of(row.get(column)) for column in ("completed", "learned", "notes"))
     return Summary(
         project=_project(row),
         ts=ts,
         session=id_,
         started=min(ts, clock.parse(session.get("started_at_epoch")) or ts),
-        title=text_of(row.get("request")),
-        text=text,
+        parts={"title": request, "goal": request, "done": done, "left": left},
     )
 
 

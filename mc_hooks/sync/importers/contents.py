@@ -39,8 +39,8 @@ class Mention(Item):
 class Summary(Item):
     session: str
     started: int
-    title: str
-    text: str
+    parts: dict[str, str]
+    """Its `title`, its `goal`, what was `done` and what is `left`."""
 
 
 @dataclass

@@ -14,8 +14,10 @@ from mc_hooks.base.secrets import Masker
 from mc_hooks.memory import entities, statements
 from mc_hooks.memory.apply import record
 from mc_hooks.memory.corrections import MAX_CHARS
-from mc_hooks.store import capsules, memories, pins, projects
+from mc_hooks.memory.summaries import describe
+from mc_hooks.store import capsules, memories, pins, projects, summaries
 from mc_hooks.store import changes as log
+from mc_hooks.store.capsules import Capsule
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.sync.importers.contents import Contents, Item, Mention, Note, Summary
 from mc_hooks.sync.importers.homes import FORGOTTEN, Homes, LeftOut
@@ -120,19 +122,23 @@ class _Mover:
             entities.mention(self._db, masked, origin=origin, project=project, ts=mention.ts)
 
     def add_summary(self, summary: Summary) -> None:
-        """A summary of our own stays, and so does the lack of one that was forgotten."""
+        """It gives way to a later summary, and never follows one that was forgotten."""
         db, project = self._db, self._homes.of(summary)
-        id_, text = self._mask.text(summary.session), self._mask.text(summary.text, MAX_CHARS)
-        capsule = capsules.get(db, id_) or capsules.Capsule(id_, summary.started, project=project)
-        was_forgotten = any(c.data.get("generation") for c in log.about(db, [id_], "described"))
-        if was_forgotten or capsule.summary == text or (capsule.summary and capsule.turns):
+        session = self._mask.text(summary.session)
+        masked = self._mask.json(summary.parts).items()
+        parts = {name: line for name, text in masked if (line := one_line(text, MAX_CHARS))}
+        known_until = max(
+            summaries.note(db, session, "written").get("through", -1),
+            summaries.forgotten_until(db, session),
+        )
+        if not parts or summary.ts <= known_until or summaries.times_scrubbed(db, session):
             return
         self.moved.sessions += 1
-        if not self._preview:
-            capsule.intent = one_line(self._mask.text(summary.title), _TITLE_CHARS) or None
-            capsule.summary, capsule.closed = text, capsule.closed or summary.ts
-            capsule.agent = capsule.agent or self._tool
-            capsules.save(db, capsule)
+        if self._preview:
+            return
+        if not capsules.get(db, session):
+            capsules.save(db, Capsule(session, summary.started, project=project, agent=self._tool))
+        describe(db, session, {"written": parts | {"through": summary.ts}})
 
     def _texts(self, note: Note) -> list[str]:
         """A note that is too long for one memory becomes several, each with the title."""
