@@ -16,7 +16,7 @@ def refresh(db: Database) -> None:
     """Rewrite the notes that changed. A failure is logged, and the next refresh tries again."""
     try:
         if tables.is_behind(db, root()):
-            from mc_hooks.vault import update  # It imports yaml.
+            from mc_hooks.vault import update  # Seldom needed, and slow to import.
 
             update.in_passing(db, root()).log()
     except Exception as error:

@@ -5,8 +5,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from ruamel.yaml import YAML
-
 from mc_hooks.base.records import Json, fold
 
 _NAME_BYTES = 64
@@ -63,6 +61,8 @@ def link(name: str, label: str = "") -> str:
 def document(properties: Json, blocks: list[str]) -> str:
     """Front matter with one line for each property that has a value, then the blocks."""
     given = {name: _one_line(value) for name, value in properties.items() if value}
+    from ruamel.yaml import YAML  # Most writes change no note, and should start fast.
+
     yaml = YAML(typ="safe", pure=True)
     yaml.width, yaml.sort_base_mapping_type_on_output = 1 << 20, False  # type: ignore[assignment]
     yaml.version = 1, 1  # It quotes words such as "no", which some readers take as false.
