@@ -19,6 +19,7 @@ NAMES = (
     "masking",
     "forgetting",
     "console",
+    "sync",
 )
 
 

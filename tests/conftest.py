@@ -74,3 +74,12 @@ def model(monkeypatch):
     with Model(monkeypatch) as server:
         server.use("openai")
         yield server
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A PostgreSQL server. Mark its tests with `needs_postgres`."""
+    from tests import postgres
+
+    with postgres.running() as started:
+        yield started

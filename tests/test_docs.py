@@ -50,7 +50,9 @@ def all_commands(group=cli, prefix=""):
 
 def leaves():
     return [
-        (name, command) for name, command in all_commands() if not isinstance(command, click.Group)
+        (name, command)
+        for name, command in all_commands()
+        if getattr(command, "invoke_without_command", True)
     ]
 
 

@@ -24,6 +24,9 @@ Kind = Literal[
     "dropped",  # Its branch was deleted without a merge.
     "restored",  # That branch is there again.
     "merged",  # It and `into` are one memory.
+    "shared",  # The user gave it to the team of `project`, or kept it back.
+    "unshared",
+    "withdrawn",  # A teammate took it back.
     "forgotten",
     # The subject is something else.
     "redacted",  # An observation, or what a model wrote about a window.
@@ -40,6 +43,8 @@ OF_PROJECTS = ("named", "located", "joined")
 BY_HAND = ("reworded", "rescoped", "weighted", "guarded")
 OWNER = "owner"
 """The author of what the store's own user and their agents did."""
+OF_TEAMMATE = "team:"
+"""What stands before a teammate's name in `author`, so that no name passes for the owner."""
 
 
 @dataclass(slots=True)
@@ -57,3 +62,7 @@ class Change:
     """Ids, numbers and hashes. They stay for good."""
     words: Json
     """Whatever came from people's text. Forgetting erases it."""
+
+    @property
+    def teammate(self) -> str | None:
+        return None if self.author == OWNER else self.author.removeprefix(OF_TEAMMATE)

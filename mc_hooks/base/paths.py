@@ -21,6 +21,11 @@ def folder(*parts: str) -> str:
     return home(*parts)
 
 
+def hubs() -> str:
+    """The file that names the hubs. It exists only while one is set up."""
+    return home("hubs.json")
+
+
 def claude(*parts: str) -> str:
     """A path in Claude Code's own folder."""
     return under("CLAUDE_CONFIG_DIR", "~/.claude", *parts)

@@ -119,9 +119,14 @@ class Memory:
     """Why it no longer fits this machine's checkout, such as a file that is gone."""
     renamed: str | None = None
     """What the files that it names are called now."""
+    author: str | None = None
+    """The teammate whose memory it is. It is None for the user's own."""
+    authors: str = ""
+    """Every member who holds this text, between spaces, if a teammate is among them."""
 
     def to_json(self) -> Json:
-        return {"type": "memory"} | {name: getattr(self, name) for name in self.__slots__}
+        fields = {name: getattr(self, name) for name in self.__slots__}
+        return {"type": "memory"} | fields | {"authors": self.authors.split()}
 
 
 @dataclass(slots=True)

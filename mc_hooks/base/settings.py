@@ -23,10 +23,12 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "secret-patterns": ([], "More regular expressions to mask"),
     "disabled-projects": ([], "Folders of projects that are switched off"),
     "keep-activity-days": (0.0, "Days for which tool activity is kept; 0 is for ever"),
+    "sync-conversations": (False, "Also sync whole conversations between your machines"),
     "vault-dir": ("", "Where the Markdown vault goes, if not in the home folder"),
     "auto-backend": ("", "What auto means on this machine; install records it"),
     "claude-path": ("", "The claude program; install records it"),
 }
+_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _CHOICES = {"llm-backend": ("auto", *BACKENDS), "auto-backend": ("", *BACKENDS)}
 
 
@@ -66,6 +68,10 @@ def convert(name: str, given: object, origin: str) -> Value:
         if isinstance(items, list) and all(isinstance(item, str) for item in items):
             return [item for item in items if item]
         wanted = "a list of strings"
+    elif isinstance(default, bool):
+        if (word := str(given).strip().lower()) in _TRUE + _FALSE:
+            return word in _TRUE
+        wanted = "true or false"
     elif isinstance(default, str):
         choices = _CHOICES.get(name)
         if isinstance(given, str) and (not choices or given.strip().lower() in choices):
@@ -96,6 +102,10 @@ def text(name: str) -> str:
 
 def number(name: str) -> float:
     return float(text(name))
+
+
+def is_on(name: str) -> bool:
+    return lookup(name)[0] is True
 
 
 def texts(name: str) -> list[str]:

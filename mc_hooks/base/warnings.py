@@ -15,8 +15,20 @@ WINDOW = "window"
 BUDGET = "budget"
 REPLY = "reply"
 RECALL = "recall"
+SYNC = "sync"
 MASKING = "masking"
-_MOST_SERIOUS_FIRST = (CAPTURE, TRANSCRIPT, HELD, BACKEND, WINDOW, BUDGET, REPLY, RECALL, MASKING)
+_MOST_SERIOUS_FIRST = (
+    CAPTURE,
+    TRANSCRIPT,
+    HELD,
+    BACKEND,
+    WINDOW,
+    BUDGET,
+    REPLY,
+    RECALL,
+    SYNC,
+    MASKING,
+)
 
 OFFER_TO_MASK = (
     "this release recognises secrets that the last one stored unmasked",

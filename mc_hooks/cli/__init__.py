@@ -27,6 +27,8 @@ COMMANDS = {
     "writing": ("log", "remember", "capsule", "mcp"),
     "timeline": ("timeline", "sources"),
     "transfer": ("export", "import"),
+    "sync": ("sync",),
+    "team": ("team", "share", "unshare"),
     "vault": ("vault", "route", "reflect"),
     "serve": ("serve",),
 }

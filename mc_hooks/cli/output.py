@@ -48,7 +48,8 @@ def say_memory(memory: Memory, *notes: str) -> None:
         f"stale: {memory.stale}" if memory.stale else "",
         memory.renamed or "",
     ]
-    about = [memory.category, where, clock.day(memory.ts), *state, *notes]
+    by = f"by {', '.join(memory.authors.split())}" if memory.authors else ""
+    about = [memory.category, where, by, clock.day(memory.ts), *state, *notes]
     say(f"{memory.id}  {one_line(memory.content, 2000)}")
     say(" " * 15 + " · ".join(part for part in about if part not in ("", "current")), dim=True)
 

@@ -1,6 +1,7 @@
 """export, import."""
 
 import sys
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -15,13 +16,16 @@ from mc_hooks.cli.moving import import_from
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.memory.opening import open_store
+from mc_hooks.recall import scope
+from mc_hooks.store.connection import Database
 from mc_hooks.sync import importers, merging
-from mc_hooks.sync.export_file import is_export, lines
+from mc_hooks.sync.export_file import is_export, lines, shareable
 
 
 @click.command(epilog=example("export memory.jsonl", "export | ssh desktop mc-hooks import -"))
 @click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
-def export(file: str) -> None:
+@click.option("--project", metavar="DIR", help="Only what a team would get of this project.")
+def export(file: str, project: str | None) -> None:
     """Write the whole store as JSON Lines, to FILE or else to standard output."""
     target = Path(file).resolve()
     if file != "-" and not (target.is_file() if target.exists() else target.parent.is_dir()):
@@ -30,12 +34,16 @@ def export(file: str) -> None:
         raise Problem(f"{file} is the store itself: give another name")
     if file != "-" and target.exists() and target.stat().st_size and not is_export(file):
         raise Problem(f"{file} is not an earlier export, so it is left alone: give another name")
-    with open_store() as db, closing(lines(db)) as exported:
+    with open_store() as db, closing(_lines(db, project)) as exported:
         if file == "-":
             sys.stdout.writelines(exported)
             sys.stdout.flush()
         else:
             files.write_text(file, exported, private=True)
+
+
+def _lines(db: Database, project: str | None) -> Generator[str]:
+    return lines(db) if project is None else shareable(db, scope.known_project(db, project))
 
 
 @click.command("import", epilog=example("import memory.jsonl", "import --from claude-mem"))

@@ -21,8 +21,10 @@ def start_session(agent: "Agent", happened: Event) -> str | None:
     """Note the new session for the worker, and return the warning for the user, if any."""
     try:  # If this session is killed before its first Stop, it is still caught up on.
         event.note(happened, "start")
+        if os.path.exists(paths.hubs()):
+            detach.start("mc_hooks.pipeline.worker", "--sync-first")
         # After an upgrade, the worker migrates the store and makes the index. Hooks never do.
-        if os.path.exists(paths.home("memory.db")) and not os.path.exists(toolindex.path()):
+        elif os.path.exists(paths.home("memory.db")) and not os.path.exists(toolindex.path()):
             detach.start("mc_hooks.pipeline.worker")
     except OSError as error:
         cause = f"nothing can be captured: {paths.home()}: {error.strerror}"

@@ -35,6 +35,8 @@ def compact(hit: Json, terms: list[str]) -> Json:
     kept = {name: hit[name] for name in _HIT_FIELDS if hit.get(name) not in (None, {})}
     if hit["source"] == TRANSCRIPT and "role" in hit["provenance"]:
         kept["speaker"] = hit["provenance"]["role"]
+    if hit.get("authors"):
+        kept["authors"] = hit["authors"]
     if hit.get("verified") is False:
         kept["verified"] = False
     return kept | {"content": passage(hit["content"], terms, HIT_CHARS)}
@@ -48,6 +50,7 @@ def brief(hit: Json, *, with_project: bool) -> Json:
         with_project and hit.get("project"),
         hit.get("status") != "current" and hit.get("status"),
         hit.get("verified") is False and "unverified",
+        hit.get("authors") and f"from {', '.join(hit['authors'])}",
         hit.get("stale") and f"stale: {hit['stale']}",
         hit.get("renamed") and hit["renamed"],
         "corrected_by" in hit and f"corrected by {hit['corrected_by']}",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from mc_hooks.base.changes import BY_HAND, Change, Kind
 from mc_hooks.base.records import Json, Memory
-from mc_hooks.memory import echoes, identity, notes, status, tombstones
+from mc_hooks.memory import echoes, identity, notes, status, teammates, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, graph, memories, observations, pins, projects, summaries
@@ -109,6 +109,9 @@ class _Rebuilt:
         sources = (c.data.get("observation") or c.data.get("window") for c in self._changes)
         self._redactions = log.about(db, filter(None, sources), "redacted")
         self.forgotten = tombstones.erase_words(db, self._changes, self._redactions)
+        self._is_teammates = any(change.teammate for change in self._changes)
+        if self._is_teammates:  # Hiding it erases nothing of the user's.
+            self.forgotten = []
         for statement in self.forgotten:
             erase.add(db, text=statement.words["content"], origin=statement.data.get("observation"))
             erase.add(db, text=None, origin=statement.data.get("session"))
@@ -117,16 +120,20 @@ class _Rebuilt:
         if self._entries:
             self._entries[0].claims |= {entry.memory.id for entry in self._entries[1:]}
         rivals = {rival for each in self._ids for rival in memories.rival_ids(db, each)}
-        memories.save(db, main, self._ids, self._entries)
+        texts = memories.save(db, main, self._ids, self._entries)
         for each in self._ids:
             pins.unpin(db, each)
         if result.pin:
             pins.pin(db, main, result.pin.data.get("until"))
-        status.update(db, {main, *rivals, *memories.rival_ids(db, main)})
+        rivals |= memories.rival_ids(db, main)
+        status.update(db, {main, *rivals})
+        teammates.settle(db, texts, rivals)
 
     def consequences(self) -> Iterator[Change]:
         """Yield the changes that follow from meeting other memories with the same text."""
         db, entries = self._db, self._entries
+        if self._is_teammates:
+            return
         if (owed := self.tombstones_owed()) or not entries:
             yield from owed
             return

@@ -6,8 +6,17 @@ from mc_hooks.base import clock
 from mc_hooks.base.changes import Change
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import SCOPES, Json, Memory, Observation, fingerprint
+from mc_hooks.base.records import (
+    REMEMBERED,
+    SCOPES,
+    Evidence,
+    Json,
+    Memory,
+    Observation,
+    fingerprint,
+)
 from mc_hooks.base.secrets import Masker
+from mc_hooks.memory import statements
 from mc_hooks.memory.apply import apply, record
 from mc_hooks.recall import injected
 from mc_hooks.store import capsules, graph, memories, observations, pins, projects, summaries
@@ -86,6 +95,13 @@ def edit(
         memory, changes = living(db, id_), []
         if not by_user:
             check_agent_may_change(memory, guard is not None, scope == "global")
+        if memory.author:
+            if content is None or scope or project or importance or guard is not None:
+                raise Problem(
+                    f"{memory.id} is {memory.author}'s. You can state a rival with --content, "
+                    "or hide it with `mc-hooks forget`."
+                )
+            return _state_rival(db, memory, content, by_user)
         if content is not None:
             changes.append(_rewording(db, memory, content, by_user))
         if importance and (importance != memory.importance or not memory.verified):
@@ -115,6 +131,8 @@ def close(db: Database, id_: str) -> Memory:
     memory = living(db, id_)
     if memory.category != "commitments":
         raise Problem(f"{memory.id} is one of the {memory.category}, not a commitment")
+    if memory.author:
+        raise Problem(f"{memory.id} is {memory.author}'s. `mc-hooks forget` hides it from you.")
     record(db, "closed", memory.id)
     return living(db, memory.id)
 
@@ -150,12 +168,27 @@ def unpin(db: Database, id_: str) -> bool:
     return was_pinned
 
 
-def _rewording(db: Database, memory: Memory, content: str, by_user: bool) -> Change:
+def _state_rival(db: Database, theirs: Memory, content: str, by_user: bool) -> Memory:
+    item = {"content": _wording(content), "scope": "project", "importance": theirs.importance}
+    evidence = Evidence(clock.now(), REMEMBERED, speaker="user" if by_user else "assistant")
+    own = statements.keep(db, theirs.category, item, evidence, theirs.project_id, None)
+    assert own  # No tombstone holds back what is saved on purpose.
+    if fingerprint(own.content) != fingerprint(theirs.content):
+        statements.replace(db, own.id, theirs.id)
+    return own
+
+
+def _wording(content: str) -> str:
     content = Masker().text(content).strip()
     if not 0 < len(content) <= MAX_CHARS:
         raise Problem(
             f"a memory needs 1 to {MAX_CHARS:,} characters; `mc-hooks forget` removes one"
         )
+    return content
+
+
+def _rewording(db: Database, memory: Memory, content: str, by_user: bool) -> Change:
+    content = _wording(content)
     data = {"fingerprint": fingerprint(content), "affirms": memory.status == "current"}
     data |= {} if by_user else {"speaker": "assistant"}
     ts = max(clock.now(), memory.ts + 1)

@@ -9,7 +9,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.records import REDACTED, Evidence, Json, Memory, Observation
 from mc_hooks.capture import spool
-from mc_hooks.memory import cleanup, corrections, echoes, tombstones
+from mc_hooks.memory import cleanup, corrections, echoes, teammates, tombstones
 from mc_hooks.memory.apply import catch_up, receive
 from mc_hooks.store import capsules, erase, memories, observations, summaries
 from mc_hooks.store import changes as log
@@ -45,6 +45,7 @@ def select_ids(db: Database, *ids: str) -> Selection:
     named = [corrections.find(db, id_) for id_ in ids]
     said = [item for item in named if isinstance(item, Observation)]
     chosen = [item for item in named if isinstance(item, Memory)]
+    chosen += [twin for memory in chosen if memory.author for twin in teammates.twins(db, memory)]
     remembered = _with_wordings(db, chosen + _resting_on(db, said))
     facts = [(m.content, e) for m in remembered for e in _own_evidence(db, m)]
     facts += [(o.content, _as_evidence(o)) for o in said if o.role == "user" and not o.redacted]

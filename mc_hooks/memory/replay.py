@@ -33,6 +33,7 @@ def replay(id_: str, changes: list[Change]) -> Replayed:
     memory = _with_fields(id_, stated, changes)
     main = _entry(memory, current, said, living or said)
     main.claims = {change.data["other"] for change in changes if change.kind == "replaced"}
+    main.claims.update(stated[0].data.get("rivals", ()))
     main.entities = {name for change in living for name in change.words.get("entities", [])}
     for change in changes:
         main.fixes |= dict.fromkeys(
@@ -94,6 +95,8 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
         branch=first.get("branch"),
         importance=max(each["importance"] for each in rated),
         confidence=max(each["confidence"] for each in rated),
+        author=stated[0].teammate,
+        authors=stated[0].teammate or "",
     )
     for change in changes:
         data, words = change.data, change.words

@@ -7,7 +7,7 @@ from typing import Literal
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence, Json, Memory, fingerprint
-from mc_hooks.memory import conflicts, corrections, forget, statements
+from mc_hooks.memory import conflicts, corrections, forget, statements, teammates
 from mc_hooks.recall import instruction_files, scope
 from mc_hooks.recall.instructions import Line
 from mc_hooks.store import checks, memories
@@ -72,6 +72,7 @@ def items(db: Database, view: View, place: Place | None = None) -> list[Item]:
     trusted = [memory for memory in current if memory.verified]
     dismissed = checks.conflicts(db, dismissed=True)
     conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(trusted)]
+    conflicting += _between_authors(db, {memory.id for memory in trusted})
     found = [
         *(Item("stale", m, m.stale, []) for m in current if m.stale),
         *(item for item in conflicting if (item.memory.id, item.other) not in dismissed),
@@ -97,7 +98,9 @@ def decide(db: Database, item: Item, decision: str, content: str | None = None) 
         elif item.rival and decision != "keep":
             pair = item.memory, item.rival
             winner, loser = pair if decision == "replace" else pair[::-1]
-            statements.replace(db, _affirm(db, winner), loser.id)
+            statements.replace(db, own := _affirm(db, winner), loser.id)
+            if loser.author:  # Only its author can take it back, so it is just not asked again.
+                checks.add_conflict(db, own, fingerprint(loser.content), dismissed=True)
         elif item.other:
             checks.add_conflict(db, item.memory.id, item.other, dismissed=True)
         else:
@@ -108,7 +111,7 @@ def is_open(db: Database, item: Item) -> bool:
     """Return whether its memories are as they were shown. Another decision may have settled it."""
     return all(
         (now := memories.get(db, shown.id))
-        and (now.status, now.content, now.ts) == ("current", shown.content, shown.ts)
+        and (now.status, now.content, now.ts) == (shown.status, shown.content, shown.ts)
         for shown in filter(None, (item.memory, item.rival))
     )
 
@@ -153,6 +156,14 @@ def _against_files(
             for line in opposed:
                 reason = f"it may contradict {line.path}:{line.number}"
                 yield Item("conflict", memory, reason, [], line=line)
+
+
+def _between_authors(db: Database, current: set[str]) -> Iterator[Item]:
+    """Yield the rivals that the user and a teammate, or two teammates, have stated."""
+    for pair in teammates.disputes(db):
+        memory, rival = sorted(pair, key=lambda each: bool(each.author))
+        if memory.id in current and (rival.id in current or not memory.author):
+            yield Item("conflict", memory, f"it contradicts {rival.author}'s {rival.id}", [], rival)
 
 
 def _against_each_other(newest_first: list[Memory]) -> Iterator[Item]:

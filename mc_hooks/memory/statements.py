@@ -83,7 +83,7 @@ def _redate_if_ahead(db: Database, id_: str, corrected_at: int) -> None:
     """A date in the future is wrong, and must not outrank what the user has just said."""
     memory, now = memories.get(db, id_), clock.now()
     is_recent = now - clock.DAY < corrected_at <= now
-    if memory and is_recent and max(memory.ts, memory.closed or 0) > now:
+    if memory and not memory.author and is_recent and max(memory.ts, memory.closed or 0) > now:
         record(db, "redated", id_, ts=corrected_at - 1)
 
 

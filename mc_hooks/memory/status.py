@@ -9,9 +9,9 @@ from mc_hooks.store.connection import Database
 
 
 def update(db: Database, ids: Iterable[str]) -> None:
-    """Work out the status of these memories again."""
+    """Work out the status of these memories again, unless they are teammates'."""
     for memory in filter(None, (memories.get(db, id_) for id_ in ids)):
-        if memory.status == "forgotten" or memory.wording_of:
+        if memory.status == "forgotten" or memory.wording_of or memory.author:
             continue
         if successor := _successor(db, memory):
             status = "superseded"
@@ -26,6 +26,8 @@ def _successor(db: Database, memory: Memory) -> str | None:
     later = []
     for id_ in {id_ for pair in pairs for id_ in pair} - {memory.id}:
         if not (rival := memories.get(db, id_)) or rival.wording_of or not rival.verified:
+            continue
+        if rival.author:  # A teammate never outranks the user.
             continue
         claims = (id_, memory.id) in pairs
         wins_tie = claims and ((memory.id, id_) not in pairs or id_ > memory.id)

@@ -1,12 +1,15 @@
 """The process that a hook detaches. It captures, extracts what is due, and exits."""
 
+import os
 import signal
 import sys
 
-from mc_hooks.base import detach, errorlog, warnings
+from mc_hooks.base import detach, errorlog, paths, warnings
 from mc_hooks.base.locks import next_in_line
 from mc_hooks.base.project import Place
 from mc_hooks.extract import endpoints
+
+_SYNC_SECONDS = 15 * 60
 
 
 def main() -> None:
@@ -15,13 +18,42 @@ def main() -> None:
     try:
         confined_to = endpoints.confinement()
         detach.leave_project()
+        if "--sync-first" in sys.argv:  # A session has started, and its next prompt may need it.
+            _sync()
         with next_in_line("worker", endpoints.name_of(confined_to)) as our_turn:
             if our_turn:
                 _work(confined_to)
+        if our_turn:  # A slow hub must not hold up the next worker.
+            _sync()
     except Exception as error:
         errorlog.record(error)
         cause = f"nothing new is remembered: {errorlog.explain(error)}"
         warnings.put(warnings.CAPTURE, cause, f"{_fix_for(error)}, then run `mc-hooks drain`")
+
+
+def _sync() -> None:
+    """Exchange with the hubs, if there are any. A failure here stops nothing else."""
+    if not os.path.exists(paths.hubs()):
+        return
+    from threading import Timer
+
+    from mc_hooks.memory.opening import open_store
+    from mc_hooks.sync import rounds
+
+    # A hub that hangs must not leave a process behind. An exchange may be killed at any moment.
+    deadline = Timer(_SYNC_SECONDS, os._exit, [1])
+    deadline.start()
+    try:
+        with next_in_line("unattended-sync") as our_turn:
+            if our_turn:
+                with open_store() as db:
+                    rounds.run(db)
+    except Exception as error:
+        errorlog.record(error)
+        cause = f"nothing is synced: {errorlog.explain(error)}"
+        warnings.put(warnings.SYNC, cause, "correct that, then run `mc-hooks sync`")
+    finally:
+        deadline.cancel()
 
 
 def _fix_for(error: Exception) -> str:

@@ -48,7 +48,7 @@ class Chooser:
         pinned += recall.pinned_observations(db, project)
         rows = self._here(recall.standing(db, project))
         owed = [row for row in rows if row["category"] == "commitments" and _is_open(row)]
-        owed.sort(key=lambda row: (-row["importance"], -row["ts"]))
+        owed.sort(key=lambda row: (_is_teammates(row), -row["importance"], -row["ts"]))
         others = [row for row in rows if row["category"] != "commitments"]
         return [
             *(Choice(row, "pinned") for row in pinned),
@@ -133,7 +133,7 @@ class Chooser:
                 f"importance {row['importance']}, times said {row['confirmations']}, "
                 f"sessions that called for it {sessions.get(row['id'], 0)}",
             )
-            for row in sorted(rows, key=lambda row: (-worth(row), -row["ts"]))
+            for row in sorted(rows, key=lambda row: (_is_teammates(row), -worth(row), -row["ts"]))
         ]
 
     def _tied_to(self, keys: set[int]) -> list[Row]:
@@ -150,11 +150,16 @@ class Chooser:
             from mc_hooks.recall import branches
 
             self._landed[branch] = branches.has_landed(self._db, self._project, branch)
-        return recall.seen(self._db, self._view(), rows) if rows else []
+        return sorted(recall.seen(self._db, self._view(), rows), key=_is_teammates) if rows else []
 
     def _view(self) -> View:
         landed = tuple(branch for branch, has in self._landed.items() if has)
         return View(self._project, self._place.branch, landed=landed)
+
+
+def _is_teammates(row: Row) -> bool:
+    """The user's own memories always come first."""
+    return bool(recall.field(row, "author"))
 
 
 def _is_open(commitment: Row) -> bool:

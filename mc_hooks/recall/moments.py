@@ -10,6 +10,7 @@ from mc_hooks.recall.framing import TAG, inert, size
 from mc_hooks.recall.injected import Context
 from mc_hooks.store import checks
 from mc_hooks.store.connection import Database
+from mc_hooks.store.recall import field
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
@@ -181,6 +182,8 @@ def _framed(moment: str, lines: str) -> str:
 def _line(moment: str, choice: Choice) -> str:
     row = choice.row
     text = inert(f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"])
+    if authors := field(row, "authors"):
+        text = f"(from {', '.join(authors.split())}) {text}"
     # Where room is short, only a commitment keeps its id and date: it has to be closed in time.
     if moment in ("opening", "subagent") and row["category"] != "commitments":
         return f"- {text}\n"

@@ -9,7 +9,7 @@ from typing import Literal
 
 from mc_hooks import agents, llm
 from mc_hooks.agents.protocol import Result
-from mc_hooks.base import errorlog, paths, project, settings, switch, warnings
+from mc_hooks.base import clock, errorlog, paths, project, settings, switch, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
 from mc_hooks.extract import backoff, budget, endpoints, prompt, schema
@@ -24,7 +24,7 @@ from mc_hooks.sources import declared, timelines
 from mc_hooks.store import database, windows
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.repair import damaged_files
-from mc_hooks.sync import importers
+from mc_hooks.sync import importers, rounds
 
 _TEST_PROMPT = 'This is a test of the connection. Reply with {"facts": []} and no other items.'
 
@@ -58,6 +58,7 @@ def examine(*, test_call: bool = False) -> list[Finding]:
         ("queue", _queue, "fix that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {declared.path()}"),
         ("import", _other_stores, again),
+        ("sync", _sync, "fix that, then: mc-hooks sync"),
     ]
     findings = []
     for name, check, fallback in checks:
@@ -171,3 +172,14 @@ def _sources() -> Iterator[Result]:
     with open_store() as db:
         faults = timelines.faults(db)
     yield from ((fault, f"fix that, or edit {declared.path()}") for fault in faults)
+
+
+def _sync() -> Iterator[Result]:
+    with open_store() as db:
+        reports = rounds.status(db)
+    for report in reports:
+        when = f"last synced {clock.minute(report.synced)}" if report.synced else "never synced"
+        unsent = f", {count(report.unsent, 'change')} waiting" if report.unsent else ""
+        yield f"{report.hub}: {when}{unsent}", None
+        for cause in filter(None, [report.error, *report.waiting]):
+            yield cause, "correct that, or wait for the hub, then: mc-hooks sync"

@@ -72,7 +72,7 @@ def last_forgotten(db: Database, project: str | None) -> int:
 
 def repeatable(db: Database, project: str | None, limit: int) -> list[Memory]:
     """The memories that a habit may repeat: preferences first, and then the most often stated."""
-    condition = """status = 'current' AND verified AND branch IS NULL
+    condition = """status = 'current' AND verified AND branch IS NULL AND author IS NULL
         AND (project_id IS NULL OR project_id = ?)
         ORDER BY category != 'preferences', confirmations DESC, ts DESC, content LIMIT ?"""
     return memories.select(db, condition, project, limit)

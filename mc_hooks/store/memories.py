@@ -65,12 +65,12 @@ def wordings(db: Database, id_: str) -> list[Memory]:
 
 
 def saying(db: Database, content: str) -> list[Memory]:
-    """Return the memories with this text in any scope, forgotten ones included."""
+    """Return the user's memories with this text in any scope, forgotten ones included."""
     return with_fingerprint(db, fingerprint(content))
 
 
 def with_fingerprint(db: Database, fingerprint_: str) -> list[Memory]:
-    return select(db, "fingerprint = ?", fingerprint_)
+    return select(db, "fingerprint = ? AND author IS NULL", fingerprint_)
 
 
 def fingerprint_of(db: Database, id_: str) -> str:
@@ -133,8 +133,11 @@ def of_joined_projects(db: Database) -> list[str]:
     return column(db, sql)
 
 
-def save(db: Database, main: str, ids: set[str], entries: list[Entry]) -> None:
-    """Put these entries in place of whatever the tables hold under a memory's ids."""
+def save(db: Database, main: str, ids: set[str], entries: list[Entry]) -> list[str]:
+    """Put these entries in place of whatever the tables hold under a memory's ids.
+
+    Returns the fingerprints of the texts that went and of those that came.
+    """
     ids = ids | {entry.memory.id for entry in entries}
     listed = (each(ids),)
     rows = db.execute(f"SELECT * FROM memories WHERE id IN {EACH}", listed)
@@ -155,6 +158,7 @@ def save(db: Database, main: str, ids: set[str], entries: list[Entry]) -> None:
     for number, entry in enumerate(entries, unused + 1):
         id_ = entry.memory.id
         _insert(db, entry, before[id_]["seq"] if id_ in before else number)
+    return [*(row["fingerprint"] for row in before.values()), *(e.fingerprint for e in entries)]
 
 
 def set_status(db: Database, id_: str, status: str, superseded_by: str | None) -> None:

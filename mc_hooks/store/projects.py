@@ -147,6 +147,12 @@ def folders(db: Database, project: str | None) -> list[str]:
     return column(db, sql, project)
 
 
+def switched_off(db: Database) -> set[str]:
+    """Every id of every project that is switched off."""
+    known = column(db, "SELECT DISTINCT canonical FROM projects")
+    return {id_ for project in known if is_off(db, project) for id_ in family(db, project)}
+
+
 def _add_key(db: Database, key: str, project: str, stamp: str) -> None:
     row = (key, project, stamp)
     same = "SELECT 1 FROM project_keys WHERE (key, project, stamp) = (?, ?, ?) AND own"

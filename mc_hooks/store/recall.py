@@ -48,7 +48,10 @@ def standing(db: Database, project: str | None) -> list[Row]:
             for category in ("preferences", "commitments")
         ),
     ]
-    rows = (row for condition in conditions for row in _rows(db, condition, project=project))
+    rows = [row for condition in conditions for row in _rows(db, condition, project=project)]
+    if len(rows) >= _MOST and any(field(row, "author") for row in rows[:_MOST]):
+        # Teammates must not crowd the user out.
+        rows += _rows(db, f"+m.author IS NULL AND {conditions[0]}", project=project)
     return list({row["seq"]: row for row in rows}.values())
 
 
@@ -100,6 +103,11 @@ def matching(db: Database, project: str | None, groups: list[list[str]], limit: 
         ORDER BY bm25(memory_text) LIMIT {limit}
     ) best CROSS JOIN memories m ON m.seq = best.seq"""
     return _rows(db, "1", source, project=project, query=query) if groups else []
+
+
+def field(row: Row, name: str) -> str | None:
+    """A column that an observation's row lacks, and so does a store that is not migrated yet."""
+    return row[name] if name in row.keys() else None  # noqa: SIM118 (`in` looks at a row's values.)
 
 
 def searchable(memory: Row) -> str:

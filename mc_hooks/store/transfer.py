@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from mc_hooks.base.changes import OWNER
 from mc_hooks.base.records import Json, Observation
 from mc_hooks.store import observations, provenance
 from mc_hooks.store.connection import Database, column
@@ -29,8 +30,13 @@ COLUMNS = {
     "memory_entities": "entity memory",
     "changes": "id kind subject ts clock device author data words",
 }
+_OF_TEAMMATES = "(SELECT id FROM memories WHERE author IS NOT NULL)"
 _VIEWS = {
-    "changes": "(SELECT * FROM changes WHERE kind != 'extracted')",
+    # What teammates have shared is theirs to take back, so it goes no further.
+    "changes": f"(SELECT * FROM changes WHERE kind != 'extracted' AND author = '{OWNER}')",
+    "memories": "(SELECT * FROM memories WHERE +author IS NULL)",
+    "evidence": f"(SELECT * FROM evidence WHERE memory NOT IN {_OF_TEAMMATES})",
+    "rivals": f"(SELECT * FROM rivals WHERE claimant NOT IN {_OF_TEAMMATES})",
     # A path says which project it is only where there is no remote to say so.
     "project_keys": """(SELECT * FROM project_keys WHERE key NOT LIKE 'dir:%'
         OR project NOT IN (SELECT project FROM project_keys WHERE key LIKE 'remote:%'))""",

@@ -20,7 +20,7 @@ PAGE_LINES = 100
 Need = Literal["naming", "writing"]
 
 # The wording that an edit replaced was a mistake, not history.
-_SHOWN = "m.verified AND m.status != 'forgotten' AND m.wording_of IS NULL"
+_SHOWN = "m.verified AND m.status != 'forgotten' AND m.wording_of IS NULL AND m.author IS NULL"
 _CURSOR = "vault cursor"
 _NOTE = "n.id, n.kind, n.subject, n.folder, n.page, n.name, n.title, n.tag"
 _STALE = "UPDATE vault_notes SET needs = 'naming' WHERE"

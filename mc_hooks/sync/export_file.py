@@ -1,16 +1,17 @@
 """The file: a header, one line for each row, and an end that counts them."""
 
 import json
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Mapping
 from itertools import count
 from typing import IO
 
 from mc_hooks.base import files
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import Json
+from mc_hooks.base.records import Json, Memory, fingerprint
 from mc_hooks.store import transfer
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import insert, values_of
+from mc_hooks.sync import sharing
 from mc_hooks.sync.records import Checker
 
 FORMAT = "mc-hooks"
@@ -33,15 +34,52 @@ _QUEUED = {"held": True, "again": False, "splits": 0, "attempts": 0, "retry_at":
 
 def lines(db: Database) -> Generator[str]:
     """The store at one moment. It is all ASCII, so no shell or editor can misread it."""
+    with transfer.snapshot(db):
+        yield from _file({record: transfer.rows(db, table) for record, table in _TABLES.items()})
+
+
+def conversation(db: Database, session: str) -> Generator[str]:
+    """One session. What is not extracted yet is left to the machine that captured it."""
+    windows = transfer.rows(db, "windows", session=session)
+    return _file(
+        {
+            "capsule": transfer.rows(db, "capsules", id=session),
+            "observation": transfer.rows(db, "observations", session=session),
+            "window": (window for window in windows if window["state"] != "pending"),
+        }
+    )
+
+
+def shareable(db: Database, project: str) -> Generator[str]:
+    """What a team would get of a project."""
+
+    def row_of(memory: Memory) -> Json:
+        fixed = {"scope": "project", "project_id": project, "status": "current", "verified": True}
+        own = {"id": memory.id, "fingerprint": fingerprint(memory.content), "confirmations": 1}
+        return own | fixed | sharing.as_shared(db, memory).model_dump(exclude={"rivals"})
+
+    with transfer.snapshot(db):
+        keys = transfer.rows(db, "project_keys", project=project)
+        yield from _file(
+            {
+                "project": transfer.rows(db, "projects", id=project),
+                "project_key": (
+                    key for key in keys if not key["key"].startswith(("dir:", "remote:/"))
+                ),
+                "memory": map(row_of, sharing.of_project(db, project)),
+            }
+        )
+
+
+def _file(records: Mapping[str, Iterable[Json]]) -> Generator[str]:
     yield _line({"format": FORMAT, "version": VERSION})
     written = 0
-    with transfer.snapshot(db):
-        for record, table in _TABLES.items():
-            for row in transfer.rows(db, table):
-                row |= {name: json.loads(row[name]) for name in _OBJECTS if name in row}
-                row |= {name: bool(row[name]) for name in _FLAGS if name in row}
-                yield _line({"record": record} | {k: v for k, v in row.items() if v is not None})
-                written += 1
+    for record, rows in records.items():
+        for row in rows:
+            row |= {name: json.loads(row[name]) for name in _OBJECTS if name in row}
+            row |= {name: bool(row[name]) for name in _FLAGS if name in row}
+            yield _line({"record": record} | {k: v for k, v in row.items() if v is not None})
+            written += 1
     yield _line({"record": "end", "records": written})
 
 

@@ -16,7 +16,8 @@ from pydantic import (
     create_model,
 )
 
-from mc_hooks.base.changes import WITH_TEXT, Change
+from mc_hooks.base import clock
+from mc_hooks.base.changes import OWNER, WITH_TEXT, Change
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, KINDS, REDACTED, SCOPES, STATUSES, Json, fingerprint
 from mc_hooks.base.secrets import Masker, storable
@@ -37,7 +38,7 @@ _TYPES: dict[str, Any] = {
     name: type_
     for type_, names in (
         (_Id, "id canonical project project_id said_in repo session capsule fingerprint memory"),
-        (_Id, "observation window origin claimant other stamp subject device author into as"),
+        (_Id, "observation window origin claimant other stamp subject device into as"),
         (_Id, "wording wording_of"),
         (_Number, "ts opened closed edited retired until mentioned generation confirmations turn"),
         (_Number, "first_turn first_offset last_turn last_offset chars active through"),
@@ -50,6 +51,7 @@ _TYPES: dict[str, Any] = {
         (Json, "data words"),
         (Annotated[int, Field(ge=1, le=10)], "importance"),
         (Annotated[float, Field(ge=0, le=1)], "confidence"),
+        (Literal[OWNER], "author"),  # A teammate's memories come only from the team's hub.
         (Literal[CATEGORIES], "category"),
         (Literal[SCOPES], "scope"),
         (Literal[STATUSES], "status"),
@@ -58,6 +60,9 @@ _TYPES: dict[str, Any] = {
     for name in names.split()
 }
 """The type of each field that is not plain text."""
+
+_MOST_AHEAD = 9 * 10**16
+"""A wrong clock is accepted, and ours counts on from it. The limit moves on faster than that."""
 
 _HOME = "scope project_id? branch?"
 _CHANGES: dict[str, tuple[str, str]] = {
@@ -82,6 +87,8 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "dropped": ("branch", ""),
     "restored": ("branch", ""),
     "merged": ("into", ""),
+    "shared": ("project", ""),
+    "unshared": ("project", ""),
     "forgotten": ("spared? wording?", ""),
     "redacted": ("spared? alone?", ""),
     "mentioned": ("project? mentioned? generation?", "mentions? relationships?"),
@@ -116,6 +123,8 @@ class Checker:
     def change(self, given: Json) -> Change:
         fields = " ".join(Change.__slots__)
         change = Change(**self._checked(fields, given, Literal[tuple(_CHANGES)]))
+        if change.clock > _MOST_AHEAD + clock.now() * 1000:
+            raise Problem("clock: it is thousands of years ahead")
         data, words = _CHANGES[change.kind]
         change.data, change.words = (
             self._checked(data, change.data),

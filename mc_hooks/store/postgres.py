@@ -1,0 +1,91 @@
+"""Connecting to PostgreSQL, and one person's hub there. No message shows a password."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mc_hooks.base.errors import Problem
+
+try:
+    import psycopg
+    from psycopg import errors
+    from psycopg.conninfo import conninfo_to_dict
+    from psycopg.sql import SQL, Identifier
+except ImportError:
+    raise Problem(
+        "PostgreSQL needs the extra `team`: install `mc-hooks[team]` in place of `mc-hooks`"
+    ) from None
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+_OLDEST = 140000
+_CONNECT_SECONDS = 5
+_STATEMENT_SECONDS = 60
+
+
+def parts_of(url: str) -> dict[str, Any]:
+    """Parse a URL. libpq would quote a bad one, and take part of a password for the host."""
+    user, _, rest = url.partition("://")[2].partition("@")
+    is_unescaped = "@" in rest.partition("?")[0] or (rest and ":" in user and "/" in user)
+    try:
+        if url.startswith(("postgresql://", "postgres://")) and not is_unescaped:
+            return conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        pass
+    raise Problem(
+        "that is not a URL like postgresql://USER:PASSWORD@HOST/DATABASE. "
+        "In a password, write @ as %40, / as %2F and % as %25."
+    )
+
+
+def describe(url: str) -> str:
+    parts = parts_of(url)
+    host = ":".join(str(parts[name]) for name in ("host", "port") if name in parts)
+    return f"postgresql://{host}/{parts.get('dbname', '')}"
+
+
+@contextmanager
+def connect(url: str) -> Iterator[Connection]:
+    """libpq does the rest, so `~/.pgpass`, `sslmode` and the `PG*` variables all apply."""
+    parts = parts_of(url)
+    patience = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
+    given: dict[str, Any] = {"connect_timeout": patience, "client_encoding": "UTF8", **parts}
+    try:
+        with psycopg.connect(autocommit=True, prepare_threshold=None, **given) as hub:
+            if hub.info.server_version < _OLDEST:
+                raise Problem(f"{describe(url)} is older than PostgreSQL 14")
+            hub.execute(f"SET statement_timeout = {_STATEMENT_SECONDS * 1000}")
+            yield hub
+    except psycopg.Error as error:
+        cause = error.diag.message_primary or str(error).strip().partition("\n")[0]
+        raise Problem(f"{describe(url)}: {cause}") from None
+
+
+class ParcelTable:
+    """A table in a schema of the role's own, which no other role may read."""
+
+    def __init__(self, hub: Connection) -> None:
+        self._hub = hub
+        self._schema = Identifier(f"mc_hooks_of_{hub.info.user}")
+
+    def listing(self) -> dict[str, int]:
+        try:
+            return dict(self._run("SELECT name, octet_length(body) FROM {}.parcels").fetchall())
+        except errors.UndefinedTable:
+            self._run("CREATE SCHEMA IF NOT EXISTS {}")
+            self._run("CREATE TABLE IF NOT EXISTS {}.parcels (name text PRIMARY KEY, body text)")
+            return {}
+
+    def read(self, name: str, limit: int) -> bytes:
+        sql = "SELECT left(body, %s) FROM {}.parcels WHERE name = %s AND body IS NOT NULL"
+        return b"".join(body.encode() for (body,) in self._run(sql, limit, name))
+
+    def write(self, name: str, body: bytes) -> None:
+        self._run("INSERT INTO {}.parcels VALUES (%s, %s)", name, body.decode())
+
+    def delete(self, name: str) -> None:
+        self._run("DELETE FROM {}.parcels WHERE name = %s", name)
+
+    def _run(self, sql: str, *parameters: object) -> psycopg.Cursor[tuple[Any, ...]]:
+        return self._hub.execute(SQL(sql).format(self._schema), parameters or None)

@@ -1,0 +1,68 @@
+"""Which hubs this machine uses, and how the last exchange with each went.
+
+Their URLs may hold passwords, so they are in a file that only its owner reads, like the token.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, ValidationError
+
+from mc_hooks.base import files, paths, validation
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+
+
+class Team(BaseModel):
+    url: str
+    member: str
+    manual: bool = False
+
+
+class Hubs(BaseModel):
+    own: str | None = None
+    """The folder or the URL between the user's machines."""
+    teams: dict[str, Team] = {}
+    """By the project's remote."""
+
+
+@dataclass
+class Outcome:
+    sent: int = 0
+    received: int = 0
+    waiting: list[str] = field(default_factory=list)
+    """What was left out, and why."""
+
+
+def load() -> Hubs:
+    path = paths.hubs()
+    try:
+        return Hubs.model_validate_json(files.read_text(path)) if os.path.exists(path) else Hubs()
+    except ValidationError as error:
+        raise Problem(f"{path} cannot be read: {validation.explain(error)}") from None
+
+
+@contextmanager
+def editing() -> Iterator[Hubs]:
+    """No exchange runs meanwhile."""
+    with lock("sync"):
+        yield (hubs := load())
+        if hubs.own or hubs.teams:
+            files.write_text(paths.hubs(), hubs.model_dump_json(indent=2) + "\n", private=True)
+        elif os.path.exists(paths.hubs()):
+            os.unlink(paths.hubs())
+
+
+def is_url(hub: str) -> bool:
+    return "://" in hub
+
+
+def describe(hub: str) -> str:
+    """Return a hub's name for people. It has no password."""
+    if not is_url(hub):
+        return hub
+    from mc_hooks.store import postgres
+
+    return postgres.describe(hub)

@@ -1,0 +1,106 @@
+"""Joining and leaving a team, and choosing what it gets."""
+
+from dataclasses import dataclass
+
+from mc_hooks.base import errorlog
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Memory
+from mc_hooks.memory import apply, corrections, teammates
+from mc_hooks.store import projects
+from mc_hooks.store import teammates as stored
+from mc_hooks.store.connection import Database, transaction
+from mc_hooks.sync import hubs, rounds, sharing
+
+
+@dataclass
+class Offer:
+    """What joining would do, so that it can be shown first."""
+
+    remote: str
+    team: hubs.Team
+    memories: list[Memory]
+
+
+def offer(db: Database, place: Place, url: str, *, manual: bool) -> Offer:
+    from mc_hooks.store import postgres, team_hub
+
+    if projects.is_off(db, place):
+        raise Problem(f"{place.name} is switched off. `mc-hooks config enable` switches it on.")
+    remote, project = project_at(db, place)
+    with postgres.connect(url) as hub:
+        team = hubs.Team(url=url, member=team_hub.member(hub), manual=manual)
+    old = hubs.load().teams.get(remote)
+    if old and old.member != team.member:
+        raise Problem(f"you have joined as {old.member}. Run `mc-hooks team leave` first.")
+    return Offer(remote, team, list(sharing.of_project(db, project, manual=manual)))
+
+
+def join(db: Database, offer: Offer) -> rounds.Report:
+    from mc_hooks.store import postgres, team_hub
+    from mc_hooks.sync import team
+
+    with hubs.editing() as known, postgres.connect(offer.team.url) as hub:
+        team_hub.Project(hub, offer.remote)
+        team.forget_progress(db, offer.remote)
+        known.teams[offer.remote] = offer.team
+    return rounds.run(db, only=offer.remote)[0]
+
+
+def leave(db: Database, place: Place) -> str | None:
+    """Take the user's memories back, and erase teammates'. Returns why the hub was not reached."""
+    from mc_hooks.store import postgres, team_hub
+    from mc_hooks.sync import team
+
+    (remote, project), failure = joined_at(db, place), None
+    with hubs.editing() as known:
+        try:
+            with postgres.connect(known.teams.pop(remote).url) as hub:
+                team_hub.Project(hub, remote).leave()
+        except Problem as problem:
+            failure = errorlog.explain(problem)
+        with transaction(db):
+            team.forget_progress(db, remote)
+            for memory in stored.of_project(db, project):
+                teammates.put(db, memory.id, str(memory.author), 0, {}, {})
+    apply.catch_up(db)
+    return failure
+
+
+def share(db: Database, id_: str, place: Place | None = None, *, shared: bool = True) -> str:
+    """Share a memory, or take it back, from the next exchange on. Returns the project's remote.
+
+    A global memory goes to the team of the project at `place`.
+    """
+    memory = corrections.living(db, id_)
+    if memory.author:
+        raise Problem(f"{memory.id} is {memory.author}'s. `mc-hooks forget` hides it from you.")
+    if shared and (memory.status != "current" or not memory.verified):
+        state = memory.status if memory.verified else "unverified"
+        raise Problem(f"{memory.id} is {state}, so it cannot be shared")
+    project = memory.project_id or (projects.find(db, place) if place else None)
+    if shared and place and project != projects.find(db, place):
+        raise Problem(f"{memory.id} belongs to {memory.project}. Share it in that folder.")
+    remotes = (r for r in hubs.load().teams if projects.with_key(db, f"remote:{r}") == project)
+    remote = next(remotes, "")
+    if not project or (shared and not remote):
+        raise Problem("this project has no team. `mc-hooks team join URL` joins one.")
+    apply.record(db, "shared" if shared else "unshared", memory.id, {"project": project})
+    return remote
+
+
+def project_at(db: Database, place: Place) -> tuple[str, str]:
+    """Return the remote by which a team knows the project, and the project's id."""
+    if not place.remote:
+        raise Problem(f"a team knows a project by its git remote, and {place.name} has none")
+    with transaction(db):
+        return place.remote, projects.register(db, place)
+
+
+def joined_at(db: Database, place: Place) -> tuple[str, str]:
+    """Like `project_at`, for a project that has a team, perhaps under a former remote."""
+    project = projects.find(db, place)
+    for remote in hubs.load().teams:
+        if project and projects.with_key(db, f"remote:{remote}") == project:
+            return remote, project
+    raise Problem("this project has no team. `mc-hooks team join URL` joins one.")

@@ -1,0 +1,155 @@
+"""One round of exchanges with every hub, and what is known of each hub between rounds."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+from mc_hooks.base import clock, errorlog, paths, warnings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+from mc_hooks.base.phrases import one_line
+from mc_hooks.memory import cleanup
+from mc_hooks.store import state
+from mc_hooks.store.connection import Database
+from mc_hooks.sync import hubs, machines
+from mc_hooks.sync.folder import Folder
+from mc_hooks.sync.parcels import Hub
+
+_OWN = "own machines"
+_PATIENCE = 3 * clock.DAY
+"""Being offline is normal. A session warns once a hub has been out of reach for this long."""
+_MOST_WAITING = 20
+
+
+@dataclass
+class Report:
+    hub: str
+    project: str | None
+    """The remote of a team's project. It is None for the user's own machines."""
+    synced: int | None = None
+    """When an exchange last worked."""
+    error: str | None = None
+    """Why the last one failed."""
+    sent: int = 0
+    received: int = 0
+    waiting: list[str] = field(default_factory=list)
+    unsent: int | None = None
+    """The changes that have not gone to the user's own hub yet."""
+
+
+def status(db: Database) -> list[Report]:
+    """Report on every hub, without reaching any."""
+    known = hubs.load()
+    reports = [_last(db, team.url, remote) for remote, team in known.teams.items()]
+    if known.own:
+        reports.insert(0, _last(db, known.own, None))
+        reports[0].unsent = machines.unsent(db)
+    return reports
+
+
+def run(db: Database, only: str | None = None) -> list[Report]:
+    """Exchange with every hub, or with the team of one remote. One that fails stops no other."""
+    with lock("sync"):
+        known = hubs.load()
+        if known.own and not only:  # It comes first, so that teams get the latest corrections.
+            _attempt(db, known.own, None, partial(_with_own, db, known.own))
+        for remote, team in known.teams.items():
+            if only in (None, remote):
+                _attempt(db, team.url, remote, partial(_with_team, db, remote, team))
+        with suppress(Problem):  # The next command tries again, and reports it.
+            cleanup.finish(db)
+        reports = status(db)
+    _warn(reports)
+    return [report for report in reports if only in (None, report.project)]
+
+
+def check(given: str) -> str:
+    """Return the folder or URL as it is to be stored, if it can be the user's own hub."""
+    if hubs.is_url(given):
+        hubs.describe(given)
+        return given
+    if "password=" in given or (given.startswith("postgres") and "@" in given):
+        raise Problem("give a URL like postgresql://USER:PASSWORD@HOST/DATABASE, or a folder")
+    folder = os.path.abspath(os.path.expanduser(given))
+    if not os.path.isdir(folder if os.path.exists(folder) else os.path.dirname(folder)):
+        raise Problem(f"{folder} is not a folder, and cannot be made in one")
+    if os.path.realpath(paths.home()).startswith(os.path.join(os.path.realpath(folder), "")):
+        raise Problem(f"{folder} holds mc-hooks' own home. Give a folder that is kept in step.")
+    return folder
+
+
+def set_up(db: Database, hub: str) -> Report:
+    """Use what `check` returned from now on, if it can be reached."""
+    if not hubs.is_url(hub):
+        os.makedirs(hub, mode=0o700, exist_ok=True)
+    with _opened(hub) as opened, hubs.editing() as known:
+        opened.listing()
+        known.own = hub
+    return run(db)[0]
+
+
+def switch_off() -> bool:
+    """Returns whether it was on. What is on the hub stays there."""
+    with hubs.editing() as known:
+        was, known.own = known.own, None
+    warnings.clear(warnings.SYNC)
+    return bool(was)
+
+
+@contextmanager
+def _opened(hub: str) -> Iterator[Hub]:
+    if not hubs.is_url(hub):
+        yield Folder(hub)
+        return
+    from mc_hooks.store import postgres
+
+    with postgres.connect(hub) as connection:
+        yield postgres.ParcelTable(connection)
+
+
+def _with_own(db: Database, hub: str) -> hubs.Outcome:
+    with _opened(hub) as opened:
+        return machines.exchange(db, opened)
+
+
+def _with_team(db: Database, remote: str, known: hubs.Team) -> hubs.Outcome:
+    from mc_hooks.sync import team
+
+    return team.exchange(db, remote, known)
+
+
+def _attempt(
+    db: Database, hub: str, remote: str | None, exchange: Callable[[], hubs.Outcome]
+) -> None:
+    report = _last(db, hub, remote)
+    try:
+        outcome = exchange()
+    except (Problem, OSError) as error:
+        report.error = errorlog.masked(one_line(errorlog.explain(error), 500))
+        report.sent = report.received = 0
+    else:
+        report.synced, report.error = clock.now(), None
+        report.sent, report.received = outcome.sent, outcome.received
+        report.waiting = [errorlog.masked(one_line(w)) for w in outcome.waiting[:_MOST_WAITING]]
+    state.put(db, f"hub {remote or _OWN}", json.dumps(asdict(report)))
+
+
+def _last(db: Database, hub: str, remote: str | None) -> Report:
+    try:
+        name = hubs.describe(hub)
+    except Problem as problem:
+        return Report("PostgreSQL", remote, error=str(problem))
+    kept = json.loads(state.get(db, f"hub {remote or _OWN}") or "{}")
+    return Report(**kept) if kept.get("hub") == name else Report(name, remote)
+
+
+def _warn(reports: list[Report]) -> None:
+    for report in reports:
+        if report.error and report.synced and report.synced < clock.now() - _PATIENCE:
+            cause = f"nothing was synced since {clock.day(report.synced)}: {report.error}"
+            warnings.put(warnings.SYNC, cause, "correct that, then run `mc-hooks sync`")
+            return
+    warnings.clear(warnings.SYNC)

@@ -1,0 +1,256 @@
+"""One person's machines, through a folder or PostgreSQL."""
+
+import json
+import shutil
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+
+from mc_hooks.memory.opening import open_store
+from mc_hooks.sync import parcels, rounds
+from mc_hooks.sync.folder import Folder
+from tests.kit import Chat, make_repo
+from tests.machines import Machine, holding
+from tests.postgres import needs_postgres
+
+QUEUE = "The job queue lives in PostgreSQL."
+PIN = "The door code of the office is zebra4471."
+PORT = "Staging listens on port 8080."
+
+
+@pytest.fixture
+def hub(tmp_path):
+    return tmp_path / "dropbox"
+
+
+@pytest.fixture
+def laptop(tmp_path, hub):
+    machine = Machine(tmp_path / "laptop")
+    machine("sync", "setup", hub, "--yes")
+    return machine
+
+
+@pytest.fixture
+def desktop(tmp_path, hub):
+    machine = Machine(tmp_path / "desktop")
+    machine("sync", "setup", hub, "--yes")
+    return machine
+
+
+def files_in(hub):
+    return {path: path.read_bytes() for path in hub.rglob("*") if path.is_file()}
+
+
+def test_setup_says_what_travels_and_asks(mc, hub):
+    refused = mc("sync", "setup", hub, code=1)
+    assert "quotes" in refused.stderr
+    assert "Whole conversations stay" in refused.stderr
+    assert not hub.exists()
+    assert mc.json("sync", "status") == {"ok": True, "hubs": []}
+
+
+def test_sessions_exchange_by_themselves_and_conversations_stay(laptop, desktop, hub, model):
+    chat = Chat(laptop.folder).turn(f"KEEP {QUEUE} My cat is called Marzipan.")
+    laptop.hook(chat.event())
+    desktop.recall("SessionStart")
+    desktop.wait_for_workers()
+    assert QUEUE in desktop.recall("UserPromptSubmit", prompt="Where does the job queue live?")
+    shown = desktop.json("show", desktop.id_of(QUEUE))
+    assert (shown["project"], shown["evidence"][0]["quote"]) == ("shop", QUEUE)
+    assert not holding(hub, "Marzipan")
+
+    laptop("config", "set", "sync-conversations", "true")
+    laptop("sync")
+    desktop("sync")
+    [said] = desktop.json("search", "Marzipan", "--only", "observations")
+    assert desktop.json("status")["pending"] == 0
+    desktop("forget", said["id"])
+    desktop("sync")
+    laptop("sync")
+    assert not holding(hub, "Marzipan") + holding(laptop.home, "Marzipan")
+
+
+def test_corrections_merge_and_forgotten_text_leaves_the_hub(laptop, desktop, hub):
+    port, pin = laptop.remember(PORT), laptop.remember(PIN)
+    laptop("sync")
+    laptops = files_in(hub)
+    desktop("sync")
+    laptop("edit", port, "--importance", 3)
+    desktop("edit", port, "--content", "Staging listens on port 8081.")
+    desktop("forget", pin)
+    desktop("sync")
+    assert laptops.items() <= files_in(hub).items()  # Each writes only its own files.
+    [parcel] = holding(hub, "zebra4471")
+    [path] = hub.rglob(parcel)
+    shutil.copy(path, path.with_name(f"{path.stem} (conflicted copy).jsonl"))
+    laptop("sync")
+    desktop("sync")
+    for machine in (laptop, desktop):
+        [memory] = machine.json("list")
+        assert (memory["content"], memory["importance"]) == ("Staging listens on port 8081.", 3)
+        assert not holding(machine.home, "zebra4471")
+    assert not holding(hub, "zebra4471")
+    settled = files_in(hub)
+    assert [(r["sent"], r["received"]) for r in (laptop.sync(), desktop.sync())] == [(0, 0)] * 2
+    assert files_in(hub) == settled
+
+
+def test_files_that_are_late_cut_or_lost_do_no_harm(laptop, desktop, hub, tmp_path):
+    port = laptop.remember(PORT)
+    laptop("sync")
+    [(first, whole)] = files_in(hub).items()
+    laptop("edit", port, "--content", QUEUE)
+    laptop("sync")
+    first.write_bytes(whole[:-20])
+    assert "not arrived whole" in desktop.sync()["waiting"][0]
+    assert any("not arrived whole" in cause for cause in desktop.faults())
+    laptop("sync")  # It notices the damage.
+    assert desktop.sync()["waiting"] == []
+    assert desktop.contents() == [QUEUE]
+
+    shutil.rmtree(hub)
+    desktop.remember(PIN)
+    assert "not there" in desktop("sync", code=1).stderr
+    [status] = desktop.json("sync", "status")["hubs"]
+    assert status["unsent"] and "not there" in status["error"]
+    hub.mkdir()
+    desktop("sync")  # The laptop never returns.
+    third = Machine(tmp_path / "third")
+    third("sync", "setup", hub, "--yes")
+    assert third.contents() == [PIN, QUEUE]
+
+
+@pytest.mark.parametrize("whole_disk", [False, True])
+def test_a_cloned_home_becomes_a_device_of_its_own(laptop, hub, tmp_path, whole_disk):
+    pin = laptop.remember(PIN)
+    laptop("sync")
+    clone = Machine(tmp_path / "clone")
+    shutil.copytree(laptop.home, clone.home)
+    if whole_disk:  # Then nothing on the machine shows that it is a copy.
+        file = clone.home / "memory.db"
+        with closing(sqlite3.connect(file, isolation_level=None)) as db:
+            same = f"{file.stat().st_ino} {str(file)!a}"
+            db.execute("UPDATE state SET value = ? WHERE name LIKE 'device_s file'", (same,))
+    laptop.remember(PORT)
+    clone.remember(QUEUE)
+    clone("forget", pin)
+    for machine in (laptop, clone, laptop, clone):
+        machine("sync")
+    assert laptop.contents() == clone.contents() == [PORT, QUEUE]
+    assert len(list(hub.glob("*/*/"))) == 2
+    assert not holding(hub, "zebra4471")
+
+
+def test_one_bad_change_or_a_newer_peer_stops_nothing_else(laptop, desktop, hub, monkeypatch):
+    laptop.remember(PORT)
+    laptop("sync")
+    [body] = files_in(hub).values()
+    stated = next(c for c in map(json.loads, body.splitlines()) if c.get("kind") == "stated")
+    key = "ghp_" + "a1B2" * 9
+    given = [
+        stated | {"id": "1", "kind": "dreamt"},
+        stated | {"id": "2", "subject": "m2", "author": "team:ana"},
+        stated | {"id": "3", "subject": "m3", "clock": 10**17},
+        stated | {"id": "4", "subject": "m4", "words": {"content": "x" * (1 << 20)}},
+        stated | {"id": "5", "subject": "m5", "clock": 8 * 10**16, "words": {"content": key}},
+    ]
+    lines = [b"[[[\n", *(json.dumps(change).encode() + b"\n" for change in given)]
+    Folder(str(hub)).write(*parcels.pack("0" * 12, "changes", lines))
+    monkeypatch.setattr(parcels, "VERSION", 2)
+    Folder(str(hub)).write(*parcels.pack("1" * 12, "changes", []))
+    waiting = " ".join(desktop.sync()["waiting"])
+    assert "5 changes refused" in waiting
+    assert "Upgrade" in waiting
+    assert len(desktop.contents()) == 2
+    assert not holding(desktop.home, key)
+    desktop("edit", "m5", "--content", QUEUE)  # A wrong clock does not have the last word.
+    desktop("sync")
+    laptop("sync")
+    assert laptop.contents() == [PORT, QUEUE]
+
+
+def test_a_project_that_is_off_sends_nothing_until_it_is_on(laptop, hub, tmp_path):
+    client = make_repo(tmp_path / "confidential-client")
+    laptop.remember(PIN, cwd=client)
+    laptop.remember(PORT)
+    laptop("config", "disable", client)
+    laptop("sync")
+    assert holding(hub, PORT)
+    assert not holding(hub, "zebra4471") + holding(hub, "confidential-client")
+    laptop("config", "enable", client)
+    laptop("sync")
+    assert holding(hub, "zebra4471")
+    laptop("sync", "off")
+    laptop.remember(QUEUE)
+    laptop("sync")
+    assert not holding(hub, QUEUE)
+
+
+def test_small_parcels_are_joined_and_a_kill_at_any_write_loses_nothing(
+    laptop, desktop, hub, monkeypatch
+):
+    from mc_hooks.client import Client
+
+    monkeypatch.setenv("MC_HOOKS_HOME", str(laptop.home))
+    monkeypatch.chdir(laptop.folder)
+    texts = [f"Service {number} listens on port {9000 + number}." for number in range(20)]
+
+    def sync(dying_in=None, after=False):
+        real = getattr(Folder, dying_in or "write")
+
+        def die(*arguments):
+            if after:
+                real(*arguments)
+            raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, open_store() as db:
+            if dying_in:
+                patch.setattr(Folder, dying_in, die)
+            try:
+                rounds.run(db)
+            except KeyboardInterrupt:
+                return True
+
+    deaths = 0
+    for number, text in enumerate(texts):
+        Client().remember(text)
+        deaths += bool(sync("write", after=number % 2)) + bool(sync("delete", after=number % 3))
+        sync()
+    assert deaths > len(texts)
+    assert len(files_in(hub)) < 16
+    desktop("sync")
+    assert desktop.contents() == sorted(texts)
+    assert all(memory["confirmations"] == 1 for memory in desktop.json("list"))
+
+
+@needs_postgres
+def test_postgresql_as_the_hub_even_after_a_restore(server, tmp_path):
+    url = server.database()
+    laptop, desktop = Machine(tmp_path / "laptop"), Machine(tmp_path / "desktop")
+    pin = laptop.remember(PIN)
+    said = laptop("sync", "setup", url, "--yes")
+    backup = server.dump(url)
+    assert "zebra4471" in backup
+    laptop("forget", pin)
+    laptop.remember(PORT)
+    laptop("sync")
+    server.restore(url, backup)
+    laptop("sync")
+    assert "zebra4471" not in server.dump(url)
+
+    password_file = tmp_path / "pgpass"
+    password_file.write_text("*:*:*:admin:admin-secret\n")
+    password_file.chmod(0o600)
+    bare = url.replace(":admin-secret", "")
+    desktop("sync", "setup", bare, "--yes", env={"PGPASSFILE": str(password_file)})
+    assert desktop.contents() == [PORT]
+    assert "SSL" in desktop("sync", "setup", f"{url}?sslmode=require", "--yes", code=1).stderr
+
+    shown = [said, laptop("sync", "status"), laptop("doctor", code=None), laptop("export")]
+    for mistyped in ("admin-secret@x", "admin-secret/x", "admin-secret%zz", "admin-secret2"):
+        shown.append(laptop("sync", "setup", url.replace("admin-secret", mistyped), "-y", code=1))
+    assert not any("admin-secret" in result.stdout + result.stderr for result in shown)
+    assert holding(laptop.home, "admin-secret") == ["hubs.json"]
+    assert stat.S_IMODE((laptop.home / "hubs.json").stat().st_mode) == 0o600
