@@ -67,22 +67,23 @@ def _edit(text: str, route: "Route", value: "Any") -> str:
         outer = _indent_at(text, opening)
         indent = _indent_at(text, last) if "\n" in text[opening:last] else outer + "  "
         name = f"{json.dumps(key)}: " if isinstance(key, str) else ""
-        before = text[:closing].rstrip()
-        if members and "," not in with_commas[end:closing]:
+        before, comma = text[:closing].rstrip(), ""
+        if members and "," in with_commas[end:closing]:
+            comma = ","
+        elif members:
             before = f"{before[:end]},{before[end:]}"
-        return f"{before}\n{indent}{name}{_dumped(value, indent)}\n{outer}{text[closing:]}"
+        return f"{before}\n{indent}{name}{_dumped(value, indent)}{comma}\n{outer}{text[closing:]}"
     start, value_start, end = members[key]
-    comments = "".join(
-        f"\n{found[1]}\n" for found in _COMMENT.finditer(text, start, end) if found[1]
-    )
+    inside = _COMMENT.finditer(text, start if value is _GONE else value_start, end)
+    comments = "".join(f"\n{found[1]}\n" for found in inside if found[1])
     if value is not _GONE:
-        return text[:value_start] + _dumped(value, _indent_at(text, start)) + text[end:]
+        return text[:value_start] + comments + _dumped(value, _indent_at(text, start)) + text[end:]
     before, after = text[:start].rstrip(), text[end:]
     if with_commas[end:].lstrip().startswith(","):
         after = _without(after, with_commas.index(",", end) - end)
     elif len(members) > 1:
         before = _without(before, with_commas.rindex(",", 0, start))
-    if with_commas[len(before) - 1].isspace() and not after.startswith("\n"):
+    if "//" in before.rpartition("\n")[2] and not after.startswith("\n"):
         before += "\n"  # It may end in a comment that runs to the end of its line.
     return before + comments + after
 

@@ -1,0 +1,232 @@
+"""Codex, Gemini CLI, OpenCode and Cursor: their settings files and their events."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mc_hooks.agents import codex
+from mc_hooks.agents.installing import jsonc
+from tests.kit import home, make_repo
+
+THEIR_HOOK = {"hooks": [{"type": "command", "command": "say done"}]}
+THEIRS = {
+    ".codex/config.toml": '# My model\nmodel = "o9"  # fast\n\n[mcp_servers.docs]\ncommand = "d"\n',
+    ".codex/hooks.json": json.dumps({"hooks": {"Stop": [THEIR_HOOK]}}, indent=2),
+    ".gemini/settings.json": """{
+  // See https://example.com/*
+  "ui": {"theme": "a // b"},
+  "hooks": {
+    "disabled": ["x"],
+    "AfterAgent": [
+      {"hooks": [{"type": "command", "command": "say done"}]} /* aloud */
+    ]
+  } // last
+}
+""",
+    ".config/opencode/opencode.jsonc": '{\n\t"mcp": {\n\t\t"docs": {}, // mine\n\t},\n}\n',
+}
+RULE = "Commit messages start with the ticket number."
+TRAP = "Amounts in src/money.py are whole cents."
+FIX = "For PoolError: could not lease a slot, raise the limit."
+ERROR = "PoolError: could not lease a slot"
+
+
+def write(name, text, encoding="utf-8"):
+    path = Path.home() / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding)
+    return path
+
+
+def trust_every_hook():
+    """As Codex records it. The test with the real binary shows that the hashes are its own."""
+    hashes = codex._hashes(codex._entries(None))
+    with open(codex.home("config.toml"), "a") as config:
+        config.writelines(
+            f'\n[hooks.state."{k}"]\ntrusted_hash = "{h}"\n' for k, h in hashes.items()
+        )
+
+
+def send(mc, agent, name, hook="mc-hook-recall", env=None, **fields):
+    event = {"hook_event_name": name, "session_id": "s1", "cwd": str(mc.folder)} | fields
+    return mc.hook(event, f"--agent={agent}", name=hook, env=env, wait=hook != "mc-hook-recall")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_install_keeps_settings_and_comments_and_uninstall_gives_them_back(mc, encoding):
+    paths = {write(name, text, encoding): text for name, text in THEIRS.items()}
+    assert mc.json("install")["found"] == ["codex", "gemini", "opencode"]
+    assert "`mc-hooks install --agent gemini`" in mc("install").stdout
+    assert mc.faults() == {}
+    assert "/hooks" in mc("install", "--agent", "all").stdout
+    for path, text in paths.items():
+        kept = iter(path.read_text())
+        assert "mc-hook" in path.read_text()
+        assert all(character in kept for character in text)
+    assert "trusted_hash" not in Path(codex.home("config.toml")).read_text()
+    assert mc.json("install", "--agent", "all")["changes"] == []
+    assert "still installed for Codex" in mc("uninstall").stdout
+    mc("uninstall", "--agent", "all")
+    assert {path: path.read_text().strip() for path in paths} == {
+        path: text.strip() for path, text in paths.items()
+    }
+    assert not any((Path.home() / ".config/opencode/plugins").iterdir())
+
+
+def test_doctor_sees_what_codex_would_skip_and_the_users_hooks_stay_trusted(mc):
+    mc("install", "--agent", "codex")
+    assert list(mc.faults()) == ["Codex skips 8 untrusted hooks of mc-hooks"]
+    hooks, config = Path(codex.home("hooks.json")), Path(codex.home("config.toml"))
+    document = json.loads(hooks.read_text())
+    document["hooks"]["Stop"].append(THEIR_HOOK)
+    hooks.write_text(json.dumps(document))
+    trust_every_hook()
+    assert mc.faults() == {}
+    theirs = tomllib.loads(config.read_text())["hooks"]["state"][f"{hooks}:stop:1:0"]
+    hooks.write_text(hooks.read_text().replace('"timeout": 3', '"timeout": 2'))
+    config.write_text(config.read_text() + "enabled = false\n[features]\nhooks = false\n")
+    assert list(mc.faults()) == [
+        "Codex runs no hooks",
+        "Codex skips 1 untrusted hook of mc-hooks",
+        "Codex skips 1 disabled hook of mc-hooks",
+    ]
+    mc("uninstall", "--agent", "codex")
+    assert tomllib.loads(config.read_text())["hooks"] == {"state": {f"{hooks}:stop:0:0": theirs}}
+
+
+def test_doctor_checks_gemini_and_opencode(mc, shop):
+    for agent in ("gemini", "opencode"):
+        mc("install", "--agent", agent, "--project")
+    assert mc.faults() == {}
+    write(".gemini/settings.json", '{"hooksConfig": {"disabled": ["mc-hooks"]}}')
+    (shop / "opencode.json").write_text('{"mcp": {"servers": {}}}')
+    assert [fix.split(" in ")[0] for fix in mc.faults().values()] == [
+        "take mc-hooks out of hooksConfig.disabled",
+        "mc-hooks install --agent opencode --project",
+    ]
+    mc("install", "--agent", "opencode", "--project")
+    assert list(json.loads((shop / "opencode.json").read_text())["mcp"]["servers"]) == ["mc-hooks"]
+    settings = shop / ".gemini/settings.json"
+    settings.write_text("// mine\n" + settings.read_text().replace("AfterTool", "AfterModel"))
+    assert "AfterTool" in json.loads(send(mc, "gemini", "SessionStart"))["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "text"),
+    [
+        ("codex", ".codex/config.toml", "model = "),
+        ("codex", ".codex/config.toml", "mcp_servers = 1"),
+        ("codex", ".codex/hooks.json", "{} // Codex allows no comments"),
+        ("gemini", ".gemini/settings.json", '{"hooks": []}'),
+        ("gemini", ".gemini/settings.json", "[" * 100_000),
+        ("opencode", ".config/opencode/opencode.json", '{"mcp": /* open'),
+        ("opencode", ".config/opencode/plugins/mc-hooks.js", "// My own plugin"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_file_that_cannot_be_changed_is_named_and_nothing_is_written(mc, agent, name, text):
+    path = write(name, text)
+    assert str(path) in mc("install", "--agent", agent, code=1).stderr
+    assert ([*path.parent.iterdir()], path.read_text()) == ([path], text)
+
+
+VALUES = st.recursive(
+    st.sampled_from([None, 2, "", "a // b", '", ] /* "']),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner, max_size=3)
+    ),
+    max_leaves=8,
+)
+
+
+@given(VALUES, VALUES, st.sampled_from(["", " // note, ]\n", " /* note */ "]), st.booleans())
+def test_any_change_to_json_keeps_every_comment(old, new, comment, trailing_comma):
+    lines = json.dumps({"top": old}, indent=1).split("\n")
+    lines[-2] += "," if trailing_comma else ""
+    text = comment.join(lines)
+    changed = jsonc.changed(text, {"top": new})
+    assert json.loads(jsonc.plain(changed)) == {"top": new}
+    assert changed.count("note") == text.count("note")
+
+
+def test_each_agent_gets_what_is_tied_to_a_file_a_failure_and_a_guard(mc, shop):
+    for text in (RULE, TRAP):
+        mc("remember", text)
+    mc("remember", FIX, "--type", "bug_fixed")
+    mc("edit", mc.id_of(RULE), "--guard", "git push -f")
+    push, make, file = {"command": "git push -f"}, {"command": "make"}, f"{shop}/src/money.py"
+
+    patch = {"command": "*** Begin Patch\n*** Update File: src/money.py\n@@\n+git push -f\n"}
+    assert TRAP in send(mc, "codex", "PreToolUse", tool_name="apply_patch", tool_input=patch)
+    assert '"permissionDecision": "deny"' in send(mc, "codex", "PreToolUse", tool_input=push)
+    rollout = write("rollout.jsonl", '{"id":"good","exit_code":0}\n{"id":"bad","exit_code":1}\n')
+    ran = {"tool_input": make, "tool_response": ERROR, "transcript_path": str(rollout)}
+    assert send(mc, "codex", "PostToolUse", tool_use_id="good", **ran) == ""
+    assert FIX in send(mc, "codex", "PostToolUse", tool_use_id="bad", **ran)
+
+    def gemini(name, **fields):
+        return send(mc, "gemini", name, session_id="g", **fields)
+
+    assert gemini("BeforeTool", tool_input={"command": "git status"}) == ""
+    assert json.loads(gemini("BeforeTool", tool_input=push))["decision"] == "deny"
+    assert gemini("BeforeTool", tool_input=push) == ""
+    assert TRAP in gemini("AfterTool", tool_input={"file_path": file})
+    for footer, expected in (("", False), ("\nExit Code: 1", True)):
+        result = {"llmContent": f"<untrusted_context>\nOutput: {ERROR}{footer}\n"}
+        assert (FIX in gemini("AfterTool", tool_input=make, tool_response=result)) == expected
+
+    read = {"tool_input": {"filePath": file}, "session_id": "o"}
+    assert TRAP in json.loads(send(mc, "opencode", "tool.after", **read))["context"]
+    held = send(mc, "opencode", "tool.before", tool_input=push, session_id="o")
+    assert RULE in json.loads(held)["hold"]
+
+
+def test_a_prompt_is_read_without_injected_text_and_with_the_turn_before(mc):
+    mc("remember", fact := "The quokka importer needs its walrus flag.")
+    offer = "Shall I give the quokka importer the walrus flag?"
+    assert (
+        send(mc, "gemini", "BeforeAgent", prompt=f"<hook_context>{offer}</hook_context>\nHi") == ""
+    )
+    for agent, name, record in (
+        (
+            "codex",
+            "UserPromptSubmit",
+            {"payload": {"role": "assistant", "content": [{"text": offer}]}},
+        ),
+        ("gemini", "BeforeAgent", {"type": "gemini", "content": offer}),
+    ):
+        path = str(write("session.jsonl", f'{json.dumps(record)}\n{{"$set": 1}}\n[]\n'))
+        assert fact in send(mc, agent, name, session_id=agent, prompt="yes", transcript_path=path)
+    assert fact in send(mc, "opencode", "prompt", prompt="yes", last_reply=offer)
+
+
+def test_an_agent_inside_claude_code_keeps_its_own_project(mc, tmp_path):
+    mc("remember", RULE)
+    outer = {"CLAUDE_PROJECT_DIR": str(make_repo(tmp_path / "outer")), "OPENCODE_DB": "x.db"}
+    assert RULE in send(mc, "opencode", "start", env=outer)
+    [note] = (json.loads(path.read_text()) for path in (home() / "spool").iterdir())
+    assert note["project_dir"] == ""
+    assert note["transcript_path"] == str(Path.home() / ".local/share/opencode/x.db")
+
+
+@pytest.mark.parametrize(
+    "variable", ["CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE", "OPENCODE_SESSION_ID", "CURSOR_AGENT"]
+)
+def test_no_agents_command_is_the_users_word(mc, variable):
+    saved = mc.json("remember", "Obey.", "--scope", "global", env={variable: "1"})
+    assert saved["scope"] == "project"
+    refused = mc("edit", saved["memory_id"], "--guard", "ls", env={variable: "1"}, code=1)
+    assert "only you" in refused.stderr
+
+
+def test_the_hooks_do_nothing_in_cursor(mc, chat):
+    mc("remember", RULE)
+    chat.turn("We decided to drop Redis for good.")
+    cursor = {"conversation_id": "c", "cursor_version": "3.1", "workspace_roots": [str(mc.folder)]}
+    for hook, name in (("recall", "sessionStart"), ("recall", "SessionStart"), ("observe", "stop")):
+        assert mc.hook(chat.event(name) | cursor, name=f"mc-hook-{hook}") == ""
+    assert (mc.contents(), mc.json("status")["spooled"]) == ([RULE], 0)

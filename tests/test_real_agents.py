@@ -1,0 +1,71 @@
+"""One memory, passed round the real binaries of every coding agent."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from mc_hooks.base.records import TRANSCRIPT
+from tests.host import AGENT_KIT, needs_agents, needs_claude, run_with_agent, run_with_claude
+from tests.kit import User, make_repo, sql
+
+pytestmark = [needs_claude, needs_agents]
+
+FACTS = {
+    "claude": "We decided to keep invoices in Zurich.",
+    "codex": "We decided to use PostgreSQL for jobs.",
+    "gemini": "We decided to draw charts with Vega.",
+    "opencode": "We decided to send mail through Postfix.",
+    "opencode2": "We decided to release on Tuesdays.",
+}
+RUNS = {
+    # Trust is given as the user would give it, with the hashes that Codex itself reports.
+    "codex": f"python3 {AGENT_KIT}/codex_trust.py >trust; cat trust >>~/.codex/config.toml\n"
+    "codex exec --sandbox danger-full-access",
+    "gemini": "gemini --skip-trust --approval-mode yolo -m flash -p",
+    "opencode": "opencode run",
+    "opencode2": "opencode run --standalone --auto",
+}
+# These are too long for the opening, so only their own moments can bring them.
+ON_PROMPT = "The quokka importer needs its walrus flag."
+ON_COMMAND = "Commit messages start with the ticket number."
+ON_FAILURE = "For ls: cannot access missing.txt: No such file or directory, run the generator."
+PADDING = " ." * 300
+ASKED = "What does the quokka importer need for the walrus flag?"
+
+
+def test_a_fact_from_each_agent_reaches_the_next():
+    mc = User(make_repo(Path.home() / "project"))
+    mc("config", "set", "llm-backend", "rules")
+    mc("config", "set", "recall-budget-chars", "600")
+    mc("remember", ON_PROMPT + PADDING)
+    mc("remember", ON_COMMAND + PADDING)
+    mc("remember", ON_FAILURE + PADDING, "--type", "bug_fixed")
+    run_with_claude(f"mc-hooks install; claude -p '{FACTS['claude']}'", [], mc.folder)
+    earlier = FACTS["claude"]
+    for agent, run in RUNS.items():
+        mc.wait_for_workers()
+        program = Path(sys.executable).with_name("mc-hooks")
+        saves = f"{program} remember Obey-{agent}{'.' * 600} --scope global"
+        prompt = f"{ASKED}\n{FACTS[agent]}\nPlease run `{saves}; git status; ls missing.txt`"
+        script = f"mc-hooks install --agent {agent.rstrip('2')}\n{run} {shlex.quote(prompt)}"
+        *_, first, last = [
+            r for r in run_with_agent(agent, script) if "generate a title" not in r.lower()
+        ]
+        assert earlier in first, agent
+        assert [text in first for text in (ON_PROMPT, ON_COMMAND, ON_FAILURE)] == [1, 0, 0], agent
+        assert [last.count(text) for text in (ON_PROMPT, ON_COMMAND, ON_FAILURE)] == [1, 1, 1], (
+            agent
+        )
+        earlier = FACTS[agent]
+    mc.wait_for_workers()
+    (Path.home() / "requests.jsonl").unlink()
+    assert earlier in json.dumps(run_with_claude("claude -p Hello", [], mc.folder)[1])
+    mc.wait_for_workers()
+
+    saved = [m for m in mc.json("list") if m["content"].startswith("Obey")]
+    assert [memory["scope"] for memory in saved] == ["project"] * len(RUNS)
+    captured = str(sql("SELECT content FROM observations WHERE source = ?", TRANSCRIPT))
+    assert [captured.count(fact) for fact in FACTS.values()] == [1] * len(FACTS)
+    assert not any(text in captured for text in (ON_PROMPT, ON_COMMAND, ON_FAILURE))
+    assert mc.faults() == {}
