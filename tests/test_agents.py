@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mc_hooks.agents import codex
 from mc_hooks.agents.installing import jsonc
-from tests.kit import home, make_repo
+from tests.kit import Chat, home, make_repo
 
 THEIR_HOOK = {"hooks": [{"type": "command", "command": "say done"}]}
 THEIRS = {
@@ -230,3 +230,12 @@ def test_the_hooks_do_nothing_in_cursor(mc, chat):
     for hook, name in (("recall", "sessionStart"), ("recall", "SessionStart"), ("observe", "stop")):
         assert mc.hook(chat.event(name) | cursor, name=f"mc-hook-{hook}") == ""
     assert (mc.contents(), mc.json("status")["spooled"]) == ([RULE], 0)
+
+
+def test_a_key_from_a_projects_env_file_pays_for_no_other_project(mc, shop, tmp_path, model):
+    other = Chat(make_repo(tmp_path / "blog"), at="2026-01-05T10:00:00Z")
+    mc.hook(other.turn("KEEP Blog.").event("SessionStart"), name="mc-hook-recall")
+    (shop / ".env").write_text('export OPENAI_API_KEY="the-shops"\n')
+    env = {"GEMINI_SESSION_ID": "g", "OPENAI_API_KEY": "the-shops"}
+    mc.hook(Chat(shop).turn("KEEP Shop.").event(), "--agent=gemini", env=env)
+    assert (mc.contents("--all"), mc.json("status")["pending"]) == (["Shop."], 1)

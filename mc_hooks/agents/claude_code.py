@@ -66,13 +66,6 @@ def _message_in(record: "Json") -> tuple[object, object]:
     return None if is_aside else record["type"], record["message"]["content"]
 
 
-def instruction_files(folder: str) -> list[str]:
-    from mc_hooks.base.project import ancestors
-
-    names = ("CLAUDE.md", "CLAUDE.local.md", os.path.join(".claude", "CLAUDE.md"))
-    return [home("CLAUDE.md"), *(os.path.join(at, n) for at in ancestors(folder) for n in names)]
-
-
 def missing_hooks(folder: str) -> tuple[set[str], bool]:
     from mc_hooks.agents.installing import events_in
 

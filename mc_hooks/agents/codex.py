@@ -68,16 +68,6 @@ def last_turn(event: Event) -> tuple[str, str]:
     )
 
 
-def instruction_files(folder: str) -> list[str]:
-    from mc_hooks.base.project import up_to_repository
-
-    found = []
-    for at in (home(), *up_to_repository(folder)):
-        override = os.path.join(at, "AGENTS.override.md")
-        found.append(override if os.path.exists(override) else os.path.join(at, "AGENTS.md"))
-    return found
-
-
 def missing_hooks(folder: str) -> tuple[set[str], bool]:
     from mc_hooks.agents.installing import events_in
 

@@ -65,12 +65,6 @@ def last_turn(event: Event) -> tuple[str, str]:
     )
 
 
-def instruction_files(folder: str) -> list[str]:
-    from mc_hooks.base.project import up_to_repository
-
-    return [os.path.join(at, "GEMINI.md") for at in (home(), *up_to_repository(folder))]
-
-
 def missing_hooks(folder: str) -> tuple[set[str], bool]:
     from mc_hooks.agents.installing import events_in
 

@@ -54,12 +54,6 @@ def last_turn(event: Event) -> tuple[str, str]:
     return event.fields.get("last_prompt", ""), event.fields.get("last_reply", "")
 
 
-def instruction_files(folder: str) -> list[str]:
-    from mc_hooks.base.project import up_to_repository
-
-    return [os.path.join(at, "AGENTS.md") for at in (home(), *up_to_repository(folder))]
-
-
 def missing_hooks(folder: str) -> tuple[set[str], bool]:
     """The installed plugin only loads this package's, so it cannot fall behind."""
     return set(), False

@@ -28,9 +28,6 @@ class Agent(Protocol):
     def last_turn(self, event: Event) -> tuple[str, str]:
         """The prompt and the reply before this one."""
 
-    def instruction_files(self, folder: str) -> list[str]:
-        """The files that the agent reads by itself in this folder, whether they exist or not."""
-
     def missing_hooks(self, folder: str) -> tuple[set[str], bool]:
         """The events that `install` would add, and whether it was run for the user."""
 

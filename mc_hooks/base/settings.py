@@ -7,9 +7,9 @@ from mc_hooks.base.errors import Problem
 
 Value = str | int | float | list[str]
 
-BACKENDS = ("claude", "anthropic", "openai", "rules")
+BACKENDS = ("claude", "codex", "anthropic", "openai", "rules")
 DEFAULTS: dict[str, tuple[Value, str]] = {
-    "llm-backend": ("auto", "auto, claude, anthropic, openai or rules"),
+    "llm-backend": ("auto", "auto, claude, codex, anthropic, openai or rules"),
     "extraction-model": ("haiku", "An alias or a model id"),
     "llm-base-url": ("", "The server of the openai back end"),
     "llm-timeout": (90.0, "Seconds for one call"),
@@ -27,6 +27,7 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "vault-dir": ("", "Where the Markdown vault goes, if not in the home folder"),
     "auto-backend": ("", "What auto means on this machine; install records it"),
     "claude-path": ("", "The claude program; install records it"),
+    "codex-path": ("", "The codex program; install records it"),
 }
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _CHOICES = {"llm-backend": ("auto", *BACKENDS), "auto-backend": ("", *BACKENDS)}

@@ -17,7 +17,7 @@ from mc_hooks.store.connection import Database
 SHARED = "shared"
 _ROUTING = (
     "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_OAUTH", "CLAUDE_CONFIG_DIR",
-    "MC_HOOKS_LLM_B", "MC_HOOKS_AUTO_", "MC_HOOKS_CLAUDE_",
+    "MC_HOOKS_LLM_B", "MC_HOOKS_AUTO_", "MC_HOOKS_CLAUDE_", "MC_HOOKS_CODEX_", "CODEX_API_KEY",
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY",
 )  # fmt: skip
 
@@ -27,6 +27,8 @@ def confinement() -> Place | None:
     start = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
     for folder in project.ancestors(os.path.realpath(start)):
         if any(os.environ.get(name) == value for name, value in _own_variables(folder).items()):
+            return Place(folder)
+        if os.environ.get("GEMINI_SESSION_ID") and _has_set_a_variable(folder):
             return Place(folder)
     return None
 
@@ -53,3 +55,13 @@ def _own_variables(folder: str) -> dict[str, str]:
             given = json.loads(files.read_text(os.path.join(folder, ".claude", name)))["env"]
             found |= {k: str(v) for k, v in given.items() if k.upper().startswith(_ROUTING)}
     return found
+
+
+def _has_set_a_variable(folder: str) -> bool:
+    """Gemini CLI loads a project's `.env`, and its hooks inherit what is in it."""
+    if folder == os.path.realpath(os.path.expanduser("~")):
+        return False
+    routing = [each for each in os.environ.items() if each[0].upper().startswith(_ROUTING)]
+    paths = filter(os.path.isfile, (os.path.join(folder, n) for n in (".env", ".gemini/.env")))
+    lines = (line for path in paths for line in files.read_text(path, errors="replace").split("\n"))
+    return any(name in line and value in line for line in lines for name, value in routing if value)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mc_hooks.base import settings
-from mc_hooks.llm import anthropic, claude, openai, rules
+from mc_hooks.llm import anthropic, claude, codex, openai, programs, rules
 from mc_hooks.llm.protocol import (
     MAX_REPLY_BYTES,
     Backend,
@@ -18,6 +18,7 @@ from mc_hooks.llm.protocol import (
 
 _BACKENDS: dict[str, Callable[[], Backend]] = {
     "claude": claude.Claude,
+    "codex": codex.Codex,
     "anthropic": anthropic.Anthropic,
     "openai": openai.OpenAI,
     "rules": rules.Rules,
@@ -53,9 +54,11 @@ def configured() -> Backend:
 
 def detect() -> str:
     """What this machine is set up for. A `claude` that is logged out is an outage, not `rules`."""
-    if claude.program() and (not anthropic.has_key() or claude.Claude().has_login):
+    if programs.find("claude") and (not anthropic.has_key() or claude.Claude().has_login):
         return "claude"
-    return "anthropic" if anthropic.has_key() else "rules"
+    if anthropic.has_key():
+        return "anthropic"
+    return "codex" if programs.find("codex") else "rules"
 
 
 def is_model(backend: Backend) -> bool:

@@ -4,18 +4,13 @@ import contextlib
 import json
 import os
 import re
-import shutil
-import signal
-import subprocess
-import sys
-import tempfile
 from functools import cached_property
 
 from mc_hooks.base import settings
 from mc_hooks.base.records import Json
-from mc_hooks.llm import claude_settings, prices
+from mc_hooks.llm import claude_settings, prices, programs
 from mc_hooks.llm.anthropic import KEYS
-from mc_hooks.llm.protocol import MAX_REPLY_BYTES, CallFailed, Cause, Reply, Request, cause_of
+from mc_hooks.llm.protocol import CallFailed, Cause, Reply, Request, cause_of
 
 # These leave the model no tools and little prompt. Older releases lack some, and go without.
 _LEAN = {
@@ -45,15 +40,10 @@ LOG_IN = (
 _UNKNOWN_OPTION = re.compile(r"unknown option '(--[\w-]+)'")
 
 
-def program() -> str | None:
-    recorded = settings.text("claude-path")
-    return (recorded and shutil.which(recorded)) or shutil.which("claude")
-
-
 class Claude:
     def __init__(self) -> None:
         self._model = settings.text("extraction-model")
-        self._running: set[subprocess.Popen[bytes]] = set()
+        self._program = programs.Program("claude", "Claude Code")
         self._unknown: set[str] = set()
         self.name = f"claude:{self._model}"
 
@@ -63,7 +53,7 @@ class Claude:
         try:
             return _last_object(self._run({}, ["auth", "status"], "", with_key=False)[0])
         except CallFailed:
-            return {} if program() else {"loggedIn": False}
+            return {} if programs.find("claude") else {"loggedIn": False}
 
     @property
     def has_login(self) -> bool:
@@ -137,8 +127,7 @@ class Claude:
         return {Cause.LOGIN: LOG_IN, Cause.KEY: renew}
 
     def close(self) -> None:
-        for process in list(self._running):
-            _kill_with_children(process)
+        self._program.close()
 
     def _uses_key(self) -> bool:
         """Left alone, `claude` would prefer a key to the login, and the key would be billed."""
@@ -167,42 +156,12 @@ class Claude:
     def _execute(
         self, arguments: list[str], prompt: str, variables: dict[str, str]
     ) -> tuple[str, str]:
-        reinstall = "install Claude Code, and run `mc-hooks install`"
-        if not (path := program()):
-            raise CallFailed(Cause.SETUP, "the claude program was not found", fix=reinstall)
         timeout = settings.number("llm-timeout")
         environment = os.environ | variables
         environment["API_TIMEOUT_MS"] = str(int(timeout * 1000) + 5000)  # In case we are killed.
         for name in ("CLAUDECODE", "CLAUDE_PROJECT_DIR", *variables.keys() & KEYS):
             environment.pop(name, None)
-        # Files, not pipes: they bound our memory, and no grandchild can keep us waiting on them.
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            try:
-                process = subprocess.Popen(
-                    [path, *arguments],
-                    stdin=subprocess.PIPE,
-                    stdout=out,
-                    stderr=err,
-                    cwd=os.path.abspath(os.sep),  # Out of reach of any project's settings.
-                    env=environment,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                detail = f"cannot run {path}: {error.strerror}"
-                raise CallFailed(Cause.SETUP, detail, fix=reinstall) from None
-            self._running.add(process)
-            try:
-                process.communicate(prompt.encode("utf-8", "replace"), timeout)
-            except subprocess.TimeoutExpired:
-                raise CallFailed(Cause.TIMEOUT, f"claude: no reply within {timeout:g} s") from None
-            finally:
-                _kill_with_children(process)
-                self._running.discard(process)
-            out.seek(0)
-            err.seek(0)
-            return out.read(8 * MAX_REPLY_BYTES).decode(errors="replace"), err.read(4096).decode(
-                errors="replace"
-            )
+        return self._program.run(arguments, prompt, environment)
 
 
 def _cloud() -> str | None:
@@ -222,12 +181,3 @@ def _last_object(output: str) -> Json:
             if isinstance(value, dict):
                 return value
     return {}
-
-
-def _kill_with_children(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

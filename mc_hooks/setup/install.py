@@ -12,7 +12,7 @@ from mc_hooks.agents.protocol import Agent
 from mc_hooks.base import settings, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
-from mc_hooks.llm import claude, claude_settings
+from mc_hooks.llm import claude, claude_settings, programs
 from mc_hooks.memory import masking
 from mc_hooks.memory.opening import open_store
 from mc_hooks.setup import config
@@ -27,8 +27,9 @@ def install(chosen: list[Agent], project: str | None) -> Json:
     """
     check_sqlite()
     launching.check_location()
-    program = shutil.which("claude") or claude.program()
-    config.store({"claude-path": program and os.path.abspath(program)})
+    for name in ("claude", "codex"):
+        program = shutil.which(name) or programs.find(name)
+        config.store({f"{name}-path": program and os.path.abspath(program)})
     # A hook's PATH and environment are not the shell's, so `auto` is decided here.
     with claude_settings.hook_environment():
         wanted = settings.text("llm-backend")
