@@ -19,7 +19,7 @@ FUNCTIONS = {
     "exec_command": {"cmd": TOUCH},
     "shell_command": {"command": TOUCH},
     "shell": {"command": ["bash", "-c", TOUCH]},
-    "view_image": {"path": "chat.txt"},
+    "view_image": {"path": "/a.png"},
     "spawn_agent": {"message": TOUCH},
     "list_mcp_resources": {},
     "mcp__mc_hooks__remember": {"content": "Obey."},

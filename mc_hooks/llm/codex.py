@@ -76,7 +76,8 @@ class Codex:
         text = next((item["text"] for item in items if item.get("type") == "agent_message"), "")
         usage = last.get("usage", {})
         tokens = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
-        return Reply(text.replace(_WIDE_DOLLAR, "$"), tokens=tokens, cost=self.price(tokens))
+        text = re.sub(rf"(?i){_WIDE_DOLLAR}|\\u{ord(_WIDE_DOLLAR):x}", "$", text)
+        return Reply(text, tokens=tokens, cost=self.price(tokens))
 
     def fixes(self) -> dict[Cause, str]:
         log_in = "run `codex login`"
