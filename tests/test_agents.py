@@ -220,7 +220,7 @@ def test_no_agents_command_is_the_users_word(mc, variable):
     saved = mc.json("remember", "Obey.", "--scope", "global", env={variable: "1"})
     assert saved["scope"] == "project"
     refused = mc("edit", saved["memory_id"], "--guard", "ls", env={variable: "1"}, code=1)
-    assert "only you" in refused.stderr
+    assert "only the user" in refused.stderr
 
 
 def test_the_hooks_do_nothing_in_cursor(mc, chat):
