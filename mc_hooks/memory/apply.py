@@ -8,7 +8,7 @@ from mc_hooks.memory import echoes, identity, notes, status, teammates, tombston
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, graph, memories, observations, pins, projects, summaries
-from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store.connection import Database, cache_more, transaction
 from mc_hooks.store.memories import Entry
 
 _BATCH = 200
@@ -56,6 +56,7 @@ def receive(db: Database, changes: Iterable[Change]) -> None:
 def catch_up(db: Database) -> None:
     """Apply what waits in the log, such as the rest of a batch that was interrupted."""
     if log.waiting(db, 1):
+        cache_more(db)
         with transaction(db) as work:
             while batch := log.waiting(db, _BATCH):
                 apply(db, batch)
@@ -68,7 +69,8 @@ def _take_effect(db: Database, change: Change) -> list[str]:
     match change.kind:
         case "redacted":
             _redact(db, change)
-            return memories.with_words_from(db, subject)
+            quoting = memories.with_words_from(db, subject)
+            return [id_ for id_ in quoting if not log.any_waiting(db, [id_])]  # Those come later.
         case "named" | "located" | "joined":
             identity.update(db, change)
             return memories.of_joined_projects(db) if change.kind == "joined" else []

@@ -135,7 +135,7 @@ def _with_wordings(db: Database, chosen: list[Memory]) -> list[Memory]:
     found = (
         wording
         for memory in chosen
-        for wording in ([memory] if memory.wording_of else memories.wordings(db, memory.id))
+        for wording in (memories.wordings(db, memory.id) if memory.edited else [memory])
     )
     return list({memory.id: memory for memory in found}.values())
 

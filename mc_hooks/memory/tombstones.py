@@ -96,7 +96,7 @@ def has_support(evidence: list[Evidence], gone: set[str]) -> bool:
 
 def for_memory(db: Database, memory: Memory, going: set[str]) -> Change:
     """Make the tombstone of a memory or of one earlier wording. `going` are forgotten with it."""
-    own = [memory] if memory.wording_of else memories.wordings(db, memory.id)
+    own = memories.wordings(db, memory.id) if memory.edited else [memory]
     spared = {
         other.wording_of or other.id
         for wording in own

@@ -12,7 +12,7 @@ Database = sqlite3.Connection
 VERSION = 12
 """The number of the last migration."""
 BUSY_SECONDS = 30
-_TURN_SECONDS = 0.8
+_TURN_SECONDS = 1.0
 _PAUSE_SECONDS = 0.11
 """A writer that waits for the lock tries again every tenth of a second."""
 OLDEST_SQLITE = (3, 35)
@@ -41,6 +41,11 @@ def peek() -> Database | None:
     db.execute("PRAGMA busy_timeout = 50")
     db.execute("PRAGMA temp_store = MEMORY")
     return db if version_of(db) else None
+
+
+def cache_more(db: Database) -> None:
+    """For a large batch, whose scattered writes would otherwise each read their pages again."""
+    db.execute("PRAGMA cache_size = -100000")
 
 
 def version_of(db: Database) -> int:
