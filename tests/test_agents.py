@@ -98,6 +98,19 @@ def test_doctor_sees_what_codex_would_skip_and_the_users_hooks_stay_trusted(mc):
     assert tomllib.loads(config.read_text())["hooks"] == {"state": {f"{hooks}:stop:0:0": theirs}}
 
 
+@pytest.mark.parametrize(
+    "theirs", ["", 'mcp_servers.docs.command = "d"\nmodel = "o9"\n', "mcp_servers = {docs = {}}\n"]
+)
+def test_any_form_of_toml_keeps_its_meaning_and_a_comment_after_our_table(mc, theirs):
+    config, later = write(".codex/config.toml", theirs), "\n# About the next\n[tui]\nx = 1\n"
+    mc("install", "--agent", "codex")
+    assert "mc-hooks" in tomllib.loads(config.read_text())["mcp_servers"]
+    config.write_text(config.read_text() + later)
+    mc("uninstall", "--agent", "codex")
+    assert tomllib.loads(config.read_text()) == tomllib.loads(theirs + later)
+    assert config.read_text().endswith(later.lstrip())
+
+
 def test_doctor_checks_gemini_and_opencode(mc, shop):
     for agent in ("gemini", "opencode"):
         mc("install", "--agent", agent, "--project")

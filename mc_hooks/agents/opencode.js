@@ -73,7 +73,8 @@ export function plugin(python, launcher) {
     try {
       const input = JSON.stringify({ hook_event_name: name, session_id: id, cwd, ...fields });
       const options = { input, cwd, env: process.env, timeout: TIMEOUT_MS, windowsHide: true };
-      return JSON.parse(spawnSync(python, [...launcher, hook, "--agent=opencode"], options).stdout) ?? {};
+      const { stdout } = spawnSync(python, [...launcher, hook, "--agent=opencode"], options);
+      return JSON.parse(stdout) ?? {};
     } catch {
       return {}; // The hook had nothing to say, or it is gone.
     }
@@ -83,14 +84,19 @@ export function plugin(python, launcher) {
     const sessions = new Map();
     return {
       "chat.message": async ({ sessionID }, { message, parts }) => {
+        let source = "startup";
         if (!sessions.has(sessionID)) {
-          const { data } = await client.session.get({ path: { id: sessionID } });
+          const path = { id: sessionID };
+          const { data } = await client.session.get({ path });
+          const earlier = await client.session.messages({ path, query: { limit: 1 } });
+          if (earlier.data?.length) source = "resume";
           const run = runner(sessionID, data?.directory ?? directory);
           sessions.set(sessionID, new Session(run, Boolean(data?.parentID)));
         }
         const session = sessions.get(sessionID);
-        const { context, warning } = session.open("resume");
-        if (warning) client.tui.showToast({ body: { message: warning, variant: "warning" } }).catch(() => {});
+        const { context, warning } = session.open(source);
+        const toast = { message: warning, variant: "warning" };
+        if (warning) client.tui.showToast({ body: toast }).catch(() => {});
         const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
         const notes = [context, session.prompt(typed.map((part) => part.text).join("\n"))];
         const text = notes.filter(Boolean).join("\n");
@@ -102,7 +108,8 @@ export function plugin(python, launcher) {
         sessions.get(sessionID)?.beforeTool(tool, args);
       },
       "tool.execute.after": async ({ sessionID, tool, args }, result) => {
-        const notes = sessions.get(sessionID)?.afterTool(tool, args, result?.metadata?.exit, result?.output);
+        const exitCode = result?.metadata?.exit;
+        const notes = sessions.get(sessionID)?.afterTool(tool, args, exitCode, result?.output);
         if (notes) result.output += `\n${notes}`;
       },
       "experimental.text.complete": async ({ sessionID }, { text }) => {
@@ -128,7 +135,8 @@ export function plugin(python, launcher) {
     await host.session.hook("prompt", async ({ sessionID, messageID, prompt }) => {
       if (!sessions.has(sessionID)) {
         const { location, parentID } = await host.session.get({ sessionID });
-        sessions.set(sessionID, new Session(runner(sessionID, location.directory), Boolean(parentID)));
+        const run = runner(sessionID, location.directory);
+        sessions.set(sessionID, new Session(run, Boolean(parentID)));
       }
       open(sessionID);
       const notes = sessions.get(sessionID).prompt(prompt.text);
@@ -147,7 +155,8 @@ export function plugin(python, launcher) {
     await host.tool.hook("execute.after", (event) => {
       const { sessionID, tool, input, result } = event;
       if (!Array.isArray(result?.content)) return;
-      const text = sessions.get(sessionID)?.afterTool(tool, input, result.metadata?.exit, result.output?.output);
+      const { exit, output } = result.output ?? {};
+      const text = sessions.get(sessionID)?.afterTool(tool, input, exit, output);
       if (text) event.result = { ...result, content: [...result.content, { type: "text", text }] };
     });
     const stop = new AbortController();

@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import MutableMapping
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -33,16 +34,13 @@ def save(path: str, old: Json, new: Json) -> list[str]:
         return []
     source = _text(path)
     if path.endswith(".toml"):
-        document = tomlkit.parse(source)
-        _update(document, old, new)
-        text = document.as_string()
-        written = tomlkit.parse(text).unwrap()
+        # Among dotted keys, a table with a header would take in the keys that follow it.
+        tries = (_changed_toml(source, old, new, inline=inline) for inline in (False, True))
+        text = next((each for each in tries if _same(tomlkit.parse(each).unwrap(), new)), None)
     else:
         text = jsonc.changed(source if jsonc.plain(source).strip() else source + "\n{}\n", new)
-        written = json.loads(jsonc.plain(text))
-    if json.dumps(written, sort_keys=True, default=str) != json.dumps(
-        new, sort_keys=True, default=str
-    ):
+        text = text if _same(json.loads(jsonc.plain(text)), new) else None
+    if text is None:
         raise untouched(f"{path} cannot be changed safely, perhaps because a key is there twice")
     backup = ""
     if os.path.exists(path):
@@ -73,11 +71,31 @@ def _text(path: str) -> str:
     return files.read_text(path) if os.path.exists(path) else ""
 
 
-def _update(table: MutableMapping[str, Any], old: Json, new: Json) -> None:
+def _same(one: Json, other: Json) -> bool:
+    """Unlike `==`, this also holds for a `nan`."""
+    return len({json.dumps(each, sort_keys=True, default=str) for each in (one, other)}) == 1
+
+
+def _changed_toml(source: str, old: Json, new: Json, *, inline: bool) -> str:
+    """A table that is taken out would take the comments before the next one with it."""
+    document = tomlkit.parse(source)
+    _update(document, old, new, inline)
+    before, after, lines = source.split("\n"), document.as_string().split("\n"), []
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            lines += [line for line in before[start:end] if line.lstrip().startswith("#")]
+        lines += after[new_start:new_end]
+    return "\n".join(lines)
+
+
+def _update(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool) -> None:
     for key in old.keys() - new.keys():
         del table[key]
     for key, value in new.items():
         if isinstance(value, dict) and isinstance(old.get(key), dict):
-            _update(table[key], old[key], value)
+            _update(table[key], old[key], value, inline)
+        elif isinstance(value, dict) and inline:
+            table[key] = tomlkit.inline_table()
+            table[key].update(value)
         elif key not in old or old[key] != value:
             table[key] = value
