@@ -14,6 +14,7 @@ NAMES = (
     "calls",
     "locomo",
     "replay",
+    "search",
     "recall",
     "rules",
     "masking",

@@ -47,18 +47,24 @@ def load(name: str) -> list[dict]:
         return [json.loads(line) for line in file]
 
 
-def learn(project: Path) -> Path:
-    """Extract what was said before the first labelled prompt."""
-    memories, cutoff = load("memories.jsonl"), min(case["ts"] for case in load("prompts.jsonl"))
+def write_history(project: Path, before: str = "9999") -> Path:
+    """Write the sessions as transcripts, up to a time. Returns their folder."""
     history = project.with_name("history")
     for folder in (project / ".git", history):
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
     for each in load("sessions.jsonl.gz"):
         lines = (
-            x | {"gitBranch": "main"} for x in each["lines"] if x.get("timestamp", "") < cutoff
+            x | {"gitBranch": "main"} for x in each["lines"] if x.get("timestamp", "") < before
         )
         text = "".join(json.dumps(line) + "\n" for line in lines).replace("$PROJECT", str(project))
         (history / f"{each['session']}.jsonl").write_text(text, "utf-8")
+    return history
+
+
+def learn(project: Path) -> Path:
+    """Extract what was said before the first labelled prompt."""
+    memories, cutoff = load("memories.jsonl"), min(case["ts"] for case in load("prompts.jsonl"))
+    history = write_history(project, cutoff)
 
     def reply(prompt: str) -> dict:
         conversation, found = _squeezed(section(prompt)), {"facts": []}

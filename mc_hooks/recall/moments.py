@@ -4,7 +4,7 @@ import time
 
 from mc_hooks.base import authorship, settings
 from mc_hooks.base.project import Place
-from mc_hooks.recall import handoff, vocabulary
+from mc_hooks.recall import vocabulary
 from mc_hooks.recall.choose import Choice, Chooser
 from mc_hooks.recall.framing import TAG, inert, size
 from mc_hooks.recall.injected import Context
@@ -68,6 +68,8 @@ class Recall:
         `source` is `startup`, `clear`, `compact` or `resume`. A resumed session has its own
         conversation, and gets only the memories that are new to it.
         """
+        from mc_hooks.recall import handoff  # The other moments need not wait for this import.
+
         if source == "compact":
             work = handoff.after_compaction(self._db, session)
         elif source == "resume":
