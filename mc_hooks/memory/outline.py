@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from mc_hooks.base import authorship
-from mc_hooks.base.phrases import one_line
+from mc_hooks.base.phrases import clip, one_line
 from mc_hooks.base.records import Json, Observation
 from mc_hooks.base.secrets import shorten
 from mc_hooks.store import projects, summaries
@@ -14,12 +14,14 @@ from mc_hooks.store.connection import Database
 
 PROMPT_CHARS = 240
 CLOSING_CHARS = 600
-JOURNAL_ENTRIES = 5
+JOURNAL_ENTRIES, JOURNAL_CHARS = 5, 160
 MAX_FILES = 200
 _LOOKED_AT = 20
 """So many messages from each end of a session."""
 _LEAST_CHARS = 25
 """A shorter message, such as "yes" or "Done.", is used only if no other is near."""
+_PIECE = "[!-~]*"
+"""What a cut leaves of a word goes too: `mask` could not recognise a part of a secret later."""
 _PATH = re.compile(r"\S*/\S+|[\w.-]+\.[A-Za-z]\w{0,5}")
 
 
@@ -32,7 +34,8 @@ def of(db: Database, session: str, after: int) -> Json:
 
     first, last = said("user", newest_first=False), said("user", newest_first=True)
     replies = said("assistant", newest_first=True)
-    journal, edits = summaries.journal(db, session, after), summaries.edits(db, session, after)
+    journal = summaries.journal(db, session, after, MAX_FILES)
+    edits = summaries.edits(db, session, after)
     if not (ending := [*last[:1], *replies[:1], *journal[-1:], *edits[-1:]]):
         return {}
     latest = max(ending, key=lambda o: o.ts)
@@ -41,10 +44,12 @@ def of(db: Database, session: str, after: int) -> Json:
     outline = {
         "active": latest.ts,
         "branch": latest.branch,
-        "asked": shorten(asked, PROMPT_CHARS),
-        "last_asked": None if last_asked == asked else shorten(last_asked, PROMPT_CHARS),
-        "closing": shorten(closing, CLOSING_CHARS),
-        "journal": "; ".join(one_line(o.content, 120) for o in journal[-JOURNAL_ENTRIES:]),
+        "asked": _cut(asked, PROMPT_CHARS),
+        "last_asked": None if last_asked == asked else _cut(last_asked, PROMPT_CHARS),
+        "closing": _cut(closing, CLOSING_CHARS),
+        "journal": "; ".join(
+            _cut(_flat(o.content), JOURNAL_CHARS) for o in journal[-JOURNAL_ENTRIES:]
+        ),
         "files": _files(db, projects.canonical(db, latest.repo), edits + journal),
     }
     return {name: value for name, value in outline.items() if value}
@@ -53,9 +58,16 @@ def of(db: Database, session: str, after: int) -> Json:
 def _request(prompt: Observation) -> str:
     """The user's own words, or else the start of the plan or the paste that they sent."""
     text = authorship.without_machine_text(prompt.content)
-    return _flat(authorship.own_words(text)) or one_line(
-        _flat(authorship.without_preamble(text)), PROMPT_CHARS
-    )
+    if own := _flat(authorship.own_words(text)):
+        return own
+    start = clip(_flat(authorship.without_preamble(text)), PROMPT_CHARS)
+    return re.sub(f"{_PIECE}…$", "…", start)
+
+
+def _cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return re.sub(rf"{_PIECE}\[…\]{_PIECE}", "[…]", shorten(text, limit))
 
 
 def _telling(texts: Iterator[str]) -> str:

@@ -26,7 +26,7 @@ LENGTH_WEIGHT = 0.05
 REPORTED_WITHIN = 7 * clock.DAY
 """People often speak of a day in the week after it."""
 PIN_BONUS = 100
-COVERAGE_WEIGHT = 0.15
+COVERAGE_WEIGHT = 0.1
 WRITTEN_WEIGHT, OUTLINE_WEIGHT = 1.6, 1.1
 """Of a summary that a model wrote, and of one that was put together from messages."""
 TOOL_WEIGHT = 0.9
@@ -35,8 +35,7 @@ FILLER_WEIGHT, FILLER_CHARS = 0.6, 200
 RELEVANT_SHARE = 0.6
 """A hit is on the topic if it scores this share of the best one."""
 REPEAT_SHARE, MAX_REPEATS = 0.85, 3
-EXCHANGE_TURNS, EXCHANGE_CHARS = 8, 400
-"""Messages this near and this short are one exchange, whose parts do not repeat each other."""
+SHORT_CHARS = 400
 
 Weighed = list[tuple[float, dict[int, float]]]
 
@@ -46,8 +45,7 @@ class Hit:
     item: Memory | Observation
     score: float
     pinned: bool = False
-    coverage: float = 0
-    """The share of the question's terms that an observation has itself."""
+    has_every_term: bool = False
 
 
 def find(
@@ -130,7 +128,9 @@ def _ranked(hits: list[Hit]) -> list[Hit]:
 def _on_topic(hits: list[Hit]) -> list[Hit]:
     """The best observation is the measure, because a memory scores several times as much."""
     said = [hit for hit in hits if isinstance(hit.item, Observation)] or hits
-    return [hit for hit in hits if hit.coverage == 1 or hit.score >= RELEVANT_SHARE * said[0].score]
+    return [
+        hit for hit in hits if hit.has_every_term or hit.score >= RELEVANT_SHARE * said[0].score
+    ]
 
 
 def _favour_latest(hits: list[Hit]) -> None:
@@ -153,15 +153,14 @@ def _spread(hits: list[Hit]) -> None:
 
 
 def _repeats(hit: Hit, other: Hit) -> bool:
-    pair = hit.item, other.item
-    turns = [o.turn for o in pair if isinstance(o, Observation) and o.turn is not None]
-    is_near = len(turns) == 2 and abs(turns[0] - turns[1]) <= EXCHANGE_TURNS
-    is_exchange = is_near and all(len(o.content) <= EXCHANGE_CHARS for o in pair)
-    return not is_exchange or hit.coverage == other.coverage == 1
+    """Short messages that each have a part of the question are likely to answer it together."""
+    is_long = max(len(hit.item.content), len(other.item.content)) > SHORT_CHARS
+    return is_long or (hit.has_every_term and other.has_every_term)
 
 
 def _origin(hit: Hit) -> str:
-    return (isinstance(hit.item, Observation) and hit.item.session) or hit.item.id
+    item = hit.item
+    return (isinstance(item, Observation) and (item.session or item.capsule)) or item.id
 
 
 def _summaries(
@@ -194,8 +193,8 @@ def _summaries(
 
 def _adds_to(outline: Hit, message: Hit | None, terms: list[str]) -> bool:
     """A summary that no model wrote repeats messages, so it must fit better than they do."""
-    if not message:
-        return True
+    if not message:  # A day of the journal has no more than its entries, which are hits already.
+        return not _origin(outline).startswith(summaries.JOURNAL_DAY)
     own, other = (questions.coverage(hit.item.content, terms) for hit in (outline, message))
     return own > other and outline.score > message.score
 
@@ -258,9 +257,9 @@ def _observations(
     fillers = queries.followed_by_a_tool(db, (o.seq for o in short))
     hits = []
     for o in candidates:
-        coverage = sum(o.seq in strength for _, strength in weighed) / max(1, len(terms))
-        score = (relevance[o.seq] + best * _prior(o, days)) * (1 + COVERAGE_WEIGHT * coverage)
-        hits.append(Hit(o, score * _worth(o, fillers), coverage=coverage))
+        own = [weight for weight, strength in weighed if o.seq in strength]
+        score = (relevance[o.seq] + best * _prior(o, days)) * (1 + COVERAGE_WEIGHT * sum(own))
+        hits.append(Hit(o, score * _worth(o, fillers), has_every_term=0 < len(own) == len(terms)))
     return hits
 
 

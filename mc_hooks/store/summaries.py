@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from mc_hooks.base import words
+from mc_hooks.base import clock, words
 from mc_hooks.base.records import JOURNAL, SUMMARY, TRANSCRIPT, Json, Observation, stable_id
 from mc_hooks.store import changes, observations, state
 from mc_hooks.store.connection import Database, column
@@ -14,7 +14,10 @@ from mc_hooks.store.rows import EACH, each, insert, values_of
 from mc_hooks.store.visibility import SEEN_OBSERVATION, View
 
 _CURSOR = "summaries-cursor"
-_JOURNAL_DAY = "'journal-' || date(ts / 1000, 'unixepoch') || ifnull('-' || repo, '')"
+_MAX_LAG = 100
+"""Rows that change no summary are looked at again, up to this many, to spare a write each time."""
+JOURNAL_DAY = "journal-"
+_JOURNAL_DAY = f"'{JOURNAL_DAY}' || date(ts / 1000, 'unixepoch') || ifnull('-' || repo, '')"
 """Journal entries that name no session count as one session for each project and day."""
 _SESSION_OF = f"""CASE source WHEN '{TRANSCRIPT}' THEN session
     WHEN '{JOURNAL}' THEN ifnull(session, {_JOURNAL_DAY}) END"""
@@ -168,13 +171,15 @@ def edits(db: Database, session: str, after: int) -> list[Observation]:
     return observations.select(db, condition, session, after)
 
 
-def journal(db: Database, session: str, after: int = -1) -> list[Observation]:
-    """Return what an agent journalled in a session, or logged into a capsule, oldest first."""
+def journal(db: Database, session: str, after: int = -1, last: int = -1) -> list[Observation]:
+    """Return the `last` entries of a session's journal or of a capsule, oldest first."""
     inside = f"capsule = ?1 OR session = ?1 AND +source = '{JOURNAL}'"
-    if session.startswith("journal-"):
-        inside = f"source = '{JOURNAL}' AND source != '{TRANSCRIPT}' AND {_SESSION_OF} = ?1"
-    condition = f"({inside}) AND ts > ?2 AND NOT redacted ORDER BY ts, seq"
-    return observations.select(db, condition, session, after)
+    if session.startswith(JOURNAL_DAY):
+        midnight = f"strftime('%s', substr(?1, {len(JOURNAL_DAY) + 1}, 10)) * 1000"
+        inside = f"""source = '{JOURNAL}' AND source != '{TRANSCRIPT}' AND {_SESSION_OF} = ?1
+            AND ts >= {midnight} AND ts < {midnight} + {clock.DAY}"""
+    condition = f"({inside}) AND +ts > ?2 AND NOT redacted ORDER BY ts DESC, seq DESC LIMIT ?3"
+    return observations.select(db, condition, session, after, last)[::-1]
 
 
 def session_of(db: Database, observation: Observation) -> str | None:
@@ -188,11 +193,10 @@ def session_of(db: Database, observation: Observation) -> str | None:
 
 
 def outdated(db: Database) -> tuple[list[str], str | None]:
-    """Return the sessions that have changed, and the mark to pass to `caught_up`, if it moved."""
-    cursor = state.get(db, _CURSOR) or "0 0"
-    said, logged = map(int, cursor.split())
+    """Return the sessions that have changed, and the mark to pass to `caught_up`, if any."""
+    said, logged = map(int, (state.get(db, _CURSOR) or "0 0").split())
     last = db.execute("SELECT ifnull(max(seq), 0) FROM observations").fetchone()[0]
-    mark = f"{last} {changes.position(db)}"
+    position = changes.position(db)
     sql = f"""WITH changed AS (SELECT kind, subject FROM changes
             WHERE seq > :logged AND kind IN ('described', 'extracted', 'redacted')),
         touched AS (SELECT source, session, capsule, repo, ts FROM observations
@@ -201,10 +205,10 @@ def outdated(db: Database) -> tuple[list[str], str | None]:
         UNION SELECT subject FROM changed WHERE kind = 'described'
         UNION SELECT session FROM windows WHERE id IN (SELECT subject FROM changed)
         UNION SELECT session FROM summaries WHERE id IN (SELECT subject FROM changed)"""
-    if mark == cursor:
-        return [], None
     rows = db.execute(sql, {"said": said, "logged": logged})
-    return [session for (session,) in rows if session], mark
+    sessions = [session for (session,) in rows if session]
+    is_due = sessions or last - said + position - logged > _MAX_LAG
+    return sessions, f"{last} {position}" if is_due else None
 
 
 def caught_up(db: Database, mark: str) -> None:
