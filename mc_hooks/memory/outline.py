@@ -16,6 +16,8 @@ PROMPT_CHARS = 240
 CLOSING_CHARS = 600
 JOURNAL_ENTRIES, JOURNAL_CHARS = 5, 160
 MAX_FILES = 200
+_ENTRIES_READ = 40
+"""Each new entry of a journal rebuilds its summary, so only the latest are read."""
 _LOOKED_AT = 20
 """So many messages from each end of a session."""
 _LEAST_CHARS = 25
@@ -34,7 +36,7 @@ def of(db: Database, session: str, after: int) -> Json:
 
     first, last = said("user", newest_first=False), said("user", newest_first=True)
     replies = said("assistant", newest_first=True)
-    journal = summaries.journal(db, session, after, MAX_FILES)
+    journal = summaries.journal(db, session, after, _ENTRIES_READ)
     edits = summaries.edits(db, session, after)
     if not (ending := [*last[:1], *replies[:1], *journal[-1:], *edits[-1:]]):
         return {}

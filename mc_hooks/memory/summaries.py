@@ -103,7 +103,8 @@ def _first_sentence(text: str) -> str:
 
 def _from_journal(db: Database, session: str) -> Capsule | None:
     """Stand in for the capsule of a session that has no transcript."""
-    for first in summaries.journal(db, session, last=outlines.MAX_FILES)[:1]:
-        project = projects.canonical(db, first.repo)
-        return Capsule(session, first.ts, project=project, agent=first.agent)
+    for entry in summaries.journal(db, session, last=1):
+        before, project = summaries.get(db, session), projects.canonical(db, entry.repo)
+        opened = before.opened if before else entry.ts
+        return Capsule(session, opened, project=project, agent=entry.agent)
     return None
