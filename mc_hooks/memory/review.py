@@ -66,9 +66,14 @@ class Item:
         }
 
 
-def items(db: Database, view: View, place: Place | None = None) -> list[Item]:
-    """Return what needs a person in a view. `place` is where they stand, if in its project."""
-    current = list_memories(db, view, Narrowing())
+def items(
+    db: Database, view: View, place: Place | None = None, among: list[Memory] | None = None
+) -> list[Item]:
+    """Return what needs a person in a view. `place` is where they stand, if in its project.
+
+    With `among`, only those current memories are looked at. They are given newest first.
+    """
+    current = list_memories(db, view, Narrowing()) if among is None else among
     trusted = [memory for memory in current if memory.verified]
     dismissed = checks.conflicts(db, dismissed=True)
     conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(trusted)]

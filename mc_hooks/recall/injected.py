@@ -13,6 +13,8 @@ KEEP_DAYS = 90
 MAIN_AGENT = "-"
 _CLEARED = "cleared"
 _LOOKED_UP = "looked-up"
+_texts: dict[str, tuple[int, str]] = {}
+"""The size and text of each file. They only grow, so a server need not read them all again."""
 
 
 class Entry:
@@ -98,7 +100,11 @@ def history(id_: str, enough: int | None = None) -> list[dict[str, object]]:
     """
     found: list[Entry] = []
     for file in sorted(_files(), key=lambda file: -file.stat().st_mtime):
-        found += [entry for entry in _entries(file.path, holding=id_) if id_ in entry.ids]
+        size = file.stat().st_size
+        if _texts.get(file.path, (-1, ""))[0] != size:
+            _texts[file.path] = size, _text(file.path)
+        if id_ in _texts[file.path][1]:
+            found += [entry for entry in _entries(file.path) if id_ in entry.ids]
         if enough and len(found) >= enough:
             break
     found.sort(key=lambda entry: entry.ts)
@@ -119,14 +125,17 @@ def _injections(path: str) -> list[Entry]:
     return [entry for entry in _entries(path) if entry.event not in (_CLEARED, _LOOKED_UP)]
 
 
-def _entries(path: str, holding: str = "") -> list[Entry]:
+def _text(path: str) -> str:
     try:
         with open(path, "rb", buffering=0) as file:
-            text = file.readall().decode("utf-8", "replace")
+            return file.readall().decode("utf-8", "replace")
     except OSError:
-        return []
+        return ""
+
+
+def _entries(path: str) -> list[Entry]:
     found = []
-    for line in text.split("\n") if holding in text else ():
+    for line in _text(path).split("\n"):
         try:
             found.append(Entry(os.path.basename(path), line))
         except ValueError:  # The end of the file, or a line that a full disk cut short.

@@ -43,10 +43,11 @@ class Finding:
         return self.status != "fault"
 
 
-def examine(*, test_call: bool = False) -> list[Finding]:
+def examine(*, test_call: bool = False, whole_store: bool = True) -> list[Finding]:
     """Run every check. Without `test_call`, the back end is judged by the worker's last call.
 
     The test call costs money and changes the process's environment, so a server should not make it.
+    Reading the `whole_store` for damage takes seconds once it is large.
     """
     again = "fix that, then: mc-hooks doctor"
     checks: list[tuple[str, Callable[[], Iterator[Result]], str]] = [
@@ -54,7 +55,7 @@ def examine(*, test_call: bool = False) -> list[Finding]:
         ("hooks", partial(_agent, agents.DEFAULT), "fix that file, then: mc-hooks install"),
         *((name, partial(_agent, name), again) for name in agents.NAMES[1:]),
         ("back end", _tested_backend if test_call else _backend, again),
-        ("database", _database, again),
+        ("database", partial(_database, whole_store), again),
         ("queue", _queue, "fix that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {declared.path()}"),
         ("import", _other_stores, again),
@@ -128,7 +129,7 @@ def _test(backend: Backend) -> Result:
     return f"{llm.describe(backend)}; a test call worked", None
 
 
-def _database() -> Iterator[Result]:
+def _database(whole_store: bool) -> Iterator[Result]:
     with open_store() as db, tempfile.TemporaryFile(dir=paths.home()):
         database.check(db)
         offer = masking.offer(db)

@@ -1,14 +1,14 @@
 """The console's queries. Each reads one page from an index, so the store's size hardly matters."""
 
+import sqlite3
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Generic, TypeVar
 
 from mc_hooks.base import words
 from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation
-from mc_hooks.store import graph, memories, observations, pins
-from mc_hooks.store.capsules import OPENING
-from mc_hooks.store.connection import Database
+from mc_hooks.store import checks, graph, memories, observations, pins, recall
+from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
 
 T = TypeVar("T")
@@ -16,6 +16,8 @@ Cursor = tuple[int, int]
 """The sort key and the row number at which a page ended."""
 
 PAGE = 40
+MOST = 1000
+"""Counting stops here, and so many can be changed at once."""
 NEWEST = (2**62, 2**62)
 GLOBAL = "global"
 """The project filter for memories that have none."""
@@ -24,9 +26,11 @@ _ENDING = 7
 _NAMING = """labels INDEXED BY labels_naming
     WHERE name IN ('', 'person', 'project', 'tool', 'service', 'concept', 'org')"""
 _LIVING = "'current', 'superseded', 'done', 'retired'"
+# The indexes lead with category, status and verified, so each of these names their values.
 STATUSES = {
     "current": "m.status = 'current' AND m.verified IN (0, 1)",
     "pinned": f"m.id IN {pins.ACTIVE}",
+    "stale": checks.STALE,
     "unverified": "m.status = 'current' AND m.verified = 0",
     "superseded": "m.status = 'superseded' AND m.verified IN (0, 1)",
     "done": "m.status = 'done' AND m.verified IN (0, 1)",
@@ -40,43 +44,74 @@ STATUSES = {
 class Page(Generic[T]):
     items: list[T]
     next: Cursor | None
+    total: int | None = None
+    """How many there are on all pages, up to `MOST + 1`. Only a first page has it."""
+
+
+@dataclass(slots=True, frozen=True)
+class Filters:
+    query: str = ""
+    project: str = ""
+    category: str = ""
+    status: str = "current"
 
 
 def memory_page(
-    db: Database, *, query: str, project: str, category: str, status: str, before: Cursor | None
+    db: Database, filters: Filters, before: Cursor | None = None, size: int = PAGE
 ) -> Page[Memory]:
-    """Newest first: by when they were said, or for a search by when they were stored."""
-    wanted = f"{STATUSES[status]} AND m.category IN (SELECT value FROM json_each(:categories))"
+    """Return the newest first: by when they were said, or for a search by when they were stored."""
+    wanted = f"{STATUSES[filters.status]} AND m.category IN (SELECT value FROM json_each(:kinds))"
     source = "memories m"
-    if status != "pinned":
-        source += " INDEXED BY memories_newest" + "_in_project" * bool(project)
-    if project:
+    if filters.status in ("pinned", "stale"):  # These are few, and are looked up by their ids.
+        wanted = wanted.replace("m.category", "+m.category")
+        wanted += " AND +m.project_id IS :project" if filters.project else ""
+    elif filters.project:
+        source += " INDEXED BY memories_newest_in_project"
         wanted += " AND m.project_id IS :project"
-    given = _from(before or NEWEST) | {
-        "categories": each([category] if category else CATEGORIES),
-        "project": None if project == GLOBAL else project,
-        "match": _match(db, query),
-    }
-    if not query.strip():
-        sql = f"""SELECT m.ts, m.seq FROM {source} WHERE {wanted} AND (m.ts, m.seq) < (:ts, :seq)
-            ORDER BY m.ts DESC, m.seq DESC"""
     else:
+        source += " INDEXED BY memories_newest"
+    project = None if filters.project == GLOBAL else filters.project
+    given = _from(before or NEWEST) | {
+        "kinds": each([filters.category] if filters.category else CATEGORIES),
+        "project": project,
+    }
+    filtered = f"SELECT m.seq FROM {source} WHERE {wanted}"
+    if filters.query.strip():
+        given["match"] = _match(db, "memory_text", filters.query)
+        if filters.project:
+            given["match"] += f" AND {words.phrase(recall.project_term(project))}"
         # If the filter leaves few memories, a set of those is cheaper than a look-up for each hit.
-        filtered = f"SELECT m.seq FROM {source} WHERE {wanted}"
         many = db.execute(f"{filtered} LIMIT 1 OFFSET {_FEW}", given).fetchone()
         looked_up = f"EXISTS (SELECT 1 FROM memories m WHERE m.seq = t.rowid AND {wanted})"
         sql = f"""SELECT 0, t.rowid FROM memory_text(:match) t WHERE t.rowid < :seq
-            AND {looked_up if many else f"+t.rowid IN ({filtered})"} ORDER BY t.rowid DESC"""
-    found = _page(db, sql, given)
+            AND {looked_up if many else f"+t.rowid IN ({filtered})"}
+            ORDER BY t.rowid DESC LIMIT {size + 1 if before else MOST + 1}"""
+        rows = db.execute(sql, given).fetchall()
+        total = len(rows)
+    else:
+        sql = f"""SELECT m.ts, m.seq FROM {source} WHERE {wanted} AND (m.ts, m.seq) < (:ts, :seq)
+            ORDER BY m.ts DESC, m.seq DESC LIMIT {size + 1}"""
+        rows = db.execute(sql, given).fetchall()
+        counted = f"SELECT count(*) FROM ({filtered} LIMIT {MOST + 1})"
+        total = db.execute(counted, given).fetchone()[0]
+    found = _page(rows, size)
     in_order = f"""SELECT {memories.COLUMNS} FROM json_each(?) j
         CROSS JOIN memories m ON m.seq = j.value"""
-    rows = db.execute(in_order, (each(found.items),))
-    return Page([memories.from_row(row) for row in rows], found.next)
+    items = [memories.from_row(row) for row in db.execute(in_order, (each(found.items),))]
+    return Page(items, found.next, None if before else total)
+
+
+def pinned_observations(db: Database) -> list[Observation]:
+    return observations.select(db, f"id IN {pins.ACTIVE} ORDER BY ts DESC")
 
 
 def projects(db: Database) -> dict[str, str]:
-    """Each project's name, by its id."""
-    sql = "SELECT id, name FROM projects WHERE id = canonical ORDER BY name COLLATE NOCASE"
+    """Return each project's name by its id. Those that share a name also have their place."""
+    sql = """SELECT id, iif(count(*) OVER (PARTITION BY name) = 1, name, name || ' (' || ifnull((
+            SELECT substr(key, instr(key, ':') + 1) FROM project_keys
+            WHERE project = p.id AND key NOT LIKE 'name:%' ORDER BY key LIKE 'dir:%', key
+        ), id) || ')')
+        FROM projects p WHERE id = canonical ORDER BY name COLLATE NOCASE, 2"""
     return dict(db.execute(sql).fetchall())
 
 
@@ -103,6 +138,12 @@ def entity_keys(db: Database, prefix: str, after: str, limit: int) -> list[str]:
     return [key for (key,) in db.execute(sql, given)]
 
 
+def aliases_starting(db: Database, prefix: str) -> dict[str, str]:
+    """Return the names that were merged away, each with its entity's key."""
+    sql = "SELECT alias, entity FROM aliases WHERE alias BETWEEN ? AND ?"
+    return dict(db.execute(sql, (prefix, prefix + "\U0010ffff")).fetchall())
+
+
 def entity(db: Database, key: str) -> Json | None:
     """Its name, type and context, from its mentions or else from a label."""
     if known := graph.profile(db, key):
@@ -124,28 +165,48 @@ def neighbours(db: Database, key: str, *, outgoing: bool, limit: int) -> list[Js
     ]
 
 
-def capsule_page(db: Database, before: Cursor | None) -> Page[Json]:
-    """Newest first. `opening` is what the user said first, for those without an intent."""
-    sql = """SELECT opened, rowid FROM capsules WHERE (opened, rowid) < (:ts, :seq)
-        ORDER BY opened DESC, rowid DESC"""
-    found = _page(db, sql, _from(before or NEWEST))
-    sql = f"""SELECT c.*, (SELECT name FROM projects WHERE id = c.project) AS project_name,
-        {OPENING} AS opening FROM json_each(?) j CROSS JOIN capsules c ON c.rowid = j.value"""
-    return Page([dict(row) for row in db.execute(sql, (each(found.items),))], found.next)
+def session_page(
+    db: Database, *, query: str, project: str, agent: str, since: int, before: Cursor | None
+) -> Page[Json]:
+    """Return sessions by last activity. A capsule with nothing in it has no summary, only a time."""
+    given = _from(before or NEWEST) | {"project": project, "agent": agent, "since": since}
+    tests = "".join(f" AND {name} = :{name}" for name in ("project", "agent") if given[name])
+    found_by = ""
+    if query.strip():
+        given |= {"match": _match(db, "summary_text", query), "id": query.strip()}
+        found_by = "AND (+seq IN (SELECT rowid FROM summary_text(:match)) OR +session = :id)"
+    sql = f"""SELECT active, 2 * seq AS place, session AS id, title, content, project, agent, branch
+        FROM summaries WHERE active BETWEEN :since AND :ts AND (active, 2 * seq) < (:ts, :seq)
+        {tests} {found_by} ORDER BY active DESC, seq DESC LIMIT {PAGE + 1}"""
+    rows = db.execute(sql, given).fetchall()
+    given |= {"since": rows[PAGE]["active"]} if rows[PAGE:] else {}
+    sql = f"""SELECT opened AS active, 2 * rowid + 1 AS place, id, ifnull(intent, id) AS title,
+            '' AS content, project, agent, NULL AS branch
+        FROM capsules c WHERE opened BETWEEN :since AND :ts AND (opened, place) < (:ts, :seq)
+        {tests} AND instr(lower(title), lower(:query))
+        AND NOT EXISTS (SELECT 1 FROM summaries WHERE session = c.id)
+        ORDER BY opened DESC, rowid DESC LIMIT {PAGE + 1}"""
+    rows += db.execute(sql, given | {"query": query.strip()})
+    rows.sort(key=lambda row: row[:2], reverse=True)
+    return Page([dict(row) for row in rows[:PAGE]], _page(rows).next)
+
+
+def agents(db: Database) -> list[str]:
+    return column(db, "SELECT DISTINCT agent FROM summaries WHERE agent > '' ORDER BY 1")
 
 
 def contents_page(db: Database, capsule: str, after: Cursor | None) -> Page[Observation]:
     """Oldest first."""
-    sql = """SELECT ts, seq FROM observations WHERE (session = :id OR capsule = :id)
-        AND (ts, seq) > (:ts, :seq) ORDER BY ts, seq"""
-    found = _page(db, sql, _from(after or (-1, 0)) | {"id": capsule})
+    sql = f"""SELECT ts, seq FROM observations WHERE (session = :id OR capsule = :id)
+        AND (ts, seq) > (:ts, :seq) ORDER BY ts, seq LIMIT {PAGE + 1}"""
+    found = _page(db.execute(sql, _from(after or (-1, 0)) | {"id": capsule}).fetchall())
     return Page(
         observations.select(db, f"seq IN {EACH} ORDER BY ts, seq", each(found.items)), found.next
     )
 
 
 def learnt_in(db: Database, session: str) -> list[Memory]:
-    latest = f"id IN (SELECT memory FROM evidence WHERE session = ?) ORDER BY ts DESC LIMIT {PAGE}"
+    latest = "id IN (SELECT memory FROM evidence WHERE session = ?) ORDER BY ts DESC"
     return memories.select(db, latest, session)
 
 
@@ -169,18 +230,24 @@ def _from(cursor: Cursor) -> Json:
     return {"ts": cursor[0], "seq": cursor[1]}
 
 
-def _match(db: Database, query: str) -> str:
-    """Every word must be there, but the last may be half typed."""
-    *whole, last = words.terms(query[:200]) or [""]
-    started = words.phrase(last).removesuffix("*") + "*"
-    # The index has stems, and "authenti" has run past its own, which is "authent".
-    stems = [words.phrase(last[:-cut]) for cut in range(1, min(_ENDING, len(last) - 3))]
-    sql = "SELECT 1 FROM memory_text(?) LIMIT 1"
-    found = (each for each in (started, *stems) if db.execute(sql, (each,)).fetchone())
-    return " AND ".join([*map(words.phrase, whole), next(found, started) if stems else started])
+def _match(db: Database, index: str, query: str) -> str:
+    """Every word must be there, but any of them may be only the start of one."""
+
+    def is_found(phrase: str) -> bool:
+        return bool(db.execute(f"SELECT 1 FROM {index}(?) LIMIT 1", (phrase,)).fetchone())
+
+    def begun(term: str) -> str:
+        started = words.phrase(term).removesuffix("*") + "*"
+        # The index has stems, and "authenti" has run past its own, which is "authent".
+        stems = [words.phrase(term[:-cut]) for cut in range(1, min(_ENDING, len(term) - 3))]
+        if not stems or is_found(words.phrase(term)) or is_found(started):
+            return started
+        return next(filter(is_found, stems), started)
+
+    return " AND ".join(map(begun, words.terms(query[:200]) or [""]))
 
 
-def _page(db: Database, sql: str, given: Json) -> Page[int]:
-    """`sql` selects cursors, in order. The items are their row numbers."""
-    rows = db.execute(f"{sql} LIMIT {PAGE + 1}", given).fetchall()
-    return Page([seq for _, seq in rows[:PAGE]], tuple(rows[PAGE - 1]) if rows[PAGE:] else None)
+def _page(rows: list[sqlite3.Row], size: int = PAGE) -> Page[int]:
+    """Each row starts with its cursor. The items are the row numbers."""
+    last = rows[size - 1] if rows[size:] else None
+    return Page([row[1] for row in rows[:size]], (last[0], last[1]) if last else None)

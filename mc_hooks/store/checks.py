@@ -10,6 +10,9 @@ COLUMNS = ", ".join(
     f"(SELECT {name} FROM checks c WHERE {_OWN}) AS {name}" for name in ("stale", "renamed")
 )
 """SQL for what was found about the memory `m`."""
+STALE = f"""m.id IN (SELECT memory FROM checks WHERE stale IS NOT NULL)
+    AND EXISTS (SELECT 1 FROM checks c WHERE {_OWN})"""
+"""SQL for the memories `m` that are stale."""
 
 
 def findings(db: Database, rows: list[Row]) -> dict[str, tuple[str | None, str | None]]:

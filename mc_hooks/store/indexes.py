@@ -20,10 +20,10 @@ def rebuild(db: Database) -> None:
         "INSERT INTO observation_text (rowid, text) VALUES (?, ?)",
         ((each.seq, observations.searchable(each)) for each in said),
     )
-    kept = db.execute("SELECT seq, content, cues FROM memories WHERE status != 'forgotten'")
+    kept = db.execute("SELECT * FROM memories WHERE status != 'forgotten'")
     db.executemany(
         "INSERT INTO memory_text (rowid, text) VALUES (?, ?)",
-        ((row["seq"], recall.searchable(row)) for row in kept),
+        ((row["seq"], recall.indexed(row)) for row in kept),
     )
     db.executemany(
         "INSERT INTO summary_text (rowid, text) VALUES (?, ?)",

@@ -198,5 +198,5 @@ def _index(db: Database, row: sqlite3.Row, *, remove: bool = False) -> None:
     if row["status"] != "forgotten":
         db.execute(
             "INSERT INTO memory_text (memory_text, rowid, text) VALUES (?, ?, ?)",
-            ("delete" if remove else None, row["seq"], recall.searchable(row)),
+            ("delete" if remove else None, row["seq"], recall.indexed(row)),
         )

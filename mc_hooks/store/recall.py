@@ -111,8 +111,18 @@ def field(row: Row, name: str) -> str | None:
 
 
 def searchable(memory: Row) -> str:
-    """A memory's text in the index."""
+    """A memory's words in the index."""
     return words.searchable(f"{memory['content']} {memory['cues']}")
+
+
+def indexed(memory: Row) -> str:
+    """What the index is given: the text, and a term by which a search narrows to the project."""
+    return f"{searchable(memory)} {project_term(memory['project_id'])}"
+
+
+def project_term(project: str | None) -> str:
+    """It starts with a private-use character, which no term of a question has."""
+    return f"\ue000{(project or '').encode().hex()}0"
 
 
 def stems(db: Database, texts: list[str]) -> list[list[str]]:

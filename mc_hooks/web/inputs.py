@@ -7,11 +7,14 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from pydantic import Field, TypeAdapter, ValidationError, create_model
+from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import Json
+from mc_hooks.base.records import CATEGORIES, SCOPES, Json, Memory, Observation
+from mc_hooks.memory import corrections
 from mc_hooks.store.browse import Cursor
 
 _MAX_FIELDS = 50
@@ -46,6 +49,12 @@ def choice(name: str, given: str | None, choices: Collection[str], default: str 
     if given and given not in choices:
         raise Problem(f"{name} must be one of {', '.join(choices)}, not {given!r:.60}")
     return given or default
+
+
+def scope(given: str) -> tuple[str, str | None]:
+    """Return a scope and its project, from a choice such as `global` or `project:ID`."""
+    name, _, project = given.partition(":")
+    return choice("scope", name, SCOPES), project or None
 
 
 def number(name: str, given: object, highest: int) -> int:
