@@ -1,26 +1,90 @@
-"""The console, in real Chromium."""
+"""The console: what changes data in real Chromium, and the rest over plain HTTP."""
 
+import html
+import re
 import shutil
 import time
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from starlette.testclient import TestClient
 
 from mc_hooks import journal
+from mc_hooks.memory import corrections
 from mc_hooks.memory.opening import open_store
-from tests.kit import OUTSIDE, Chat, files_holding, home, item, known_id, needs, sql
+from mc_hooks.store import browse
+from mc_hooks.web import app, inputs
+from tests.kit import (
+    OUTSIDE,
+    Answer,
+    Chat,
+    files_holding,
+    git,
+    home,
+    item,
+    known_id,
+    make_repo,
+    needs,
+    sql,
+)
 from tests.serving import Server
-from tests.test_mcp import connected
 
 CHROMIUM = shutil.which("chromium", path=OUTSIDE.get("PATH"))
 OFFLINE = [
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync",
 ]  # fmt: skip
-SCRIPT = """</textarea></title>"'><script>document.title='run'</script><img src=x id=injected>"""
+SCRIPT = """</textarea></title>"'><script>document.title='run'</script>`<img src=x id=injected>`"""
 
-pytestmark = needs(CHROMIUM, "chromium")
+in_chromium = needs(CHROMIUM, "chromium")
 expect.set_options(timeout=30_000)
+
+
+class Console(Server):
+    """The same application in this process, which starts much faster."""
+
+    def __init__(self):
+        headers = {"authorization": "Bearer token", "accept": "text/html"}
+        self.client = TestClient(
+            app.create("token"), "http://127.0.0.1", headers=headers, follow_redirects=False
+        )
+
+    def text(self, path, code=200, **query):
+        return text_of(self.get(path, code, **query).text)
+
+    def rows(self, path, **query):
+        return rows_of(self.get(path, **query).text)
+
+    def every_page(self, path):
+        """The rows of a list, from its first page to its last."""
+        pages = [self.get(path).text]
+        while following := re.search(r'rel="next" href="(.*?)"', pages[-1]):
+            pages.append(self.get(html.unescape(following[1])).text)
+        assert len(pages) > 1
+        return [row for page in pages for row in rows_of(page)]
+
+
+def text_of(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def rows_of(markup):
+    return [text_of(row) for row in re.findall(r"<a [^>]*data-row[^>]*>(.*?)</a>", markup, re.S)]
+
+
+def hidden_fields(reply):
+    found = re.findall(r'type="hidden" name="(.*?)" value="(.*?)"', reply.text)
+    return {name: html.unescape(value) for name, value in found}
+
+
+def remember(*texts, **fields):
+    with open_store() as db:
+        return [journal.remember(db, text, **fields)["memory_id"] for text in texts]
+
+
+@pytest.fixture
+def console():
+    return Console()
 
 
 @pytest.fixture(scope="module")
@@ -31,16 +95,10 @@ def browser(tmp_path_factory):
 
 
 @pytest.fixture
-def server():
-    with Server() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser, server):
+def page(browser):
     """It has followed the printed link. A script error or a breach of the policy fails the test."""
     faults = []
-    with browser.new_context(base_url=server.url) as context:
+    with Server() as server, browser.new_context(base_url=server.url) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
@@ -50,99 +108,169 @@ def page(browser, server):
 
 
 def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
+    with page.expect_navigation():
+        page.get_by_role("link", name=name, exact=True).first.click()
 
 
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).first.click()
 
 
-def rows(page, within="main"):
-    return page.locator(f"{within} [data-row]")
+def key(page, name):
+    with page.expect_navigation():
+        page.keyboard.press(name)
 
 
-def every_page(page, path):
-    """The rows of a list, from its first page to its last."""
-    page.goto(path)
-    found, following = rows(page).all_text_contents(), page.locator("a[rel=next]")
-    assert following.count()
-    while following.count():
-        with page.expect_navigation():
-            following.click()
-        found += rows(page).all_text_contents()
-    return found
+def rows(page):
+    return page.locator("main [data-row]")
 
 
-def test_remember_see_correct_and_forget(page, server, shop, mc):
+@in_chromium
+def test_add_correct_and_forget_one(page, mc):
     expect(page.get_by_text("No memories yet")).to_be_visible()
-    with connected(shop) as agent:
-        agent("remember", content="Checkout needs a larger pool.", key="service=checkout")
-        agent("remember", content=SCRIPT)
-    follow(page, "Sources")
-    page.get_by_label("Name", exact=True).fill("deploys")
+    mc("remember", "Send the invoice by Friday.", "--type", "commitment")
+    key(page, "n")
+    page.get_by_label("Text").fill("Send the invoice by Monday.")
+    page.get_by_label("Scope").select_option(label="shop")
+    page.get_by_label("Category").select_option("commitments")
     press(page, "Add")
-    expect(page.get_by_text("The source is added")).to_be_visible()
-    server.add_source("logs")
-    for source, content, ago in [
-        ("logs", "Recovered", -60),
-        ("deploys", "Deployed 2.4.0", 600),
-        ("logs", "Pool exhausted", 300),
-    ]:
-        event = {"content": content, "labels": {"service": "checkout"}, "ts": time.time() - ago}
-        server.post(f"/ingest/{source}", 202, json=event)
+    press(page, "Replace it")
+    assert mc.contents() == ["Send the invoice by Monday."]
 
-    follow(page, "Sources")
-    follow(page, "agent_memory")
-    expect(page.get_by_role("heading", name="Recent events")).to_be_visible()
-    expect(rows(page)).to_have_text([SCRIPT, "Checkout needs a larger pool."])
-    expect(page.locator(".event a.mono")).to_have_text(["agent", "service=checkout"])
-    follow(page, "service=checkout")
-    timeline = ["Recovered", "Checkout needs a larger pool.", "Pool exhausted", "Deployed 2.4.0"]
-    expect(rows(page)).to_have_text(timeline)
-
-    follow(page, "Checkout needs a larger pool.")
-    page.get_by_label("Text").fill("Checkout needs a pool of forty.")
+    page.get_by_label("Text").fill("Send the marzipan on Monday.")
     page.get_by_label("Scope").select_option("global")
-    press(page, "Save")
-    expect(page.locator("h1")).to_have_text("Checkout needs a pool of forty.")
-    assert "pool of forty" in mc.recall("SessionStart", cwd=home())
+    press(page, "Pin")  # It saves what was typed too.
+    assert "marzipan" in mc.recall("SessionStart", cwd=home())
+    page.get_by_label("Scope").select_option(label="shop")
+    press(page, "Done")
+    assert mc.contents() == []
+    press(page, "Reopen")
+    assert [(m["scope"], m["status"]) for m in mc.json("list")] == [("project", "current")]
+
+    key(page, "f")
+    assert files_holding("marzipan")
+    key(page, "Enter")
+    assert files_holding("marzipan") == files_holding("by Monday") == []
+
+
+@in_chromium
+def test_many_are_changed_at_once_and_the_search_stays(page, mc):
+    notes = [f"Scratch note {number}." for number in range(43)]
+    remember("Keep this.", *notes, repo="blog")
+    remember("Keep that.", repo="docs")
+    page.reload()
+    page.keyboard.type("/kee")
+    expect(rows(page)).to_have_text(["Keep that.", "Keep this."])
+    page.keyboard.press("ArrowDown")
+    page.keyboard.type("jx")
+    key(page, "m")
+    expect(rows(page)).to_have_text(["Keep this."])
+    page.get_by_label("Move to").select_option(label="docs")
+    press(page, "Move")
+    page.keyboard.press("a")
+    key(page, "p")
     press(page, "Pin")
-    expect(page.get_by_role("button", name="Unpin")).to_be_visible()
-    follow(page, "Forget")
-    assert files_holding("pool of forty")
+    expect(page.get_by_text("Pinned 2 items")).to_be_visible()
+    press(page, "Unpin")
+    assert len(sql("SELECT * FROM pins")) == 1
+
+    page.get_by_label("Search").fill("scratch")
+    expect(page.locator("[data-count]")).to_have_text("43 memories")
+    page.get_by_label("All that match").check()
+    press(page, "Forget…")
+    expect(page.get_by_text("43 memories and 43 observations")).to_be_visible()
     press(page, "Forget")
-    expect(page.locator("h1")).to_have_text("Forgotten")
-    assert files_holding("pool of forty") == files_holding("larger pool") == []
-    follow(page, "Memories")
-    expect(rows(page)).to_have_text([SCRIPT])
+    expect(page.get_by_label("Search")).to_have_value("scratch")
+    left = [(m["content"], m["project"]) for m in mc.json("list", "--all")]
+    assert sorted(left) == [("Keep that.", "docs"), ("Keep this.", "docs")]
+    assert files_holding("Scratch note") == []
 
 
-def test_stored_text_stays_text_on_every_page(page, server, mc, chat, model):
+@in_chromium
+def test_review_takes_one_key_for_each_decision(page, mc, shop, chat, model):
+    seed, npm, pnpm = "Seed with scripts/seed.sh.", "We use npm.", "We use pnpm."
+    (shop / "scripts").mkdir()
+    (shop / "scripts/seed.sh").write_text("psql")
+    git(shop, "add", "-A")
+    git(shop, "commit", "-m", "Add")
+    remember(seed, npm, pnpm, repo=str(shop))
+    model.reply = {"facts": [item("The sky is green.", "never said")]}
+    mc("extract", chat.turn("Hello there.").path, "--yes")
+    git(shop, "rm", "scripts/seed.sh")
+    git(shop, "commit", "-m", "Remove")
+    key(page, "6")
+    expect(page.locator(".halves")).to_contain_text("scripts/seed.sh is gone")
+    key(page, "s")
+    expect(page.locator(".halves .lead")).to_have_text([pnpm, npm])
+    key(page, "y")
+    expect(page.locator(".halves")).to_contain_text("never said")
+    key(page, "k")
+    key(page, "e")
+    page.get_by_label("New text").fill("Seed with make.")
+    key(page, "Control+Enter")
+    expect(page.get_by_text("Nothing needs review")).to_be_visible()
+    listed = {m["content"]: m["verified"] for m in mc.json("list")}
+    assert listed == {"Seed with make.": True, npm: True, "The sky is green.": True}
+
+
+@in_chromium
+def test_sources_and_merges(page, console, mc, chat, model):
+    model.reply = {
+        "facts": [item("Postgres holds the orders.", entities=["Postgres"])],
+        "entities": [{"name": "Postgres", "entity_type": "service"}],
+        "relationships": [{"source": "Shop", "target": "Postgres", "relationship_type": "uses"}],
+    }
+    mc("extract", chat.turn("Postgres holds the orders.").path, "--yes")
+    key(page, "3")
+    page.get_by_label("Name", exact=True).fill("logs")
+    press(page, "Add")
+    console.post("/ingest/logs", 202, json={"content": "Vacuumed", "key": "tool=postgresql"})
+    page.get_by_text("Remove this source").click()
+    press(page, "Remove")
+    expect(page.get_by_text("No sources yet")).to_be_visible()
+
+    page.goto("/entity?name=Postgres")
+    page.get_by_label("another name for").fill("PostgreSQL")
+    key(page, "Enter")
+    expect(page.get_by_role("alert")).to_contain_text("different types: service and tool")
+    assert sql("SELECT * FROM aliases") == []
+    press(page, "Merge")
+    expect(rows(page)).to_have_text(["Vacuumed", "Postgres holds the orders."])
+    expect(page.locator("svg text")).to_contain_text(["Shop", "uses", "postgresql"])
+    assert console.rows("/entities") == ["postgresql", "Shop"]
+    assert console.rows("/entities", q="postgres") == ["postgres", "postgresql"]
+    for other, cause in [("nothing", "there is no entity"), ("POSTGRES", "one entity already")]:
+        assert cause in console.text("/merge", 400, name="postgresql", into=other)
+
+
+def test_stored_text_stays_text_on_every_page(console, mc, chat, model):
     name = "../a?b=c&d#" + SCRIPT
     model.reply = {
-        "facts": [item(SCRIPT, entities=[name])],
+        "facts": [item(SCRIPT, entities=[name]), item("Or " + SCRIPT, "unsaid " + SCRIPT)],
         "entities": [{"name": name, "entity_type": "tool", "context": SCRIPT}],
         "relationships": [{"source": name, "target": "other", "relationship_type": "uses"}],
     }
     mc("extract", chat.turn(SCRIPT, SCRIPT).path, "--yes")
-    server.add_source("logs", key=SCRIPT)
-    server.post(
-        "/ingest/logs", 202, json={"content": SCRIPT, "labels": {SCRIPT: name}, "x": SCRIPT}
-    )
+    mc.recall("SessionStart", session=chat.session)
+    console.add_source("logs", key=SCRIPT)
+    event = {"content": SCRIPT, "labels": {SCRIPT: name}, "level": "<script>"}
+    console.post("/ingest/logs", 202, json=event)
     (home() / "errors.log").write_text(f"2026-01-01 00:00 {SCRIPT}\n")
-    waiting, seen = {"/"}, set()
+    typed = [f"{path}=<script>document" for path in ("/?q", "/sessions?q", "/preview?text")]
+    waiting, seen = {"/", *typed, f"/many?id={mc.id_of(SCRIPT)}"}, set()
     while waiting:
         seen.add(path := waiting.pop())
-        assert page.goto(path).status == 200, path
-        assert page.locator("#injected, body script").count() == 0, path
-        assert "</script>" in page.locator("main").text_content() + page.title() or "other" in path
-        links = page.eval_on_selector_all("a", "all => all.map(a => a.getAttribute('href'))")
-        waiting |= {link.partition("#")[0] or "/" for link in links} - seen
+        markup = console.get(path).text
+        assert not re.search(r"<script>|<img src=x|</textarea></title>", markup), path
+        links = map(html.unescape, re.findall(r'<a [^>]*href="(/[^"#]*)', markup))
+        waiting |= {re.sub(r"[?&]back=[^&]*", "", link) for link in links} - seen
+    assert SCRIPT.replace("`", "") in console.rows("/")
     kinds = {path.partition("?")[0] for path in seen}
-    assert kinds >= {"/item", "/forget", "/entity", "/source", "/session", "/health"}
+    assert kinds >= {"/item", "/forget", "/entity", "/source", "/session", "/review", "/new"}
 
 
-def test_a_memory_shows_its_conversation_its_past_and_its_recalls(page, mc, shop, model):
+def test_a_memory_shows_its_conversation_its_past_and_its_recalls(console, mc, shop, model):
     old, new = "The queue is in Redis.", "The queue is in PostgreSQL."
     model.reply = {"decisions": [item(old)]}
     mc("extract", Chat(shop, at="2020-01-01T00:00:00Z").turn(old).path, "--yes")
@@ -151,136 +279,259 @@ def test_a_memory_shows_its_conversation_its_past_and_its_recalls(page, mc, shop
     }
     chat = Chat(shop).turn("Why are jobs lost?", "Redis restarted.").turn("So move the queue.")
     mc("extract", chat.path, "--yes")
+    address = f"/item?id={mc.id_of(new)}"
+    assert "Not in the last 90 days" in console.text(address)
     mc.recall("SessionStart")
-    page.reload()
-    follow(page, new)
-    expect(page.locator("mark")).to_have_text("move the queue")
-    for text in ("Redis restarted.", "What it replaced", old, "as a session opened"):
-        expect(page.get_by_text(text)).to_be_visible()
+    shown = console.get(address).text
+    for text in ("<mark>move the queue", "Redis restarted.", old, "as the session opened"):
+        assert text in shown
 
-    page.get_by_label("Text").fill("<private>all of it</private>")
-    press(page, "Save")
-    expect(page.get_by_role("alert")).to_contain_text("1 to 2,000 characters")
-    expect(page.get_by_label("Text")).to_have_value("<private>all of it</private>")
-    follow(page, old)
-    page.get_by_label("Importance").fill("2")
-    press(page, "Save")
-    expect(page.get_by_text("Saved.")).to_be_visible()
+    refused = console.post(address, 400, data={"content": "<private>all of it</private>"})
+    assert "1 to 2,000 characters" in refused.text
+    assert "<private>all of it" in text_of(refused.text)
+    console.post(f"/item?id={mc.id_of(old)}", 303, data={"content": "It was in Redis."})
     assert mc.contents() == [new]
-
-    follow(page, "Sessions")
-    follow(page, "Why are jobs lost?")
-    expect(rows(page, "aside")).to_have_text([new])
-
-
-def test_search_filters_and_keys(page, server):
-    auth, cpp, due = "Authentication uses passkeys.", "The parser is in C++.", "Ship the parser."
-    server.remember(auth, repo="shop", memory_type="decision")
-    server.remember(cpp, repo="blog")
-    server.remember(due, memory_type="commitment")
-    page.reload()
-    page.keyboard.press("/")
-    page.keyboard.type("pars")
-    expect(rows(page)).to_have_text([due, cpp])
-    page.keyboard.press("ArrowDown")
-    page.keyboard.type("jk")
-    page.keyboard.press("Enter")
-    press(page, "Done")
-    expect(page.get_by_text("Marked as done")).to_be_visible()
-    page.keyboard.press("1")
-    expect(rows(page)).to_have_text([cpp, auth])
-    page.get_by_role("button", name="Pin").last.click()
-    expect(page.get_by_role("button", name="Unpin")).to_be_visible()
-    for label, choice, expected in [
-        ("Status", "Pinned", [auth]),
-        ("Status", "Done", [due]),
-        ("Status", "Any", [due, cpp, auth]),
-        ("Project", "Global only", [due]),
-        ("Project", "blog", [cpp]),
-        ("Category", "Decisions", []),
-    ]:
-        page.get_by_label(label).select_option(label=choice)
-        expect(rows(page)).to_have_text(expected)
-    for typed in ["authentication"[:length] for length in range(2, 15)] + ["passkeys, AUTH"]:
-        assert auth in server.get("/", q=typed).text, typed
-    assert cpp in server.get("/", q="c++").text
-    for typed in ('"', "parser passkeys", "NEAR(a b) OR *", "\0", "text:x"):
-        assert "No memory matches" in server.get("/", q=typed).text, typed
+    (long,) = remember("Run `make`. " + "It takes a while. " * 20)
+    shown = console.get("/item", id=long).text
+    assert "make" not in re.search("<h1.*</h1>", shown)[0]
+    assert "<code>make</code>" in shown
+    assert "<b>Agent</b>" in shown
 
 
-def test_paging_misses_and_repeats_nothing(page, server, mc, chat):
-    names = [f"note {number:03}" for number in range(90)]
+def test_an_older_page_undoes_nothing(console, mc):
+    (id_,) = remember("The port is 80.")
+    address = f"/item?id={id_}"
+    form = hidden_fields(console.get(address)) | {"content": "The port is 80.", "importance": "8"}
+    move = hidden_fields(console.get("/many", id=id_, action="move")) | {"scope": "global"}
+    forget = hidden_fields(console.get("/forget", id=id_))
+    mc("edit", id_, "--content", "The port is 443.")
+    console.post(address, 303, data=form | {"importance": "3"})
+    refused = console.post(address, 400, data=form | {"content": "The port is 81."})
+    assert all(text in refused.text for text in ("was changed after", "is 443.", "is 81."))
+    console.post("/many?action=move", 409, data=move)
+    console.post("/forget", 409, data=forget)
+    assert [(m["content"], m["importance"]) for m in mc.json("list")] == [("The port is 443.", 3)]
+    (wording,) = sql("SELECT id FROM memories WHERE wording_of IS NOT NULL")[0]
+    assert "<textarea" not in console.get("/item", id=wording).text
+    console.post(f"/item?id={wording}", 400, data={"content": "The port is 82."})
+
+    remember("We use npm.", "We use pnpm.")
+    asked = console.get("/review")
+    address = html.unescape(re.search(r'action="(/review\?at.*?)"', asked.text)[1])
+    mc("edit", mc.id_of("We use pnpm."), "--content", "We use yarn.")
+    console.post(address, 409, data=hidden_fields(asked) | {"decision": "yield"})
+    assert "We use yarn." in mc.contents()
+
+
+def test_a_confirmation_shows_all_that_goes_and_leads_back_here(console, mc):
     with open_store() as db:
-        for name in names:
-            journal.remember(db, name, key=name)
-        for name in names[:45]:
-            journal.open_capsule(db, name)
-    sql("UPDATE memories SET ts = 1000")
-    server.add_source("logs", key="service=checkout")
-    server.post("/ingest/logs", 202, json=[{"content": name, "ts": 1000} for name in names])
-    for path in ("/", "/?q=note", "/source?name=logs", "/entity?name=checkout"):
-        assert every_page(page, path) == names[::-1], path
-    assert every_page(page, "/entities") == ["checkout", *names]
-    assert every_page(page, "/entities?q=Note") == names
-    assert every_page(page, "/sessions") == names[44::-1]
-    for name in names[:25]:
-        chat.turn(name)
-    mc("extract", chat.path, "--capture-only")
-    assert len(every_page(page, f"/session?id={chat.session}")) == 50
+        saved = journal.remember(db, "Deploy on Tuesdays.")
+        corrections.pin(db, saved["memory_id"])
+    assert re.search(
+        "go with it Deploy on Tuesdays. facts pinned", console.text("/forget", id=saved["id"])
+    )
+    (old,) = remember("Deploy on Mondays.")
+    remember("Deploy on Fridays.", replaces=old)
+    outcome = console.post("/many?action=pin", 200, data={"ids": f"{old} {saved['id']}"})
+    assert "Changed 1 of 2" in outcome.text
+    assert "is superseded" in outcome.text
+    assert len(console.rows("/", status="pinned")) == 2
+    for back in ("//example.com", "https://example.com", "/\\example.com"):
+        reply = console.post("/many", 303, params={"action": "unpin", "id": old, "back": back})
+        assert reply.headers["location"].startswith("/?")
+    assert "Select from 1" in console.text("/forget", 400)
 
 
-def test_merging_joins_timelines_and_relationships(page, server, mc, chat, model):
-    model.reply = {
-        "facts": [item("Postgres holds the orders.", entities=["Postgres"])],
-        "relationships": [{"source": "Shop", "target": "Postgres", "relationship_type": "uses"}],
+def test_search_and_filters(console, mc, tmp_path, chat, monkeypatch):
+    auth, cpp, due = (
+        "Authentication uses passkeys.",
+        "The parser is in C++.",
+        "Ship getUserProfile.",
+    )
+    shops = [str(make_repo(tmp_path / folder / "shop")) for folder in ("work", "play")]
+    (id_,) = remember(auth, repo=shops[0], memory_type="decision")
+    remember(cpp, repo=shops[1])
+    mc("done", *remember(due, memory_type="commitment"))
+    labels = {
+        label: value
+        for value, label in re.findall('value="(p.*?)">(shop.*?)<', console.get("/").text)
     }
-    mc("extract", chat.turn("Postgres holds the orders.").path, "--yes")
-    server.add_source("logs")
-    server.post("/ingest/logs", 202, json={"content": "Vacuumed", "key": "tool=postgresql"})
-    follow(page, "Entities")
-    follow(page, "Postgres")
-    for other, cause in [("nothing", "there is no entity"), ("POSTGRES", "one entity already")]:
-        page.get_by_label("another name for").fill(other)
-        press(page, "Merge")
-        expect(page.get_by_role("alert")).to_contain_text(cause)
-    page.get_by_label("another name for").fill("PostgreSQL")
-    press(page, "Merge")
-    expect(rows(page)).to_have_text(["Vacuumed", "Postgres holds the orders."])
-    expect(page.locator("svg text")).to_contain_text(["Shop", "uses", "postgresql"])
-    server.post("/ingest/logs", 202, json={"content": "Restarted", "key": "tool=postgres"})
-    assert len(mc.json("timeline", "postgresql")["items"]) == 3
-    follow(page, "Entities")
-    expect(rows(page)).to_have_text(["postgresql", "Shop"])
+    work, play = (labels[f"shop ({folder})"] for folder in shops)
+    assert f"shop ({shops[0]})" in console.text("/item", id=id_)
+    for filters, expected in [
+        ({}, [cpp, auth]),
+        ({"status": "done"}, [due]),
+        ({"status": "any"}, [due, cpp, auth]),
+        ({"status": "any", "project": "global", "q": "getUser"}, [due]),
+        ({"project": play}, [cpp]),
+        ({"project": play, "q": "p"}, [cpp]),
+        ({"project": work, "category": "facts"}, []),
+        ({"q": id_}, [auth]),
+        ({"q": "c++"}, [cpp]),
+        *(({"q": "authentication"[:length] + " passk"}, [auth]) for length in range(2, 15)),
+        *(
+            ({"q": typed}, [])
+            for typed in ('"', "parser passkeys", "NEAR(x y) OR *", "\0", "text:x")
+        ),
+    ]:
+        assert console.rows("/", ranked=0, **filters) == expected, filters
+    assert "2 memories" in console.text("/")
+
+    mc("extract", chat.turn("Which keys do we accept?", "Only FIDO ones.").path, "--capture-only")
+    question = "which keys does authentication accept?"
+    hits = mc.json("search", question, "--all")
+    assert {hit["type"] for hit in hits} == {"memory", "observation"}
+    assert console.rows("/", q=question) == [" ".join(hit["content"].split()) for hit in hits]
+    monkeypatch.setattr(inputs, "_LARGE_STORE", 1)
+    link = re.search('data-follow href="(.*?)"', console.get("/", q=question).text)[1]
+    assert len(console.rows(html.unescape(link))) == len(hits)
 
 
-def test_sources_report_mistakes_and_can_be_removed(page, server):
-    follow(page, "Sources")
-    page.get_by_label("Name", exact=True).fill("history")
-    page.get_by_label("Connector").select_option("git")
-    press(page, "Add")
-    expect(page.get_by_role("alert")).to_contain_text("needs `path`")
-    page.get_by_label("Connector").select_option("webhook")
-    press(page, "Add")
-    page.get_by_text("Remove this source").click()
-    press(page, "Remove")
-    expect(page.get_by_text("No sources yet")).to_be_visible()
+def test_no_list_ends_silently(console, mc, chat, model, tmp_path, monkeypatch):
+    names = [f"note {number:03}" for number in range(45)]
+    with open_store() as db:
+        for number, name in enumerate(names):
+            journal.remember(db, name, key=name)
+            capsule = journal.open_capsule(db, name)
+            if number % 2:
+                journal.close_capsule(db, capsule["id"], "Finished.")
+            (tmp_path / f"elsewhere/{number}.md").write_text("A runbook.")
+    console.add_source("logs", key="service=checkout")
+    console.post("/ingest/logs", 202, json=[{"content": name, "ts": 1000} for name in names])
+    for path in (
+        "/",
+        "/?q=note&status=any&category=facts",
+        "/source?name=logs",
+        "/entity?name=checkout",
+        "/sessions",
+    ):
+        assert console.every_page(path) == names[::-1], path
+    assert console.every_page("/entities") == ["checkout", *names]
+    assert console.every_page("/entities?q=Note") == names
+    console.add_source("books", "reference", path=str(tmp_path / "elsewhere"))
+    assert "from=40" in console.get("/source", name="books").text
+    assert console.text("/source?name=books&from=40").count("A runbook.") == 5
+
+    for name in names[:22]:
+        chat.turn(f"Fact {name}. Rule {name}.")
+    facts = [f"{kind} {name}." for kind in ("Fact", "Rule") for name in names[:22]]
+    model.reply = {"facts": list(map(item, facts[:22])), "lessons": list(map(item, facts[22:]))}
+    mc("extract", chat.path, "--yes")
+    shown = console.every_page(f"/session?id={chat.session}")
+    assert (len(shown), set(shown) >= set(facts)) == (44 + 2 * 44, True)
+    monkeypatch.setattr(browse, "MOST", 10)
+    assert "More match" in console.text("/forget", all="yes")
+    assert "Look at them all" in console.text("/review")
+
+
+def test_sessions_go_by_activity_and_show_what_was_recalled(console, mc, shop, tmp_path):
+    mc("remember", "Migrations are squashed before a release.")
+    first = Chat(shop, at="2020-01-01T00:00:00Z").turn("Speed up the importer.")
+    second = Chat(make_repo(tmp_path / "blog"), at="2020-02-01T00:00:00Z").turn("Fix the feed.")
+    mc.recall("UserPromptSubmit", session=first.session, prompt="squash the release migrations")
+    assert "not captured yet" in console.text("/session", id=first.session)
+    first.at = None
+    first.turn("Profile it with flamegraphs.").turn("Thanks.", "Done.")
+    for each in (first, second):
+        mc("extract", each.path, "--capture-only")
+    importer, feed = (each["title"] for each in mc.json("sessions", "--all"))
+    assert feed == "Fix the feed."
+    ((blog,),) = sql("SELECT id FROM projects WHERE name = 'blog'")
+    for filters, expected in [
+        ({}, [importer, feed]),
+        ({"q": "flameg"}, [importer]),
+        ({"q": "how was the importer sped up?"}, [importer]),
+        ({"project": blog}, [feed]),
+        ({"period": "7d"}, [importer]),
+        ({"agent": "codex"}, []),
+    ]:
+        assert console.rows("/sessions", **filters) == expected, filters
+    shown = console.text("/session", id=first.session)
+    for text in ("1 memory for a prompt", "Migrations are squashed", "shares rare words"):
+        assert text in shown
+    assert "the model" in shown
+    assert "No memory came from it" not in shown
+
+
+def test_the_preview_is_what_the_hooks_give(console, mc, shop, monkeypatch):
+    rule, long = "Deploys need the staging smoke test.", "A long story. " * 60
+    (_, pinned) = remember(rule, long, repo=str(shop))
+    (minor,) = remember("Zebra imports are slow.", repo=str(shop))
+    remember("The blog is static.", repo="blog")
+    mc("edit", minor, "--importance", "1", "--guard", "make zebra")
+    monkeypatch.setenv("MC_HOOKS_RECALL_BUDGET_CHARS", "400")
+    mc("pin", pinned)
+    assert "not in a session's opening" in console.text("/item", id=pinned)
+    shown = console.text("/preview", project="shop", text="why are zebra imports slow?")
+    assert "would be held" in console.text(
+        "/preview", project="shop", moment="command", text="make zebra"
+    )
+    assert console.rows("/preview", project="blog") == ["The blog is static."]
+    assert not (home() / "recalled").exists()
+    opening = mc.recall("SessionStart")
+    added = mc.recall("UserPromptSubmit", prompt="why are zebra imports slow?")
+    assert rule in opening
+    assert "Zebra" in added
+    for text in (opening, added, f"in {len(opening)} of the budget's 400", "Pinned, but left out"):
+        assert " ".join(text.split()) in shown
+    overview = console.text("/overview")
+    assert "Learned4 memories" in overview
+    assert "Recalled2 times" in overview
+
+
+def test_an_entity_has_its_own_events(console, tmp_path):
+    console.add_source("logs")
+    events = [
+        {"content": "Own", "labels": {"service": "checkout", "env": "prod"}, "level": "error"},
+        {"content": "Staged", "labels": {"service": "checkout", "env": "dev"}},
+        {"content": "Other", "labels": {"service": "web", "page": "checkout", "env": "prod"}},
+    ]
+    console.post("/ingest/logs", 202, json=events)
+    assert console.rows("/entity", name="checkout") == ["Staged", "Own"]
+    assert "Own error" in console.text("/entity", name="checkout")
+    assert "service=web" in console.text("/entity", name="page=checkout")
+    found = console.get("/entities", q="service=checkout,env=prod").text
+    assert console.rows(re.search(r'data-row href="(.*?)"', found)[1]) == ["Own"]
+
+    for path, cause in [("", "needs <code>path</code>"), ("/no/such", "no file or folder")]:
+        source = {"name": "history", "connector": "git", "path": path}
+        assert cause in console.post("/sources", 400, data=source).text
+    console.add_source("history", "git", path=str(tmp_path))
+    assert "cannot all be read" in console.text("/source", name="history", did="add")
     (home() / "sources.yaml").write_text("- name: logs\n  connector: pigeon\n")
-    page.reload()
-    expect(page.get_by_text("line 2, column 14")).to_be_visible()
+    print(console.text("/sources"))
+    assert "line 2, column 14" in console.text("/sources")
 
 
-def test_health_shows_the_queue_errors_and_spend(page, mc, chat, model):
-    model.reply = "no JSON here"
-    mc("extract", chat.turn("Hello there.").path, "--yes", code=None)
-    mc("extract", chat.turn("And again.").path, "--capture-only")
+def test_health_is_doctor_with_the_queue_errors_and_spend(console, mc, chat, model):
+    assert "not installed Fix: mc-hooks install" in console.text("/health")
+    mc("install", "--yes")
+    model.reply = Answer(status=401)
+    mc.hook(chat.turn("Hello there.").event())
+    shown = console.text("/health")
+    assert "1 fault to fix" in shown
+    assert "fault back end" in shown
+    model.reply = {"facts": []}
+    mc("doctor")
     sql("DELETE FROM calls")
     for ago, usd in [(0, 0.25), (0, 0.25), (86_400, 0.25)]:
         sql("INSERT INTO calls VALUES (?, 'm', 1, 1, ?, 0)", (time.time() - ago) * 1000, usd)
     (home() / "errors.log").write_text("2026-01-01 00:00 older\n2026-01-02 00:00 newer\n")
-    follow(page, "Health")
-    expect(page.locator(".figures b")).to_have_text(
-        ["0", "4", "$0.50", "$0.75", "0", "1", "1", "0"]
-    )
-    expect(page.locator("pre")).to_contain_text(["no JSON here", "newer", "older"])
-    heights = page.eval_on_selector_all("rect", "all => all.map(bar => bar.height.baseVal.value)")
-    assert heights[-1] == pytest.approx(2 * heights[-2], 0.01) != 0 == sum(heights[:-2])
+    markup = console.get("/health", whole="yes").text
+    for text in ("All is well", "is sound", "today$0.50", "past2026-01-02 00:00 newer past"):
+        assert text in text_of(markup)
+    yesterday, today = map(float, re.findall(r'<rect .*?height="(.*?)"', markup))
+    assert today == pytest.approx(2 * yesterday, 0.01)
+
+    model.reply = "no JSON here"
+    mc("extract", chat.turn("And again.").path, "--yes", code=None)
+    (home() / "config.toml").write_text("daily-budgt-usd = 2\n")
+    shown = console.text("/health")
+    for text in ("no JSON here", "Fix: mc-hooks extract --again", "daily-budgt-usd"):
+        assert text in shown
+
+
+def test_the_locked_page_has_its_styles(console):
+    del console.client.headers["authorization"]
+    assert "<code>mc-hooks serve</code>" in console.get("/", 401).text
+    console.get("/static/console.css")

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mc_hooks.base import clock, project, settings
+from mc_hooks.base import clock, project
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory, Observation
@@ -19,8 +19,9 @@ from mc_hooks.cli.output import complain, emit, say, say_memory
 from mc_hooks.cli.sessions import say_session
 from mc_hooks.memory import branches, corrections
 from mc_hooks.memory.opening import open_store
-from mc_hooks.recall import moments, scope, sessions, study
+from mc_hooks.recall import scope, sessions, study
 from mc_hooks.recall import search as ranking
+from mc_hooks.recall.preview import preview
 from mc_hooks.store import graph, ledger, pins, projects, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import Narrowing
@@ -217,28 +218,21 @@ def recall(
     """Show what a hook would inject here, and why: for PROMPT, or to open a session."""
     if sum(each is not None for each in (prompt, command, file)) > 1:
         raise click.UsageError("Give only one of PROMPT, --command and --file.")
-    place = project.here()
+    if command is not None:
+        event, moment, text = "PreToolUse", "command", command
+    elif file is not None:
+        event, moment, text = "PreToolUse", "file", os.path.abspath(file)
+    elif prompt is not None and error:
+        event, moment, text = "PostToolUseFailure", "failure", prompt
+    elif prompt is not None:
+        event, moment, text = "UserPromptSubmit", "prompt", prompt
+    elif subagent:
+        event, moment, text = "SubagentStart", "subagent", ""
+    else:
+        event, moment, text = "SessionStart", "opening", ""
     with open_store() as db:
         study.refresh(db)
-        here, is_off = moments.Recall(db, place), projects.is_off(db, place)
-        if command is not None:
-            held = here.guard(command, set())
-            event, notes = "PreToolUse", held if held.chosen else here.command(command)
-        elif file is not None:
-            event, notes = "PreToolUse", here.file(os.path.abspath(file))
-        elif prompt is not None and error:
-            event, notes = "PostToolUseFailure", here.failure(prompt)
-        elif prompt is not None:
-            event, notes = "UserPromptSubmit", here.prompt(prompt)
-        elif subagent:
-            event, notes = "SubagentStart", here.subagent()
-        else:
-            event, notes = "SessionStart", here.opening()
-    cause = "no memory bears on this"
-    if is_off:
-        cause, notes = "this project is switched off", moments.Notes(notes.moment, [])
-    elif notes.moment == "opening" and not settings.number("recall-budget-chars"):
-        cause = "recall-budget-chars is 0"
+        notes, cause = preview(db, project.here(), moment, text)
     reasons = [{"id": c.row["id"], "content": c.row["content"], "why": c.why} for c in notes.chosen]
     if as_json:
         emit({"event": event, "moment": notes.moment, "context": notes.text, "memories": reasons})

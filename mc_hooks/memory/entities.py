@@ -40,11 +40,17 @@ def mention(
 def merge(db: Database, name: str, into: str) -> str:
     """Make `name` another name of `into`, also in later events. Returns the key that stays."""
     with transaction(db):
-        gone, kept = _key(db, name), _key(db, into)
-        if gone == kept:
-            raise Problem(f"{name!r:.80} and {into!r:.80} are one entity already")
+        gone, kept = to_merge(db, name, into)
         record(db, "aliased", stable_id(gone), words={"alias": gone, "entity": kept})
     return kept
+
+
+def to_merge(db: Database, name: str, into: str) -> tuple[str, str]:
+    """Return the key that a merge would take away, and the one that would stay."""
+    gone, kept = _key(db, name), _key(db, into)
+    if gone == kept:
+        raise Problem(f"{name!r:.80} and {into!r:.80} are one entity already")
+    return gone, kept
 
 
 def _key(db: Database, name: str) -> str:

@@ -41,7 +41,10 @@ class Notes:
         self.moment = moment
         self.chosen = chosen
         lines = "".join(_line(moment, choice) for choice in chosen) + last_line
-        self.text = "\n".join(filter(None, [_framed(moment, lines) if chosen else "", work]))
+        block = _framed(moment, lines) if chosen else ""
+        self.text = "\n".join(filter(None, [block, work]))
+        self.used = size(block)
+        """How much of the budget they take. The note on past work has a budget of its own."""
 
     def record(self, context: Context, event: str) -> bool:
         """Note that they were given. Returns whether there were any, and that worked."""
@@ -76,7 +79,7 @@ class Recall:
             work = ""
         else:
             work = handoff.for_new_session(self._db, self._place, session)
-        budget = min(_opening_budget(), MAX_CHARS - size(work) - 1)
+        budget = min(opening_budget(), MAX_CHARS - size(work) - 1)
         choices = self._unsaid(self._with_caveats(self._chooser.opening(), stale=False))
         count = self._chooser.count(_MAX_COUNTED)
         chosen = _fit("opening", choices, budget)
@@ -85,7 +88,7 @@ class Recall:
         return Notes("opening", self._new(chosen), _more(count, chosen), work)
 
     def subagent(self) -> Notes:
-        budget = min(_opening_budget(), SUBAGENT_CHARS)
+        budget = min(opening_budget(), SUBAGENT_CHARS)
         choices = self._unsaid(self._with_caveats(self._chooser.for_subagent(), stale=False))
         return Notes("subagent", _fit("subagent", choices, budget))
 
@@ -152,7 +155,7 @@ class Recall:
         return [choice for choice in choices if choice.row["id"] not in self._given]
 
 
-def _opening_budget() -> int:
+def opening_budget() -> int:
     return min(int(settings.number("recall-budget-chars")), MAX_CHARS)
 
 

@@ -1,6 +1,6 @@
 """What a hook would add at a place, without recording it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mc_hooks.base import settings
 from mc_hooks.base.project import Place
@@ -9,8 +9,7 @@ from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 
 
-@dataclass
-class Preview:
+class Preview(NamedTuple):
     notes: Notes
     why_empty: str
 

@@ -9,6 +9,8 @@ from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 from mc_hooks.store.visibility import View
 
+_NOWHERE = "/mc-hooks-no-folder"
+
 
 def view(db: Database, *, everything: bool = False, repo: str | None = None) -> View:
     """The current folder's project and branch, or those of `repo`: a folder or a project's name."""
@@ -39,3 +41,19 @@ def is_in_use(db: Database, place: project.Place, id_: str | None) -> bool:
 
 def home_of(db: Database, id_: str | None) -> project.Place | None:
     return next(iter(checkouts(db, id_)), None)
+
+
+def place_of(db: Database, id_: str | None) -> project.Place:
+    """Return a project's checkout, or else a stand-in for it. With None, it is in no project."""
+    if place := home_of(db, id_):
+        return place
+    for key in sorted(projects.keys(db, id_), reverse=True):
+        kind, _, value = key.partition(":")
+        place = project.Place(value if kind == "dir" else _NOWHERE)
+        if kind == "remote":
+            place.remote = value
+        elif kind == "name":
+            place.name = value
+        if projects.find(db, place) == id_:
+            return place
+    return project.Place(_NOWHERE)

@@ -131,9 +131,10 @@ def _test(backend: Backend) -> Result:
 
 def _database(whole_store: bool) -> Iterator[Result]:
     with open_store() as db, tempfile.TemporaryFile(dir=paths.home()):
-        database.check(db)
+        if whole_store:
+            database.check(db)
         offer = masking.offer(db)
-    yield f"{paths.home('memory.db')} is sound", None
+    yield f"{paths.home('memory.db')} {'is sound' if whole_store else 'can be used'}", None
     if offer:
         yield offer, None
     for path in damaged_files():

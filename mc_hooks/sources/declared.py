@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -98,6 +99,8 @@ def add(name: str, connector: str, config: Json) -> None:
     source = validation.check(
         schema.Source, {"name": name, "connector": connector, "config": config}
     )
+    if source.config.path and not os.path.exists(source.path):
+        raise Problem(f"there is no file or folder {source.path}")
     with lock("sources"):
         if any(each.name == source.name for each in load()):
             raise Problem(f"there is already a source {source.name!r}")

@@ -21,11 +21,13 @@ def read(
     until: int | None = None,
     limit: int = 200,
     read_only: bool = False,
+    entity_only: bool = False,
 ) -> Json:
     """The newest `limit` items of the last `window` ms, oldest first, and the documents.
 
     An item has `id`, `type` (`observation`, `memory` or `trigger`), `ts`, `source` and `content`.
     With `until`, later items are left out. New commits are stored first, unless `read_only`.
+    A bare name goes with any label, or with `entity_only` with those that name an entity.
     """
     labels = keys.labels_of(selector) if isinstance(selector, str) else keys.checked(selector)
     if not labels:
@@ -34,6 +36,8 @@ def read(
     faults = [] if read_only else git.catch_up(db)
     kind, name = keys.main_label(labels)
     wanted = [timeline.label_filter(db, *label) for label in ({kind: name} | labels).items()]
+    if entity_only and not kind:
+        wanted[0] = LabelFilter(("", *ENTITY_TYPES), wanted[0].values)
     known = graph.profile(db, wanted[0].values[0], view, kind)
     typed = kind in ENTITY_TYPES
     namesake = known and typed and known.type not in (*wanted[0].names, "unknown")

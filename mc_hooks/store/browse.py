@@ -168,7 +168,7 @@ def neighbours(db: Database, key: str, *, outgoing: bool, limit: int) -> list[Js
 def session_page(
     db: Database, *, query: str, project: str, agent: str, since: int, before: Cursor | None
 ) -> Page[Json]:
-    """Return sessions by last activity. A capsule with nothing in it has no summary, only a time."""
+    """Return sessions by last activity. An empty capsule has no summary, and goes by its start."""
     given = _from(before or NEWEST) | {"project": project, "agent": agent, "since": since}
     tests = "".join(f" AND {name} = :{name}" for name in ("project", "agent") if given[name])
     found_by = ""
@@ -187,7 +187,7 @@ def session_page(
         AND NOT EXISTS (SELECT 1 FROM summaries WHERE session = c.id)
         ORDER BY opened DESC, rowid DESC LIMIT {PAGE + 1}"""
     rows += db.execute(sql, given | {"query": query.strip()})
-    rows.sort(key=lambda row: row[:2], reverse=True)
+    rows.sort(key=lambda row: (row["active"], row["place"]), reverse=True)
     return Page([dict(row) for row in rows[:PAGE]], _page(rows).next)
 
 

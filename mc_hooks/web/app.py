@@ -17,7 +17,19 @@ from mc_hooks.base.errors import Damaged, Problem
 from mc_hooks.memory.opening import open_store
 from mc_hooks.sources.declared import UnknownSource
 from mc_hooks.store.connection import Database
-from mc_hooks.web import api, entities, health, memories, sessions, sources
+from mc_hooks.web import (
+    api,
+    entities,
+    health,
+    many,
+    memories,
+    memory,
+    overview,
+    preview,
+    review,
+    sessions,
+    sources,
+)
 from mc_hooks.web.guard import Guard
 from mc_hooks.web.replies import refusal
 
@@ -30,13 +42,22 @@ ROUTES: dict[str, Handler] = {
     "GET /api/sources": api.list_sources,
     "GET /api/sources/{source}/events": api.events,
     "GET /": memories.listing,
-    "GET /item": memories.one,
-    "POST /item": memories.edit,
-    "POST /mark": memories.mark,
-    "GET /forget": memories.ask_to_forget,
-    "POST /forget": memories.forget,
+    "GET /new": memory.new,
+    "POST /new": memory.add,
+    "GET /item": memory.one,
+    "POST /item": memory.edit,
+    "POST /mark": memory.mark,
+    "GET /forget": many.ask_to_forget,
+    "POST /forget": many.forget,
+    "GET /many": many.ask,
+    "POST /many": many.change,
+    "GET /review": review.one,
+    "POST /review": review.decide,
+    "GET /preview": preview.preview,
+    "GET /overview": overview.overview,
     "GET /entities": entities.listing,
     "GET /entity": entities.one,
+    "GET /merge": entities.ask_to_merge,
     "POST /entity": entities.merge,
     "GET /sources": sources.listing,
     "POST /sources": sources.add,
@@ -59,6 +80,7 @@ def _route(spelling: str, handler: Handler) -> Route:
         try:
             # One connection a request: an open reader would keep `forget` from erasing the WAL.
             with open_store() as db:
+                request.state.db = db
                 return handler(request, db)
         except HTTPException:
             raise

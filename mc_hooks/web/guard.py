@@ -19,6 +19,8 @@ from mc_hooks.sources.webhooks import MAX_BYTES
 from mc_hooks.web.replies import refusal
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::(\d{1,5}))?", re.IGNORECASE)
+_PUBLIC = ("/static/console.css", "/static/icon.svg")
+"""The page that says how to unlock the console needs these."""
 _HEADERS = {
     b"content-security-policy": b"default-src 'none'; script-src 'self'; style-src 'self'; "
     b"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -73,6 +75,8 @@ class Guard:
             raise HTTPException(403, "the Host header must be 127.0.0.1 or localhost")
         if origin not in (None, f"http://{host}"):
             raise HTTPException(403, "a page from another Origin may not call this server")
+        if request.scope["path"] in _PUBLIC:
+            return None
         # Browsers share cookies between ports, and two stores may be open at once.
         name = f"mc-hooks-{address[1] or 80}"
         offered = request.query_params.get("token", "")

@@ -15,8 +15,13 @@ from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, SCOPES, Json, Memory, Observation
 from mc_hooks.memory import corrections
-from mc_hooks.store.browse import Cursor
+from mc_hooks.store import timeline
+from mc_hooks.store.browse import MOST, STATUSES, Cursor, Filters
+from mc_hooks.store.connection import Database
 
+_RANKED = 10
+_LARGE_STORE = 50_000
+"""Observations."""
 _MAX_FIELDS = 50
 
 
@@ -43,6 +48,37 @@ def json_object(request: Request, required: str, *optional: str) -> Json:
 
 def query(request: Request, name: str) -> str:
     return request.query_params.get(name, "")
+
+
+def filters(given: QueryParams) -> Filters:
+    return Filters(
+        query=given.get("q", ""),
+        project=given.get("project", ""),
+        category=choice("category", given.get("category"), CATEGORIES),
+        status=choice("status", given.get("status"), STATUSES, "current"),
+    )
+
+
+def item(db: Database, id_: str) -> Memory | Observation:
+    try:
+        return corrections.find(db, id_)
+    except Problem as problem:
+        raise HTTPException(404, str(problem)) from None
+
+
+def back(request: Request, default: str = "/") -> str:
+    """Return the console's page to go back to afterwards. It is never another site's."""
+    given = query(request, "back")
+    return given if re.fullmatch(r"/[a-z]*(\?[!-~]*)?", given) else default
+
+
+def ranked(request: Request, db: Database) -> int:
+    """Return how many results of the ranked search to show. It is slow in a large store."""
+    if (given := query(request, "ranked")) == "0":
+        return 0
+    if given:
+        return number("ranked", given, MOST)
+    return _RANKED if timeline.last_seq(db) < _LARGE_STORE else 0
 
 
 def choice(name: str, given: str | None, choices: Collection[str], default: str = "") -> str:

@@ -109,7 +109,9 @@ def _chosen(request: Request, db: Database) -> tuple[Sequence[Item], bool]:
 
 
 def _digest(items: Iterable[Item]) -> str:
-    homes = ((i, (i.project_id, i.branch, i.status) if isinstance(i, Memory) else "") for i in items)
+    homes = (
+        (i, (i.project_id, i.branch, i.status) if isinstance(i, Memory) else "") for i in items
+    )
     return stable_id(*sorted(f"{item.id} {home} {item.content}" for item, home in homes))
 
 

@@ -4,26 +4,47 @@ import json
 import re
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import jinja2
+from markupsafe import Markup, escape
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import clip, count, dollars
+from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.sources import keys
+from mc_hooks.store import browse, pins
+
+_CODE = re.compile(r"(?<!`)(`|```)(?:(?<=```)\w*\n)?([^`]+)\1(?!`)")
+_MOMENTS = {
+    "opening": "as the session opened",
+    "subagent": "for a subagent",
+    "prompt": "for a prompt",
+    "command": "for a command",
+    "file": "for a file",
+    "failure": "after an error",
+    "guard": "to hold a command",
+    # Earlier releases recorded only Claude Code's name for the event.
+    "SessionStart": "as the session opened",
+    "SubagentStart": "for a subagent",
+    "UserPromptSubmit": "for a prompt",
+    "PreToolUse": "for a tool call",
+    "PostToolUseFailure": "after an error",
+}
 
 
 def page(request: Request, template: str, code: int = 200, **given: object) -> Response:
-    text = _TEMPLATES.get_template(f"{template}.html").render(request=request, **given)
-    return HTMLResponse(storable(text), code)
+    db = request.state.db
+    shared = {"projects": browse.projects(db), "pinned": pins.active(db)}
+    return _rendered(request, template, code, shared | given)
 
 
-def go(path: str, **query: object) -> Response:
-    return RedirectResponse(link(path, **query), 303)
+def go(address: str, **query: object) -> Response:
+    return RedirectResponse(link(address, **query), 303)
 
 
 def refusal(request: Request, error: Exception) -> Response:
@@ -31,17 +52,34 @@ def refusal(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     code, cause = error.status_code, storable(error.detail)
     if "text/html" in request.headers.get("accept", ""):
-        reply = page(request, "refusal", code, status=code, cause=cause)
+        reply = _rendered(request, "refusal", code, {"status": code, "cause": cause})
     else:
         reply = JSONResponse({"ok": False, "error": cause}, code)
     reply.headers.update(error.headers or {})
     return reply
 
 
-def link(path: str, **query: object) -> str:
-    """Names go in the query: in a path, `..` and `/` would mean something to the browser."""
-    given = urlencode({name: value for name, value in query.items() if value})
+def link(address: str, **query: object) -> str:
+    """Return the address with these parameters in place of its own. An empty one is left out.
+
+    Names go in the query: in a path, `..` and `/` would mean something to the browser.
+    """
+    path, _, own = address.partition("?")
+    merged = dict(parse_qsl(own)) | query if own else query
+    given = urlencode({name: value for name, value in merged.items() if value})
     return f"{path}?{given}" if given else path
+
+
+def _rendered(request: Request, template: str, code: int, given: Json) -> Response:
+    query = request.scope["query_string"].decode("latin-1")
+    here = link(f"{request.scope['path']}?{query}", did="", n="")
+    text = _TEMPLATES.get_template(f"{template}.html").render(given, request=request, here=here)
+    return HTMLResponse(storable(text), code)
+
+
+def _prose(text: object) -> Markup:
+    """Escape a text, and show what it has in backticks as code."""
+    return Markup(_CODE.sub(r"<code>\2</code>", str(escape(text))))
 
 
 def _split_at(text: str, quote: str | None, margin: int = 500) -> tuple[str, str, str]:
@@ -61,14 +99,15 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals["link"] = link
+_TEMPLATES.globals |= {"link": link, "MOST": browse.MOST}
 _TEMPLATES.filters |= {
     "day": clock.day,
     "minute": clock.minute,
     "time": lambda ts: f"{clock.minute(ts)[11:]}:{ts // 1000 % 60:02}",
     "cut": clip,
     "key": keys.key_of,
-    "entity": lambda labels: keys.main_label(labels)[1],
+    "prose": _prose,
+    "moment": lambda name: _MOMENTS.get(name, name),
     "split_at": _split_at,
     "words": lambda name: name.replace("_", " "),
     "count": count,

@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
-from mc_hooks.sources import declared, timelines
+from mc_hooks.sources import declared, reference, timelines
 from mc_hooks.store.browse import PAGE
 from mc_hooks.store.connection import Database
 from mc_hooks.web import inputs
@@ -22,7 +22,7 @@ def listing(request: Request, db: Database, problem: Problem | None = None) -> R
         "sources",
         400 if problem else 200,
         sources=[
-            (each, timelines.recent_events(db, each.name, limit=3)) for each in declared.in_force()
+            (each, timelines.recent_events(db, each.name, limit=4)) for each in declared.in_force()
         ],
         connectors=declared.CONNECTORS,
         path=declared.path(),
@@ -35,13 +35,21 @@ def listing(request: Request, db: Database, problem: Problem | None = None) -> R
 def one(request: Request, db: Database) -> Response:
     source = declared.named(inputs.query(request, "name"))
     before = inputs.query(request, "from") or None
-    events = timelines.recent_events(db, source.name, limit=PAGE + 1, before=before)
+    if source.connector == "reference":  # Documents have no ids, so their pages go by number.
+        start = inputs.number("from", before, reference.MAX_DOCUMENTS) if before else 0
+        events = timelines.recent_events(db, source.name, limit=start + PAGE + 1)[start:]
+        following = str(start + PAGE) if events[PAGE:] else None
+    else:
+        events = timelines.recent_events(db, source.name, limit=PAGE + 1, before=before)
+        following = events[PAGE - 1]["id"] if events[PAGE:] else None
+    faults = timelines.faults(db) if source.config.path else []
     return page(
         request,
         "source",
         source=source.to_json(),
         events=events[:PAGE],
-        next=events[PAGE - 1].get("id") if events[PAGE:] else None,
+        next=following,
+        faults=[fault for fault in faults if fault.startswith(f"source {source.name}:")],
     )
 
 

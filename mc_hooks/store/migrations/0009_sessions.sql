@@ -17,3 +17,7 @@ CREATE TABLE summaries (
 );
 CREATE INDEX summaries_active ON summaries (project, active);
 CREATE VIRTUAL TABLE summary_text USING fts5 (text, content = '');
+
+-- The console's list of sessions, and its filter by agent.
+CREATE INDEX summaries_newest ON summaries (active);
+CREATE INDEX summaries_agent ON summaries (agent, active);
