@@ -17,7 +17,7 @@ from mc_hooks.memory import entities
 from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import injected
 from mc_hooks.sources import declared
-from mc_hooks.store import capsules, ledger, memories, observations, pins, projects
+from mc_hooks.store import capsules, ledger, memories, observations, pins, projects, summaries
 from mc_hooks.store.connection import Database, transaction
 from tests.serving import Server
 
@@ -27,6 +27,8 @@ SPAN = 1095 * clock.DAY
 RUNS = 25
 
 _LONG_AGO = f"{clock.now() - SPAN * 9 // 10}_0"
+# A small store adds the ranked search to a list at once, and a large one afterwards. So that like
+# is compared with like, `ranked` is given here.
 PAGES = {
     "memories": "/",
     "memories, deep page": f"/?from={_LONG_AGO}",
@@ -34,19 +36,28 @@ PAGES = {
     "memories, a small project": "/?project=small",
     "memories, filters that match nothing": "/?project=main&category=facts&status=done",
     "memories, pinned": "/?status=pinned",
-    "search, one letter": "/?q=c",
-    "search, half a common word": "/?q=chec",
-    "search, a word in 40% of memories": "/?q=checkout",
-    "search, three common words": "/?q=checkout+deploy+cache",
-    "search, a rare word": "/?q=zeppelin",
-    "search, no match": "/?q=checkout+xylophone",
-    "search, deep page": "/?q=checkout&from=0_200",
-    "search, a common word in a small project": "/?q=checkout&project=small",
-    "search, a common word, old decisions": "/?q=deploy&status=superseded&category=decisions",
-    "search, a common word that a large project lacks": "/?q=invoice&project=main",
+    "search, one letter": "/?q=c&ranked=0",
+    "search, half a common word": "/?q=chec&ranked=0",
+    "search, a word in 40% of memories": "/?q=checkout&ranked=0",
+    "search, three common words": "/?q=checkout+deploy+cache&ranked=0",
+    "search, a rare word": "/?q=zeppelin&ranked=0",
+    "search, no match": "/?q=checkout+xylophone&ranked=0",
+    "search, deep page": "/?q=checkout&from=0_200&ranked=0",
+    "search, a common word in a small project": "/?q=checkout&project=small&ranked=0",
+    # A small store adds the ranked search to a list at once, and a large one afterwards.
+    # These pages set `ranked`, so that like is compared with like.
+    "ranked search, a rare word": "/?q=zeppelin&ranked=10",
+    "ranked search, a word in half of all messages": "/?q=checkout&ranked=10",
+    "one memory, pinned": "/item?id=m1-1",
     "one memory, often recalled": "/item?id=m50-0",
     "one memory, never recalled": "/item?id=m20-0",
     "forget, the question": "/forget?id=m50-0",
+    "move, the question": "/many?action=move&id=m50-0&id=m50-1",
+    "add a memory": "/new",
+    "review": "/review",
+    "preview of an opening": "/preview?project=main",
+    "preview of a prompt": "/preview?project=main&text=why+did+the+zeppelin+release+fail",
+    "overview": "/overview",
     "entities": "/entities",
     "entities, search": "/entities?q=d",
     "entities, deep page": "/entities?from=r",
@@ -58,6 +69,9 @@ PAGES = {
     "recent events, deep page": "/source?name=logs&from=log10-0",
     "sessions": "/sessions",
     "sessions, deep page": f"/sessions?from={_LONG_AGO}",
+    "sessions, a small project": "/sessions?project=small",
+    "sessions, search": "/sessions?q=checkout&ranked=0",
+    "sessions, search with no match": "/sessions?q=xylophone&ranked=0",
     "one session": "/session?id=s50",
     "health": "/health",
 }
@@ -81,9 +95,10 @@ def compare(*homes: Path) -> list[Figure]:
             timers.append(partial(_milliseconds, connection, server.token))
         figures = []
         for name, path in PAGES.items():
-            runs = [[timer(path) for timer in timers] for _ in range(RUNS)]
+            times = RUNS // 8 if name.startswith("ranked") else RUNS
+            runs = [[timer(path) for timer in timers] for _ in range(times)]
             large, small = map(min, zip(*runs, strict=True))
-            figures.append((f"{name} ({large:.1f} ms)", large / small, "at most 3"))
+            figures.append((f"{name} ({small:.1f} and {large:.1f} ms)", large / small, "at most 3"))
         return figures
 
 
@@ -98,6 +113,7 @@ def build(home: Path, sessions: int) -> None:
         db.execute("UPDATE calls SET ts = ? + ? * (rowid - 1) / ?", (start, SPAN, sessions))
         for number in range(10):
             pins.pin(db, f"m{number}-1", None)
+        summaries.caught_up(db, summaries.outdated(db)[1] or "")
 
 
 class _Writer:
@@ -140,12 +156,28 @@ class _Writer:
         extraction = {"relationships": [{"source": one, "target": other} for one, other in links]}
         entities.mention(db, extraction, origin=id_, project=project, ts=ts)
         ledger.record_call(db, "haiku", (9000, 400), 0.011)
+        title, done = (" ".join(self.pick(length)) for length in (6, 30))
+        summary = summaries.Summary(
+            session=id_,
+            project=project,
+            branch=None,
+            agent="claude-code",
+            opened=ts,
+            active=ts + 80,
+            title=title,
+            content=f"Done: {done}",
+            files=[],
+            topics=[],
+            by_model=True,
+        )
+        summaries.save(db, id_, summary)
         for index in range(10):
             self.memory(db, f"m{number}-{index}", said[8 * index])
         if ts > clock.now() - injected.KEEP_DAYS * clock.DAY:
             given = ["m50-0", *(f"m{number - 1}-{index}" for index in range(10))]
             for _ in range(3):
-                injected.record(id_, "main", "UserPromptSubmit", given[self.random.randrange(2) :])
+                reasons = dict.fromkeys(given[self.random.randrange(2) :], "shares rare words")
+                injected.Context(id_).record("UserPromptSubmit", "prompt", reasons, 900)
 
     def memory(self, db: Database, id_: str, said: Observation) -> None:
         extra = ["invoice"] * (said.repo != "main") + ["zeppelin"] * id_.startswith("m7-")

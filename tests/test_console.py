@@ -27,6 +27,8 @@ from tests.kit import (
     needs,
     sql,
 )
+from tests.machines import Machine
+from tests.postgres import needs_postgres
 from tests.serving import Server
 
 CHROMIUM = shutil.which("chromium", path=OUTSIDE.get("PATH"))
@@ -449,7 +451,7 @@ def test_sessions_go_by_activity_and_show_what_was_recalled(console, mc, shop, t
     shown = console.text("/session", id=first.session)
     for text in ("1 memory for a prompt", "Migrations are squashed", "shares rare words"):
         assert text in shown
-    assert "the model" in shown
+    assert "The model has not read" in shown
     assert "No memory came from it" not in shown
 
 
@@ -499,8 +501,7 @@ def test_an_entity_has_its_own_events(console, tmp_path):
     console.add_source("history", "git", path=str(tmp_path))
     assert "cannot all be read" in console.text("/source", name="history", did="add")
     (home() / "sources.yaml").write_text("- name: logs\n  connector: pigeon\n")
-    print(console.text("/sources"))
-    assert "line 2, column 14" in console.text("/sources")
+    assert re.search("line .*: a connector is one of", console.text("/sources"))
 
 
 def test_health_is_doctor_with_the_queue_errors_and_spend(console, mc, chat, model):
@@ -535,3 +536,27 @@ def test_the_locked_page_has_its_styles(console):
     del console.client.headers["authorization"]
     assert "<code>mc-hooks serve</code>" in console.get("/", 401).text
     console.get("/static/console.css")
+
+
+@needs_postgres
+def test_sharing_and_a_teammates_memory(console, server, mc, tmp_path, monkeypatch):
+    admin = server.database()
+    mc("team", "init", admin)
+    ana, ben = Machine(tmp_path / "ana"), Machine(tmp_path / "ben")
+    for name, machine in (("ana", ana), ("ben", ben)):
+        url = mc.json("team", "add", name, "--admin", admin)["url"]
+        machine("team", "join", url, "--yes", "--manual")
+    id_ = ana.remember("The queue is in PostgreSQL.")
+    assert "Share…" not in console.text("/")
+    monkeypatch.setenv("MC_HOOKS_HOME", str(ana.home))
+    assert "Share…" in console.text("/")
+    console.post("/many?action=share", 303, data=hidden_fields(console.get("/many", id=id_)))
+    ana("sync")
+    ben("sync")
+    monkeypatch.setenv("MC_HOOKS_HOME", str(ben.home))
+    assert "from ana" in console.text("/")
+    (theirs,) = ben.json("list")
+    assert "ana shared it" in console.text("/item", id=theirs["id"])
+    console.post(f"/item?id={theirs['id']}", 303, data={"content": "The queue is in Redis."})
+    assert "from ana" in console.text("/review")
+    assert "last synced" in console.text("/health")

@@ -77,9 +77,8 @@ def memory_page(
     }
     filtered = f"SELECT m.seq FROM {source} WHERE {wanted}"
     if filters.query.strip():
-        given["match"] = _match(db, "memory_text", filters.query)
-        if filters.project:
-            given["match"] += f" AND {words.phrase(recall.project_term(project))}"
+        within = f" AND {words.phrase(recall.project_term(project))}" if filters.project else ""
+        given["match"] = _match(db, "memory_text", filters.query) + within
         # If the filter leaves few memories, a set of those is cheaper than a look-up for each hit.
         many = db.execute(f"{filtered} LIMIT 1 OFFSET {_FEW}", given).fetchone()
         looked_up = f"EXISTS (SELECT 1 FROM memories m WHERE m.seq = t.rowid AND {wanted})"

@@ -1,27 +1,41 @@
 """Changing one memory or many, after a page that shows what will happen."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import Memory, Observation, stable_id
+from mc_hooks.base.records import Json, Memory, Observation, stable_id
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
 from mc_hooks.recall import scope
 from mc_hooks.store import browse
 from mc_hooks.store.connection import Database, transaction
+from mc_hooks.sync import hubs, membership
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 
 Item = Memory | Observation
+_ACTIONS: dict[str, Callable[..., object]] = {
+    "pin": corrections.pin,
+    "unpin": corrections.unpin,
+    "move": corrections.edit,
+    "share": membership.share,
+    "unshare": partial(membership.share, shared=False),
+}
 _OUTDATED = Problem("these have changed since you were shown them. Look again, and then confirm.")
 
 
 def offered() -> list[str]:
-    return ["pin", "unpin", "move"]
+    """Sharing is offered once the user has joined a team."""
+    with suppress(Problem):  # Health reports a file that cannot be read.
+        if hubs.load().teams:
+            return list(_ACTIONS)
+    return [name for name in _ACTIONS if "share" not in name]
 
 
 def ask_to_forget(request: Request, db: Database, problem: Problem | None = None) -> Response:
@@ -58,7 +72,7 @@ def ask(request: Request, db: Database, problem: Problem | None = None) -> Respo
         request,
         "many",
         409 if problem else 200,
-        action=inputs.choice("action", inputs.query(request, "action"), offered(), "pin"),
+        action=inputs.choice("action", inputs.query(request, "action"), _ACTIONS, "pin"),
         chosen=chosen,
         is_cut=is_cut,
         shown=_digest(chosen),
@@ -69,14 +83,15 @@ def ask(request: Request, db: Database, problem: Problem | None = None) -> Respo
 
 def change(request: Request, db: Database) -> Response:
     """One that cannot be changed stops no other."""
-    action = inputs.choice("action", inputs.query(request, "action"), offered(), "pin")
-    chosen, act, refused = _chosen(request, db)[0], _action(request, db, action), []
+    action = inputs.choice("action", inputs.query(request, "action"), _ACTIONS, "pin")
+    chosen, refused = _chosen(request, db)[0], []
+    options = _destination(request, db) if action == "move" else {}
     if _is_outdated(request, chosen):
         return ask(request, db, _OUTDATED)
     with transaction(db) as work:
         for item in chosen:
             try:
-                act(item.id)
+                _ACTIONS[action](db, item.id, **options)
             except Problem as problem:
                 refused.append((item, problem))
             work.let_others_write()
@@ -86,14 +101,11 @@ def change(request: Request, db: Database) -> Response:
     return go(back, did=action, n=done)
 
 
-def _action(request: Request, db: Database, name: str) -> Callable[[str], object]:
-    if name == "move":
-        scope_, given = inputs.scope(inputs.form(request).get("scope", ""))
-        if not scope_:
-            raise Problem("choose where to move them")
-        project = scope.known_project(db, given) if given else None
-        return lambda id_: corrections.edit(db, id_, scope=scope_, project=project)
-    return lambda id_: (corrections.pin if name == "pin" else corrections.unpin)(db, id_)
+def _destination(request: Request, db: Database) -> Json:
+    scope_, project = inputs.scope(inputs.form(request).get("scope", ""))
+    if not scope_:
+        raise Problem("choose where to move them")
+    return {"scope": scope_, "project": project and scope.known_project(db, project)}
 
 
 def _chosen(request: Request, db: Database) -> tuple[Sequence[Item], bool]:

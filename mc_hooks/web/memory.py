@@ -7,13 +7,13 @@ from starlette.responses import RedirectResponse, Response
 
 from mc_hooks import journal
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import CATEGORIES, Evidence, Memory, Observation, stable_id
+from mc_hooks.base.records import CATEGORIES, Evidence, Json, Memory, Observation, stable_id
 from mc_hooks.memory import contradictions, corrections
 from mc_hooks.recall import scope
 from mc_hooks.recall.preview import preview
 from mc_hooks.store import browse, memories, observations, projects
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.web import inputs
+from mc_hooks.web import inputs, many
 from mc_hooks.web.replies import go, link, page
 
 _OCCASIONS = 5
@@ -29,7 +29,7 @@ _MARKS: dict[str, Callable[[Database, str], object]] = {
 def one(request: Request, db: Database, problem: Problem | None = None) -> Response:
     item = inputs.item(db, inputs.query(request, "id"))
     record = corrections.describe(db, item, recalls=_RECALLS + 1)
-    shared = {
+    shared: Json = {
         "record": record,
         "back": inputs.back(request, ""),
         "left_out": record["pinned"] and not _opens_sessions(db, item),
@@ -53,6 +53,7 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
         history=[each for each in corrections.chain(db, item) if each.id != item.id],
         rivals=contradictions.likely(db, item) if is_new else [],
         recalls=_RECALLS,
+        actions=many.offered(),
         draft=_fields(item) | (_typed(item, inputs.form(request)) if problem else {}),
         shown={name: stable_id(value) for name, value in _fields(item).items()},
         max_chars=corrections.MAX_CHARS,

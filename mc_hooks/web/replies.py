@@ -16,6 +16,7 @@ from mc_hooks.base import clock
 from mc_hooks.base.phrases import clip, count, dollars
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
+from mc_hooks.recall import questions
 from mc_hooks.sources import keys
 from mc_hooks.store import browse, pins
 
@@ -107,6 +108,7 @@ _TEMPLATES.filters |= {
     "cut": clip,
     "key": keys.key_of,
     "prose": _prose,
+    "passage": lambda text, query: questions.passage(text, questions.topic_of(query)),
     "moment": lambda name: _MOMENTS.get(name, name),
     "split_at": _split_at,
     "words": lambda name: name.replace("_", " "),
