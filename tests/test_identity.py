@@ -3,6 +3,8 @@
 import random
 import shutil
 
+import pytest
+
 from mc_hooks.base.project import Place
 from mc_hooks.memory import apply
 from mc_hooks.memory.opening import open_store
@@ -61,6 +63,29 @@ def test_a_renamed_repository_keeps_its_memories_and_a_copy_or_a_successor_has_n
     mc("remember", "The kiln shuts at ten.", cwd=store)
     assert len(mc.contents(cwd=store)) == 2
     assert mc.contents(cwd=make_repo(shop)) == []
+
+
+@pytest.mark.parametrize("case", ["moved far", "no commits", "no git"])
+def test_a_successor_that_is_seen_first_takes_no_memories(mc, shop, tmp_path, case):
+    if case == "no commits":
+        git(shop, "update-ref", "-d", "HEAD")
+    mc("remember", "Old shop uses port 80.")
+    old = shop.rename(tmp_path / ("elsewhere/shop" if case == "moved far" else "shop-old"))
+    shop.mkdir() if case == "no git" else git(tmp_path, "init", "shop")
+    assert mc.contents() == []
+    mc("remember", "New shop uses port 81.")
+    assert mc.contents(cwd=old) == ["Old shop uses port 80."]
+    assert mc.contents() == ["New shop uses port 81."]
+
+
+def test_a_repository_that_is_restored_from_an_older_backup_keeps_its_memories(mc, shop):
+    backup = shutil.copytree(shop, shop.with_name("backup"), copy_function=shutil.copy)
+    git(shop, "commit", "--allow-empty", "-m", "Later")
+    mc("remember", "The kiln opens at six.")
+    shop.rename(shop.with_name("shop-broken"))
+    backup.rename(shop)
+    mc("remember", "The kiln shuts at ten.")
+    assert len(mc.contents()) == 2
 
 
 def test_a_removed_worktree_needs_the_name_and_the_branch_of_its_repository(mc, shop, model):

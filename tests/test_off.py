@@ -120,3 +120,61 @@ def test_a_fork_of_a_disabled_session_is_read_without_what_it_copied(mc, shop, m
     (home() / "cursors.json").unlink()
     mc("extract", fork.turn("KEEP Use ruff.").path)
     assert (mc.contents(), files_holding("quokkazar")) == (["Use ruff.", "Use tabs."], [])
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_successor_in_a_listed_folder_is_switched_on_alone(mc, shop, model, stored):
+    if stored:
+        mc("remember", "The kiln opens at six.")
+    mc("config", "disable")
+    Chat(shop).turn(SECRET)
+    Chat(old := shop.rename(shop.with_name("shop-old"))).turn(SECRET)
+    git(shop.parent, "init", "shop")
+    mc("remember", "It is quokkazar.", code=1)
+    assert "stays off" in mc("config", "enable").stderr
+    mc("remember", "It is quokkazar.", cwd=old, code=1)
+    Chat(shop).turn("KEEP Use tabs.")
+    mc("backfill", "--yes")
+    assert (mc.contents(), files_holding("quokkazar")) == (["Use tabs."], [])
+
+    mc("config", "disable")
+    mc("config", "enable", old)
+    mc("remember", "The kiln shuts at ten.", cwd=old)
+    assert len(mc.contents(cwd=old)) == 1 + stored
+    assert mc.json("config")["disabled-projects"] == [str(shop)]
+
+
+@pytest.mark.parametrize("how", ["setting", "marker"])
+def test_local_clones_are_off_and_far_worktrees_are_held_back(mc, shop, tmp_path, model, how):
+    mc("remember", "The kiln opens at six.")
+    git(shop, "clone", ".", scratch := tmp_path / "scratch")
+    mc("remember", "The kiln shuts at ten.", cwd=scratch)
+    mc("config", "disable") if how == "setting" else (shop / ".mc-hooks-off").touch()
+    git(scratch, "clone", ".", "../second")
+    (far := tmp_path / "home" / "wt").mkdir()
+    git(shop, "worktree", "add", far / "ticket-12", "-b", "t12")
+    git(shop, "worktree", "remove", far / "ticket-12")
+    Chat(scratch).turn(SECRET)
+    Chat(tmp_path / "second").turn(SECRET)
+    Chat(far / "ticket-12", "t12").turn("KEEP The ticket is blue.")
+    Chat(far / "other", "t13").turn("KEEP Use tabs.")
+
+    [held] = mc.json("backfill", "--yes")["held_back"]
+    assert held.startswith(f"{far}/ticket-12 is held back: it may belong to {shop},")
+    assert (files_holding("quokkazar"), files_holding("is blue")) == ([], [])
+    off = {project["name"]: project["off"] for project in mc.json("projects")}
+    assert off == {"shop": True, "scratch": True, "other": False}
+    mc("config", "enable", far / "ticket-12")
+    mc("backfill", "--yes")
+    assert files_holding("is blue")
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_marker_file_covers_the_sessions_from_before_a_rename(mc, shop, model, stored):
+    if stored:
+        mc("extract", Chat(shop).turn("KEEP This one waits.").path, "--capture-only")
+    (shop / ".mc-hooks-off").touch()
+    Chat(shop).turn(SECRET)
+    mc.folder = shop.rename(shop.with_name("acme"))
+    assert len(mc.json("backfill", "--yes", code=None)["held_back"]) == (not stored)
+    assert (model.prompts, files_holding("quokkazar")) == ([], [])

@@ -23,14 +23,20 @@ class Place:
     @property
     def stamp(self) -> str:
         """Tells this repository from an unrelated one that once had the same path."""
-        made_with_it = os.path.join(self.git, "description")
-        exists = self.git and os.path.exists(made_with_it)
-        return str(os.stat(made_with_it).st_mtime_ns) if exists else ""
+        return _stamp(self.git) if self.git else ""
 
     @property
     def has_unique_stamp(self) -> bool:
         """Archives and images round times to the second, so unrelated repositories share those."""
         return int(self.stamp or 0) % 10**9 != 0
+
+    def first_commit(self) -> str:
+        """It survives a backup, which the stamp may not. This runs git."""
+        return (_ask_git(self.git, "rev-list", "--max-parents=0", "HEAD") or "").partition("\n")[0]
+
+    def lacks_commit(self, commit: str) -> bool:
+        """This runs git. If that does not answer, the commit is taken to exist."""
+        return _ask_git(self.git, "rev-list", "--ignore-missing", "--no-walk", commit) == ""
 
     def missing_part(self) -> str:
         """The outermost folder of its path that is gone, if any is."""
@@ -41,8 +47,8 @@ class Place:
     def relatives(self) -> list["Place"]:
         """The folders beside its missing part with a name like that one's, the longest first."""
         parent, name = os.path.split(self.missing_part())
-        akin = (each for each in _names_in(parent) if are_akin(each, name))
-        folders = (os.path.join(parent, each) for each in sorted(akin, key=len, reverse=True))
+        akin = (each for each in entries_of(parent) if are_akin(os.path.basename(each), name))
+        folders = sorted(akin, key=len, reverse=True)
         return [Place(folder) for folder in folders if os.path.isdir(folder)]
 
     def as_removed_worktree(self, branch: str | None) -> "Place":
@@ -59,8 +65,7 @@ class Place:
 
     def worktrees(self) -> list[str]:
         listed = os.path.join(self.git, "worktrees") if self.git else ""
-        owns = (os.path.join(listed, name) for name in _names_in(listed))
-        links = ((own, _read(own, "gitdir").strip()) for own in owns)
+        links = ((own, _read(own, "gitdir").strip()) for own in entries_of(listed))
         return [os.path.realpath(os.path.join(own, link, "..")) for own, link in links if link]
 
     def is_same_project(self, other: "Place") -> bool:
@@ -116,6 +121,20 @@ def ancestors(folder: str) -> list[str]:
     """The folder and those around it, nearest first."""
     parent = os.path.dirname(folder)
     return [folder] if parent in (folder, "") else [folder, *ancestors(parent)]
+
+
+def entries_of(folder: str) -> list[str]:
+    """The path of everything in a folder, if it can be read."""
+    try:
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+    except (OSError, ValueError):
+        return []
+
+
+def renamed_to(folder: str, stamp: str) -> list[str]:
+    """The folders beside this one that hold the repository with this stamp."""
+    beside = entries_of(os.path.dirname(folder)) if stamp else []
+    return [each for each in beside if _stamp(os.path.join(each, ".git")) == stamp]
 
 
 def are_akin(one: str, other: str) -> bool:
@@ -194,11 +213,11 @@ def _ask_git(git: str, *arguments: str) -> str | None:
     return done.stdout.decode("utf-8", "replace")
 
 
-def _names_in(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
+def _stamp(git: str) -> str:
+    try:  # Git writes this file when it makes a repository, and never again.
+        return str(os.stat(os.path.join(git, "description")).st_mtime_ns)
     except (OSError, ValueError):
-        return []
+        return ""
 
 
 def _read(folder: str, name: str) -> str:

@@ -5,12 +5,15 @@ is noted in a file while it can be seen: its remote, its stamp, and its other ch
 """
 
 import os
+import time
 
 from mc_hooks.base import paths, settings
-from mc_hooks.base.project import Place, ancestors, are_akin
+from mc_hooks.base.project import Place, ancestors, are_akin, branch_or_none, entries_of, renamed_to
 
 MARKER = ".mc-hooks-off"
 _NOTES = "projects.notes"
+_REPLACED = " (replaced "
+"""Part of the entry for a project whose listed folder now holds another."""
 
 Keys = dict[str, str]
 """What the store knows a project by: each key, with its stamp."""
@@ -19,7 +22,7 @@ Keys = dict[str, str]
 def is_off(place: Place | None, known: Keys | None = None) -> bool:
     """Whether a marker file or the settings switch off a place, or the project with these keys."""
     around = {each for folder in _folders(place, known or {}) for each in ancestors(folder)}
-    if any(os.path.exists(os.path.join(folder, MARKER)) for folder in around):
+    if any(map(_has_marker, around)):
         return True
     listed = _listed()
     if entries := _naming(listed, place, known or {}):
@@ -39,9 +42,12 @@ def suspect(place: Place) -> str | None:
     """The folder of a switched-off project to which a place that is new here might belong."""
     gone = "" if place.git else place.missing_part()
     if gone and not place.remote:
-        for beside in place.relatives():
-            if is_off(beside):
-                return beside.folder
+        # A marker file moves with its folder, and nothing has noted where that was before.
+        marked = (each for each in entries_of(os.path.dirname(gone)) if _has_marker(each))
+        by_branch = _read_notes().get(f"branch of:{place.folder}", ())
+        for other in (*place.relatives(), *map(Place, (*marked, *by_branch))):
+            if is_off(other):
+                return other.folder
     for entry, keys in _listed().items():
         folder = os.path.realpath(os.path.expanduser(entry))
         has_moved = not os.path.isdir(folder)
@@ -58,11 +64,60 @@ def suspect(place: Place) -> str | None:
     return None
 
 
+def suspect_by_branch(place: Place, branch: str | None, stored: list[str]) -> str | None:
+    """A switched-off repository that has the branch of a session whose folder is gone.
+
+    `stored` are the repositories that the store knows. The answer is noted for `suspect`.
+    """
+    if place.git or place.remote or not place.missing_part() or not branch_or_none(branch):
+        return None
+    noted = (key.partition(":") for keys in _listed().values() for key in keys)
+    listed = {folder for kind, _, folder in noted if kind in ("dir", "checkout")}
+    inside = {each for folder in listed for each in entries_of(folder)}
+    for folder in sorted({*listed, *inside, *stored}):
+        if os.path.exists(os.path.join(folder, ".git")):
+            other = Place(folder)
+            own = branch_or_none(branch, other.default_branch)
+            if own and other.has_branch(own) and is_off(other):
+                _note(f"branch of:{place.folder}", {other.root})
+                return other.root
+    return None
+
+
+def keep_replaced_off(removed: list[str]) -> list[str]:
+    """Return entries for the other projects that were once in folders which are switched on."""
+    kept = []
+    for entry in _listed():
+        folder = entry.rpartition(_REPLACED)[0]
+        if folder in removed and entry not in removed:
+            folder = os.path.realpath(os.path.expanduser(folder))
+            _note(entry, {f"until:{int(time.time() * 1000)}:{folder}"})
+            kept.append(entry)
+    return kept
+
+
+def off_until(folder: str) -> int:
+    """Until this time, what was said in the folder may be a switched-off project's."""
+    noted = (key.split(":", 2) for keys in _listed().values() for key in keys)
+    around = ancestors(folder)
+    return max((int(n[1]) for n in noted if n[0] == "until" and n[2] in around), default=-1)
+
+
 def refresh_notes(removed: list[str]) -> None:
     """After a change to `disabled-projects`, note what is listed and drop what no longer is."""
     for entry in removed:
         _note(entry, {""})
     _listed()
+
+
+def _has_marker(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, MARKER))
+
+
+def _origins(place: Place | None, known: Keys) -> list[Place]:
+    """The folders on this machine of which the project is a clone."""
+    remotes = {key.removeprefix("remote:") for key in known if key.startswith("remote:")}
+    return list(map(Place, filter(os.path.isabs, remotes | {place.remote if place else ""})))
 
 
 def _folders(place: Place | None, known: Keys) -> set[str]:
@@ -71,9 +126,10 @@ def _folders(place: Place | None, known: Keys) -> set[str]:
     # A marker in a repository's subfolder switches off that subfolder alone.
     tops = {f for f in stamps if not any(stamps.get(above) for above in ancestors(f)[1:])}
     present = set(filter(os.path.isdir, tops))
-    if not place:
-        return present or tops
-    return {place.folder, place.root} | (present or (tops if place.missing_part() else set()))
+    folders = {origin.root for origin in _origins(place, known)} | present
+    if not present and (not place or place.missing_part()):
+        folders |= tops | {new for top in tops for new in renamed_to(top, stamps[top])}
+    return folders | {place.folder, place.root} if place else folders
 
 
 def _naming(listed: dict[str, set[str]], place: Place | None, known: Keys) -> list[str]:
@@ -81,6 +137,8 @@ def _naming(listed: dict[str, set[str]], place: Place | None, known: Keys) -> li
     if not own:  # A bare name stands for any folder of that name, until it has one.
         own = set(known)
     own |= {f"stamp:{stamp}" for stamp in known.values() if stamp}
+    for origin in _origins(place, known):
+        own |= {f"dir:{origin.root}", f"stamp:{origin.stamp}"}
     if place:
         own |= {f"dir:{place.root}", f"remote:{place.remote}", f"stamp:{place.stamp}"}
         if place.missing_part():
@@ -89,12 +147,25 @@ def _naming(listed: dict[str, set[str]], place: Place | None, known: Keys) -> li
 
 
 def _listed() -> dict[str, set[str]]:
-    """Each entry of `disabled-projects`, with all that has identified it."""
+    """Each entry of `disabled-projects`, with all that has identified it.
+
+    A project whose listed folder now holds another gets an entry of its own.
+    """
     entries = settings.texts("disabled-projects")
     noted = _read_notes() if entries else {}
-    listed = {}
+    listed = {
+        name: keys for name, keys in noted.items() if name.rpartition(_REPLACED)[0] in entries
+    }
     for entry in entries:
-        before, now = noted.get(entry, set()), _identity(os.path.expanduser(entry))
+        folder = os.path.realpath(os.path.expanduser(entry))
+        before, now = noted.get(entry, set()), _identity(folder)
+        marks = {key for key in before if key.startswith(("stamp:", "inode:", "remote:"))}
+        if marks and os.path.isdir(folder) and marks.isdisjoint({*now, _inode(Place(folder).root)}):
+            earlier = f"{entry}{_REPLACED}{max(marks).rpartition(':')[2]})"
+            listed[earlier] = before - {f"dir:{folder}", f"checkout:{folder}"}
+            _note(earlier, listed[earlier])
+            _note(entry, {""})
+            before = set()
         _note(entry, now - before)
         listed[entry] = before | now
     return listed

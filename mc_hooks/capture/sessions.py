@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from mc_hooks.base import authorship, off
+from mc_hooks.base import authorship, off, switch
 from mc_hooks.base.project import Place, branch_or_none, normalise_remote
 from mc_hooks.base.records import TRANSCRIPT, Observation, stable_id
 from mc_hooks.base.secrets import Masker, storable
@@ -57,6 +57,7 @@ class SessionWriter:
         self._asked: set[str] = set()
         self._off_until = cache(off.until)
         self._is_off = cache(lambda folder: bool(folder) and projects.is_off(db, Place(folder)))
+        self._folder_off_until = cache(switch.off_until)
         self._barred: set[str] = set()
         self._aliases: dict[str, str] = {}
         self.added = 0
@@ -87,7 +88,7 @@ class SessionWriter:
         place = self._start_of(event)
         if ts <= self._off_until(event.session) or event.session in self._barred:
             return []
-        if self._is_off(event.folder):
+        if self._is_off(event.folder) or (place and ts <= self._folder_off_until(place.folder)):
             return []
         if self._wanted and not self._wanted(ts, place):
             self.left_out = True
@@ -123,7 +124,7 @@ class SessionWriter:
                 place = place.as_removed_worktree(event.branch)
             if projects.is_off(self._db, place):
                 self._barred.add(event.session)
-            elif held := projects.why_held_back(self._db, place):
+            elif held := projects.why_held_back(self._db, place, event.branch):
                 self.held_back.append(held)
                 self._barred.add(event.session)
                 self.left_out = True

@@ -33,12 +33,17 @@ def config(words: tuple[str, ...], as_json: bool) -> None:
             # A folder that is gone is taken only if it is listed or in doubt, and so is no typo.
             if not (switch.entries_for(place, {}) or switch.suspect(place)):
                 click.Path(exists=True, file_okay=False)((*folder, ".")[0])
-            store.switch_project(place, on=action == "enable")
+            replaced = store.switch_project(place, on=action == "enable")
             state = "on" if action == "enable" else "off"
             if as_json:
                 emit({"project": place.name, "folder": place.root, "switched": state})
             else:
                 say(f"{place.name} is switched {state} ({place.root}).")
+            for entry in replaced:
+                complain(
+                    "The project that was in this folder before stays off, and so does what was "
+                    f"said here until now. It is listed as {entry!r}."
+                )
         case ["unset", name]:
             name = settings.canonical(name) if _is_stored(name) else _known(name)
             store.store({name: None})

@@ -70,12 +70,13 @@ def read() -> str:
     return files.read_text(path) if os.path.exists(path) else ""
 
 
-def switch_project(place: Place, *, on: bool) -> None:
-    """Switch a project on or off."""
+def switch_project(place: Place, *, on: bool) -> list[str]:
+    """Switch a project on or off. Returns the entries of those that it replaced, which stay off."""
     with open_store() if exists() else closing(empty_database()) as db:
         ours = switch.entries_for(place, projects.keys(db, projects.find(db, place)))
         entries = settings.texts("disabled-projects")
-        entries = [e for e in entries if e not in ours] if on else [*entries, place.root]
+        replaced = switch.keep_replaced_off(ours) if on else []
+        entries = [e for e in entries if e not in ours] + replaced if on else [*entries, place.root]
         store({"disabled-projects": list(dict.fromkeys(entries)) or None})
         switch.refresh_notes(ours if on else [])
         if on and projects.is_off(db, place):
@@ -87,3 +88,4 @@ def switch_project(place: Place, *, on: bool) -> None:
         with open_store() as db, transaction(db):
             projects.register(db, place)
     warnings.clear(warnings.HELD)
+    return replaced

@@ -3,7 +3,8 @@
 import os
 
 from mc_hooks.base import switch
-from mc_hooks.base.project import Place, ancestors
+from mc_hooks.base.project import Place, ancestors, renamed_to
+from mc_hooks.store import state
 from mc_hooks.store.connection import Database, column
 
 TYPE_CHECKING = False  # Importing these, or typing, would slow the hooks.
@@ -37,6 +38,9 @@ def register(db: Database, place: Place) -> str:
         # A folder that is gone shows nothing new about itself.
         if os.path.isdir(place.folder) or not with_key(db, key):
             _add_key(db, key, project, stamp)
+    note = _first_commit_note(project, place.stamp)
+    if place.stamp and not state.get(db, note) and not place.remote:
+        state.put(db, note, place.first_commit())
     return project
 
 
@@ -158,6 +162,10 @@ def _add_key(db: Database, key: str, project: str, stamp: str) -> None:
     same = "SELECT 1 FROM project_keys WHERE (key, project, stamp) = (?, ?, ?) AND own"
     if column(db, same, *row):
         return
+    # The repository that was in this folder may turn up in another, and is known by its stamp.
+    earlier = """REPLACE INTO project_keys SELECT 'was:' || stamp, project, stamp, 1
+        FROM project_keys WHERE key = ? AND stamp NOT IN ('', ?)"""
+    db.execute(earlier, (key, stamp))
     db.execute("REPLACE INTO project_keys VALUES (?, ?, ?, 1)", row)
     remote = "SELECT 1 FROM project_keys WHERE project = ? AND key LIKE 'remote:%'"
     if not (key.startswith("dir:") and column(db, remote, project)):
@@ -176,8 +184,12 @@ def _log(db: Database, kind: "Kind", project: str, data: "Json", words: "Json") 
 
 
 def keys(db: Database, project: str | None) -> switch.Keys:
-    sql = "SELECT key, stamp FROM project_keys WHERE project = ?"
-    return dict(db.execute(sql, (canonical(db, project),)).fetchall())
+    sql = "SELECT key, stamp, project FROM project_keys WHERE project = ?"
+    known = {}
+    for key, stamp, id_ in db.execute(sql, (canonical(db, project),)).fetchall():
+        has_left = stamp and key.startswith("dir:") and _is_another(db, Place(key[4:]), id_, stamp)
+        known[f"was:{stamp}" if has_left else key] = stamp
+    return known
 
 
 def is_off(db: Database, what: Place | str | None) -> bool:
@@ -198,9 +210,13 @@ def is_named_off(db: Database, name: str) -> bool:
     return any(is_off(db, place) for place in named) or switch.is_off(None, {f"name:{name}": ""})
 
 
-def why_held_back(db: Database, place: Place) -> tuple[str, str] | None:
+def why_held_back(db: Database, place: Place, branch: str | None = None) -> tuple[str, str] | None:
     """The cause and the fix, if a place is unknown and might be a switched-off project's."""
-    if find(db, place) or not (off := switch.suspect(place)):
+    if find(db, place):
+        return None
+    stored = "SELECT substr(key, 5) FROM project_keys WHERE key LIKE 'dir:%' AND stamp != ''"
+    off = switch.suspect(place) or switch.suspect_by_branch(place, branch, column(db, stored))
+    if not off:
         return None
     from shlex import quote
 
@@ -239,15 +255,15 @@ def _candidates(db: Database, place: Place) -> list[str]:
     if place.stamp:
         found += column(db, by_key + " AND stamp IN ('', ?)", here, place.stamp)
         found = found or _moved_to(db, place)
-        # Another repository at the same path is the same project, unless one of them has a
-        # remote or the first has moved.
+        # A repository with a new stamp at the same path may have been restored from a backup,
+        # unless one of them has a remote or the first has moved.
         replaced = """ AND NOT EXISTS (SELECT 1 FROM project_keys k
             WHERE k.project = project_keys.project AND (key LIKE 'remote:%'
                 OR k.stamp = project_keys.stamp AND k.key != project_keys.key))"""
         if not found and not place.remote:
-            found = column(db, by_key + replaced, here)
+            found = _still_at(db, place, replaced)
     else:
-        found += column(db, by_key, here)
+        found += _still_at(db, place)
     if not found and not os.path.isdir(place.folder):
         in_git = " AND project IN (SELECT project FROM project_keys WHERE stamp != '')"
         for folder in ancestors(place.folder):  # A repository around it, or a removed worktree.
@@ -258,9 +274,31 @@ def _candidates(db: Database, place: Place) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _still_at(db: Database, place: Place, condition: str = "") -> list[str]:
+    """The project that was last seen in this folder, unless another has taken its place."""
+    sql = f"SELECT project, stamp FROM project_keys WHERE key = ?{condition}"
+    seen = db.execute(sql, (f"dir:{place.root}",)).fetchall()
+    return [project for project, stamp in seen if not _is_another(db, place, project, stamp)]
+
+
+def _is_another(db: Database, place: Place, project: str, stamp: str) -> bool:
+    """Whether the folder in which a project had this stamp now holds something else."""
+    if stamp in ("", place.stamp) or place.missing_part():
+        return False
+    if place.git and (first := state.get(db, _first_commit_note(project, stamp))):
+        return place.lacks_commit(first)
+    return not place.remote and bool(renamed_to(place.root, stamp))
+
+
+def _first_commit_note(project: str, stamp: str) -> str:
+    return f"first commit {project} {stamp}"
+
+
 def _moved_to(db: Database, place: Place) -> list[str]:
     """The project whose repository has left its folder for this one. A copy is another project."""
-    sql = "SELECT project, substr(key, 5) FROM project_keys WHERE stamp = ?"
+    sql = "SELECT project, key FROM project_keys WHERE stamp = ?"
     seen = db.execute(sql, (place.stamp,)).fetchall() if place.has_unique_stamp else []
-    stayed = {project for project, folder in seen if Place(folder).stamp == place.stamp}
+    stayed = {
+        p for p, key in seen if key.startswith("dir:") and Place(key[4:]).stamp == place.stamp
+    }
     return [project for project, _ in seen if project not in stayed][:1]
