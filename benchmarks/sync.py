@@ -29,22 +29,25 @@ MEMBERS, ROUNDS, AT_ONCE = 50, 5, 2
 def measure() -> Iterator[Figure]:
     with postgres.running(durable=True) as server:
         yield from _many_members(_Team(server, "crowd"))
-        small, large = _Team(server, "small"), _Team(server, "large")
-        small.fill("ana", 1000)
-        yield from _hooks(small)
-        large.fill("ana", 50_000)
-        large.run("ana", "export", "all.jsonl")
-        imported = large.run("by-import", "import", "all.jsonl")
-        own = large.run("by-sync", "sync", "setup", large.url, "--yes")
-        joined = large.run("ben", "team", "join", large.add("ben"), "--yes")
-        assert [large.count(name) for name in ("by-import", "by-sync", "ben")] == [50_000] * 3
-        yield "A new machine takes in 50,000 memories, against import", own / imported, "<= 1"
-        yield "A new member takes in 50,000 memories, against import", joined / imported, "<= 1"
-        yield "  Seconds for that import", imported, "none"
-        large.fill("ana", 50_000)
-        idle = ratio(partial(large.run, "ana", "sync"), partial(small.run, "ana", "sync"), 9)
-        yield "Nothing new on both hubs, 100,000 memories against 1,000", idle, "<= 1.5"
-        yield "  Seconds at 100,000", large.run("ana", "sync"), "none"
+        yield from _hooks(_Team(server, "hooks"))
+        yield from _sizes(_Team(server, "small"), _Team(server, "large"))
+
+
+def _sizes(small: "_Team", large: "_Team") -> Iterator[Figure]:
+    small.fill("ana", 1000)
+    large.fill("ana", 50_000)
+    large.run("ana", "export", "all.jsonl")
+    imported = large.run("by-import", "import", "all.jsonl")
+    own = large.run("by-sync", "sync", "setup", large.url, "--yes")
+    joined = large.run("ben", "team", "join", large.add("ben"), "--yes")
+    assert [large.count(name) for name in ("by-import", "by-sync", "ben")] == [50_000] * 3
+    yield "A new machine takes in 50,000 memories, against import", own / imported, "<= 1"
+    yield "A new member takes in 50,000 memories, against import", joined / imported, "<= 1"
+    yield "  Seconds for that import", imported, "none"
+    large.fill("ana", 50_000)
+    idle = ratio(partial(large.run, "ana", "sync"), partial(small.run, "ana", "sync"), 9)
+    yield "Nothing new on both hubs, 100,000 memories against 1,000", idle, "<= 1.5"
+    yield "  Seconds at 100,000", large.run("ana", "sync"), "none"
 
 
 class _Team:
@@ -124,7 +127,7 @@ def _many_members(team: _Team) -> Iterator[Figure]:
 
 def _hooks(team: _Team) -> Iterator[Figure]:
     """The same store, with its hubs and without."""
-    team.use("ana")
+    team.fill("ana", 1000)
     hubs, chat = team.folder / "ana" / "hubs.json", Chat(team.folder)
     configured = hubs.read_text()
 
@@ -144,5 +147,5 @@ def _hooks(team: _Team) -> Iterator[Figure]:
     ):
         event = chat.turn("Hello.").event(name) | {"prompt": generate.prose(30)}
         sides = (timed(command, event, with_hubs=each) for each in (True, False))
-        yield f"{name} hook with both hubs, against none", ratio(*sides, 15), "about 1"
+        yield f"{name} hook with both hubs, against none", ratio(*sides, 9), "about 1"
     hubs.write_text(configured)

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from mc_hooks.memory import apply
 from mc_hooks.memory.opening import open_store
 from mc_hooks.sync import parcels, rounds
 from mc_hooks.sync.folder import Folder
@@ -60,6 +61,7 @@ def test_sessions_exchange_by_themselves_and_conversations_stay(laptop, desktop,
     shown = desktop.json("show", desktop.id_of(QUEUE))
     assert (shown["project"], shown["evidence"][0]["quote"]) == ("shop", QUEUE)
     assert not holding(hub, "Marzipan")
+    assert chat.session in desktop("sessions").stdout
 
     laptop("config", "set", "sync-conversations", "true")
     laptop("sync")
@@ -169,6 +171,25 @@ def test_one_bad_change_or_a_newer_peer_stops_nothing_else(laptop, desktop, hub,
     desktop("sync")
     laptop("sync")
     assert laptop.contents() == [PORT, QUEUE]
+
+
+def test_a_change_that_cannot_be_applied_stops_no_other(laptop, desktop, monkeypatch):
+    broken = laptop.remember(PIN)
+    laptop.remember(PORT)
+    laptop("sync")
+    real = apply.replay
+
+    def replay(id_, changes):
+        if id_ == broken:
+            raise KeyError("scope")
+        return real(id_, changes)
+
+    monkeypatch.setattr(apply, "replay", replay)
+    monkeypatch.setenv("MC_HOOKS_HOME", str(desktop.home))
+    with open_store() as db:
+        rounds.run(db)
+    assert desktop.contents() == [PORT]
+    assert broken in desktop.json("status")["last_error"]
 
 
 def test_a_project_that_is_off_sends_nothing_until_it_is_on(laptop, hub, tmp_path):

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 
+from mc_hooks.base import errorlog
 from mc_hooks.base.changes import BY_HAND, Change, Kind
 from mc_hooks.base.records import Json, Memory
 from mc_hooks.memory import echoes, identity, notes, status, teammates, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, graph, memories, observations, pins, projects, summaries
-from mc_hooks.store.connection import Database, cache_more, transaction
+from mc_hooks.store import erase, graph, memories, observations, pins, projects, state, summaries
+from mc_hooks.store.connection import Database, cache_more, savepoint, transaction
 from mc_hooks.store.memories import Entry
 
 _BATCH = 200
+_MOST_ROUNDS = 100
+"""A change has consequences, which have their own. Sound changes settle in a few rounds."""
 
 
 def record(
@@ -33,7 +36,9 @@ def apply(db: Database, changes: list[Change]) -> None:
 
     Applying a change twice does nothing, and the order in which changes arrive does not matter.
     """
-    while changes:
+    for _ in range(_MOST_ROUNDS):
+        if not changes:
+            return
         log.append(db, changes)
         log.mark_applied(db, changes)
         affected = [id_ for change in changes for id_ in _take_effect(db, change)]
@@ -42,6 +47,7 @@ def apply(db: Database, changes: list[Change]) -> None:
         forgotten = [statement for each in rebuilt for statement in each.forgotten]
         facts = [(change.words["content"], evidence_in(change)) for change in forgotten]
         changes += [tombstones.for_observation(db, o.id, set()) for o in echoes.of(db, facts)]
+    raise ValueError("these changes never settle")
 
 
 def receive(db: Database, changes: Iterable[Change]) -> None:
@@ -59,8 +65,24 @@ def catch_up(db: Database) -> None:
         cache_more(db)
         with transaction(db) as work:
             while batch := log.waiting(db, _BATCH):
-                apply(db, batch)
+                _apply_what_fits(db, batch)
                 work.let_others_write()
+
+
+def _apply_what_fits(db: Database, batch: list[Change]) -> None:
+    """A change from outside can be well formed and yet make no sense. It must stop no other."""
+    try:
+        with savepoint(db):
+            apply(db, batch)
+    except (LookupError, TypeError, ValueError) as error:
+        if len(batch) > 1:
+            for change in batch:
+                _apply_what_fits(db, [change])
+        elif batch[0].device == state.get(db, "device"):
+            raise
+        else:
+            errorlog.record(f"the change {batch[0].id} to {batch[0].subject} failed: {error!r}")
+            log.mark_applied(db, batch)
 
 
 def _take_effect(db: Database, change: Change) -> list[str]:

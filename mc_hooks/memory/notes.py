@@ -40,6 +40,8 @@ def update_aliases(db: Database) -> None:
     """Merge entities as the log says. Of two merges in opposite directions, the first counts."""
     kept_as: dict[str, str] = {}
     for change in log.of_kind(db, "aliased"):
+        if not change.words:  # A stray tombstone from another device has erased them.
+            continue
         names: list[str] = [change.words["alias"], change.words["entity"]]
         gone, kept = (kept_as.get(name, name) for name in names)
         if gone != kept:

@@ -179,6 +179,8 @@ def _sources() -> Iterator[Result]:
 def _sync() -> Iterator[Result]:
     with open_store() as db:
         reports = rounds.status(db)
+    if (warning := warnings.standing().get(warnings.SYNC)) and not any(r.error for r in reports):
+        yield warning
     for report in reports:
         when = f"last synced {clock.minute(report.synced)}" if report.synced else "never synced"
         unsent = f", {count(report.unsent, 'change')} waiting" if report.unsent else ""

@@ -83,5 +83,21 @@ class transaction:
             self._db.execute("ROLLBACK" if failure else "COMMIT")
 
 
+class savepoint:
+    """`with savepoint(db):`, in a transaction, undoes its own part alone if that fails."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def __enter__(self) -> None:
+        self._db.execute("SAVEPOINT part")
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._db.in_transaction:
+            if failure:
+                self._db.execute("ROLLBACK TO part")
+            self._db.execute("RELEASE part")
+
+
 def column(db: Database, sql: str, *parameters: object) -> list[str]:
     return [row[0] for row in db.execute(sql, parameters)]

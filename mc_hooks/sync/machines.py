@@ -9,6 +9,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+import orjson
+
 from mc_hooks.base import paths, settings
 from mc_hooks.base.changes import Change
 from mc_hooks.base.errors import Problem
@@ -20,11 +22,13 @@ from mc_hooks.store import changes as log
 from mc_hooks.store import parcels as ledger
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.parcels import Parcel
+from mc_hooks.store.rows import values_of
 from mc_hooks.sync import conversations, export_file, parcels
 from mc_hooks.sync.hubs import Outcome
 from mc_hooks.sync.parcels import Hub
 from mc_hooks.sync.records import Checker
 
+_MESSAGES = ("asked", "last_asked", "closing")
 _FULL = 500
 """The changes in a full parcel. Forgetting one of them writes all of them again."""
 _MOST_SMALL = 16
@@ -46,6 +50,7 @@ class _Exchange:
         self._listing = hub.listing()
         self._outcome = Outcome()
         self._off = projects.switched_off(db)
+        self._with_conversations = settings.is_on("sync-conversations")
         self._device = _device(db)
 
     def run(self) -> Outcome:
@@ -63,7 +68,7 @@ class _Exchange:
 
     def _start_over_if_settings_changed(self) -> None:
         """What was held back may be sent now."""
-        now = " ".join([str(settings.is_on("sync-conversations")), *sorted(self._off)])
+        now = " ".join([str(self._with_conversations), *sorted(self._off)])
         if state.get(self._db, "sent under") != now:
             with transaction(self._db):
                 state.put(self._db, "sent under", now)
@@ -134,7 +139,7 @@ class _Exchange:
         # Another device's changes are put back too, because that device may never return.
         self._send_changes([*ledger.contents(db, outdated), *ledger.only_in(db, gone)], new)
         last = ledger.last_observation(db)
-        if settings.is_on("sync-conversations"):
+        if self._with_conversations:
             grown = ledger.sessions_after(db, _cursor(db, "sent observations"), cursor)
             sessions = {*grown, *(parcel.session for parcel in outdated if parcel.session)}
             for session in sessions:
@@ -153,7 +158,7 @@ class _Exchange:
                 state.put(db, "sent observations", str(last))
 
     def _outdated(self, mine: list[Parcel]) -> list[Parcel]:
-        unwanted = not settings.is_on("sync-conversations")
+        unwanted = not self._with_conversations
         found = [
             p
             for p in mine
@@ -169,7 +174,7 @@ class _Exchange:
             with transaction(self._db):  # No words are erased between reading and noting them.
                 batch = ledger.changes(self._db, ids[start : start + _FULL])
                 batch = [c for c in batch if c.id not in is_new or not self._is_held_back(c)]
-                name, body = parcels.pack(self._device, "changes", map(parcels.line_of, batch))
+                name, body = parcels.pack(self._device, "changes", map(self._line_of, batch))
                 if not batch:
                     continue
                 ledger.add(self._db, name, len(body), [c.id for c in batch], mine=True)
@@ -188,6 +193,13 @@ class _Exchange:
                 return
             ledger.add(db, name, len(body), mine=True, session=session)
         self._hub.write(name, body)
+
+    def _line_of(self, change: Change) -> bytes:
+        """A session's outline repeats some of its messages, which stay with the conversation."""
+        if "outline" in change.words and not self._with_conversations:
+            outline = change.words["outline"]
+            change.words["outline"] = {k: v for k, v in outline.items() if k not in _MESSAGES}
+        return orjson.dumps(values_of(change)) + b"\n"
 
     def _is_held_back(self, change: Change) -> bool:
         """A project that is switched off sends no words. Its tombstones have none, and travel."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mc_hooks.base import errorlog
+from mc_hooks.base import errorlog, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Memory
@@ -64,6 +64,7 @@ def leave(db: Database, place: Place) -> str | None:
             for memory in stored.of_project(db, project):
                 teammates.put(db, memory.id, str(memory.author), 0, {}, {})
     apply.catch_up(db)
+    warnings.clear(warnings.SYNC)
     return failure
 
 

@@ -12,10 +12,8 @@ from typing import Protocol
 
 import orjson
 
-from mc_hooks.base.changes import Change
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
-from mc_hooks.store.rows import values_of
 
 VERSION = 1
 MAX_BYTES = 64 * 1024 * 1024
@@ -45,10 +43,6 @@ def pack(device: str, kind: str, lines: Iterable[bytes]) -> tuple[str, bytes]:
     header = {"format": "mc-hooks-sync", "version": VERSION, "nonce": os.urandom(8).hex()}
     body = b"".join([orjson.dumps(header) + b"\n", *lines])
     return f"{device}/{kind}-{_hash(body)}.jsonl", body
-
-
-def line_of(change: Change) -> bytes:
-    return orjson.dumps(values_of(change)) + b"\n"
 
 
 def fetch(hub: Hub, name: str, size: int) -> bytes:

@@ -11,7 +11,7 @@ from mc_hooks.base import clock, errorlog, paths, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.phrases import one_line
-from mc_hooks.memory import cleanup
+from mc_hooks.memory import apply, cleanup
 from mc_hooks.store import state
 from mc_hooks.store.connection import Database
 from mc_hooks.sync import hubs, machines
@@ -59,6 +59,7 @@ def run(db: Database, only: str | None = None) -> list[Report]:
         for remote, team in known.teams.items():
             if only in (None, remote):
                 _attempt(db, team.url, remote, partial(_with_team, db, remote, team))
+        apply.catch_up(db)
         with suppress(Problem):  # The next command tries again, and reports it.
             cleanup.finish(db)
         reports = status(db)

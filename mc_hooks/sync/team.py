@@ -11,7 +11,7 @@ from mc_hooks.base.changes import OF_PROJECTS
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, fingerprint
 from mc_hooks.base.secrets import Masker
-from mc_hooks.memory import apply, teammates
+from mc_hooks.memory import teammates
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, postgres, projects, state, team_hub
 from mc_hooks.store import teammates as stored
@@ -27,6 +27,7 @@ MAX_OF_AUTHOR = 100_000
 
 
 def exchange(db: Database, remote: str, team: Team) -> Outcome:
+    """What is received waits in the log for `apply.catch_up`."""
     if not (project := projects.with_key(db, f"remote:{remote}")):
         return Outcome(waiting=[f"no session has run in {remote} on this machine"])
     is_off = projects.is_off(db, project)
@@ -36,7 +37,6 @@ def exchange(db: Database, remote: str, team: Team) -> Outcome:
         run.send(heads.pop(run.hub.member, 0))
         if not is_off:
             run.receive(heads)
-    apply.catch_up(db)
     return run.outcome
 
 
