@@ -12,7 +12,7 @@ from mc_hooks.memory import apply
 from mc_hooks.memory.opening import open_store
 from mc_hooks.sync import parcels, rounds
 from mc_hooks.sync.folder import Folder
-from tests.kit import Chat, make_repo
+from tests.kit import Chat, item, make_repo
 from tests.machines import Machine, holding
 from tests.postgres import needs_postgres
 
@@ -53,6 +53,10 @@ def test_setup_says_what_travels_and_asks(mc, hub):
 
 
 def test_sessions_exchange_by_themselves_and_conversations_stay(laptop, desktop, hub, model):
+    model.reply = {
+        "decisions": [item(QUEUE)],
+        "summary": {"title": "Pick a queue", "goal": "Choose."},
+    }
     chat = Chat(laptop.folder).turn(f"KEEP {QUEUE} My cat is called Marzipan.")
     laptop.hook(chat.event())
     desktop.recall("SessionStart")
@@ -61,7 +65,7 @@ def test_sessions_exchange_by_themselves_and_conversations_stay(laptop, desktop,
     shown = desktop.json("show", desktop.id_of(QUEUE))
     assert (shown["project"], shown["evidence"][0]["quote"]) == ("shop", QUEUE)
     assert not holding(hub, "Marzipan")
-    assert chat.session in desktop("sessions").stdout
+    assert "Pick a queue" in desktop("sessions").stdout
 
     laptop("config", "set", "sync-conversations", "true")
     laptop("sync")
