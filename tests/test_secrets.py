@@ -75,6 +75,55 @@ def test_a_password_can_look_like_anything(secret):
     assert Masker().text(f"DB_PASSWORD={secret} make") == f"DB_PASSWORD={MASK} make"
 
 
+LETTERS, SHORT = "QwZxKvbTNpRfgh", "7KqZx2WvPB"
+WORDS = "abandon ability able about above absent absorb abstract absurd abuse access accident"
+BY_SURROUNDINGS = {
+    "POSTGRES_PASSWORD: ${PGPASS:-%s}": [LETTERS, "walrus"],
+    'password: "${DB:%s}"': [LETTERS],
+    "API_TOKEN=${1:-%s} make": [LETTERS],
+    "postgres://app:%s@db/shop": ["p@ss/w0rd#Qx7z", "a/b@c@d?e"],
+    "https://me:%s@example.com/acme/shop.git@v1": [SHORT],
+    "sqlplus scott/%s@orcl": [SHORT, "tiger"],
+    "sqlplus -s sys/%s as sysdba": [SHORT],
+    "expdp userid=scott/%s@orcl": [SHORT],
+    "user,password,role\nann,%s,admin\nbob,%s,guest\n\nThanks, all, bye": [SHORT, "walrus"],
+    '"Name";"Password"\r\n"Lee; Ann";"%s"\r\n': [SHORT, "a;b"],
+    "name\tapi_key\nci\t%s": [BODY],
+    " id | password\n----+-----\n  1 | %s\n(1 row)": [SHORT, LETTERS],
+    "+--+--+\n| user | password |\n+--+--+\n| ann  | %s |\n+--+--+": [SHORT],
+    "│ user │ password │\n├──┼──┤\n│ ann │ %s │": [SHORT],
+    "USER   PASSWORD   ROLE\nann    %s  admin": [SHORT],
+    "my 2fa seed is %s": ["KRSXG5CTMVRXEZLUQZ7A"],
+    "here's the key, use it for the weather api:\n\n%s": [hashlib.md5(b"x").hexdigest()],
+    "Das Passwort für den Server ist %s": [SHORT, LETTERS],
+    "Le mot de passe du serveur est %s": [SHORT],
+    "La contraseña del servidor es %s": [SHORT],
+    "use %s as the token": [SHORT, LETTERS, BODY],
+    "`%s` is my staging password": [SHORT],
+    "wallet recovery phrase: %s": [WORDS, f"{WORDS} {WORDS}"],
+    'MNEMONIC="%s"': [WORDS],
+    "seed words:\n%s": ["\n".join(f"{n}. {word}" for n, word in enumerate(WORDS.split(), 1))],
+}
+
+
+@pytest.mark.parametrize("template", BY_SURROUNDINGS)
+def test_a_secret_is_known_by_its_surroundings_and_they_stay(template):
+    for secret in BY_SURROUNDINGS[template]:
+        assert Masker().text(template.replace("%s", secret)) == template.replace("%s", MASK)
+
+
+def test_the_same_surroundings_without_a_secret_stay():
+    texts = [
+        "PASSWORD: ${PGPASS:-} and TOKEN=${A:-$B}",
+        "use base64 as the key, and getUserByToken as the token source",
+        "connect(\n  user, password,\n  host, port,\n)",
+        "the key fix is in this commit:\n\n" + hashlib.sha1(b"commit").hexdigest(),
+        "the random seed is 42",
+        "model,tokens\nsmall,4096",
+    ]
+    assert list(map(Masker().text, texts)) == texts
+
+
 @pytest.mark.parametrize("template", IN_CONTEXT)
 def test_a_secret_is_known_by_its_context(template):
     masked = Masker().text("before " + template % fake(14))
@@ -149,6 +198,7 @@ LONG_SHAPES = [
     '"apiKeys": [' + '⏎  "«a40»",' * 40,
     "kind: Secret⏎data:" + "⏎  entry: «a40»" * 40,
     "| user | password |⏎|--|--|" + "⏎| admin | «a40» |" * 40,
+    "user,password" + "⏎admin,«a40»" * 40,
     BEGIN + "⏎«b64»" * 40,
     "«b64»⏎" * 40 + END,
     "curl example.com \\" + "⏎  --silent \\" * 10 + "⏎  -u admin:«pw»",

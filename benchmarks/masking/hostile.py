@@ -16,6 +16,8 @@ TEXTS = (
     *("key: |\n", "key:\n- ", "key:\n¦- key:\n", "key: |\n¦ a\n", "key:\n¦- \n", ":¦ ", "a: |"),
     *("kind: Secret\n¦data:\n", "kind: Secret\n---\n", "kind: Secret\n¦ ", "Private-Lines: 1\n"),
     *("|key|\n|-|\n", "|key|\n|-|\n¦|", "|\n|-", 'key=["¦Qz7Xw2Kp9Vb4Nm8R","', "パスワード"),
+    *("a,key\n", "a,key\n¦,", 'a,key\n¦"', "a,key\n¦ ", "a  key\n-\n", "key,", "a,key\n¦-\n"),
+    *("a as key ", "key a:", "key=${a:-", "://a:b@", "sqlplus a/", "seed: abc ", "seed: ¦abc "),
 )
 
 

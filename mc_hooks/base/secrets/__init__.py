@@ -10,7 +10,7 @@ from typing import Any
 
 from mc_hooks.base import settings
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.secrets import names, places
+from mc_hooks.base.secrets import columns, names, places
 from mc_hooks.base.secrets.blocks import blocks, without_private
 from mc_hooks.base.secrets.formats import tokens
 from mc_hooks.base.secrets.hints import hints_in
@@ -115,6 +115,8 @@ def _secrets(text: str) -> list[Span]:
             spans += places.placed_values(text, lowered, hint)
         if hint in names.HINTS:
             spans += named_values(text, lowered, hint)
+        if hint in columns.HINTS:
+            spans += columns.column_values(text, lowered, hint)
     if not text.isascii():
         for hint in filter(text.__contains__, names.FOREIGN_HINTS):
             spans += named_values(text, text, hint)
@@ -126,6 +128,8 @@ def _ends_hold_no_secret(text: str, limit: int) -> bool:
     head, tail = text.find("\n", limit // 2), text.rfind("\n", 0, -(limit // 2))
     above = tail - REACH
     if not 0 <= head < above or pattern(_LIST_ITEM).match(text, text.rfind("\n", 0, above) + 1):
+        return False
+    if columns.may_run_through(text, tail + 1):
         return False
     return not _secrets(f"{text[: head + _CLOSING_TAG]}\n{text[above:]}")
 

@@ -6,14 +6,16 @@ from functools import cache
 
 from mc_hooks.base.secrets import names, places
 
-_HINTS = sorted({*names.HINTS, *places.HINTS})
+_WITHOUT_STOP = "seed"
+_HINTS = sorted({*names.HINTS, *places.HINTS} - {_WITHOUT_STOP})
 _STOPS = "-5kpcgbu_:"
-"""Few and rare characters, such that every hint has one."""
+"""Few and rare characters, such that every other hint has one."""
 
 
 def hints_in(lowered: str) -> set[str]:
     finder, hints = _finder()
-    return {hints[(match.lastindex or 0) - 1] for match in finder.finditer(lowered)}
+    found = {hints[(match.lastindex or 0) - 1] for match in finder.finditer(lowered)}
+    return found | {_WITHOUT_STOP} if _WITHOUT_STOP in lowered else found
 
 
 @cache

@@ -11,6 +11,7 @@ from mc_hooks.base.secrets.values import (
     VALUE,
     Span,
     is_generated,
+    looks,
     pattern,
     value_span,
 )
@@ -27,12 +28,18 @@ _NAME_END = (
 _TYPE = r"(?:(?:: ?[\w&][\w&\[\].|?<>' ]{0,30}| string)(?= = ))?"
 _SIGN = r"(?P<sign>:=|=>|[=!]==?|=|<-|:-|:(?!:)|：)(?:\*\*(?= ))?"
 _VALUE_FIELD = rf"{_QUOTE}?(?:(?:Parameter)?[Vv]alue|default|content){_QUOTE}?{_SPACE}[:=]{_SPACE}"
+# In English, German, Dutch, French and Spanish.
+_FOR = "for|of|on|to|für|vom|von|zum|des|voor|van|pour|du|del?|para"
+_IS = "is now|is|was|are|ist|lautet|est|es"
 
 # What can lie between a name and its value. After these, the value is plainly the name's.
 _ASSIGNMENTS = (
     # password: str = x
     rf"{_NAME_END}{_TYPE}{_SPACE}{_SIGN}{_SPACE}"
     rf"(?:[&!]\w{{1,30}} (?=\S))?(?![\[(]\s{{0,60}}{_QUOTE})",
+    # password: ${VARIABLE:-x}
+    rf"{_NAME_END}{_SPACE}[:=]{_SPACE}{_QUOTE}?\$\{{[\w.]{{1,60}}+(?::?[-=]|:(?![?+ ]|\d\d?\b))"
+    r"(?![}$])",
     # <password>x</password>
     rf'(?:{_QUOTE}| [\w:]{{1,20}}="[^"\n]{{0,100}}")?>{_GAP}'
     rf"(?=[^<\n]++\s{{0,40}}(?:</|$))",
@@ -52,12 +59,19 @@ _NEIGHBOURS = (
     # put("password", "x") and setPassword("x")
     rf"(?:{_QUOTE},|\(){_GAP}{_STRING_AHEAD}",
     # the password for staging is x
-    rf"{_NAME_END}(?: (?:for|of|on|to)(?: [\w.-]{{1,30}}+){{1,4}}?)?"
-    rf"(?::| (?:is now|is|was|are|to|[-–—|]):?) {_SPACE}",
+    rf"{_NAME_END}(?: (?:{_FOR})(?: [\w.'-]{{1,30}}+){{1,4}}?)?"
+    rf"(?: ?:| (?:{_IS}|to|[-–—|]):?) {_SPACE}",
     # --password x
     rf"{_NAME_END}[ \t]{_SPACE}",
 )
 _LINKS = {link + VALUE: link in _ASSIGNMENTS for link in _ASSIGNMENTS + _NEIGHBOURS}
+# here is the key, use it for staging: x
+_ANNOUNCED = (
+    rf"[,.]? [^\n:=]{{1,80}}+:{_GAP}(?:```\w{{0,10}}{_NEXT_LINE})?{VALUE}{_QUOTE}?\r?(?:\n|$)"
+)
+# use x as the token
+_NAMED_AFTER = r" (?:as|is) (?:(?:the|my|y?our|an?) )?(?:[\w-]{1,20} ){0,2}\Z"
+_LONGEST_VALUE = 4096
 
 _CALL = (
     r"""[&*!]?[A-Za-z_][\w.:?>-]*+[(\[{<](?:.*[)\]},;:(>\[]|[a-z_.]*+|.*["'].*|[a-z_]++=.*)|\[.*|\(\D*+"""
@@ -79,9 +93,32 @@ def named_values(text: str, lowered: str, hint: str) -> Iterator[Span]:
         before = text[max(0, found.start() - 60) : found.start()]
         start = found.start() - len(before) + len(before.rstrip(_NAME_CHARACTERS))
         if kind := kind_of(text[start:position]):
+            if " as " in before or " is " in before:
+                yield from _value_before(text, start, kind)
             for span in _values_after(text, start, position, kind):
                 position = span[1]
                 yield span
+
+
+def _value_before(text: str, start: int, kind: Kind) -> Iterator[Span]:
+    if link := pattern(_NAMED_AFTER).search(text, max(0, start - 60), start):
+        earlier = text[max(0, link.start() - _LONGEST_VALUE) : link.start()].rstrip("\"'`")
+        word = earlier.rpartition(" ")[2].rpartition("\n")[2].lstrip("\"'`(")
+        end = max(0, link.start() - _LONGEST_VALUE) + len(earlier)
+        if _is_secret_in_prose(kind, word):
+            yield end - len(word), end
+
+
+def _is_secret_in_prose(kind: Kind, value: str) -> bool:
+    """A sentence is weak evidence, so the value has to look random, and not like code or a path."""
+    if pattern(r"[(\[`]|^[~./]|://|\.[a-z]{2,4}\b").search(value) or not looks(value):
+        return False
+    if kind is Kind.PASSWORD:
+        return is_secret(kind, value, assigned=False)
+    is_short_token = kind is Kind.TOKEN and len(value) < 32 and value.isalnum()
+    if is_short_token and not value.islower():
+        return is_generated(value, 10)
+    return is_secret(Kind.UNCLEAR, value, assigned=False)
 
 
 def _values_after(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
@@ -107,6 +144,9 @@ def _values_after(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]
             yield span
             yield from _further_strings(text, span[1])
             return
+    match = pattern(_ANNOUNCED).match(text, end, end + _LONGEST_VALUE)
+    if match and _is_secret_in_prose(kind, text[slice(*value_span(match))]):
+        yield value_span(match)
 
 
 def _further_strings(text: str, position: int) -> Iterator[Span]:
@@ -126,7 +166,8 @@ def _is_code(name: str, value: str, match: re.Match[str]) -> bool:
     if pattern(_CALL).fullmatch(match["bare"]):
         return True
     link = match.string[match.start() : match.start("bare")]
-    if link == "=" and name.isupper():  # A shell or a .env file, where nothing is a variable.
+    # In a shell or a .env file, nothing is a variable.
+    if (link == "=" and name.isupper()) or link == ":-" or "${" in link:
         return False
     if pattern(_ATTRIBUTE).fullmatch(value):
         return not value[-1].isdigit()

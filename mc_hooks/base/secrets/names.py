@@ -16,16 +16,16 @@ class Kind(Enum):
 
 
 HINTS = {"pass", "pw", "secret", "token", "key", "auth", "cred", "_pat", "_salt", "sig", "psk"}
-HINTS |= {"mnemonic", "recovery"}
+HINTS |= {"mnemonic", "recovery", "seed", "kennwort", "wachtwoord"}
 FOREIGN_HINTS = ("パスワード", "密码", "비밀번호", "пароль", "Пароль", "ontraseña")
 """Every name of a secret has one of these in it."""
 
 _PASSWORD = (
     r"\w*pass(?:words?|wort|wd|phrase|code)|(?!by|com|sur|tres|over|multi|sub)\w*pass|\w*pwd"
-    r"|\w{0,5}pw|psk|mnemonic|creds|basicauth|masterauth"
+    r"|\w{0,5}pw|psk|mnemonic|creds|basicauth|masterauth|passe|\w*kennwort|wachtwoord"
 )
 _TOKEN = r"\w*(?:secret|token|credentials?)|\w+_(?:pat|auth|salt)"
-_UNCLEAR = r"\w*(?:keys?|tokens|secrets)|auth|pat|salt|sig|signature|recoverycodes?"
+_UNCLEAR = r"\w*(?:keys?|tokens|secrets)|auth|pat|salt|seed|sig|signature|recoverycodes?"
 _SECRET_KEY = (
     r"\w*(?:api|access|private|secret|signing|encryption|auth|account|master|license|client|app"
     r"|consumer|subscription|shared|hmac)_?key"

@@ -11,6 +11,17 @@ _USER_AND_PASSWORD = (
     r"""\w{0,20}+ ?=? ?\((?:[\w.]{1,40}, )?(?:["'][^"'\n]{0,80}+["']|\w{1,40}), ?"""
     r"""["'](?P<secret>[^"'\n]{1,200}+)["']\)"""
 )
+_HOST = r"(?:(?:[\w-]{1,63}+\.){1,8}(?:[a-z]{2,20}|\d{1,3})[:/]|localhost|[\w-]{1,63}+:\d)"
+_ORACLE_LOGIN = (
+    r"""(?: [^\s/]{1,40}+){0,4}? ["']?(?:userid=)?\w{1,64}+/"""
+    r"""(?P<secret>"[^"\n]{1,256}+"|[^\s@"']++)"""
+)
+# A wallet's phrase has 12 to 24 words of 3 to 8 letters, which may be numbered.
+_WALLET_WORDS = (
+    r"""(?:[ _]words)?(?: for(?: \w{1,20}){1,3}?)?["'*]{0,2}"""
+    r"""(?: (?:is|are):?| ?[:=])[\s"'`*]{1,12}+"""
+    r"(?P<secret>(?:(?:\d\d?[.)] ?)?[a-z]{3,8}+,?\s{1,4}+){11,23}(?:\d\d?[.)] ?)?[a-z]{3,8}\b)"
+)
 
 
 class _Place(NamedTuple):
@@ -27,9 +38,20 @@ _PLACES = {
             r"""://[^\s:/"']{0,256}+:(?!\d{1,5}[/?#]|\$|\{)"""
             r"""(?P<secret>[^\s"'/]{1,256}|[^\s"'@]{1,256}+)@"""
         ),
+        # A password with both @ and / in it, where what follows the first @ is no host.
+        _Place(
+            r"""://[^\s:/"'@]{0,256}+:(?!\d{1,5}[/?#]|\$|\{)"""
+            rf"""(?P<secret>[^\s"'@]{{1,128}}+@(?!{_HOST})(?:(?!://|[?&]\w{{1,30}}=)[^\s"']){{1,128}})"""
+            r"(?<!/)@(?=[\w\[])"
+        ),
         _Place(r"://(?P<secret>[\w-]{16,256}+)@", Looks.GENERATED),
     ],
     "jdbc:": [_Place(r"oracle:thin:\w{1,64}+/(?P<secret>[^\s@]{1,256}+)@")],
+    **{
+        name: [_Place(name + _ORACLE_LOGIN)]
+        for name in ("sqlplus", "expdp", "impdp", "rman target")
+    },
+    **{name: [_Place(name + _WALLET_WORDS)] for name in ("phrase", "seed", "mnemonic")},
     "@tcp(": [_Place(r":(?P<secret>[^\s:@]{1,128}+)@tcp\(")],  # MySQL in Go
     "auth": [
         _Place(_AUTHORIZATION + r"(?:bearer|basic|token) ++" + _CREDENTIAL),

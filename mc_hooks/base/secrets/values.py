@@ -50,13 +50,14 @@ def looks(value: str) -> Looks:
         return Looks.GENERATED
     if pattern(_STAND_IN).fullmatch(value):
         return Looks.STAND_IN
-    mixed = pattern(r"(?=.*\d|.*[!@#$%^&*]\w)(?=.*[A-Za-z]{2})\S{6,}").fullmatch(value)
+    mixed = bool(pattern(r"(?=.*\d|.*[!@#$%^&*]\w)(?=.*[A-Za-z]{2})\S{6,}").fullmatch(value))
+    mixed = mixed or (value.isalpha() and len(pieces(value[:64])) > 4 and is_generated(value, 10))
     return Looks.CHOSEN if mixed and not pattern(_TECHNICAL).fullmatch(value) else Looks.PLAIN
 
 
-def is_generated(value: str) -> bool:
+def is_generated(value: str, shortest: int = 16) -> bool:
     """Long, and not mostly made of words that can be pronounced."""
-    if len(value) < 16 or " " in value or not pattern(r"[A-Za-z0-9]{8}").search(value):
+    if len(value) < shortest or " " in value or not pattern(r"[A-Za-z0-9]{8}").search(value):
         return False
     parts = pieces(value[:64])
     letters = sum(len(part) for part in parts if part.isalpha())
