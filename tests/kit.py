@@ -229,7 +229,7 @@ class Answer:
     delay: float = 0
     drop: bool = False
     headers: dict = field(default_factory=dict)
-    body: dict | None = None
+    body: dict | bytes | None = None
     """The whole response, in place of one that is made from `text`."""
 
 
@@ -298,7 +298,8 @@ class _Handler(BaseHTTPRequestHandler):
                 "choices": [{"message": {"content": text}, "finish_reason": ending}],
                 "usage": {"prompt_tokens": sent, "completion_tokens": received},
             }
-        data = json.dumps(answer.body or payload).encode()
+        body = answer.body or payload
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(answer.status)
         headers = {"content-type": "application/json", "content-length": len(data)}
         for name, value in (headers | answer.headers).items():

@@ -32,6 +32,11 @@ def completion(message, prompt_tokens=1500):
     return Answer(body={"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}})
 
 
+def page(status):
+    html = b"<!DOCTYPE html><title>Welcome</title>"
+    return Answer(status=status, body=html, headers={"content-type": "text/html"})
+
+
 def error(status, message):
     return Answer(status=status, body={"error": {"message": message}})
 
@@ -40,22 +45,29 @@ def error(status, message):
 def test_doctor_names_each_failure_and_sees_the_recovery(mc, chat, model, backend, key):
     model.use(backend)
     mc("install")
+    address = f":{model.server_port} " if backend == "openai" else "ANTHROPIC_BASE_URL"
     for answer, cause, fix in [
         (Answer(status=401), "key or login was refused", f"{key}_API_KEY"),
         (Answer(status=404), "model was not found", "extraction-model"),
         (error(400, "Invalid model name"), "model was not found", "extraction-model"),
         (Answer(status=429, headers={"retry-after": "60"}), "usage limit", "limit to reset"),
-        (error(400, "Your credit balance is too low"), "usage limit", "raise it"),
+        (error(400, "Your credit balance is too low"), "no credit", "add credit"),
+        (error(429, "insufficient_quota"), "no credit", "add credit"),
+        (page(200), "not at this address", address),
+        (page(404), "not at this address", address),
     ]:
         model.reply = answer
         [(found, advice)] = mc.faults().items()
         assert cause in found and fix in advice
+    model.reply = Answer(status=404)
+    [advice] = mc.faults(env={"ANTHROPIC_BASE_URL": f"{model.url}/v1/"}).values()
+    assert ("take /v1 off" in advice) == (backend == "anthropic")
     with socket.socket() as dead:  # It is bound, so it is ours, but it accepts nothing.
         dead.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{dead.getsockname()[1]}"
         [found] = mc.faults(env={"ANTHROPIC_BASE_URL": url, "MC_HOOKS_LLM_BASE_URL": url})
     assert "cannot be reached" in found
-    assert calls_today(mc) == 0
+    assert calls_today(mc) == 1  # Only the page with status 200 may have been paid for.
 
     model.reply = Answer(status=401)
     mc("extract", chat.turn(TABS).path, code=1)
@@ -65,7 +77,7 @@ def test_doctor_names_each_failure_and_sees_the_recovery(mc, chat, model, backen
     model.reply = keep_marked
     output = mc("doctor").stdout
     assert "\npast  errors" in output and output.endswith("All is well.\n")
-    assert (mc.warning(), calls_today(mc)) == (None, 1)
+    assert (mc.warning(), calls_today(mc)) == (None, 2)
     mc("drain")
     assert mc.contents() == ["Use tabs."]
 

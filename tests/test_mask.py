@@ -55,7 +55,7 @@ def test_a_store_from_the_release_is_offered_masking_and_then_holds_no_secret(
 
     assert "mc-hooks mask" in mc("install").stdout
     assert "mc-hooks mask" in mc.warning() and "mc-hooks mask" not in (mc.warning() or "")
-    assert "mc-hooks mask" in mc("doctor", code=None).stdout
+    assert "mc-hooks mask" in mc.faults().values()
     before, _ = texts_of_windows(waiting.session)
     preview = mc("mask", "--dry-run").stdout + mc("mask", code=1).stdout
     assert "DB_PW=[masked]" in preview and SECRET not in preview and files_holding(SECRET)

@@ -15,8 +15,8 @@ def activity():
 
 
 def keep_for(mc, days):
-    mc("config", "set", "keep-activity-days", str(days))
-    mc("drain")
+    assert mc("config", "set", "keep-activity-days", days).stdout.endswith(f" = {days}\n")
+    return mc("drain").stdout
 
 
 def test_old_activity_goes_for_good_and_its_space_is_freed(mc, shop):
@@ -30,7 +30,8 @@ def test_old_activity_goes_for_good_and_its_space_is_freed(mc, shop):
     (backup := shop / "backup.jsonl").write_text(mc("export").stdout)
     size = (home() / "memory.db").stat().st_size
 
-    keep_for(mc, 30)
+    assert "Removed 600 observations" in keep_for(mc, 30)
+    assert mc.json("drain")["removed_activity"] == 0
     assert activity() == ["$ make today"]
     assert mc.json("status")["observations"] == 4
     assert mc.json("search", "compiling") == []

@@ -69,3 +69,11 @@ def test_recalls_tokens_and_what_was_never_used(mc):
     mc("forget", id_)
     report = mc.json("stats")
     assert (report["recalled"]["most"], report["learned"]["memories"]) == ([], 1)
+
+
+def test_a_backfill_of_old_sessions_is_explained(mc, shop, model):
+    Chat(shop, at="2020-03-02T10:00:00Z").turn("KEEP Use tabs.")
+    mc("backfill", "--yes")
+    assert "1 memory first said before this period" in mc("stats").stdout
+    learned = mc.json("stats", "--since", "2020-03-01")["learned"]
+    assert (learned["memories"], learned["earlier"]) == (1, 0)

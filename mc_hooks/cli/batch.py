@@ -38,7 +38,7 @@ class Batch:
     def __init__(self, db: Database, dry_run: bool, as_json: bool) -> None:
         self.db, self._dry_run, self._as_json = db, dry_run, as_json
         self.run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True)
-        self.files = self.captured = 0
+        self.files = self.captured = self.removed = 0
         self.problems: list[str] = []
         self.held_back: list[str] = []
         self.empty: list[str] = []
@@ -170,9 +170,13 @@ class Batch:
                     "learned": [memory.to_json() for memory in learned],
                     "stopped": run.stopped, "error": run.error, "problems": self.problems,
                     "empty": self.empty, "held_back": self.held_back,
+                    "removed_activity": self.removed,
                 }
             )  # fmt: skip
         else:
+            if self.removed:
+                removed = count(self.removed, "observation")
+                say(f"Removed {removed} of tool activity older than keep-activity-days.")
             for memory in learned[:_LISTED]:
                 output.say_memory(memory)
             if len(learned) > _LISTED:

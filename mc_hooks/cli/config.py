@@ -61,7 +61,8 @@ def _list(as_json: bool) -> None:
         emit({name: value for name, (value, _) in found.items()})
         return
     for name, (value, origin) in found.items():
-        say(f"{name} = {json.dumps(value, ensure_ascii=False)}")
+        shown = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else _shown(value)
+        say(f"{name} = {shown}")
         say(f"    {settings.DEFAULTS[name][1]} ({origin})", dim=True)
 
 
@@ -96,4 +97,6 @@ def _is_stored(name: str) -> bool:
 
 
 def _shown(value: settings.Value) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

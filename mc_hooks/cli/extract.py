@@ -13,7 +13,7 @@ from mc_hooks.cli import options
 from mc_hooks.cli.batch import Batch, batch
 from mc_hooks.cli.options import example
 from mc_hooks.pipeline import flow
-from mc_hooks.store import transcripts, windows
+from mc_hooks.store import observations, transcripts, windows
 
 
 @click.command(epilog=example("extract ~/Downloads/export.zip", "extract --again --since 7d"))
@@ -81,7 +81,9 @@ def drain(yes: bool, as_json: bool) -> None:
     """Wait for the worker, then extract everything that is pending."""
     with batch(as_json=as_json) as work:
         with lock("worker"):
+            removed_before = observations.removed(work.db)
             work.captured = flow.catch_up(work.db)
+            work.removed = observations.removed(work.db) - removed_before
             if unread := warnings.standing().get(warnings.TRANSCRIPT):
                 work.problems.append(warnings.line(*unread))
             work.take(windows.pending(work.db))

@@ -27,6 +27,11 @@ def stats(since: int | None, as_json: bool) -> None:
     say(f"Since {clock.day(report['since'])}, in all projects")
     for label, line in _totals(report).items():
         say(f"{label:<11} {line}")
+    if earlier := report["learned"]["earlier"]:
+        say(
+            f"Not counted as learned: {count(earlier, 'memory')} first said before this period, "
+            "even if extracted in it. `--since` reaches further back."
+        )
     names = ("learned", "recalled", "tokens", "repeated")
     if rows := [
         [day["day"], *(f"{day[name]:,}" for name in names), dollars(day["usd"])]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mc_hooks.base import settings
-from mc_hooks.llm import anthropic, claude, codex, openai, programs, rules
+from mc_hooks.llm import anthropic, claude, claude_settings, codex, openai, programs, rules
 from mc_hooks.llm.protocol import (
     MAX_REPLY_BYTES,
     Backend,
@@ -41,6 +41,8 @@ _NOTICE = re.compile(
 _LONGEST_NOTICE = 500
 ANOTHER_MODEL = "choose another model with `mc-hooks config set extraction-model NAME`"
 _FIXES = {
+    Cause.ADDRESS: "correct ANTHROPIC_BASE_URL where Claude Code starts, and restart Claude Code",
+    Cause.CREDIT: "add credit to the account with the provider, or use another key",
     Cause.LIMIT: "wait for the limit to reset, or raise it with the provider",
     Cause.SERVER: "check the network, ANTHROPIC_BASE_URL and any proxy, or wait for the server",
     Cause.TIMEOUT: "allow more time with `mc-hooks config set llm-timeout SECONDS`",
@@ -79,9 +81,21 @@ def ask(backend: Backend, request: Request) -> Reply:
             cause = cause_of(text, int(status[0]) if status else None)
             raise CallFailed(cause, f"{backend.name}: {text}", paid=reply)
     except CallFailed as failure:
+        if failure.cause in (Cause.MODEL, Cause.ADDRESS) and _has_doubled_path(backend):
+            detail = f"{backend.name}: ANTHROPIC_BASE_URL has /v1 in it, and /v1/messages is added"
+            fix = "take /v1 off the end of ANTHROPIC_BASE_URL, and restart Claude Code"
+            raise CallFailed(
+                Cause.ADDRESS, detail, fix=fix, paid=failure.paid, maybe_paid=failure.maybe_paid
+            ) from None
         fixes = _FIXES | dict(backend.fixes())
         failure.fix = failure.fix or fixes.get(failure.cause, ANOTHER_MODEL)
         raise
     if len(text) > MAX_REPLY_BYTES:
         text = f"[A reply past the limit of {MAX_REPLY_BYTES:,} characters was refused.]"
     return replace(reply, text=text)
+
+
+def _has_doubled_path(backend: Backend) -> bool:
+    """Anthropic's clients add `/v1/messages` to the address, and take any 404 for a wrong model."""
+    address = claude_settings.variable("ANTHROPIC_BASE_URL").rstrip("/").removesuffix("/messages")
+    return isinstance(backend, anthropic.Anthropic | claude.Claude) and address.endswith("/v1")

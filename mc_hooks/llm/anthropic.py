@@ -59,6 +59,7 @@ class Anthropic:
             self._client = self._client or anthropic.Anthropic(
                 timeout=timeout, max_retries=0, http_client=anthropic.DefaultHttpxClient()
             )
+        message: Any = None
         options = {}
         if request.schema:
             schema = anthropic.transform_schema(request.schema)
@@ -81,7 +82,9 @@ class Anthropic:
         except anthropic.AnthropicError as error:
             raise network.failure("Anthropic API", error.__cause__ or error, timeout) from None
         except (AttributeError, TypeError, ValueError):
+            # The SDK hands over an answer that is not JSON as text.
+            cause = cause_of(message, 200) if isinstance(message, str) else Cause.SERVER
             detail = "Anthropic API: the answer is not a message"
-            raise CallFailed(Cause.SERVER, detail, maybe_paid=True) from None
+            raise CallFailed(cause, detail, maybe_paid=True) from None
         stop = message.stop_reason
         return Reply(text, stop in _CUT_OFF, tokens, self.price(tokens), _UNUSABLE.get(stop))

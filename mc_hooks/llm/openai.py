@@ -46,7 +46,7 @@ class OpenAI:
             )
         path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         self._url = url._replace(path=f"{path}/chat/completions").geturl()
-        self._host = url.hostname
+        self._host = url.netloc.rpartition("@")[2]
         self._local = url.hostname in ("localhost", "127.0.0.1", "::1")
         self._model = settings.text("extraction-model")
         self._takes_schema = True
@@ -67,7 +67,9 @@ class OpenAI:
             "messages": [{"role": "user", "content": request.prompt}],
             "max_tokens": min(MAX_REPLY_TOKENS, context // 4 or MAX_REPLY_TOKENS),
         }
-        if self._host == "api.openai.com":  # Its newer models refuse the older name.
+        if (
+            urlsplit(self._url).hostname == "api.openai.com"
+        ):  # Its newer models refuse the older name.
             body["max_completion_tokens"] = body.pop("max_tokens")
         if self._local:  # Such servers sample for chat by default, and quotes must be exact.
             body["temperature"] = 0.2
@@ -94,6 +96,8 @@ class OpenAI:
             Cause.KEY: set_key,
             Cause.MODEL: "give the server's name for the model with "
             "`mc-hooks config set extraction-model NAME`, and check llm-base-url",
+            Cause.ADDRESS: f"check that {self._host} is the model's server, and give its API's "
+            "address, which usually ends in /v1, with `mc-hooks config set llm-base-url URL`",
             Cause.SERVER: f"start the server on {self._host}, "
             "or correct its address with `mc-hooks config set llm-base-url URL`",
         }
@@ -118,7 +122,7 @@ class OpenAI:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             said = data[:200].decode(errors="replace")
             detail = f"{self._host}: the answer is not a chat completion: {said}"
-            raise CallFailed(cause_of(said), detail, maybe_paid=True) from None
+            raise CallFailed(cause_of(said, 200), detail, maybe_paid=True) from None
         cost = self.price(tokens)
         if message.get("refusal") or ending == "content_filter":
             return Reply(str(message.get("refusal") or text), False, tokens, cost, "a refusal")

@@ -39,6 +39,8 @@ class Cause(Enum):
     LOGIN = "there is no login or key"
     KEY = "the key or login was refused"
     MODEL = "the model was not found"
+    ADDRESS = "the server answers, but the API is not at this address"
+    CREDIT = "the account has no credit left"
     LIMIT = "a usage limit was reached"
     SERVER = "the server is down or cannot be reached"
     TIMEOUT = "the call timed out"
@@ -48,7 +50,7 @@ class Cause(Enum):
 _BY_STATUS = {
     400: Cause.REQUEST,
     401: Cause.KEY,
-    402: Cause.LIMIT,
+    402: Cause.CREDIT,
     403: Cause.KEY,
     404: Cause.MODEL,
     413: Cause.REQUEST,
@@ -58,15 +60,22 @@ _BY_STATUS = {
 # Servers disagree on the status: spent credit and an unknown model often come as a plain 400.
 _BY_WORDING = {
     Cause.LOGIN: r"not logged in|no credential",
-    Cause.LIMIT: r"credit balance|quota|(usage|rate|spend\w*|hour|weekly|session).limit"
+    Cause.CREDIT: r"credit balance|insufficient.(quota|credit|balance|funds)",
+    Cause.LIMIT: r"quota|(usage|rate|spend\w*|hour|weekly|session).limit"
     r"|(hit|reached) your (\w+ )?limit|out of (extra )?usage",
     Cause.KEY: r"/login|log ?in (again|required|expired)|(invalid|incorrect) (x-)?api.key"
     r"|token has expired|authentication.(error|failed)|failed to authenticate",
     Cause.MODEL: r"model.{0,100}(not.found|does not exist|is invalid)|(invalid|unknown) model",
 }
+_NO_API = (
+    r"<(!doctype|html|head|body)\b|page not found|cannot post|(invalid|unknown) (request )?url"
+)
 
 
 def cause_of(message: str, status: int | None = None) -> Cause:
+    # A web server or a router answered, where the API would have sent an error of its own.
+    if status in (200, 404, 405) and re.search(_NO_API, message[:2000], re.IGNORECASE):
+        return Cause.ADDRESS
     for cause, wording in _BY_WORDING.items():
         if re.search(wording, message[:2000], re.IGNORECASE):
             return cause

@@ -56,6 +56,7 @@ def examine(*, test_call: bool = False, whole_store: bool = True) -> list[Findin
         *((name, partial(_agent, name), again) for name in agents.NAMES[1:]),
         ("back end", _tested_backend if test_call else _backend, again),
         ("database", partial(_database, whole_store), again),
+        ("secrets", partial(_old_secrets, search=test_call), again),
         ("queue", _queue, "fix that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {declared.path()}"),
         ("import", _other_stores, again),
@@ -133,12 +134,19 @@ def _database(whole_store: bool) -> Iterator[Result]:
     with open_store() as db, tempfile.TemporaryFile(dir=paths.home()):
         if whole_store:
             database.check(db)
-        offer = masking.offer(db)
     yield f"{paths.home('memory.db')} {'is sound' if whole_store else 'can be used'}", None
-    if offer:
-        yield offer, None
     for path in damaged_files():
         yield f"a damaged one was set aside: {path}", "mc-hooks backfill, then move that file away"
+
+
+def _old_secrets(*, search: bool) -> Iterator[Result]:
+    """The search reads the whole store, so a server only repeats the offer."""
+    with open_store() as db:
+        if offer := masking.offer(db):
+            if search and (found := sum(masking.preview(db).counts.values())):
+                yield f"secrets are still unmasked in {count(found, 'record')}", "mc-hooks mask"
+            else:
+                yield offer, None
 
 
 def _queue() -> Iterator[Result]:

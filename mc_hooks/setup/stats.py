@@ -63,6 +63,7 @@ def _learned(db: Database, start: int, end: int, days: Days) -> Json:
         "memories": by_category.total(),
         "by_category": dict(by_category.most_common()),
         "by_source": dict(by_source.most_common()),
+        "earlier": sum(row["memories"] for row in stored.learned(db, 0, start)),
     }
 
 
