@@ -193,3 +193,11 @@ def test_a_broken_config_is_reported_and_loses_nothing(mc, chat, model):
     (home() / "config.toml").unlink()
     mc("drain")
     assert mc.contents() == ["Use tabs."]
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "opencode"])
+def test_a_second_set_of_hooks_is_pointed_out(mc, agent):
+    assert "twice" not in mc("install", "--agent", agent).stdout
+    assert "installed twice" in mc("install", "--agent", agent, "--project").stdout
+    assert "--project` takes them out" in mc("uninstall", "--agent", agent).stdout
+    assert mc.json("uninstall", "--agent", agent, "--project")["notes"] == []

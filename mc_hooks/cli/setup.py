@@ -66,11 +66,14 @@ def uninstall(names: tuple[str, ...], project: bool, as_json: bool) -> None:
     """Take the hooks and the MCP server out. The data stays."""
     chosen, folder = _chosen(names), os.getcwd() if project else None
     changes = [line for agent in chosen for line in agent.uninstall(folder)]
+    notes = [note for agent in chosen for note in installer.left_behind(agent, folder)]
     if as_json:
-        emit({"changes": changes, "home": paths.home()})
+        emit({"changes": changes, "notes": notes, "home": paths.home()})
         return
     titles = ", ".join(agent.TITLE for agent in chosen)
     say("\n".join(changes) or f"Not installed for {titles} in {folder or 'your own settings'}.")
+    for note in notes:
+        say(note)
     for agent in agents.every():
         if agent not in chosen and installer.is_installed(agent):
             command = installing.command("uninstall", agent.NAME, folder)

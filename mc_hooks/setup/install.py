@@ -8,7 +8,7 @@ from contextlib import suppress
 from mc_hooks import agents, llm
 from mc_hooks.agents import claude_code, installing
 from mc_hooks.agents.installing import launching
-from mc_hooks.agents.protocol import Agent
+from mc_hooks.agents.protocol import Agent, Result
 from mc_hooks.base import settings, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
@@ -38,6 +38,9 @@ def install(chosen: list[Agent], project: str | None) -> Json:
         about = {"backend": backend.name, "payer": backend.payer}
     changes = [line for agent in chosen for line in agent.install(project)]
     notes = [note for agent in chosen for note in agent.notes(project)]
+    for detail, fix in (result for agent in chosen for result in _findings(agent)):
+        if detail.startswith("installed twice"):
+            notes.append(f"It is {detail}. One is enough: `{fix}` takes the other out.")
     if claude_code in chosen and (login := withheld_login()):
         notes.append(warnings.line(*login))
     if database.exists():
@@ -77,3 +80,21 @@ def is_installed(agent: Agent) -> bool:
         return any(agent.check())
     except (Problem, OSError):  # `doctor` reports a file that cannot be read.
         return True
+
+
+def left_behind(agent: Agent, project: str | None) -> list[str]:
+    """Say which hooks still run in this folder, after `uninstall` for the user or a project."""
+    other = installing.command("uninstall", agent.NAME, None if project else os.getcwd())
+    found = [detail for detail, _ in _findings(agent)]
+    if not found:
+        return []
+    if any("the plugin" in detail for detail in found):
+        other = "claude plugin uninstall mc-hooks"
+    return [f"{agent.TITLE} still has hooks here ({found[-1]}): `{other}` takes them out."]
+
+
+def _findings(agent: Agent) -> list[Result]:
+    try:
+        return list(agent.check())
+    except (Problem, OSError):  # `doctor` reports a file that cannot be read.
+        return []
