@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from mc_hooks.client import Client
 from mc_hooks.extract import excerpt
 from mc_hooks.memory.opening import open_store
 from mc_hooks.store import windows
@@ -109,3 +110,13 @@ def test_a_password_that_is_an_ordinary_word_stays_where_it_is_used_as_one(mc):
     mc("remember", "Reports run on postgres.")
     mc("mask", "--yes", env={"MC_HOOKS_SECRET_PATTERNS": "(?<=code is )[a-z]+"})
     assert mc.contents() == ["Reports run on postgres.", "The vault code is [masked]."]
+
+
+def test_the_summary_of_a_journal_is_masked_too(mc, shop):
+    Client(repo=shop, session="nightly").observe({"action": f"deployed with {WORD}"})
+    Client(repo=shop).observe({"action": f"rolled back with {WORD}"})
+    assert len(mc.json("sessions")) == 2
+    mc("config", "set", "secret-patterns", WORD)
+    mc("mask", "--yes")
+    assert files_holding(WORD[2:-2]) == ["config.toml"]
+    assert len(mc.json("sessions")) == 2

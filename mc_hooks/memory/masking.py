@@ -23,8 +23,19 @@ from mc_hooks.base.secrets.repeats import (
     secrets_in,
 )
 from mc_hooks.memory import apply, cleanup
+from mc_hooks.memory.summaries import rebuild as rebuild_summary
 from mc_hooks.store import changes as log
-from mc_hooks.store import dailylog, erase, masking, memories, observations, repair, state, windows
+from mc_hooks.store import (
+    dailylog,
+    erase,
+    masking,
+    memories,
+    observations,
+    repair,
+    state,
+    summaries,
+    windows,
+)
 from mc_hooks.store import vault as vault_tables
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.vault import erasure
@@ -201,6 +212,8 @@ def _save_observation(db: Database, before: Observation, origin: Json, text: Jso
     # A session's note and summary quote its observations.
     described = log.about(db, filter(None, [before.session, before.capsule]), "described")
     masking.apply_again(db, [change.id for change in described[:1]])
+    if not described and (session := summaries.session_of(db, after)):  # A journal has no note.
+        rebuild_summary(db, session)
 
 
 def _drop_signatures(db: Database, error: Observation) -> None:

@@ -26,9 +26,14 @@ def refresh(db: Database) -> None:
     if mark:
         with transaction(db) as work:
             for session in sessions:
-                summaries.save(db, session, _build(db, session))
+                rebuild(db, session)
                 work.let_others_write()
             summaries.caught_up(db, mark)
+
+
+def rebuild(db: Database, session: str) -> None:
+    """Make a session's summary anew. Call it in a transaction."""
+    summaries.save(db, session, _build(db, session))
 
 
 def describe(db: Database, session: str, notes: Json) -> None:
