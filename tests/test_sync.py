@@ -279,3 +279,16 @@ def test_postgresql_as_the_hub_even_after_a_restore(server, tmp_path):
     assert not any("admin-secret" in result.stdout + result.stderr for result in shown)
     assert holding(laptop.home, "admin-secret") == ["hubs.json"]
     assert stat.S_IMODE((laptop.home / "hubs.json").stat().st_mode) == 0o600
+
+
+def test_a_title_leaves_the_hub_when_it_is_forgotten_after_masking(laptop, hub):
+    capsule = laptop("capsule", "open", "--intent", "Plan the Marzipan launch").stdout.strip()
+    laptop("log", "Staging opens with wombatgoulash.", "--capsule", capsule)
+    laptop.sync()
+    laptop("config", "set", "secret-patterns", "wombatgoulash")
+    laptop("mask", "--yes")
+    laptop.sync()
+    assert holding(hub, "Marzipan")
+    laptop("forget", "--session", capsule, "--yes")
+    laptop.sync()
+    assert not holding(hub, "Marzipan")

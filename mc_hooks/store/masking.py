@@ -57,7 +57,10 @@ def windows_on(db: Database, message: Observation) -> list[Window]:
 
 def apply_again(db: Database, ids: list[str]) -> None:
     """Move changes to the end of the log, where the tables and every copy follow them anew."""
-    db.executemany(
-        "UPDATE changes SET applied = 0, seq = (SELECT max(seq) + 1 FROM changes) WHERE id = ?",
-        [(id_,) for id_ in ids],
-    )
+    end = "(SELECT max(seq) + 1 FROM changes)"
+    # A parcel must still be found by its changes, so that a later `forget` rewrites it.
+    in_parcels = f"""UPDATE parcel_changes SET change = {end}
+        WHERE change = (SELECT seq FROM changes WHERE id = ?)"""
+    for id_ in ids:
+        db.execute(in_parcels, (id_,))
+        db.execute(f"UPDATE changes SET applied = 0, seq = {end} WHERE id = ?", (id_,))
