@@ -9,8 +9,8 @@ import pytest
 
 from mc_hooks.base import clock
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import Evidence
-from mc_hooks.memory import apply, corrections, forget, statements
+from mc_hooks.base.records import Evidence, fingerprint
+from mc_hooks.memory import apply, corrections, forget, statements, teammates
 from mc_hooks.memory.opening import open_store
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, pins, projects
@@ -204,3 +204,16 @@ def test_three_stores_end_with_what_the_user_meant(tmp_path, monkeypatch, seed):
         } == expected
         stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
         assert [text for text in world.secrets if text.split()[1].encode() in stored] == []
+
+
+def test_a_cursor_on_the_log_sees_each_version_of_a_teammates_memory():
+    with open_store() as db:
+        for text in ("Staging uses port 8080.", "Staging uses port 8081."):
+            cursor = log.position(db)
+            data = {"fingerprint": fingerprint(text), "category": "facts", "scope": "global"}
+            data |= {"importance": 5, "confidence": 1, "extractor": "team", "verified": True}
+            with transaction(db):
+                teammates.put(db, "t1", "ana", 1, data, {"content": text})
+            apply.catch_up(db)
+            assert log.since(db, cursor)[0] == [("stated", "t1")]
+        assert [change.words for change in log.about(db, ["t1"])] == [{"content": text}]

@@ -33,11 +33,12 @@ def put(db: Database, id_: str, author: str, ts: int, data: Json, words: Json) -
         return False
     if old and old.words and old.data["fingerprint"] != data.get("fingerprint"):
         erase.add(db, text=None, origin=None)  # Its old text must leave the file, and only that.
-    teammates.drop_changes(db, id_)
     kind: Kind = "stated" if words else "withdrawn"
     change = log.new(db, kind, id_, data, {} if is_hidden else words, ts=ts)
     # At clock 0 it never moves our clock, and never counts as said anew after it was hidden.
     log.append(db, [replace(change, author=OF_TEAMMATE + author, clock=0)])
+    # This comes last, or SQLite would use a row number again that cursors have already passed.
+    teammates.drop_earlier_versions(db, change)
     return True
 
 

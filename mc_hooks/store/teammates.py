@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mc_hooks.base.changes import OWNER
+from mc_hooks.base.changes import OWNER, Change
 from mc_hooks.base.records import Memory
 from mc_hooks.store import memories
 from mc_hooks.store.connection import Database, column
@@ -36,9 +36,10 @@ def set_authors(db: Database, id_: str, authors: str) -> None:
     db.execute("UPDATE memories SET authors = ? WHERE id = ?", (authors, id_))
 
 
-def drop_changes(db: Database, subject: str) -> None:
+def drop_earlier_versions(db: Database, latest: Change) -> None:
     """A teammate's memory is only its latest version. The user's own changes to it stay."""
-    db.execute(f"DELETE FROM changes WHERE subject = ? AND author != '{OWNER}'", (subject,))
+    sql = f"DELETE FROM changes WHERE subject = ? AND id != ? AND author != '{OWNER}'"
+    db.execute(sql, (latest.subject, latest.id))
 
 
 def rivals(db: Database) -> list[tuple[str, str]]:
