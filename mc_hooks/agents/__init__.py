@@ -67,6 +67,6 @@ def session() -> str | None:
     return next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), None)
 
 
-def shell_marker() -> str | None:
-    """The variable that shows this to be an agent's command, where no session is named."""
-    return next(filter(os.environ.get, _SHELL_MARKERS), None)
+def started_this_process() -> bool:
+    """Return whether an agent runs this command, which then does not count as the user's own."""
+    return any(map(os.environ.get, (*_SESSION_VARIABLES, *_SHELL_MARKERS)))

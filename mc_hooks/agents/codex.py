@@ -33,7 +33,7 @@ _REVIEW = "start `codex`, enter /hooks, and trust those that run mc_hooks"
 
 
 def home(*parts: str) -> str:
-    return paths.under("CODEX_HOME", "~/.codex", *parts)
+    return paths.codex(*parts)
 
 
 def read(fields: dict[str, str]) -> Event | None:
@@ -69,11 +69,10 @@ def last_turn(event: Event) -> tuple[str, str]:
 
 
 def missing_hooks(folder: str) -> tuple[set[str], bool]:
-    from mc_hooks.agents.installing import events_in
+    from mc_hooks.agents.installing import missing_events
 
-    for_user = events_in(home("hooks.json"))
-    installed = for_user | events_in(os.path.join(folder, ".codex", "hooks.json"))
-    return _HOOKS.keys() - installed if installed else set(), bool(for_user)
+    for_project = os.path.join(folder, ".codex", "hooks.json")
+    return missing_events(set(_HOOKS), home("hooks.json"), for_project)
 
 
 def install(project: str | None) -> list[str]:

@@ -36,7 +36,7 @@ _HOOKS = {
 
 
 def home(*parts: str) -> str:
-    return paths.under("GEMINI_CLI_HOME", "~", ".gemini", *parts)
+    return paths.gemini(*parts)
 
 
 def read(fields: dict[str, str]) -> Event | None:
@@ -66,11 +66,10 @@ def last_turn(event: Event) -> tuple[str, str]:
 
 
 def missing_hooks(folder: str) -> tuple[set[str], bool]:
-    from mc_hooks.agents.installing import events_in
+    from mc_hooks.agents.installing import missing_events
 
-    for_user = events_in(home("settings.json"))
-    installed = for_user | events_in(os.path.join(folder, ".gemini", "settings.json"))
-    return _HOOKS.keys() - installed if installed else set(), bool(for_user)
+    for_project = os.path.join(folder, ".gemini", "settings.json")
+    return missing_events(set(_HOOKS), home("settings.json"), for_project)
 
 
 def install(project: str | None) -> list[str]:

@@ -33,14 +33,13 @@ _CONFIGS = ("opencode.jsonc", "opencode.json")
 
 
 def home(*parts: str) -> str:
-    return paths.under("XDG_CONFIG_HOME", "~/.config", "opencode", *parts)
+    return paths.opencode(*parts)
 
 
 def read(fields: dict[str, str]) -> Event | None:
     name = fields.get("hook_event_name", "")
     event = Event(fields, _MOMENTS.get(name, ()), _TRIGGERS.get(name, "stop"))
-    database = os.environ.get("OPENCODE_DB") or "opencode.db"
-    event.transcript = paths.under("XDG_DATA_HOME", "~/.local/share", "opencode", database)
+    event.transcript = paths.opencode_data(os.environ.get("OPENCODE_DB") or "opencode.db")
     event.file = fields.get("tool_input.filePath") or fields.get("tool_input.path", "")
     return event
 

@@ -31,6 +31,28 @@ def claude(*parts: str) -> str:
     return under("CLAUDE_CONFIG_DIR", "~/.claude", *parts)
 
 
+def claude_slug(folder: str) -> str:
+    """The name under `projects/` that Claude Code gives to a working folder."""
+    return "".join(c if c.isascii() and c.isalnum() else "-" for c in folder)
+
+
+def codex(*parts: str) -> str:
+    return under("CODEX_HOME", "~/.codex", *parts)
+
+
+def gemini(*parts: str) -> str:
+    return under("GEMINI_CLI_HOME", "~", ".gemini", *parts)
+
+
+def opencode(*parts: str) -> str:
+    """A path in the folder of OpenCode's settings. Its sessions are in `opencode_data`."""
+    return under("XDG_CONFIG_HOME", "~/.config", "opencode", *parts)
+
+
+def opencode_data(*parts: str) -> str:
+    return under("XDG_DATA_HOME", "~/.local/share", "opencode", *parts)
+
+
 def bundled(*parts: str) -> str:
     """`prompts/` and `hooks.json`: in the package in a wheel, beside it in a checkout."""
     package = os.path.dirname(os.path.dirname(__file__))

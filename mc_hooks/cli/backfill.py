@@ -111,9 +111,8 @@ def observe(
     if stop:
         pid = watch.daemon_pid() if dry_run else watch.stop_daemon()
         done = "Would stop" if dry_run else "Stopped"
-        emit({"stopped": pid}) if as_json else say(
-            f"{done} process {pid}." if pid else "No daemon is running."
-        )
+        message = f"{done} process {pid}." if pid else "No daemon is running."
+        emit({"stopped": pid}) if as_json else say(message)
     elif compress or active or (dry_run and (folders or daemon)):
         followed = [path for folder in folders for path in history.under(folder)]
         everywhere = history.find() if active or (daemon and not folders) else ()
@@ -126,17 +125,15 @@ def observe(
         if not (watched := list(folders) or history.roots()):
             raise Problem("no assistant's folder was found. Name one with --watch DIR.")
         pid = watch.start_daemon(watched)
-        emit({"daemon": pid}) if as_json else say(
-            f"Watching {', '.join(map(str, watched))} as process {pid}."
-        )
+        message = f"Watching {', '.join(map(str, watched))} as process {pid}."
+        emit({"daemon": pid}) if as_json else say(message)
     elif folders:
         complain(f"Watching {', '.join(map(str, folders))}. Ctrl-C stops.")
         try:
             for changed in watch.changes(list(folders)):
                 if added := watch.feed(changed, complain):
-                    emit({"observations": added}) if as_json else say(
-                        count(added, "new observation")
-                    )
+                    message = count(added, "new observation")
+                    emit({"observations": added}) if as_json else say(message)
         except KeyboardInterrupt:
             pass
     else:

@@ -181,7 +181,9 @@ class Batch:
                 output.say_memory(memory)
             if len(learned) > _LISTED:
                 say(f"… and {len(learned) - _LISTED:,} more: `mc-hooks list --all`")
-            say("\n" * bool(learned) + self._summary(extracting, len(learned), estimate))
+            if learned:
+                say()
+            say(self._summary(extracting, len(learned), estimate))
         if self.empty and not self.problems:
             files = count(len(self.empty), "file")
             complain(f"No conversation was found in {files}, such as {self.empty[0]}.")

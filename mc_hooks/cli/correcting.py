@@ -6,12 +6,13 @@ from dataclasses import asdict
 
 import click
 
+from mc_hooks import agents
 from mc_hooks.base import project as places
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
 from mc_hooks.base.records import REDACTED, SCOPES, Memory
 from mc_hooks.cli import options
-from mc_hooks.cli.options import agent_session, example
+from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
@@ -60,7 +61,7 @@ def edit(
             project=project and _project_named(db, project),
             importance=importance,
             guard=guard,
-            by_user=not agent_session(),
+            by_user=not agents.started_this_process(),
             place=places.here(),
         )
     emit(memory.to_json()) if as_json else say_memory(memory)
@@ -112,9 +113,8 @@ def unpin(id_: str, as_json: bool) -> None:
     """Take a pin away."""
     with open_store() as db:
         was = corrections.unpin(db, id_)
-    emit({"id": id_, "pinned": False}) if as_json else say(
-        f"Unpinned {id_}." if was else f"{id_} was not pinned."
-    )
+    message = f"Unpinned {id_}." if was else f"{id_} was not pinned."
+    emit({"id": id_, "pinned": False}) if as_json else say(message)
 
 
 @click.command(epilog=example("forget m3f2a9c41d07e", "forget --project ~/work/client"))

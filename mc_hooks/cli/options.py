@@ -5,7 +5,6 @@ from functools import partial
 
 import click
 
-from mc_hooks import agents
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 
@@ -37,14 +36,6 @@ since = click.option(
 until = click.option(
     "--until", type=Parsed("time", partial(clock.moment, end=True)), help="Up to this time."
 )
-
-
-def agent_session() -> str | None:
-    """A sign that an agent runs this command, which is then not the user's word.
-
-    It is the session's id if the agent gives one. For that alone, use `agents.session`.
-    """
-    return agents.session() or agents.shell_marker()
 
 
 def example(*commands: str) -> str:

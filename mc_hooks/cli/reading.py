@@ -51,7 +51,7 @@ def list_(
             return
         pinned = pins.active(db)
         for memory in found:
-            say_memory(memory, "pinned" * (memory.id in pinned))
+            say_memory(memory, "pinned" if memory.id in pinned else "")
         if not found:
             say("No memories here.")
         if not (everything or category) and (total := ledger.counts(db)["memories"]) > len(found):
@@ -107,7 +107,7 @@ def search(
         return
     for hit, about in zip(hits, described, strict=True):
         if isinstance(hit.item, Memory):
-            say_memory(hit.item, about["source"] or "", "pinned" * hit.pinned)
+            say_memory(hit.item, about["source"] or "", "pinned" if hit.pinned else "")
         else:
             _say_observation(about, one_line(hit.item.content))
     if not hits:
@@ -152,9 +152,8 @@ def show(id_: str, as_json: bool) -> None:
     """Show a memory with its evidence, a session, an observation in context, or a kept reply."""
     with open_store() as db:
         if window := windows.get(db, id_):
-            emit(asdict(window)) if as_json else say(
-                window.reply or f"This window is {window.state}."
-            )
+            reply = window.reply or f"This window is {window.state}."
+            emit(asdict(window)) if as_json else say(reply)
             return
         if summary := sessions.get(db, id_):
             whole = sessions.whole(db, summary)
@@ -178,7 +177,7 @@ def show(id_: str, as_json: bool) -> None:
 
 def _show_memory(db: Database, memory: Memory, record: Json) -> None:
     merits = f"importance {memory.importance}", f"confidence {memory.confidence:g}"
-    say_memory(memory, *merits, "pinned" * record["pinned"])
+    say_memory(memory, *merits, "pinned" if record["pinned"] else "")
     say("\nEvidence")
     for each in record["evidence"]:
         quote = f': "{one_line(each["quote"])}"' if each["quote"] else ""

@@ -4,11 +4,12 @@ from dataclasses import asdict
 
 import click
 
+from mc_hooks import agents
 from mc_hooks.base import project as places
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.cli import options
-from mc_hooks.cli.options import agent_session, example
+from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say
 from mc_hooks.cli.sync import report_on, say_status
 from mc_hooks.memory.opening import open_store
@@ -135,7 +136,7 @@ def status(as_json: bool) -> None:
 @options.as_json
 def share(id_: str, as_json: bool) -> None:
     """Give a memory to this project's team, even one of a kind that is not shared unasked."""
-    if agent_session():
+    if agents.started_this_process():
         raise Problem("only you can share a memory: run this in a terminal of your own")
     _choose(id_, shared=True, as_json=as_json)
 

@@ -38,7 +38,8 @@ def timeline(entity: str, window: int | None, limit: int, everything: bool, as_j
     for item in found["items"]:
         _say_item(item, item["source"])
     if not found["items"]:
-        say(f"Nothing about {found['key']}." + " --all looks in every project." * (not everything))
+        hint = "" if everything else " --all looks in every project."
+        say(f"Nothing about {found['key']}.{hint}")
     for document in found["references"]:
         say(f"\nReference: {document['title']} ({document['path']})", dim=True)
         say(document["content"].rstrip())
@@ -78,7 +79,7 @@ def _list(as_json: bool) -> None:
         say(" · ".join([f"{source['name']} ({source['connector']})", *settings]))
         for trigger in source["triggers"]:
             watches = " and ".join([keys.key_of(trigger["selector"]), *trigger["when"]])
-            posts = f", posts to {trigger['posts_to']}" * bool(trigger["posts_to"])
+            posts = f", posts to {trigger['posts_to']}" if trigger["posts_to"] else ""
             say(f"    trigger {trigger['name']}: {trigger['count']} × {watches}{posts}", dim=True)
     with open_store() as db:
         if faults := timelines.faults(db):

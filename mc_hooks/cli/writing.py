@@ -90,7 +90,7 @@ def log(text: str, as_json: bool, **about: Any) -> None:
 @options.as_json
 def remember(text: str, as_json: bool, **about: Any) -> None:
     """Save a memory for later sessions. `-` reads stdin."""
-    session, by_user = agents.session(), not options.agent_session()
+    session, by_user = agents.session(), not agents.started_this_process()
     with open_store() as db:
         saved = journal.remember(
             db, text, place=project.here(), session=session, by_user=by_user, **about

@@ -22,9 +22,9 @@ _FALLBACK_NAMES = ("AGENTS.md", ".claude/AGENTS.md")
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _TEXT_ENDINGS = ("", ".md", ".markdown", ".mdx", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml")
 _OTHER_AGENTS = {
-    "codex": (("CODEX_HOME", "~/.codex"), ("AGENTS.override.md", "AGENTS.md")),
-    "gemini": (("GEMINI_CLI_HOME", "~", ".gemini"), ("GEMINI.md",)),
-    "opencode": (("XDG_CONFIG_HOME", "~/.config", "opencode"), ("AGENTS.md",)),
+    "codex": (paths.codex, ("AGENTS.override.md", "AGENTS.md")),
+    "gemini": (paths.gemini, ("GEMINI.md",)),
+    "opencode": (paths.opencode, ("AGENTS.md",)),
 }
 """The agent's own folder, and the names of which the first that exists in a folder is loaded."""
 AGENTS = (CLAUDE_CODE, *_OTHER_AGENTS)
@@ -36,8 +36,8 @@ def load(place: Place, agent: str = CLAUDE_CODE) -> dict[str, str]:
     if agent == CLAUDE_CODE:
         _load_for_claude(files, place, packages.checkout(place))
     elif agent in _OTHER_AGENTS:
-        own, names = _OTHER_AGENTS[agent]
-        for folder in (paths.under(*own), *up_to_repository(place.folder)):
+        own_folder, names = _OTHER_AGENTS[agent]
+        for folder in (own_folder(), *up_to_repository(place.folder)):
             candidates = (f"{folder}/{name}" for name in names)
             files.add(next(filter(os.path.isfile, candidates), ""))
     return files.texts
@@ -122,8 +122,7 @@ def _load_for_claude(files: _Files, place: Place, top: str) -> None:
         files.add_rules(f"{folder}/.claude/rules", place.folder)
     is_off = os.environ.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "") not in ("", "0", "false")
     if not (is_off or False in settings["autoMemoryEnabled"] or settings["autoMemoryDirectory"]):
-        slug = "".join(c if c.isascii() and c.isalnum() else "-" for c in place.root)
-        index = paths.claude("projects", slug, "memory", "MEMORY.md")
+        index = paths.claude("projects", paths.claude_slug(place.root), "memory", "MEMORY.md")
         if os.path.isfile(index):
             lines = _read(index, _INDEX_BYTES).split("\n")[:_INDEX_LINES]
             files.texts[index] = visible("\n".join(lines))

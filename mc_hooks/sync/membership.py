@@ -12,6 +12,8 @@ from mc_hooks.store import teammates as stored
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.sync import hubs, rounds, sharing
 
+_NO_TEAM = "this project has no team. `mc-hooks team join URL` joins one."
+
 
 @dataclass
 class Offer:
@@ -82,10 +84,9 @@ def share(db: Database, id_: str, place: Place | None = None, *, shared: bool = 
     project = memory.project_id or (projects.find(db, place) if place else None)
     if shared and place and project != projects.find(db, place):
         raise Problem(f"{memory.id} belongs to {memory.project}. Share it in that folder.")
-    remotes = (r for r in hubs.load().teams if projects.with_key(db, f"remote:{r}") == project)
-    remote = next(remotes, "")
+    remote = _team_of(db, project)
     if not project or (shared and not remote):
-        raise Problem("this project has no team. `mc-hooks team join URL` joins one.")
+        raise Problem(_NO_TEAM)
     apply.record(db, "shared" if shared else "unshared", memory.id, {"project": project})
     return remote
 
@@ -101,7 +102,12 @@ def project_at(db: Database, place: Place) -> tuple[str, str]:
 def joined_at(db: Database, place: Place) -> tuple[str, str]:
     """Like `project_at`, for a project that has a team, perhaps under a former remote."""
     project = projects.find(db, place)
-    for remote in hubs.load().teams:
-        if project and projects.with_key(db, f"remote:{remote}") == project:
-            return remote, project
-    raise Problem("this project has no team. `mc-hooks team join URL` joins one.")
+    if not project or not (remote := _team_of(db, project)):
+        raise Problem(_NO_TEAM)
+    return remote, project
+
+
+def _team_of(db: Database, project: str | None) -> str:
+    """Return the remote under which a project has joined a team, or an empty string."""
+    remotes = (r for r in hubs.load().teams if projects.with_key(db, f"remote:{r}") == project)
+    return next(remotes, "")

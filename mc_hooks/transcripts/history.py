@@ -26,22 +26,20 @@ _EXPORT_SIDE_FILE = re.compile(
 def find() -> Iterator[Path]:
     """The sessions of Claude Code, Codex, OpenClaw, Gemini CLI and OpenCode."""
     yield from (path for root in roots() for path in under(root) if _SESSION.fullmatch(path.name))
-    yield from sorted(_home("GEMINI_CLI_HOME", "~").glob(".gemini/tmp/*/chats/session-*.json*"))
-    openclaw = _home("OPENCLAW_STATE_DIR", "~/.openclaw")
-    yield from sorted(openclaw.glob("agents/*/agent/openclaw-agent.sqlite"))
-    opencode = _home("XDG_DATA_HOME", "~/.local/share") / "opencode"
+    yield from sorted(Path(paths.gemini()).glob("tmp/*/chats/session-*.json*"))
+    yield from sorted(_openclaw().glob("agents/*/agent/openclaw-agent.sqlite"))
+    opencode = Path(paths.opencode_data())
     named = opencode / os.environ.get("OPENCODE_DB", "")
     yield from sorted(filter(Path.is_file, {named, *opencode.glob("opencode*.db")}))
 
 
 def roots() -> list[Path]:
     """The folders that hold nothing but sessions."""
-    codex = _home("CODEX_HOME", "~/.codex")
     folders = [
         Path(paths.claude("projects")),
-        codex / "sessions",
-        codex / "archived_sessions",
-        *sorted(_home("OPENCLAW_STATE_DIR", "~/.openclaw").glob("agents/*/sessions")),
+        Path(paths.codex("sessions")),
+        Path(paths.codex("archived_sessions")),
+        *sorted(_openclaw().glob("agents/*/sessions")),
     ]
     return [folder for folder in folders if folder.is_dir()]
 
@@ -51,8 +49,8 @@ def under(folder: Path) -> Iterator[Path]:
     return _walk(folder, in_export=False)
 
 
-def _home(variable: str, default: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+def _openclaw() -> Path:
+    return Path(paths.under("OPENCLAW_STATE_DIR", "~/.openclaw"))
 
 
 def _walk(folder: Path, in_export: bool) -> Iterator[Path]:

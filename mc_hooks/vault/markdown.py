@@ -24,7 +24,7 @@ def flat(text: str) -> str:
 @lru_cache(1024)  # A note that gains a line repeats all its others.
 def inline(text: str) -> str:
     """One line that shows as it was written, and loads nothing."""
-    return _MARKUP.sub(lambda found: "\\" * bool(found["opens"]) + found[0], flat(text))
+    return _MARKUP.sub(lambda found: "\\" + found[0] if found["opens"] else found[0], flat(text))
 
 
 def shortened(text: str, limit: int) -> str:

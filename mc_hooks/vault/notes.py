@@ -18,12 +18,10 @@ TYPES = {
     "lessons": "lesson", "procedures": "lesson", "bugs_fixed": "lesson",
     "milestones": "milestone", "facts": "fact",
 }  # fmt: skip
-STABLE, CRITICAL, CHANGED, OPEN = (
-    "Stable across sessions",
-    "Critical",
-    "What changed",
-    "Open commitments",
-)
+STABLE = "Stable across sessions"
+CRITICAL = "Critical"
+CHANGED = "What changed"
+OPEN = "Open commitments"
 _RELATIONSHIPS, _PAST = "Relationships", "No longer current"
 _SECTION_OF = {
     "decision": "Decisions", "preference": "Preferences", "lesson": "Lessons",
@@ -206,7 +204,8 @@ def _type_of(memory: Memory, notes: list[Note]) -> str:
 def _paragraph(text: str) -> str:
     """A quotation that cannot be taken for a heading, a list or a block of code."""
     line = inline(text)
-    return "> " + "\\" * line.startswith(("#", "-", "*", "+", ">", "[", "```", "$$")) + line
+    opens_a_block = line.startswith(("#", "-", "*", "+", ">", "[", "```", "$$"))
+    return f"> \\{line}" if opens_a_block else f"> {line}"
 
 
 def _session_title(db: Database, note: Note) -> str:

@@ -93,8 +93,8 @@ class Entries:
             return f"the MCP server is not in {self.servers_file}"
         return None
 
-    def command(self, verb: str) -> str:
-        return installing.command(verb, self.agent, self.project)
+    def command(self, action: str) -> str:
+        return installing.command(action, self.agent, self.project)
 
     def _load(self, path: str) -> Json:
         return load(path, comments=self.comments)

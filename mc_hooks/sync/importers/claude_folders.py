@@ -1,7 +1,6 @@
 """Which folder each of Claude Code's `projects/SLUG` stands for. A slug cannot be reversed."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -22,14 +21,10 @@ def folder_of(project: Path) -> str | None:
     """Ask the transcripts in it, and the disk once Claude Code has deleted those."""
     other = None
     for folder in _working_folders(project):
-        if _slug(folder) == project.name:
+        if paths.claude_slug(folder) == project.name:
             return folder
         other = other or folder
     return next(_on_disk(Path("/"), project.name), other)
-
-
-def _slug(folder: str) -> str:
-    return re.sub("[^A-Za-z0-9]", "-", folder)
 
 
 def _working_folders(project: Path) -> Iterator[str]:
@@ -45,7 +40,7 @@ def _working_folders(project: Path) -> Iterator[str]:
 def _on_disk(parent: Path, slug: str) -> Iterator[str]:
     with suppress(OSError):
         for child in sorted(parent.iterdir()):
-            if (own := _slug(str(child))) == slug and child.is_dir():
+            if (own := paths.claude_slug(str(child))) == slug and child.is_dir():
                 yield str(child)
             elif slug.startswith(f"{own}-"):
                 yield from _on_disk(child, slug)
