@@ -11,7 +11,7 @@ import pytest
 from mc_hooks.base import departures, names
 from mc_hooks.memory import staleness
 from mc_hooks.memory.opening import open_store
-from tests.kit import files_holding, git, item, sql, wait_until
+from tests.kit import files_holding, git, home, item, sql, wait_until
 
 SEED = "Seed the database with scripts/seed.sh before the first start."
 
@@ -28,6 +28,10 @@ def commit(folder, files):
 def found(mc, field="stale"):
     mc("drain")
     return {m["content"]: m[field] for m in mc.json("list", "--all") if m[field]}
+
+
+def in_vault(text):
+    return any(text in note.read_text() for note in (home() / "vault").rglob("*.md"))
 
 
 @pytest.fixture
@@ -50,15 +54,26 @@ def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded
         ["show", mc.id_of(SEED)],
         ["review"],
         ["timeline", "db"],
+        ["stats"],
     ):
         assert reason in mc(*command).stdout
+    assert in_vault(reason)
     assert sql("SELECT count(*) FROM changes") == changes
     mc("pin", mc.id_of(SEED))
     assert reason in mc.json("recall")["context"]
     mc("unpin", mc.id_of(SEED))
     (shop / "scripts/seed.sh").write_text("Not committed yet.")
     assert found(mc) == {}
+    assert not in_vault(reason)
     assert SEED in mc.json("recall")["context"]
+
+
+def test_a_session_says_which_of_its_memories_are_stale(mc, shop, chat, model):
+    commit(shop, {"scripts/seed.sh": "psql < seed.sql\n"})
+    model.reply = lambda prompt: {"procedures": [item(SEED)]}
+    mc.hook(chat.turn(SEED).event())
+    commit(shop, {"scripts/seed.sh": None})
+    assert found(mc)[SEED] in mc("show", chat.session).stdout
 
 
 def test_the_worker_follows_a_file_through_its_renames(mc, shop, chat, seeded):

@@ -146,6 +146,17 @@ def test_the_timeline_is_posted_without_the_writer_waiting_and_is_tried_again(re
     assert not (home() / "errors.log").exists()
 
 
+def test_a_project_that_is_switched_off_is_not_posted_again(mc, shop, receiver):
+    receiver.statuses = [503, 204]
+    watch("- name: agent_memory\n  connector: memory\n", url=receiver.url)
+    mc("remember", "Checkout times out.", "--key", "service=checkout")
+    wait_until(lambda: receiver.posts)
+    (shop / ".mc-hooks-off").touch()
+    receiver.may_answer.set()
+    wait_until(lambda: not processes())
+    assert len(receiver.posts) == 1
+
+
 @pytest.mark.parametrize("statuses", [[500, 429, 502], [404], [307]])
 def test_delivery_gives_up_and_says_so_without_the_address(mc, receiver, statuses):
     receiver.statuses = statuses.copy()

@@ -129,6 +129,18 @@ class Memory:
         return {"type": "memory"} | fields | {"authors": self.authors.split()}
 
 
+def caveats(item: Json) -> list[str]:
+    """Return what a reader should know before relying on a memory, given as JSON."""
+    found = [
+        item.get("status") != "current" and item.get("status"),
+        item.get("verified") is False and "unverified",
+        item.get("authors") and f"from {', '.join(item['authors'])}",
+        item.get("stale") and f"stale: {item['stale']}",
+        item.get("renamed"),
+    ]
+    return [each for each in found if each]
+
+
 @dataclass(slots=True)
 class Evidence:
     """One occasion on which a memory was stated."""

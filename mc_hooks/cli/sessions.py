@@ -4,7 +4,7 @@ import click
 
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.records import Json
+from mc_hooks.base.records import Json, caveats
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
@@ -57,6 +57,8 @@ def say_session(record: Json) -> None:
         say("\nMemories")
     for memory in record["memories"]:
         say(f"  {memory['id']}  {one_line(memory['content'])}")
+        if notes := caveats(memory):
+            say("    " + " · ".join(notes), dim=True)
     if record["messages"]:
         say("\nMessages")
     for said in record["messages"]:

@@ -4,7 +4,7 @@ import click
 
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, dollars, one_line
-from mc_hooks.base.records import Json
+from mc_hooks.base.records import Json, caveats
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say, table
@@ -72,4 +72,5 @@ def _list(heading: str, memories: list[Json]) -> None:
     for memory in memories[:_LISTED]:
         when = clock.day(memory.get("last") or memory["ts"])
         when = f"{count(memory['times'], 'time')}, last {when}" if "times" in memory else when
-        say(f"{memory['id']}  {one_line(memory['content'], 60)}  ({when})")
+        notes = "; ".join([when, *caveats(memory)])
+        say(f"{memory['id']}  {one_line(memory['content'], 60)}  ({notes})")

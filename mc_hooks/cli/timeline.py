@@ -5,7 +5,7 @@ import click
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.records import Json
+from mc_hooks.base.records import Json, caveats
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
@@ -87,8 +87,6 @@ def _list(as_json: bool) -> None:
 
 
 def _say_item(item: Json, origin: str | None) -> None:
-    status = item.get("status") not in (None, "current") and item["status"]
-    notes = [origin, item.get("category"), status, item.get("memory") or item.get("id")]
-    notes += [item.get("stale") and f"stale: {item['stale']}", item.get("renamed")]
+    notes = [origin, item.get("category"), *caveats(item), item.get("memory") or item.get("id")]
     say(f"{clock.minute(item['ts'])}  {one_line(item['content'])}")
     say(" " * 18 + " · ".join(note for note in notes if note), dim=True)

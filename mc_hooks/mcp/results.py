@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from mcp.types import CallToolResult, TextContent
 
-from mc_hooks.base.records import TRANSCRIPT, Json
+from mc_hooks.base.records import TRANSCRIPT, Json, caveats
 from mc_hooks.recall.questions import passage
 
 HIT_CHARS = 400
@@ -48,11 +48,7 @@ def brief(hit: Json, *, with_project: bool) -> Json:
         hit["date"],
         hit.get("category") or hit.get("speaker") or source,
         with_project and hit.get("project"),
-        hit.get("status") != "current" and hit.get("status"),
-        hit.get("verified") is False and "unverified",
-        hit.get("authors") and f"from {', '.join(hit['authors'])}",
-        hit.get("stale") and f"stale: {hit['stale']}",
-        hit.get("renamed") and hit["renamed"],
+        *caveats(hit),
         "corrected_by" in hit and f"corrected by {hit['corrected_by']}",
     ]
     return {"id": hit["id"], "from": _joined(" ", origin), "content": hit["content"]}

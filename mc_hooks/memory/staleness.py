@@ -18,7 +18,7 @@ from mc_hooks.base.records import stable_id
 from mc_hooks.base.secrets import Masker
 from mc_hooks.recall import scope, study
 from mc_hooks.store import changes as log
-from mc_hooks.store import checks, state
+from mc_hooks.store import checks, state, vault
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.recall import Row
 
@@ -71,6 +71,8 @@ def _follow_project(db: Database, project: str, place: Place) -> None:
             row, result = check.memory, (json.dumps(check.departed), check.stale, check.renamed)
             if result != (row["departures"], row["stale"], row["renamed"]):
                 checks.save(db, row, *result)
+                if (check.stale, check.renamed) != (row["stale"], row["renamed"]):
+                    vault.touch_memory(db, row["id"])
                 work.let_others_write()
         state.put(db, name, json.dumps([stable_id(place.git, str(moves)), position, tips]))
     if moved := [check.memory["id"] for check in found if check.renamed != check.memory["renamed"]]:

@@ -36,6 +36,8 @@ def _deliver(firing_id: str) -> None:
             if not firing or firing.redacted or not (url := _url_of(firing)):
                 return
             view = View(projects.canonical(db, firing.repo))
+            if projects.is_off(db, view.project):
+                return
             body = {"firing": firing.to_json(), "timeline": timelines.read(db, firing.labels, view)}
         try:
             status = asyncio.run(_post(url, body, firing.id))

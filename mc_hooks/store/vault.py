@@ -132,6 +132,11 @@ def touch_session(db: Database, of: str) -> None:
     )
 
 
+def touch_memory(db: Database, id_: str) -> None:
+    """Have the notes that list a memory looked at again."""
+    db.execute(f"{_STALE} id IN (SELECT note FROM vault_lines WHERE memory = ?)", (id_,))
+
+
 def said_in(db: Database, session: str) -> list[str]:
     return column(db, "SELECT DISTINCT memory FROM evidence WHERE session = ?", session)
 

@@ -188,6 +188,8 @@ def _details(
         "" if is_given else inline(where),
         "" if is_source else ", ".join(link(n.name) for n in _sources(others)[-_SOURCES_LINKED:]),
         fate,
+        inline(f"stale: {memory.stale}") if memory.stale else "",
+        inline(memory.renamed or ""),
         ", ".join(link(n.name, n.title) for n in others if n.kind == "entity" and n.id != note.id),
     ]
 
