@@ -337,7 +337,8 @@ def test_a_confirmation_shows_all_that_goes_and_leads_back_here(console, mc):
     outcome = console.post("/many?action=pin", 200, data={"ids": f"{old} {saved['id']}"})
     assert "Changed 1 of 2" in outcome.text
     assert "is superseded" in outcome.text
-    assert len(console.rows("/", status="pinned")) == 2
+    assert len(console.rows("/", status="pinned", project="global")) == 2
+    assert console.rows("/", status="pinned", q="monday") == []
     for back in ("//example.com", "https://example.com", "/\\example.com"):
         reply = console.post("/many", 303, params={"action": "unpin", "id": old, "back": back})
         assert reply.headers["location"].startswith("/?")

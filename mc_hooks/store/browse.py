@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Generic, TypeVar
 
 from mc_hooks.base import words
-from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation
+from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, fold
 from mc_hooks.store import checks, graph, memories, observations, pins, recall
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
@@ -100,8 +100,14 @@ def memory_page(
     return Page(items, found.next, None if before else total)
 
 
-def pinned_observations(db: Database) -> list[Observation]:
-    return observations.select(db, f"id IN {pins.ACTIVE} ORDER BY ts DESC")
+def pinned_observations(db: Database, filters: Filters) -> list[Observation]:
+    """Return those that pass the filters. An observation has no category."""
+    if filters.status != "pinned" or filters.category:
+        return []
+    whose = f"ifnull((SELECT canonical FROM projects WHERE id = repo), '{GLOBAL}')"
+    condition = f"id IN {pins.ACTIVE} AND ? IN ('', {whose}) ORDER BY ts DESC"
+    found, typed = observations.select(db, condition, filters.project), fold(filters.query).split()
+    return [said for said in found if all(word in fold(said.content) for word in typed)]
 
 
 def projects(db: Database) -> dict[str, str]:

@@ -21,7 +21,7 @@ from mc_hooks.web.replies import page
 def listing(request: Request, db: Database) -> Response:
     filters, cursor = inputs.filters(request.query_params), inputs.cursor(request)
     found = browse.memory_page(db, filters, cursor)
-    said = browse.pinned_observations(db) if filters.status == "pinned" and not cursor else []
+    said = [] if cursor else browse.pinned_observations(db, filters)
     # `mc-hooks search` has no such filters, so it would find what they rule out.
     can_rank = bool(filters.query.strip()) and not (
         cursor or filters.category or filters.status not in ("current", "any")

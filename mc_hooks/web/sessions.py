@@ -50,7 +50,8 @@ def one(request: Request, db: Database) -> Response:
     capsule, summary = capsules.get(db, id_), summaries.get(db, id_)
     found = browse.contents_page(db, id_, inputs.cursor(request))
     recalls = injected.of_session(id_) if id_ else []
-    if not (capsule or summary or found.items or recalls):
+    learnt = [memory for memory in browse.learnt_in(db, id_) if not memory.wording_of]
+    if not (capsule or summary or found.items or recalls or learnt):
         raise HTTPException(404, f"nothing is stored from the session {id_!r}")
     given = {each for entry in recalls for each in entry.ids}
     return page(
@@ -60,7 +61,7 @@ def one(request: Request, db: Database) -> Response:
         capsule=capsule,
         summary=summary,
         found=found,
-        learnt=[m for m in browse.learnt_in(db, id_) if not m.wording_of],
+        learnt=learnt,
         unread=[w for w in windows.matching(db, sessions=[id_]) if w.state != "done"],
         recalls=[entry.to_json() for entry in recalls],
         given={
