@@ -11,6 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.rig import Figure, scratch_home
+from mc_hooks import vault
 from mc_hooks.base import clock
 from mc_hooks.base.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation, fingerprint
 from mc_hooks.memory import entities
@@ -18,6 +19,7 @@ from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import injected
 from mc_hooks.sources import declared
 from mc_hooks.store import capsules, ledger, memories, observations, pins, projects, summaries
+from mc_hooks.store import vault as vault_tables
 from mc_hooks.store.connection import Database, transaction
 from tests.serving import Server
 
@@ -114,6 +116,15 @@ def build(home: Path, sessions: int) -> None:
         for number in range(10):
             pins.pin(db, f"m{number}-1", None)
         summaries.caught_up(db, summaries.outdated(db)[1] or "")
+        _skip_vault(db)
+
+
+def _skip_vault(db: Database) -> None:
+    """No page reads the vault, and writing one of this size would take minutes."""
+    vault_tables.move_to(db, vault.root())
+    vault_tables.seen(db, vault_tables.unseen(db)[1])
+    vault_tables.set_untidy(db, False)
+    db.execute("UPDATE vault_notes SET needs = NULL")
 
 
 class _Writer:
@@ -193,6 +204,8 @@ class _Writer:
 
 
 def _milliseconds(connection: HTTPConnection, token: str, path: str) -> float:
+    connection.close()  # The server drops one that is idle while the other store is slow.
+    connection.connect()
     start = time.perf_counter()
     connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
     response = connection.getresponse()

@@ -176,19 +176,24 @@ def session_page(
     """Return sessions by last activity. An empty capsule has no summary, and goes by its start."""
     given = _from(before or NEWEST) | {"project": project, "agent": agent, "since": since}
     tests = "".join(f" AND {name} = :{name}" for name in ("project", "agent") if given[name])
-    found_by = ""
+    source, found_by = "summaries", ""
     if query.strip():
         given |= {"match": _match(db, "summary_text", query), "id": query.strip()}
-        found_by = "AND (+seq IN (SELECT rowid FROM summary_text(:match)) OR +session = :id)"
+        hits = """SELECT rowid FROM summary_text(:match)
+            UNION ALL SELECT seq FROM summaries WHERE session = :id"""
+        # Few hits are looked up and sorted. Among many, walking by time fills a page sooner.
+        many = db.execute(f"{hits} LIMIT 1 OFFSET {_FEW}", given).fetchone()
+        source = "summaries" if many else "summaries NOT INDEXED"
+        found_by = f"AND {'+seq' if many else 'seq'} IN ({hits})"
     sql = f"""SELECT active, 2 * seq AS place, session AS id, title, content, project, agent, branch
-        FROM summaries WHERE active BETWEEN :since AND :ts AND (active, 2 * seq) < (:ts, :seq)
+        FROM {source} WHERE active BETWEEN :since AND :ts AND (active, 2 * seq) < (:ts, :seq)
         {tests} {found_by} ORDER BY active DESC, seq DESC LIMIT {PAGE + 1}"""
     rows = db.execute(sql, given).fetchall()
     given |= {"since": rows[PAGE]["active"]} if rows[PAGE:] else {}
     sql = f"""SELECT opened AS active, 2 * rowid + 1 AS place, id, ifnull(intent, id) AS title,
             '' AS content, project, agent, NULL AS branch
         FROM capsules c WHERE opened BETWEEN :since AND :ts AND (opened, place) < (:ts, :seq)
-        {tests} AND instr(lower(title), lower(:query))
+        {tests} AND turns = 0 AND instr(lower(title), lower(:query))
         AND NOT EXISTS (SELECT 1 FROM summaries WHERE session = c.id)
         ORDER BY opened DESC, rowid DESC LIMIT {PAGE + 1}"""
     rows += db.execute(sql, given | {"query": query.strip()})
@@ -197,7 +202,12 @@ def session_page(
 
 
 def agents(db: Database) -> list[str]:
-    return column(db, "SELECT DISTINCT agent FROM summaries WHERE agent > '' ORDER BY 1")
+    """Return the agents that have sessions. It leaps from each name to the next."""
+    sql = """WITH RECURSIVE names (name) AS (SELECT '' UNION ALL
+            SELECT (SELECT min(agent) FROM summaries WHERE agent > name) FROM names
+            WHERE name NOT NULL)
+        SELECT name FROM names WHERE name > ''"""
+    return column(db, sql)
 
 
 def contents_page(db: Database, capsule: str, after: Cursor | None) -> Page[Observation]:

@@ -21,3 +21,4 @@ CREATE VIRTUAL TABLE summary_text USING fts5 (text, content = '');
 -- The console's list of sessions, and its filter by agent.
 CREATE INDEX summaries_newest ON summaries (active);
 CREATE INDEX summaries_agent ON summaries (agent, active);
+CREATE INDEX capsules_without_messages ON capsules (opened) WHERE turns = 0;
