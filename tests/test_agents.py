@@ -111,6 +111,13 @@ def test_any_form_of_toml_keeps_its_meaning_and_a_comment_after_our_table(mc, th
     assert config.read_text().endswith(later.lstrip())
 
 
+def test_one_agents_broken_settings_do_not_stop_the_others(mc):
+    (Path.home() / ".gemini").mkdir()
+    (Path.home() / ".gemini" / "settings.json").write_text("{broken")
+    result = mc("install", "--agent", "all", code=1)
+    assert "Gemini CLI was left out" in result.stderr and "opencode" in result.stdout
+
+
 def test_doctor_checks_gemini_and_opencode(mc, shop):
     for agent in ("gemini", "opencode"):
         mc("install", "--agent", agent, "--project")

@@ -167,6 +167,12 @@ def test_promote_shows_the_diff_and_keeps_the_file_as_it_was(mc, shop):
     assert mc.json("recall")["context"] == ""
 
 
+def test_promote_refuses_what_contradicts_the_file(mc, shop):
+    (shop / "CLAUDE.md").write_text("- Use pnpm to install packages.\n")
+    id_ = mc.json("remember", "Use npm to install packages.")["memory_id"]
+    assert "needs review (conflict" in mc("promote", id_, "--yes", code=1).stderr
+
+
 def test_promote_picks_the_file_and_refuses_what_would_not_be_read(mc, shop):
     mc("remember", "I like short\n# replies\n```", "--type", "preference")
     mc("promote", mc.json("list")[0]["id"], "--yes")

@@ -57,6 +57,15 @@ def test_without_a_model_a_session_is_its_prompt_closing_message_and_files(mc, c
     assert opening(mc) == "" and mc.warning() is None
 
 
+def test_a_side_question_does_not_displace_the_task(mc, shop):
+    task = Chat(shop, at=ago(hours=2))
+    work(task)
+    Chat(shop).turn("What does git stash do?", "It shelves changes.")
+    capture(mc)
+    assert "src/limits.py" in (text := opening(mc)) and "Since then" in text
+    assert mc.json("search", "--session", task.session[:8])
+
+
 def test_the_hand_off_keeps_to_its_project_branch_week_and_size(mc, shop, tmp_path):
     git(shop, "worktree", "add", "-b", "search", tmp_path / "tree")
     git(shop, "branch", "idle")

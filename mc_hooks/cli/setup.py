@@ -10,7 +10,9 @@ from mc_hooks import agents
 from mc_hooks.agents import claude_code, installing
 from mc_hooks.agents.protocol import Agent
 from mc_hooks.base import paths
+from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars, one_line
+from mc_hooks.base.records import Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import confirm, emit, say
@@ -47,7 +49,13 @@ def install(names: tuple[str, ...], project: bool, yes: bool, as_json: bool) -> 
         report["changes"] += claude_code.allow_read_only_tools(folder, lambda q: yes or confirm(q))
     if as_json:
         emit(report)
-        return
+    else:
+        _say_installed(report)
+    if report["problems"]:
+        raise Problem("\n".join(report["problems"]))
+
+
+def _say_installed(report: Json) -> None:
     say("\n".join(report["changes"]) or "Already installed.")
     say(f"Back end: {report['backend']}, paid for by {report['payer']}.")
     for note in report["notes"]:

@@ -98,7 +98,8 @@ def remember(text: str, as_json: bool, **about: Any) -> None:
     if as_json:
         emit(saved)
         return
-    say(f"Remembered {saved['memory_id']} ({saved['scope']}) under {saved['key']}.")
+    under = f" under {saved['key']}" if about["key"] else ""
+    say(f"Remembered {saved['memory_id']} ({saved['scope']}){under}.")
     if "note" in saved:
         say(saved["note"], dim=True)
     if "replaced" in saved:

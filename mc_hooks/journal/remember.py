@@ -136,7 +136,7 @@ def _take_over(db: Database, memory: Memory, old: Memory, by_user: bool) -> None
 def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -> Iterator[str]:
     """How the result differs from what the caller may expect."""
     if not key:
-        yield f"A key would put it in an entity's timeline. It has the fallback key {said.key!r}."
+        yield f"It has no key, so timelines list it under the fallback key {said.key!r}."
     if (kind := said.provenance.get("memory_type")) and kind.lower() not in _CATEGORY_OF:
         yield f"{kind!r} is not a category, so the memory is filed under facts."
     if memory.scope == "project" and scope == "global":

@@ -10,7 +10,7 @@ from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Memory
-from mc_hooks.memory import corrections
+from mc_hooks.memory import corrections, review
 from mc_hooks.recall import instruction_files, packages, scope
 from mc_hooks.recall.instructions import Instructions
 from mc_hooks.store import projects
@@ -48,9 +48,13 @@ def plan(db: Database, id_: str, place: Place, to: Path | None = None) -> Promot
     memory = corrections.living(db, id_)
     if memory.status != "current":
         raise Problem(f"{memory.id} is {memory.status}, so it is no instruction")
-    if memory.stale or not memory.verified:
-        doubt = f"stale: {memory.stale}" if memory.stale else "unverified"
-        raise Problem(f"{memory.id} is {doubt}. Decide on it with `mc-hooks review` first.")
+    if doubts := review.items(db, scope.view(db), place, among=[memory]):
+        raise Problem(
+            f"{memory.id} needs review ({doubts[0].kind}: {doubts[0].reason}). "
+            "Decide on it with `mc-hooks review` first."
+        )
+    if memory.renamed:
+        raise Problem(f"{memory.id} is out of date ({memory.renamed}). Edit it first.")
     path = to.expanduser().absolute() if to else _usual_file(db, memory, place)
     real = path.resolve()
     if real.is_relative_to(Path(paths.claude("projects")).resolve()):

@@ -29,19 +29,29 @@ def for_new_session(db: Database, place: Place, session: str) -> str:
         handoff.latest(db, project, branch, since, session)
         for branch in (place.branch, *place.other_worktrees())
     )
-    parallel = sorted(filter(None, others), key=lambda row: -row["active"])[:MAX_PARALLEL]
+    parallel = sorted((rows[0] for rows in others if rows), key=lambda row: -row["active"])
+    # A side question must not displace the task that was left.
+    work = next(filter(_is_work, here), here[0] if here else None)
     lines = [
+        f"Since then, {_day(row)}: {clip(row['title'], 50)}" for row in here[:1] if row is not work
+    ]
+    lines += [
         f"In another worktree, on {clip(row['branch'] or 'the main branch', 40)}, "
         f"{_day(row)}: {clip(row['title'], 50)}"
-        for row in parallel
+        for row in parallel[:MAX_PARALLEL]
     ]
-    return _framed(here, "Last session here", lines, budget)
+    return _framed(work, "Last session here", lines, budget)
 
 
 def after_compaction(db: Database, session: str) -> str:
     """The session's own summary."""
     budget = _budget(db)
     return _framed(handoff.of_session(db, session), "This session", [], budget) if budget else ""
+
+
+def _is_work(row: Row) -> bool:
+    parts = row["content"].split("\n")
+    return any(part.startswith(("Left: ", "Files: ", "Summary: ", "Journal: ")) for part in parts)
 
 
 def _budget(db: Database) -> int:

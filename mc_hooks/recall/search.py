@@ -59,6 +59,9 @@ def find(
     limit: int = 10,
 ) -> list[Hit]:
     """Search from the current folder, or from `repo`. A session is found in any project."""
+    if len(short := narrowing.session or "") == summaries.SHORT_ID:  # As `sessions` prints it.
+        whole = summaries.sessions_starting_with(db, short)
+        narrowing = replace(narrowing, session=whole[0]) if len(whole) == 1 else narrowing
     everything = everything or bool(narrowing.session and not repo)
     view = scope.view(db, everything=everything, repo=repo)
     return search(db, question, view, narrowing, only=only, limit=limit)

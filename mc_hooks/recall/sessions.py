@@ -13,9 +13,6 @@ from mc_hooks.store.filters import Narrowing
 from mc_hooks.store.summaries import Summary
 from mc_hooks.store.visibility import View
 
-SHORT_ID = 8
-"""So many characters of a session's id are enough to name it."""
-
 
 @dataclass(slots=True)
 class Found:
@@ -51,7 +48,7 @@ def get(db: Database, id_: str) -> Summary | None:
     id_ = id_.strip()
     if exact := summaries.get(db, id_):
         return exact if exact.session == id_ else None
-    if len(id_) < SHORT_ID:
+    if len(id_) < summaries.SHORT_ID:
         return None
     sessions = summaries.sessions_starting_with(db, id_)
     if len(sessions) > 1:

@@ -36,7 +36,8 @@ def install(chosen: list[Agent], project: str | None) -> Json:
         config.store({"auto-backend": llm.detect() if wanted == "auto" else wanted})
         backend = llm.configured()
         about = {"backend": backend.name, "payer": backend.payer}
-    changes = [line for agent in chosen for line in agent.install(project)]
+    changes, refusals = _install_each(chosen, project)
+    chosen = [agent for agent in chosen if agent not in refusals]
     notes = [note for agent in chosen for note in agent.notes(project)]
     for detail, fix in (result for agent in chosen for result in _findings(agent)):
         if detail.startswith("installed twice"):
@@ -47,9 +48,23 @@ def install(chosen: list[Agent], project: str | None) -> Json:
         # `doctor` reports a store that cannot be opened.
         with suppress(Problem, sqlite3.Error), open_store() as db:
             notes += filter(None, [masking.offer(db)])
-    others = (agent for agent in agents.every() if agent not in chosen)
+    others = (agent for agent in agents.every() if agent not in (*chosen, *refusals))
     found = [agent.NAME for agent in others if is_present(agent) and not is_installed(agent)]
-    return {"changes": changes, "notes": notes, "found": found} | about
+    problems = [f"{agent.TITLE} was left out: {cause}" for agent, cause in refusals.items()]
+    return {"changes": changes, "notes": notes, "found": found, "problems": problems} | about
+
+
+def _install_each(chosen: list[Agent], project: str | None) -> tuple[list[str], dict[Agent, str]]:
+    """One agent's broken settings do not keep the others from being installed."""
+    changes, refusals = [], {}
+    for agent in chosen:
+        try:
+            changes += agent.install(project)
+        except Problem as problem:
+            if len(chosen) == 1:
+                raise
+            refusals[agent] = str(problem)
+    return changes, refusals
 
 
 def is_present(agent: Agent) -> bool:

@@ -9,12 +9,11 @@ def exists(db: Database) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'summaries'").fetchone())
 
 
-def latest(db: Database, project: str, branch: str | None, since: int, without: str) -> Row | None:
-    """Return the latest work on a branch, other than that of the session `without`."""
+def latest(db: Database, project: str, branch: str | None, since: int, without: str) -> list[Row]:
+    """Return the latest sessions on a branch, newest first, other than the session `without`."""
     sql = """SELECT * FROM summaries WHERE project = ? AND active >= ? AND branch IS ?
-        AND session != ? ORDER BY active DESC, seq DESC LIMIT 1"""
-    found: Row | None = db.execute(sql, (project, since, branch, without)).fetchone()
-    return found
+        AND session != ? ORDER BY active DESC, seq DESC LIMIT 10"""
+    return db.execute(sql, (project, since, branch, without)).fetchall()
 
 
 def of_session(db: Database, session: str) -> Row | None:

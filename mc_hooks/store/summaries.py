@@ -13,6 +13,8 @@ from mc_hooks.store.filters import Narrowing
 from mc_hooks.store.rows import EACH, each, insert, values_of
 from mc_hooks.store.visibility import SEEN_OBSERVATION, View
 
+SHORT_ID = 8
+"""So many characters of a session's id are enough to name it."""
 _CURSOR = "summaries-cursor"
 _MAX_LAG = 100
 """Rows that change no summary are looked at again, up to this many, to spare a write each time."""
