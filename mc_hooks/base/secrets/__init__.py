@@ -115,7 +115,7 @@ def _secrets(text: str) -> list[Span]:
             spans += places.placed_values(text, lowered, hint)
         if hint in names.HINTS:
             spans += named_values(text, lowered, hint)
-        if hint in columns.HINTS:
+        if hint in columns.HINTS and "\n" in text:
             spans += columns.column_values(text, lowered, hint)
     if not text.isascii():
         for hint in filter(text.__contains__, names.FOREIGN_HINTS):

@@ -40,7 +40,7 @@ def blocks(text: str) -> list[Span]:
         if "Private-Lines: " in text:  # PuTTY
             keys = pattern(rf"Private-Lines: \d++((?:\s++{_BASE64}++(?!\S))++)").finditer(text)
             spans += [key.span(1) for key in keys]
-        if "|" in text:
+        if "|" in text and "\n|" in text:
             spans += _table_columns(text)
     return spans
 

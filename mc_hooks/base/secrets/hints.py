@@ -14,8 +14,10 @@ _STOPS = "-5kpcgbu_:"
 
 def hints_in(lowered: str) -> set[str]:
     finder, hints = _finder()
-    found = {hints[(match.lastindex or 0) - 1] for match in finder.finditer(lowered)}
-    return found | {_WITHOUT_STOP} if _WITHOUT_STOP in lowered else found
+    found = {_WITHOUT_STOP} if _WITHOUT_STOP in lowered else set()
+    for match in finder.finditer(lowered):
+        found.add(hints[(match.lastindex or 0) - 1])
+    return found
 
 
 @cache
