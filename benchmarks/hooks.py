@@ -7,9 +7,10 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 
 from benchmarks import generate
-from benchmarks.rig import Figure, ratio, seconds, wait_for_worker
+from benchmarks.rig import Figure, seconds, wait_for_worker
 from tests.kit import Chat
 
 RUNS = 41
@@ -23,8 +24,8 @@ def measure() -> Iterator[Figure]:
     for megabytes in (0.1, 100):
         chat = generate.transcript(home, megabytes)
         for form, command in {"as installed": observe, "console script": "mc-hook-observe"}.items():
-            figure = _against_bare_python(command, lambda c=chat: _stop(c))
-            yield f"Observe hook, {megabytes:g} MB transcript, {form}", figure, "<= 1.3"
+            label = f"Observe hook, {megabytes:g} MB transcript, {form}"
+            yield from _timed(label, "<= 1.3", command, lambda c=chat: _stop(c))
     for count, target in ((1000, "<= 3"), (100_000, "<= 3.5")):
         os.environ["MC_HOOKS_HOME"] = str(home / str(count))
         texts, chat = iter(generate.store(home, count)), Chat(home)
@@ -38,26 +39,28 @@ def measure() -> Iterator[Figure]:
             )
 
         for form, command in {"as installed": recall, "console script": "mc-hook-recall"}.items():
-            figure = _against_bare_python(command, prompt)
-            yield f"Prompt hook, {count:,} memories, {form}", figure, target
-        figure = _against_bare_python(recall, lambda c=chat: generate.event(c, "SessionStart"))
-        yield f"SessionStart hook, {count:,} memories, as installed", figure, "none"
+            yield from _timed(f"Prompt hook, {count:,} memories, {form}", target, command, prompt)
+        for form, command in {"as installed": recall, "console script": "mc-hook-recall"}.items():
+            label = f"SessionStart hook, {count:,} memories, {form}"
+            yield from _timed(label, "", command, lambda c=chat: generate.event(c, "SessionStart"))
         calls = {
             "a command": {"command": "cd app && npm run build 2>&1 | tail -20"},
             "a command whose memory was given": {"command": "git status"},
             "a file": {"file_path": f"{home}/src/billing/tax.py"},
         }
-        for label, given in calls.items():
+        for what, given in calls.items():
             call = json.dumps(chat.event("PreToolUse") | {"tool_input": given})
-            figure = _against_bare_python(recall, lambda call=call: call)
-            yield f"Tool hook, {count:,} memories, {label}", figure, "<= 1.3"
+            label = f"Tool hook, {count:,} memories, {what}"
+            yield from _timed(label, "<= 1.3", recall, lambda call=call: call)
+        label = f"Tool hook, {count:,} memories, {what}, console script"
+        yield from _timed(label, "<= 1.3", "mc-hook-recall", lambda call=call: call)
 
 
 def _stop(chat: Chat) -> str:
     return generate.event(chat.turn(generate.prose(40), generate.prose(190)), "Stop")
 
 
-def _against_bare_python(command: str, event: Callable[[], str]) -> float:
+def _timed(label: str, target: str, command: str, event: Callable[[], str]) -> Iterator[Figure]:
     """Claude Code runs a hook through the shell, so both sides get one."""
 
     def hook() -> float:
@@ -69,4 +72,7 @@ def _against_bare_python(command: str, event: Callable[[], str]) -> float:
     def bare() -> float:
         return seconds("/bin/sh", "-c", f"{shlex.quote(sys.executable)} -c pass")
 
-    return ratio(hook, bare, RUNS)
+    pairs = [(hook(), bare()) for _ in range(RUNS)]
+    yield label, median(taken / baseline for taken, baseline in pairs), target
+    taken, baseline = (1000 * median(side) for side in zip(*pairs, strict=True))
+    yield "  Milliseconds", taken, f"({baseline:.1f} for Python alone)"

@@ -6,6 +6,7 @@ import inspect
 import re
 import shlex
 import subprocess
+import tomllib
 
 import click
 import pytest
@@ -32,6 +33,12 @@ def row(name, subject):
     found = re.search(rf"^\| `{re.escape(subject)}[` (].*", page(name), re.MULTILINE)
     assert found, f"docs/{name}.md has no row for {subject}"
     return found[0]
+
+
+def anchors(path):
+    prose = re.sub(r"(?ms)^```.*?^```", "", path.read_text("utf-8"))
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def words(text):
@@ -82,6 +89,41 @@ def test_each_command_has_an_example_in_its_help():
     for name, command in all_commands():
         help_ = command.get_help(click.Context(command, info_name=name))
         assert re.search(rf"Example:\n +mc-hooks {name}\b", help_), name
+
+
+def test_help_lists_each_command_once_under_its_job(mc):
+    listed = mc("--help").stdout
+    assert re.search(r"^Correct and forget:\n  edit +Correct a memory\.$", listed, re.MULTILINE)
+    names = re.findall(r"^  ([a-z]+)  +[A-Z].*\w\.$", listed, re.MULTILINE)
+    assert names == cli.list_commands(click.Context(cli))
+
+
+def test_no_summary_of_a_sub_command_is_cut_short():
+    for name, command in all_commands():
+        help_ = command.get_help(click.Context(command, info_name=name, terminal_width=78))
+        assert "..." not in help_.partition("Commands:")[2].partition("Example:")[0], name
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text("utf-8").partition("## Manual")[2]
+    pages = {path.name for path in (ROOT / "docs").glob("*.md")}
+    assert set(re.findall(r"\(docs/(.+?)\)", table)) == pages
+
+
+def test_each_link_leads_to_a_file_and_a_heading():
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]:
+        for link in re.findall(r"\]\((?!https?:)(\S+?)\)", path.read_text("utf-8")):
+            file, _, anchor = link.partition("#")
+            target = path.parent / (file or path.name)
+            assert target.exists(), f"{path.name}: {link}"
+            assert not anchor or anchor in anchors(target), f"{path.name}: {link}"
+
+
+def test_the_table_of_folders_has_the_layers_that_are_enforced():
+    linter = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"]
+    layers = [layer.split(" | ") for layer in linter["contracts"][0]["layers"]]
+    cells = re.findall(r"^\| (`.+?) \|", page("architecture").partition("## The folders")[2], re.M)
+    assert [re.findall(r"`(\w+)", cell) for cell in cells] == layers[1:]
 
 
 def test_shell_examples_use_real_commands_and_options():

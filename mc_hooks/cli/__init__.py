@@ -11,26 +11,37 @@ from mc_hooks.base import errorlog
 from mc_hooks.base.errors import Reindexed
 from mc_hooks.cli.output import complain
 
-# Each module is imported only when one of its commands is called.
-COMMANDS = {
-    "setup": ("install", "uninstall", "doctor", "status"),
-    "stats": ("stats",),
-    "config": ("config",),
-    "projects": ("projects",),
-    "extract": ("extract", "drain"),
-    "backfill": ("backfill", "observe"),
-    "reading": ("list", "search", "show", "recall", "entities"),
-    "sessions": ("sessions",),
-    "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),
-    "review": ("review", "promote"),
-    "mask": ("mask",),
-    "writing": ("log", "remember", "capsule", "mcp"),
-    "timeline": ("timeline", "sources"),
-    "transfer": ("export", "import"),
-    "sync": ("sync",),
-    "team": ("team", "share", "unshare"),
-    "vault": ("vault", "route", "reflect"),
-    "serve": ("serve",),
+# The sections of --help. Each lists modules, which are imported only when one of their commands
+# is called.
+JOBS = {
+    "Set up": {"setup": ("install", "uninstall", "doctor", "status"), "config": ("config",)},
+    "Learn from conversations": {
+        "backfill": ("backfill", "observe"),
+        "extract": ("extract", "drain"),
+    },
+    "Write by hand": {"writing": ("remember", "log", "capsule")},
+    "Look things up": {
+        "reading": ("list", "search", "show", "recall", "entities"),
+        "sessions": ("sessions",),
+        "timeline": ("timeline", "sources"),
+        "stats": ("stats",),
+    },
+    "Correct and forget": {
+        "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),
+        "review": ("review", "promote"),
+        "mask": ("mask",),
+        "projects": ("projects",),
+    },
+    "Move and share": {
+        "transfer": ("export", "import"),
+        "sync": ("sync",),
+        "team": ("team", "share", "unshare"),
+    },
+    "Markdown notes": {"vault": ("vault", "route", "reflect")},
+    "Servers": {"serve": ("serve",), "writing": ("mcp",)},
+}
+_MODULES = {
+    name: module for job in JOBS.values() for module, names in job.items() for name in names
 }
 
 
@@ -40,14 +51,26 @@ class _TryAgain(Exception):
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in COMMANDS.values() for name in names]
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = next((module for module, names in COMMANDS.items() if cmd_name in names), None)
+        module = _MODULES.get(cmd_name)
         members = vars(import_module(f"{__name__}.{module}")).values() if module else ()
         return next(
             (m for m in members if isinstance(m, click.Command) and m.name == cmd_name), None
         )
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for title, job in JOBS.items():
+            rows = [
+                (name.ljust(width), command.get_short_help_str(formatter.width))
+                for names in job.values()
+                for name in names
+                if (command := self.get_command(ctx, name))
+            ]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         """The one error boundary: a message for the user, and details for the log."""

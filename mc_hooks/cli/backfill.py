@@ -30,7 +30,7 @@ from mc_hooks.transcripts import history
     type=click.IntRange(1, 32),
     default=8,
     show_default=True,
-    help="Calls in flight.",
+    help="Model calls at once.",
 )
 @options.dry_run
 @options.yes
@@ -44,7 +44,7 @@ def backfill(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Turn this machine's history into memory, after showing the cost.
+    """Learn from your past sessions, after showing the cost.
 
     It finds the sessions of Claude Code, Codex, Gemini CLI, OpenCode and OpenClaw. Ctrl-C loses
     nothing, and the next run goes on.
@@ -107,7 +107,7 @@ def observe(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Feed in the sessions of assistants that have no hooks."""
+    """Learn from assistants that have no hooks."""
     if stop:
         pid = watch.daemon_pid() if dry_run else watch.stop_daemon()
         done = "Would stop" if dry_run else "Stopped"

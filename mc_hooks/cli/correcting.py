@@ -30,8 +30,8 @@ item_id = click.argument("id_", metavar="ID")
 @click.option("--scope", "scope_", type=click.Choice(SCOPES, case_sensitive=False))
 @click.option("--project", metavar="NAME", help="Move it to this project: its folder or name.")
 @click.option("--importance", type=click.IntRange(1, 10))
-@click.option("--guard", metavar="PATTERN", help="Hold a matching command once in a session.")
-@click.option("--no-guard", is_flag=True, help="Take the guard away.")
+@click.option("--guard", metavar="PATTERN", help="Refuse a matching command once a session.")
+@click.option("--no-guard", is_flag=True, help="Remove the guard.")
 @options.as_json
 def edit(
     id_: str,
@@ -79,7 +79,7 @@ def _project_named(db: Database, name: str) -> str:
 @item_id
 @options.as_json
 def done(id_: str, as_json: bool) -> None:
-    """Close a commitment."""
+    """Mark a commitment as done."""
     with open_store() as db:
         memory = corrections.close(db, id_)
     emit(memory.to_json()) if as_json else say_memory(memory)
@@ -89,7 +89,7 @@ def done(id_: str, as_json: bool) -> None:
 @item_id
 @options.as_json
 def reopen(id_: str, as_json: bool) -> None:
-    """Open a commitment again that was marked as done."""
+    """Mark a commitment as open again."""
     with open_store() as db:
         memory = corrections.reopen(db, id_)
     emit(memory.to_json()) if as_json else say_memory(memory)
@@ -100,7 +100,7 @@ def reopen(id_: str, as_json: bool) -> None:
 @click.option("--ttl", type=options.DURATION, help="For how long: 30m, 12h, 7d.")
 @options.as_json
 def pin(id_: str, ttl: int | None, as_json: bool) -> None:
-    """Put an item first in search and in a session's opening context."""
+    """Put an item first in search and in every new session."""
     with open_store() as db:
         item = corrections.pin(db, id_, ttl)
     emit({"id": item.id, "pinned": True}) if as_json else say(f"Pinned {item.id}.")
@@ -110,7 +110,7 @@ def pin(id_: str, ttl: int | None, as_json: bool) -> None:
 @item_id
 @options.as_json
 def unpin(id_: str, as_json: bool) -> None:
-    """Take a pin away."""
+    """Remove a pin."""
     with open_store() as db:
         was = corrections.unpin(db, id_)
     message = f"Unpinned {id_}." if was else f"{id_} was not pinned."
@@ -132,7 +132,10 @@ def unpin(id_: str, as_json: bool) -> None:
 def forget(
     ids: tuple[str, ...], session: str | None, project: str | None, yes: bool, as_json: bool
 ) -> None:
-    """Erase memories, observations, a session or a project from every file we keep."""
+    """Erase memories, observations, a session or a project.
+
+    The text leaves every file that mc-hooks keeps. This cannot be undone.
+    """
     if sum(map(bool, (ids, session, project))) != 1:
         raise click.UsageError("Give one of ID, --session and --project.")
     with open_store() as db:

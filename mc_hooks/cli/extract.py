@@ -18,7 +18,7 @@ from mc_hooks.store import observations, transcripts, windows
 
 @click.command(epilog=example("extract ~/Downloads/export.zip", "extract --again --since 7d"))
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--again", is_flag=True, help="Extract anew, replacing the earlier results.")
+@click.option("--again", is_flag=True, help="Extract again, replacing the earlier results.")
 @click.option("--session", multiple=True, help="Only this session.")
 @options.since
 @options.until
@@ -37,10 +37,10 @@ def extract(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Capture and extract transcripts, exports or folders of them.
+    """Learn from transcripts, chat exports or folders of them.
 
     With no PATHS it takes what is pending. --again works from the database, so the transcript may
-    be gone. Alone, it retries unreadable replies and gives a model what `rules` had.
+    be gone. Alone, it retries unreadable replies and redoes with a model what `rules` extracted.
     """
     with batch(dry_run=dry_run, as_json=as_json) as work:
         stored = {path: transcripts.sessions_in(work.db, os.path.abspath(path)) for path in paths}
@@ -78,7 +78,7 @@ def _worth_repeating(work: Batch, found: list[Window], alone: bool) -> list[Wind
 @options.yes
 @options.as_json
 def drain(yes: bool, as_json: bool) -> None:
-    """Wait for the worker, then extract everything that is pending."""
+    """Learn now from all the conversation that is waiting."""
     with batch(as_json=as_json) as work:
         with lock("worker"):
             removed_before = observations.removed(work.db)

@@ -17,7 +17,10 @@ from mc_hooks.memory.opening import open_store
 @options.yes
 @options.as_json
 def mask(dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Mask the secrets in what is already stored, by today's rules and `secret-patterns`."""
+    """Mask the secrets in what is already stored.
+
+    It applies the current rules and your `secret-patterns`.
+    """
     with open_store() as db:
         report = masking.mask(db) if yes and not dry_run else masking.preview(db)
         found = any(report.counts.values())

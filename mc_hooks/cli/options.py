@@ -15,7 +15,7 @@ dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen, 
 
 
 class Parsed(click.ParamType[int]):
-    """A value that one of our own functions reads. Its Problem is a wrong call."""
+    """A value that one of our own functions reads. Its Problem is a usage error."""
 
     def __init__(self, name: str, parse: Callable[[str], int]) -> None:
         self.name, self._parse = name, parse

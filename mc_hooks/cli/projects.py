@@ -18,7 +18,7 @@ from mc_hooks.store import projects as table
 @options.as_json
 @click.pass_context
 def projects(context: click.Context, as_json: bool) -> None:
-    """List the projects, with the remotes and folders that each is known by."""
+    """List, merge or rename projects."""
     if context.invoked_subcommand:
         return
     with open_store() as db:

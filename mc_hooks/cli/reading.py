@@ -149,7 +149,11 @@ def _say_observation(about: Json, text: str) -> None:
 @click.argument("id_", metavar="ID")
 @options.as_json
 def show(id_: str, as_json: bool) -> None:
-    """Show a memory with its evidence, a session, an observation in context, or a kept reply."""
+    """Show a memory, a session or an observation in full.
+
+    A memory comes with its evidence, and an observation with the messages around it. The id of
+    an unreadable model reply, which `status` lists, shows that reply.
+    """
     with open_store() as db:
         if window := windows.get(db, id_):
             reply = window.reply or f"This window is {window.state}."
@@ -214,7 +218,10 @@ def recall(
     subagent: bool,
     as_json: bool,
 ) -> None:
-    """Show what a hook would inject here, and why: for PROMPT, or to open a session."""
+    """Preview what the agent would be given, and why.
+
+    With no PROMPT, it shows what a new session starts with.
+    """
     if sum(each is not None for each in (prompt, command, file)) > 1:
         raise click.UsageError("Give only one of PROMPT, --command and --file.")
     if command is not None:
@@ -246,7 +253,7 @@ def recall(
 @options.everything
 @options.as_json
 def entities(name: str | None, everything: bool, as_json: bool) -> None:
-    """List the people, services and tools that were named, with their relationships."""
+    """List the people, services and tools that were mentioned."""
     with open_store() as db:
         view = scope.view(db, everything=everything)
         found = (

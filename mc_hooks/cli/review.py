@@ -32,7 +32,7 @@ _WITHOUT_TEXT = [name for name in reviewing.DECISIONS if name != "edit"]
 @click.option("--yes", "-y", is_flag=True, help="Do not ask: only list.")
 @options.as_json
 def review(id_: str | None, decide: str | None, everything: bool, yes: bool, as_json: bool) -> None:
-    """Go through the memories that are stale, conflicting or unverified."""
+    """Decide on stale, conflicting and unverified memories."""
     if decide and not id_:
         raise click.UsageError("--decide needs the ID of a memory.")
     with open_store() as db:
@@ -116,7 +116,7 @@ def _show(item: reviewing.Item) -> None:
 @options.yes
 @options.as_json
 def promote(id_: str, to: Path | None, yes: bool, as_json: bool) -> None:
-    """Move a memory into CLAUDE.md or AGENTS.md, after showing the diff."""
+    """Add a memory to CLAUDE.md or AGENTS.md. It shows the diff, and asks."""
     with open_store() as db:
         promotion = promoting.plan(db, id_, project.here(), to)
     path, is_new = promotion.path, bool(promotion.addition)

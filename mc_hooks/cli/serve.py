@@ -24,7 +24,7 @@ HOST = "127.0.0.1"
     help="0 takes any free port.",
 )
 def serve(port: int) -> None:
-    """Start the console and the HTTP API, for this machine only."""
+    """Start the web console and the HTTP API on this machine."""
     import uvicorn  # Here, so that `mc-hooks --help` does not wait for it.
 
     from mc_hooks.web import app, guard

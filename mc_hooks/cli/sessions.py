@@ -33,7 +33,7 @@ def sessions(
     everything: bool,
     as_json: bool,
 ) -> None:
-    """List past work by last activity: all of it, or that on a topic or a file."""
+    """List past sessions, or those about a topic or a file."""
     with open_store() as db:
         if repo:
             scope.known_project(db, repo)

@@ -71,7 +71,7 @@ def _say_installed(report: Json) -> None:
 @in_project
 @options.as_json
 def uninstall(names: tuple[str, ...], project: bool, as_json: bool) -> None:
-    """Take the hooks and the MCP server out. The data stays."""
+    """Remove the hooks and the MCP server. Your memories stay."""
     chosen, folder = _chosen(names), os.getcwd() if project else None
     changes = [line for agent in chosen for line in agent.uninstall(folder)]
     notes = [note for agent in chosen for note in installer.left_behind(agent, folder)]
@@ -92,7 +92,10 @@ def uninstall(names: tuple[str, ...], project: bool, as_json: bool) -> None:
 @click.command(epilog=example("doctor"))
 @options.as_json
 def doctor(as_json: bool) -> None:
-    """Check the set-up, with one small call to the model, and say how to fix each fault."""
+    """Check the set-up, and say how to fix each fault.
+
+    It makes one small call to the model.
+    """
     findings = checks.examine(test_call=True)
     ok = all(finding.ok for finding in findings)
     if as_json:
@@ -110,7 +113,7 @@ def doctor(as_json: bool) -> None:
 @click.command(epilog=example("status --json"))
 @options.as_json
 def status(as_json: bool) -> None:
-    """Show counts, the queue, spend and the last error."""
+    """Show what is stored, what is waiting and what was spent."""
     with open_store() as db:
         now = status_of(db)
     if as_json:

@@ -18,7 +18,10 @@ _LISTED = 5
 @options.since
 @options.as_json
 def stats(since: int | None, as_json: bool) -> None:
-    """Show what was learned, recalled, repeated and spent, by default in the last 30 days."""
+    """Show what was learned, recalled, repeated and spent.
+
+    It covers the last 30 days, unless you give --since.
+    """
     with open_store() as db:
         report = stats_of(db, since)
     if as_json:

@@ -20,7 +20,7 @@ _NO_HUB = "No hub is set up. `mc-hooks sync setup` or `mc-hooks team join` sets 
 @options.as_json
 @click.pass_context
 def sync(context: click.Context, as_json: bool) -> None:
-    """Exchange with every hub now, a team's too. Sessions do this by themselves."""
+    """Sync with your other machines and your teams. Sessions do this by themselves."""
     if not context.invoked_subcommand:
         with open_store() as db:
             reports = rounds.run(db)
@@ -34,7 +34,7 @@ def sync(context: click.Context, as_json: bool) -> None:
 @options.yes
 @options.as_json
 def setup(hub: str, yes: bool, as_json: bool) -> None:
-    """Keep your machines in step, through a shared folder or a PostgreSQL database."""
+    """Sync your machines through a shared folder or PostgreSQL."""
     hub = rounds.check(hub)
     whole = "go too, because" if settings.is_on("sync-conversations") else "stay here, unless"
     complain(
@@ -52,7 +52,7 @@ def setup(hub: str, yes: bool, as_json: bool) -> None:
 @sync.command(epilog=example("sync status"))
 @options.as_json
 def status(as_json: bool) -> None:
-    """Show when each hub was last reached, what is waiting, and why."""
+    """Show when each hub was last reached, and what is waiting."""
     with open_store() as db:
         reports = rounds.status(db)
     if as_json:

@@ -22,14 +22,14 @@ admin = click.option("--admin", metavar="ADMIN_URL", required=True, help="As giv
 
 @click.group(epilog=example("team join postgresql://ana_3f2a9c@db.example.com/memory"))
 def team() -> None:
-    """Share a project's memories with a team, through PostgreSQL."""
+    """Set up, join or leave a team that shares memories. It needs PostgreSQL."""
 
 
 @team.command(epilog=example(f"team init {_ADMIN}"))
 @click.argument("admin_url")
 @options.as_json
 def init(admin_url: str, as_json: bool) -> None:
-    """Make a database a team's hub, or bring its schema up to date."""
+    """Make a database a team's hub, or upgrade its schema."""
     from mc_hooks.store import postgres, team_hub
 
     with postgres.connect(admin_url) as hub:
@@ -46,7 +46,7 @@ def init(admin_url: str, as_json: bool) -> None:
 @click.option("--project", "remotes", metavar="REMOTE", multiple=True, help="Allow only these.")
 @options.as_json
 def add(name: str, admin: str, remotes: tuple[str, ...], as_json: bool) -> None:
-    """Add a member, or give one a new password, and print the URL that they join with."""
+    """Add a member, or renew their password. It prints the URL that they join with."""
     from mc_hooks.store import postgres, team_hub
 
     allowed = [places.normalise_remote(remote) or remote.lower() for remote in remotes]
@@ -99,7 +99,7 @@ def join(url: str, manual: bool, yes: bool, as_json: bool) -> None:
 @team.command(epilog=example("team leave"))
 @options.as_json
 def leave(as_json: bool) -> None:
-    """Take your memories of this project back from the team, and erase theirs here."""
+    """Leave this project's team. It takes your memories back, and erases theirs here."""
     with open_store() as db:
         failure = membership.leave(db, places.here())
     if failure:
@@ -110,7 +110,7 @@ def leave(as_json: bool) -> None:
 @team.command(epilog=example("team status"))
 @options.as_json
 def status(as_json: bool) -> None:
-    """Show this project's team, what you share, and what you have from each teammate."""
+    """Show what you share, and what you have from each teammate."""
     with open_store() as db:
         try:
             remote, project = membership.joined_at(db, places.here())
@@ -135,7 +135,7 @@ def status(as_json: bool) -> None:
 @click.argument("id_", metavar="ID")
 @options.as_json
 def share(id_: str, as_json: bool) -> None:
-    """Give a memory to this project's team, even one of a kind that is not shared unasked."""
+    """Share a memory with this project's team. It may be of any category."""
     if agents.started_this_process():
         raise Problem("only you can share a memory: run this in a terminal of your own")
     _choose(id_, shared=True, as_json=as_json)
@@ -145,7 +145,7 @@ def share(id_: str, as_json: bool) -> None:
 @click.argument("id_", metavar="ID")
 @options.as_json
 def unshare(id_: str, as_json: bool) -> None:
-    """Take a memory back from the team, and keep it for yourself."""
+    """Stop sharing a memory. You keep it."""
     _choose(id_, shared=False, as_json=as_json)
 
 

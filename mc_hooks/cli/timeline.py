@@ -23,7 +23,10 @@ LIMIT = click.IntRange(1, timelines.MAX_LIMIT)
 @options.everything
 @options.as_json
 def timeline(entity: str, window: int | None, limit: int, everything: bool, as_json: bool) -> None:
-    """Show an entity's events and memories in time order, with its reference documents."""
+    """Show the history of a person, a service or a tool.
+
+    It has the entity's events and memories in time order, and its reference documents.
+    """
     with open_store() as db:
         found = timelines.read(
             db, entity, scope.view(db, everything=everything), window=window, limit=limit
@@ -50,7 +53,10 @@ def timeline(entity: str, window: int | None, limit: int, everything: bool, as_j
 @click.option("--limit", type=LIMIT, default=50, show_default=True, help="The newest events.")
 @options.as_json
 def sources(name: str | None, limit: int, as_json: bool) -> None:
-    """List and check the sources in sources.yaml, or show the recent events of NAME."""
+    """List the sources of events, or show one's recent events.
+
+    It also checks sources.yaml.
+    """
     if not name:
         _list(as_json)
         return

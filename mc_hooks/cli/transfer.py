@@ -26,7 +26,7 @@ from mc_hooks.sync.export_file import is_export, lines, shareable
 @click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
 @click.option("--project", metavar="DIR", help="Only what a team would get of this project.")
 def export(file: str, project: str | None) -> None:
-    """Write the whole store as JSON Lines, to FILE or else to standard output."""
+    """Write the whole store as JSON Lines. With no FILE, it goes to standard output."""
     target = Path(file).resolve()
     if file != "-" and not (target.is_file() if target.exists() else target.parent.is_dir()):
         raise Problem(f"cannot write {file}: give a plain file, in a folder that exists")
@@ -58,7 +58,7 @@ def _lines(db: Database, project: str | None) -> Generator[str]:
 @options.yes
 @options.as_json
 def import_(file: str | None, tool: str | None, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Merge an export, or another tool's notes, into this store. `-` reads standard input.
+    """Merge an export, or another memory tool's notes. `-` reads standard input.
 
     What either side has forgotten is erased. No model is called.
     """

@@ -21,13 +21,13 @@ from mc_hooks.vault import routing, update
 
 @click.group("vault", epilog=example("vault rebuild"))
 def vault_commands() -> None:
-    """The Markdown vault, which Obsidian opens."""
+    """Rebuild the vault, a Markdown copy of your memories."""
 
 
 @vault_commands.command(epilog=example("vault rebuild"))
 @options.as_json
 def rebuild(as_json: bool) -> None:
-    """Make every note anew from the database. Files that you made or edited stay."""
+    """Write every note again from the database. Files that you made or edited stay."""
     with open_store() as db:
         report = update.rebuild(db, vault.root())
         notes, folder = len(tables.all_notes(db)), update.folders(db)[0]
@@ -43,7 +43,7 @@ def rebuild(as_json: bool) -> None:
 
 @click.group(epilog=example("route add invoice billing", "route list"))
 def route() -> None:
-    """Send memories to folders of your own in the vault."""
+    """Choose which folder of the vault a memory goes to."""
 
 
 @route.command(
@@ -53,7 +53,7 @@ def route() -> None:
 @click.argument("folder")
 @options.as_json
 def add(pattern: str, folder: str, as_json: bool) -> None:
-    """File what matches PATTERN, some text or a /regex/, in FOLDER. The newest match wins."""
+    """File what matches PATTERN in FOLDER. It is text or a /regex/, and the newest match wins."""
     with open_store() as db:
         pattern, folder = routing.add(db, pattern, folder)
         vault.refresh(db)
@@ -115,7 +115,7 @@ def test(text: str, category: str | None, importance: int | None, as_json: bool)
 @options.yes
 @options.as_json
 def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Write this week's reflection: what held, what changed, and what is open."""
+    """Write a note on what held, what changed and what is open."""
     path, problems = None, []
     with scratch_store() if dry_run else open_store() as db:
         run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True, confirmed=yes)

@@ -61,7 +61,10 @@ repo = click.option("--repo", metavar="DIR", help="The project: its folder or it
 @click.option("--provenance", metavar="JSON", callback=_json_object, help="Where it came from.")
 @options.as_json
 def log(text: str, as_json: bool, **about: Any) -> None:
-    """Record an observation, seen everywhere unless it has --repo. `-` reads stdin."""
+    """Record an event or a note that search can find.
+
+    It is seen in every project, unless you give --repo. `-` reads standard input.
+    """
     with open_store() as db:
         observation = journal.log(db, text, place=project.here(), **about)
     emit(observation.to_json()) if as_json else say(observation.id)
@@ -121,7 +124,7 @@ def capsule() -> None:
 @click.option("--agent")
 @options.as_json
 def open_(intent: str, repo: str | None, agent: str | None, as_json: bool) -> None:
-    """Start a capsule, and print the id that `log --capsule` takes."""
+    """Start a capsule, and print its id for `log --capsule`."""
     with open_store() as db:
         opened = journal.open_capsule(db, intent, place=project.here(), repo=repo, agent=agent)
     emit(opened) if as_json else say(opened["id"])
@@ -140,7 +143,7 @@ def close(id_: str, summary: str | None, as_json: bool) -> None:
 
 @capsule.command("list", epilog=example("capsule list --all"))
 @options.everything
-@click.option("--limit", type=click.IntRange(1, 1_000_000), help="Only the newest so many.")
+@click.option("--limit", type=click.IntRange(1, 1_000_000), help="At most this many.")
 @options.as_json
 def list_(everything: bool, limit: int | None, as_json: bool) -> None:
     """List this project's capsules and sessions, newest first."""
@@ -160,7 +163,7 @@ def list_(everything: bool, limit: int | None, as_json: bool) -> None:
 @capsule_id
 @options.as_json
 def show(id_: str, as_json: bool) -> None:
-    """Show a capsule or a session with its observations, oldest first."""
+    """Show a capsule or a session with its observations."""
     with open_store() as db:
         about = journal.show_capsule(db, id_)
     if as_json:
