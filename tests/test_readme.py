@@ -23,12 +23,14 @@ def without_ids(text):
     return re.sub(r"m[0-9a-f]{12}", "ID", text)
 
 
-def test_the_first_command_prints_what_the_readme_shows(mc):
-    command, *shown = commands("console")
+def test_the_first_example_prints_what_the_readme_shows(mc):
+    lines = commands("console")
     shutil.copytree(ROOT / "examples", mc.folder / "examples")
-    script = command.removeprefix("$ ").replace("uv run ", "")  # The tests run under it already.
-    printed = subprocess.check_output(["sh", "-c", script], cwd=mc.folder, text=True)
-    assert without_ids("\n".join(shown)) in without_ids(printed)
+    script = "\n".join(line.removeprefix("$ ") for line in lines if line.startswith("$ "))
+    script = script.replace("uv run ", "")  # The tests run under it already.
+    printed = subprocess.check_output(["sh", "-ec", script], cwd=mc.folder, text=True)
+    shown = without_ids("\n".join(line for line in lines if not line.startswith("$ ")))
+    assert re.fullmatch(".*".join(map(re.escape, shown.split("…"))), without_ids(printed), re.S)
     assert not (Path.home() / ".mc-hooks").exists()
 
 
