@@ -13,7 +13,7 @@ from mc_hooks.cli.output import complain
 
 # The sections of --help. Each lists modules, which are imported only when one of their commands
 # is called.
-JOBS = {
+JOBS: dict[str, dict[str, tuple[str, ...]]] = {
     "Set up": {"setup": ("install", "uninstall", "doctor", "status"), "config": ("config",)},
     "Learn from conversations": {
         "backfill": ("backfill", "observe"),
