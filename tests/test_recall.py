@@ -291,5 +291,6 @@ def test_the_released_hooks_recall_from_the_released_format_and_ask_for_an_insta
     assert "PreToolUse. To fix it, run `mc-hooks install`" in output["systemMessage"]
     assert (home() / "tool-index").exists()  # The worker has migrated the store.
     mc("install")
+    assert "mc-hooks mask" in mc.hook(start, name="mc-hook-recall")
     assert mc.hook(start, name="mc-hook-recall") == ""
     assert not (home() / "errors.log").exists()
