@@ -68,10 +68,9 @@ def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded
     assert SEED in mc.json("recall")["context"]
 
 
-def test_a_session_says_which_of_its_memories_are_stale(mc, shop, chat, model):
+def test_a_session_says_which_of_its_memories_are_stale(mc, shop, chat):
     commit(shop, {"scripts/seed.sh": "psql < seed.sql\n"})
-    model.reply = lambda prompt: {"procedures": [item(SEED)]}
-    mc.hook(chat.turn(SEED).event())
+    mc.hook(chat.turn(f"Remember: {SEED}").event())
     commit(shop, {"scripts/seed.sh": None})
     assert found(mc)[SEED] in mc("show", chat.session).stdout
 

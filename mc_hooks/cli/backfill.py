@@ -87,9 +87,12 @@ def _is_of(db: Database, window: Window, name: str, place: Place | None) -> bool
 @click.option("--compress", multiple=True, type=click.Path(path_type=Path), help="This file, once.")
 @click.option("--active", is_flag=True, help="Sessions that changed in the last hour, once.")
 @click.option(
-    "--watch", "folders", multiple=True, help="Follow this folder.",
+    "--watch",
+    "folders",
+    multiple=True,
+    help="Follow this folder.",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-)  # fmt: skip
+)
 @click.option(
     "--daemon", is_flag=True, help="Follow in the background: every assistant, or --watch."
 )

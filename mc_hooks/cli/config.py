@@ -12,6 +12,7 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
 from mc_hooks.setup import config as store
+from mc_hooks.setup.switching import switch_project
 
 
 @click.command(
@@ -33,7 +34,7 @@ def config(words: tuple[str, ...], as_json: bool) -> None:
             # A folder that is gone is taken only if it is listed or in doubt, and so is no typo.
             if not (switch.entries_for(place, {}) or switch.suspect(place)):
                 click.Path(exists=True, file_okay=False)((*folder, ".")[0])
-            replaced = store.switch_project(place, on=action == "enable")
+            replaced = switch_project(place, on=action == "enable")
             state = "on" if action == "enable" else "off"
             if as_json:
                 emit({"project": place.name, "folder": place.root, "switched": state})

@@ -87,4 +87,10 @@ class Anthropic:
             detail = "Anthropic API: the answer is not a message"
             raise CallFailed(cause, detail, maybe_paid=True) from None
         stop = message.stop_reason
-        return Reply(text, stop in _CUT_OFF, tokens, self.price(tokens), _UNUSABLE.get(stop))
+        return Reply(
+            text,
+            cut_off=stop in _CUT_OFF,
+            tokens=tokens,
+            cost=self.price(tokens),
+            unusable=_UNUSABLE.get(stop),
+        )

@@ -104,7 +104,8 @@ class Claude:
         if result.get("stop_reason") == "refusal":
             return Reply(text, tokens=tokens, cost=cost, unusable="a refusal")
         if result.get("num_turns", 1) - result.get("safety_stops", 0) > 1 and any(tokens):
-            return Reply("", True, tokens, cost)  # It went on after a cut, and kept only the end.
+            # The reply was cut off, and `claude` continued it but kept only the end.
+            return Reply("", cut_off=True, tokens=tokens, cost=cost)
         if "result" not in result or result.get("is_error"):
             said = text or complaint or output or "no output"
             raise CallFailed(
@@ -113,7 +114,8 @@ class Claude:
                 paid=Reply("", tokens=tokens, cost=cost) if cost or any(tokens) else None,
                 maybe_paid=not (result or complaint),  # It was killed.
             )
-        return Reply(text, result.get("stop_reason") == "max_tokens", tokens, cost)
+        cut_off = result.get("stop_reason") == "max_tokens"
+        return Reply(text, cut_off=cut_off, tokens=tokens, cost=cost)
 
     def fixes(self) -> dict[Cause, str]:
         if cloud := _cloud():

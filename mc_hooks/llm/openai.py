@@ -125,11 +125,13 @@ class OpenAI:
             raise CallFailed(cause_of(said, 200), detail, maybe_paid=True) from None
         cost = self.price(tokens)
         if message.get("refusal") or ending == "content_filter":
-            return Reply(str(message.get("refusal") or text), False, tokens, cost, "a refusal")
+            text = str(message.get("refusal") or text)
+            return Reply(text, tokens=tokens, cost=cost, unusable="a refusal")
         if _was_shortened(request.prompt, read):
             note = f"[The server read only {read:,} tokens of the prompt. Set llm-context-tokens.]"
-            return Reply(note, True, tokens, cost)
-        return Reply(text, ending == "length" or _ran_out_of_items(text, most), tokens, cost)
+            return Reply(note, cut_off=True, tokens=tokens, cost=cost)
+        cut_off = ending == "length" or _ran_out_of_items(text, most)
+        return Reply(text, cut_off=cut_off, tokens=tokens, cost=cost)
 
     def _post(self, body: Json) -> bytes:
         import httpx2

@@ -102,10 +102,16 @@ def _statements(message: str) -> Iterator[tuple[str, Json]]:
                     + space
                     + rest
                 )
-                yield category, {
-                    "content": content, "quote": sentence, "scope": scope,
-                    "importance": importance, "confidence": 0.7,
-                }  # fmt: skip
+                yield (
+                    category,
+                    {
+                        "content": content,
+                        "quote": sentence,
+                        "scope": scope,
+                        "importance": importance,
+                        "confidence": 0.7,
+                    },
+                )
                 break
 
 

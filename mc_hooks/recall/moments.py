@@ -1,16 +1,13 @@
 """The notes for each moment of a session, within its budget. Nothing here knows a coding agent."""
 
-import time
-
 from mc_hooks.base import authorship, settings
 from mc_hooks.base.project import Place
 from mc_hooks.recall import vocabulary
 from mc_hooks.recall.choose import Choice, Chooser
-from mc_hooks.recall.framing import TAG, inert, size
-from mc_hooks.recall.injected import Context
+from mc_hooks.recall.framing import size
+from mc_hooks.recall.notes import Notes, fit
 from mc_hooks.store import checks
 from mc_hooks.store.connection import Database
-from mc_hooks.store.recall import field
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
@@ -25,31 +22,6 @@ PROPOSAL_CHARS = 400
 """What "yes" agrees to stands at the end of the reply before it."""
 
 _MAX_COUNTED = 1000
-_CAVEAT = "Notes from earlier sessions. They may be stale, and what the user says now wins."
-_HELD = (
-    "The user asked mc-hooks to hold this command once, so that you read the notes below first. "
-    "If the command is still right, run it again."
-)
-
-
-class Notes:
-    """The memories that were chosen at one moment, and the text that carries them."""
-
-    def __init__(
-        self, moment: str, chosen: list[Choice], last_line: str = "", work: str = ""
-    ) -> None:
-        self.moment = moment
-        self.chosen = chosen
-        lines = "".join(_line(moment, choice) for choice in chosen) + last_line
-        block = _framed(moment, lines) if chosen else ""
-        self.text = "\n".join(filter(None, [block, work]))
-        self.used = size(block)
-        """How much of the budget they take. The note on past work has a budget of its own."""
-
-    def record(self, context: Context, event: str) -> bool:
-        """Note that they were given. Returns whether there were any, and that worked."""
-        reasons = {choice.row["id"]: choice.reason for choice in self.chosen}
-        return bool(self.text) and context.record(event, self.moment, reasons, len(self.text))
 
 
 class Recall:
@@ -80,17 +52,21 @@ class Recall:
         else:
             work = handoff.for_new_session(self._db, self._place, session)
         budget = min(opening_budget(), MAX_CHARS - size(work) - 1)
-        choices = self._unsaid(self._with_caveats(self._chooser.opening(), stale=False))
+        choices = self._not_in_instructions(
+            self._with_caveats(self._chooser.opening(), stale=False)
+        )
         count = self._chooser.count(_MAX_COUNTED)
-        chosen = _fit("opening", choices, budget)
+        chosen = fit("opening", choices, budget)
         if _more(count, chosen):
-            chosen = _fit("opening", choices, budget - len(_more(count, [])))
+            chosen = fit("opening", choices, budget - len(_more(count, [])))
         return Notes("opening", self._new(chosen), _more(count, chosen), work)
 
     def subagent(self) -> Notes:
         budget = min(opening_budget(), SUBAGENT_CHARS)
-        choices = self._unsaid(self._with_caveats(self._chooser.for_subagent(), stale=False))
-        return Notes("subagent", _fit("subagent", choices, budget))
+        choices = self._not_in_instructions(
+            self._with_caveats(self._chooser.for_subagent(), stale=False)
+        )
+        return Notes("subagent", fit("subagent", choices, budget))
 
     def prompt(
         self, text: str, turn_before: "Callable[[], tuple[str, str]] | None" = None
@@ -125,8 +101,8 @@ class Recall:
         return Notes("guard", self._with_caveats(choices))
 
     def _few(self, moment: str, choices: list[Choice]) -> Notes:
-        choices = self._unsaid(self._with_caveats(self._new(choices)))
-        return Notes(moment, _fit(moment, choices, MAX_CHARS)[:AT_ONCE])
+        choices = self._not_in_instructions(self._with_caveats(self._new(choices)))
+        return Notes(moment, fit(moment, choices, MAX_CHARS)[:AT_ONCE])
 
     def _with_caveats(self, choices: list[Choice], *, stale: bool = True) -> list[Choice]:
         """Without `stale`, a stale memory stays only if it is pinned."""
@@ -138,7 +114,7 @@ class Recall:
                 kept.append(choice)
         return kept
 
-    def _unsaid(self, choices: list[Choice]) -> list[Choice]:
+    def _not_in_instructions(self, choices: list[Choice]) -> list[Choice]:
         """Leave out what the agent's instruction files say. A caveat is news even then."""
         if not choices:
             return []
@@ -165,32 +141,3 @@ def _more(count: int, chosen: list[Choice]) -> str:
     number = f"At least {left}" if count == _MAX_COUNTED else str(left)
     noun = "memory" if left == 1 else "memories"
     return f"{number} more {noun}: the mc-hooks `search` tool finds them.\n" if left > 0 else ""
-
-
-def _fit(moment: str, choices: list[Choice], budget: int) -> list[Choice]:
-    """Whole memories only, each once."""
-    kept, seen, room = [], set(), budget - len(_framed(moment, ""))
-    for choice in choices:
-        if (content := choice.row["content"]) not in seen and len(content.strip()) < room:
-            needed = size(_line(moment, choice))
-            if needed <= room:
-                kept.append(choice)
-                seen.add(content)
-                room -= needed
-    return kept
-
-
-def _framed(moment: str, lines: str) -> str:
-    return f"<{TAG}>\n{_HELD if moment == 'guard' else _CAVEAT}\n{lines}</{TAG}>"
-
-
-def _line(moment: str, choice: Choice) -> str:
-    row = choice.row
-    text = inert(f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"])
-    if authors := field(row, "authors"):
-        text = f"(from {', '.join(authors.split())}) {text}"
-    # Where room is short, only a commitment keeps its id and date: it has to be closed in time.
-    if moment in ("opening", "subagent") and row["category"] != "commitments":
-        return f"- {text}\n"
-    day = time.strftime("%Y-%m-%d", time.localtime(row["ts"] / 1000))
-    return f"- [{row['id']}] {day}: {text}\n"

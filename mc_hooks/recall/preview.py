@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from mc_hooks.base import settings
 from mc_hooks.base.project import Place
-from mc_hooks.recall.moments import Notes, Recall
+from mc_hooks.recall.moments import Recall
+from mc_hooks.recall.notes import Notes
 from mc_hooks.store import projects
 from mc_hooks.store.connection import Database
 

@@ -1,10 +1,9 @@
-"""What `sources.yaml` may hold: sources, their triggers, and the triggers' conditions."""
+"""What `sources.yaml` may hold: sources and their triggers."""
 
-import operator
 import os
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator as After
 from pydantic import AnyHttpUrl, BaseModel, Field, PlainValidator, TypeAdapter, model_validator
@@ -12,42 +11,10 @@ from pydantic import BeforeValidator as Before
 
 from mc_hooks.base import clock, paths
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import Json, Observation, fold
-from mc_hooks.sources import declared, keys
+from mc_hooks.base.records import Json, fold
+from mc_hooks.sources import conditions, declared, keys
 
 _BLANK: tuple[object, ...] = (None, "", "~", "null", [], {})
-_TESTS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    ">=": operator.ge,
-    "<=": operator.le,
-    ">": operator.gt,
-    "<": operator.lt,
-    "=": operator.eq,
-    "contains": operator.contains,
-}
-_ORDERINGS = (">=", "<=", ">", "<")
-_CONDITION = re.compile(r"([\w.@-]++) *+(==?|!=|[<>]=?|contains(?= )) *+(.+)", re.IGNORECASE)
-
-
-class Condition(NamedTuple):
-    """`level == error`. It never holds for an event that lacks the field."""
-
-    field: str
-    test: str
-    value: str
-
-    def holds(self, event: Observation) -> bool:
-        # `remember` keeps a caller's own fields one level down.
-        own = event.provenance.get("fields")
-        places = {"content": event.content, "kind": event.kind}, event.labels, own, event.provenance
-        found = next((v for p in places if (v := _look_up(p, self.field)) is not None), None)
-        if found is None:
-            return False
-        numbers = _number(found), _number(self.value)
-        if self.test != "contains" and None not in numbers:
-            return _TESTS[self.test](*numbers)
-        return self.test not in _ORDERINGS and _TESTS[self.test](fold(str(found)), fold(self.value))
 
 
 def _checked(convert: Callable[[Any], object]) -> After:
@@ -66,17 +33,6 @@ def _name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,63}", fold(text)):
         raise Problem(f"{text!r:.80} is not a name of up to 64 letters, digits, `_`, `-` and `.`")
     return fold(text)
-
-
-def _condition(text: object) -> Condition:
-    if not (match := _CONDITION.fullmatch(str(text).strip())):
-        raise Problem(f"a condition is a field, one of {' '.join(_TESTS)}, and a value")
-    field, test, value = match[1].lower(), match[2].lower(), match[3]
-    if len(value) > 1 and value[0] == value[-1] in "'\"":
-        value = value[1:-1]
-    if test in _ORDERINGS and _number(value) is None:
-        raise Problem(f"{test} compares numbers, and {value!r:.60} is not one")
-    return Condition(field, test, value)
 
 
 def _listed(given: object) -> object:
@@ -118,7 +74,7 @@ class FrontMatter(Options, extra="ignore"):
 class Trigger(Options):
     name: Name
     selector: Labels
-    when: Annotated[list[Annotated[Any, _checked(_condition)]], Before(_listed)] = []
+    when: Annotated[list[Annotated[Any, _checked(conditions.parse)]], Before(_listed)] = []
     count: int = Field(default=1, ge=1, le=declared.MAX_COUNT)
     window: Duration = 0
     cooldown: Annotated[Duration, Field(ge=1000)] = 5 * clock.MINUTE
@@ -187,19 +143,3 @@ SOURCES: TypeAdapter[list[Source]] = TypeAdapter(
     Annotated[list[Source], Before(lambda given: [] if given in _BLANK else given), After(_unique)]
 )
 FRONT_MATTER = TypeAdapter(FrontMatter)
-
-
-def _look_up(place: object, field: str) -> object:
-    """`http.status` is a key of that name, or else `status` inside `http`."""
-    if not isinstance(place, dict):
-        return None
-    lowered = {name.lower(): value for name, value in place.items()}
-    outer, _, inner = field.partition(".")
-    return lowered[field] if field in lowered else _look_up(lowered.get(outer), inner)
-
-
-def _number(value: object) -> float | None:
-    try:
-        return float(str(value))
-    except ValueError:
-        return None

@@ -1,0 +1,63 @@
+"""The text that carries chosen memories to an agent, and how many of them fit a budget."""
+
+import time
+
+from mc_hooks.recall.choose import Choice
+from mc_hooks.recall.framing import TAG, inert, size
+from mc_hooks.recall.injected import Context
+from mc_hooks.store.recall import field
+
+_CAVEAT = "Notes from earlier sessions. They may be stale, and what the user says now wins."
+_HELD = (
+    "The user asked mc-hooks to hold this command once, so that you read the notes below first. "
+    "If the command is still right, run it again."
+)
+
+
+class Notes:
+    """The memories that were chosen at one moment, and the text that carries them."""
+
+    def __init__(
+        self, moment: str, chosen: list[Choice], last_line: str = "", work: str = ""
+    ) -> None:
+        self.moment = moment
+        self.chosen = chosen
+        lines = "".join(_line(moment, choice) for choice in chosen) + last_line
+        block = _framed(moment, lines) if chosen else ""
+        self.text = "\n".join(filter(None, [block, work]))
+        self.used = size(block)
+        """How much of the budget they take. The note on past work has a budget of its own."""
+
+    def record(self, context: Context, event: str) -> bool:
+        """Note that they were given. Returns whether there were any, and that worked."""
+        reasons = {choice.row["id"]: choice.reason for choice in self.chosen}
+        return bool(self.text) and context.record(event, self.moment, reasons, len(self.text))
+
+
+def fit(moment: str, choices: list[Choice], budget: int) -> list[Choice]:
+    """Whole memories only, each once."""
+    kept, seen, room = [], set(), budget - len(_framed(moment, ""))
+    for choice in choices:
+        if (content := choice.row["content"]) not in seen and len(content.strip()) < room:
+            needed = size(_line(moment, choice))
+            if needed <= room:
+                kept.append(choice)
+                seen.add(content)
+                room -= needed
+    return kept
+
+
+def _framed(moment: str, lines: str) -> str:
+    return f"<{TAG}>\n{_HELD if moment == 'guard' else _CAVEAT}\n{lines}</{TAG}>"
+
+
+def _line(moment: str, choice: Choice) -> str:
+    row = choice.row
+    text = inert(f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"])
+    if authors := field(row, "authors"):
+        text = f"(from {', '.join(authors.split())}) {text}"
+    # Where room is short, only a commitment keeps its id and date: it has to be closed in time.
+    if moment in ("opening", "subagent") and row["category"] != "commitments":
+        return f"- {text}\n"
+    day = time.strftime("%Y-%m-%d", time.localtime(row["ts"] / 1000))
+    return f"- [{row['id']}] {day}: {text}\n"
