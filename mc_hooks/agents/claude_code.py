@@ -77,7 +77,7 @@ def missing_hooks(folder: str) -> tuple[set[str], bool]:
 
 
 def install(project: str | None) -> list[str]:
-    """The plugin's hooks are never doubled."""
+    """Add the hooks and the MCP server, unless the plugin brings them already."""
     entries = _entries(project)
     if plugin := _plugin_for(entries):
         # A plugin that only this project enables cannot stand in for the user's hooks elsewhere.

@@ -35,7 +35,7 @@ class Agent(Protocol):
         """Add the hooks and the MCP server. Returns a line for each file that changed."""
 
     def uninstall(self, project: str | None) -> list[str]:
-        """Take out ours, and nothing else."""
+        """Remove our hooks and our MCP server, and nothing else."""
 
     def notes(self, project: str | None) -> list[str]:
         """What the user still has to do or to approve after `install`."""

@@ -163,16 +163,19 @@ class Batch:
                 "usd": run.usd,
                 "memories": len(learned),
             }
-            output.emit(
-                counts | done | ledger.queue(self.db) | self._plan | {
-                    "backend": run.backend.name, "dry_run": self._dry_run,
-                    "estimate": asdict(estimate),
-                    "learned": [memory.to_json() for memory in learned],
-                    "stopped": run.stopped, "error": run.error, "problems": self.problems,
-                    "empty": self.empty, "held_back": self.held_back,
-                    "removed_activity": self.removed,
-                }
-            )  # fmt: skip
+            details = {
+                "backend": run.backend.name,
+                "dry_run": self._dry_run,
+                "estimate": asdict(estimate),
+                "learned": [memory.to_json() for memory in learned],
+                "stopped": run.stopped,
+                "error": run.error,
+                "problems": self.problems,
+                "empty": self.empty,
+                "held_back": self.held_back,
+                "removed_activity": self.removed,
+            }
+            output.emit(counts | done | ledger.queue(self.db) | self._plan | details)
         else:
             if self.removed:
                 removed = count(self.removed, "observation")

@@ -55,7 +55,7 @@ def say_memory(memory: Memory, *notes: str) -> None:
 
 
 def table(headings: list[str], rows: list[list[str]]) -> None:
-    """The first column is text, the others numbers."""
+    """Print a table whose first column is text, and whose others are numbers."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -70,7 +70,7 @@ def table(headings: list[str], rows: list[list[str]]) -> None:
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[], object]]:
-    """A bar on a terminal. It gives the function that moves it on by one."""
+    """Show a progress bar on a terminal, and yield the function that advances it by one."""
     if not sys.stderr.isatty():
         yield lambda: None
         return

@@ -48,7 +48,7 @@ def _lines(activity: list[Observation]) -> list[tuple[Observation, str]]:
         if o.kind == "error" and "exit_code" in o.provenance:
             failing.add(command)
             others_left = 3
-            cause = " | ".join(signatures.telling_lines(body)[-2:])
+            cause = " | ".join(signatures.error_lines(body)[-2:])
             line = f"FAILED: {shorten(command, 120)} => {cause}"
         elif o.kind == "file_diff" and failing:
             line = f"EDITED: {heading.partition(' ')[2]} {shorten(' '.join(body.split()), 160)}"

@@ -1,4 +1,4 @@
-"""What a session opens with, if something keeps mc-hooks from remembering."""
+"""The start of a session: telling the worker, and warning the user if something is broken."""
 
 import os
 import time

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def to(agent: "Agent", event: Event) -> Answer:
     place = project.of_session(event.project_dir, event.cwd or os.getcwd())
     if switch.is_off(place):
-        return _rule_out(event)
+        return _mark_as_off(event)
     answer = Answer()
     context = Context(event.session, event.subagent)
     if event.context_is_new:
@@ -32,7 +32,7 @@ def to(agent: "Agent", event: Event) -> Answer:
         return answer
     try:
         if projects.is_off(db, place):  # The store knows the project's other folders.
-            return _rule_out(event)
+            return _mark_as_off(event)
         for moment in event.moments:
             here = Recall(db, place, context.holds(), agent.NAME)
             text = _serve(moment, agent, event, here, context)
@@ -44,7 +44,7 @@ def to(agent: "Agent", event: Event) -> Answer:
     return answer
 
 
-def _rule_out(event: Event) -> Answer:
+def _mark_as_off(event: Event) -> Answer:
     for session in sessions(event.fields):
         off.mark(session, for_ever=False)
     return Answer()

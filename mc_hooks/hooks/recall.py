@@ -53,7 +53,7 @@ def _may_need_memory(happened: Event) -> bool:
 
 
 def _log(error: Exception) -> str | None:
-    """Log a failure, and return the warning for it. A database that is only busy is none."""
+    """Log a failure, and return the warning for it. A busy database is not a failure."""
     import sqlite3
     import traceback
 

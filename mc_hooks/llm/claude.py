@@ -49,7 +49,7 @@ class Claude:
 
     @cached_property
     def _login(self) -> Json:
-        """How it signs in without an API key. A release too old to say gives nothing."""
+        """Return how `claude` signs in without an API key. An old release gives an empty object."""
         try:
             return _last_object(self._run({}, ["auth", "status"], "", with_key=False)[0])
         except CallFailed:

@@ -25,7 +25,7 @@ _PRICES = {
     "mythos": (10.0, 50.0),
 }
 UNKNOWN = (5.0, 25.0)
-"""A model that we do not know counts as a dear one, so that the budget still protects."""
+"""A model that we do not know counts as an expensive one, so that the budget still protects."""
 
 
 def model_id(name: str) -> str:

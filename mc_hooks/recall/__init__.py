@@ -1,1 +1,1 @@
-"""Bringing memories back. All but `search` and `study` is on the hooks' path: keep it light."""
+"""Search, and what each hook injects. Whatever `moments` imports runs in a hook: keep it light."""

@@ -1,4 +1,4 @@
-"""What each moment of a session calls for."""
+"""Choosing and ranking the memories for each moment of a session."""
 
 import os
 import re
@@ -47,13 +47,13 @@ class Chooser:
         pinned = self._seen(recall.pinned_memories(db, project))
         pinned += recall.pinned_observations(db, project)
         rows = self._here(recall.standing(db, project))
-        owed = [row for row in rows if row["category"] == "commitments" and _is_open(row)]
-        owed.sort(key=lambda row: (_is_teammates(row), -row["importance"], -row["ts"]))
+        commitments = [row for row in rows if row["category"] == "commitments" and _is_open(row)]
+        commitments.sort(key=lambda row: (_is_teammates(row), -row["importance"], -row["ts"]))
         others = [row for row in rows if row["category"] != "commitments"]
         return [
             *(Choice(row, "pinned") for row in pinned),
-            *(Choice(row, "an open commitment") for row in owed[:LEADING_COMMITMENTS]),
-            *self._by_demand(others + owed[LEADING_COMMITMENTS:]),
+            *(Choice(row, "an open commitment") for row in commitments[:LEADING_COMMITMENTS]),
+            *self._by_demand(others + commitments[LEADING_COMMITMENTS:]),
         ]
 
     def for_subagent(self) -> list[Choice]:
@@ -117,7 +117,7 @@ class Chooser:
         return recall.count_seen(self._db, self._view(), limit)
 
     def _by_demand(self, rows: list[Row]) -> list[Choice]:
-        """By what each is worth for the room that it takes."""
+        """Rank memories by how often they are needed, divided by their length."""
         sessions = demand.sessions_by_memory(self._db, self._project) if rows else {}
         # Every memory starts with half the usual demand, so that a new one has a chance.
         start = 1 + sum(sessions.values()) / max(1, len(sessions)) / 2
@@ -163,7 +163,7 @@ def _is_teammates(row: Row) -> bool:
 
 
 def _is_open(commitment: Row) -> bool:
-    """Until two weeks after it was due or last mentioned. It is due on the last date it names."""
+    """A commitment is open until two weeks after its last mention, or the last date it names."""
     lapsed = time.time() - COMMITMENT_DAYS * 86400
     due = max(re.findall(r"\d{4}-\d\d-\d\d", commitment["content"]), default="")
     return bool(

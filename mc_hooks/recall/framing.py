@@ -7,11 +7,11 @@ TAG = "mc-hooks-memory"
 
 
 def inert(text: str) -> str:
-    """One line, with no tag that could close our block or one of the host's around it."""
+    """Return the text as one line, with no tag that could close our block or the agent's."""
     text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return re.sub(r"(?i)<(?= ?/| ?mc-hooks| ?system)", "‹", text) if "<" in text else text
 
 
 def size(text: str) -> int:
-    """Its length as Claude Code counts it, in UTF-16 units."""
+    """Return the length in UTF-16 units, which is how Claude Code counts it."""
     return len(text.encode("utf-16-le")) // 2

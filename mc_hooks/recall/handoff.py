@@ -16,7 +16,7 @@ MAX_CHARS = 5000
 MAX_PARALLEL = 4
 _CAVEAT = "Background on earlier work, not an order. Go on with it only if the user asks."
 _SHARES = {"Left": 4, "Last reply": 3, "Summary": 3}
-"""When room is short, these parts get so many times the room of any other."""
+"""When room is short, these parts get this many shares of it. Any other part gets one."""
 _LEAST_CHARS = 20
 
 
@@ -87,7 +87,7 @@ def _fit(lines: list[str], room: int) -> list[str]:
 
 
 def _cut(line: str, limit: int) -> str:
-    """A reply keeps its end, which is where it says what comes next."""
+    """Shorten a line. A reply keeps its end, which is where it says what comes next."""
     if size(line) <= limit:
         return line
     kept = limit * len(line) // size(line)

@@ -18,7 +18,7 @@ _texts: dict[str, tuple[int, str]] = {}
 
 
 class Entry:
-    """One line. Those of earlier releases have no moment, characters or reasons."""
+    """One line of the file. Lines from earlier releases have no moment, characters or reasons."""
 
     def __init__(self, session: str, line: str) -> None:
         head, self.moment, characters, *self.reasons = (line + "\t\t").split("\t")

@@ -90,7 +90,7 @@ def _plain(text: str) -> str:
 
 
 def _statements(line: Line) -> list[str]:
-    """A sentence does not stand alone if a heading or its neighbour may take it back."""
+    """Return a line's sentences, except those that a heading or a neighbour may negate."""
     if line.warning or not (said := sentences(line.text)):
         return []
     return [" ".join(said), *(filter(_warns, said) if any(map(_warns, said)) else said)]

@@ -19,7 +19,7 @@ SUBAGENT_CHARS = 1500
 AT_ONCE = 2
 """The most memories that a prompt, a command, a file or a failure brings."""
 PROPOSAL_CHARS = 400
-"""What "yes" agrees to stands at the end of the reply before it."""
+"""A bare "yes" is matched by this much of the end of the reply before it."""
 
 _MAX_COUNTED = 1000
 
@@ -105,7 +105,7 @@ class Recall:
         return Notes(moment, fit(moment, choices, MAX_CHARS)[:AT_ONCE])
 
     def _with_caveats(self, choices: list[Choice], *, stale: bool = True) -> list[Choice]:
-        """Without `stale`, a stale memory stays only if it is pinned."""
+        """Mark stale memories. With `stale=False`, leave them out unless they are pinned."""
         found, kept = checks.findings(self._db, [choice.row for choice in choices]), []
         for choice in choices:
             gone, renamed = found.get(choice.row["id"], (None, None))

@@ -29,13 +29,13 @@ class Notes:
         """How much of the budget they take. The note on past work has a budget of its own."""
 
     def record(self, context: Context, event: str) -> bool:
-        """Note that they were given. Returns whether there were any, and that worked."""
+        """Record that they were injected. Return False if there was no text, or writing failed."""
         reasons = {choice.row["id"]: choice.reason for choice in self.chosen}
         return bool(self.text) and context.record(event, self.moment, reasons, len(self.text))
 
 
 def fit(moment: str, choices: list[Choice], budget: int) -> list[Choice]:
-    """Whole memories only, each once."""
+    """Return the choices that fit the budget. No memory is cut, and no text comes twice."""
     kept, seen, room = [], set(), budget - len(_framed(moment, ""))
     for choice in choices:
         if (content := choice.row["content"]) not in seen and len(content.strip()) < room:

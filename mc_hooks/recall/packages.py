@@ -19,7 +19,7 @@ def checkout(place: Place) -> str:
 
 
 def without_siblings(place: Place, memories: list[Row], prompt: str = "") -> list[Row]:
-    """Leave out those that are only about other packages, unless the prompt names one of these."""
+    """Leave out memories that are only about other packages, unless the prompt names one."""
     top = checkout(place)
     if not (here := _package(top, place.folder)):
         return memories

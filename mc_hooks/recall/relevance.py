@@ -14,7 +14,7 @@ from mc_hooks.store.connection import Database
 from mc_hooks.store.recall import Row
 
 ROW_BUDGET = 2000
-"""Candidates come from the rarest words, until these stand in this many memories."""
+"""Candidates come from the rarest words, until those words occur in this many memories."""
 CANDIDATES = 30
 MAX_PROMPT_WORDS = 100
 PRIOR_SIZE = 100
@@ -114,7 +114,7 @@ def weight(is_everyday: bool, *samples: tuple[int, int]) -> float:
 
 
 def words_of(text: str, limit: int) -> list[str]:
-    """Of a long text, those at its start and end, where people put their own words."""
+    """Return a text's words. Of a long text, take the start and end, which the user wrote."""
     reach = limit * _CHARS_A_WORD
     terms = words.terms(text if len(text) <= 2 * reach else f"{text[:reach]} {text[-reach:]}")
     single = [word for term in terms for word in term.split() if word not in words.STOP_WORDS]

@@ -1,4 +1,4 @@
-"""What a reader sees from where it stands."""
+"""Which project and branch a folder sees, and where a project's checkouts are."""
 
 import os
 

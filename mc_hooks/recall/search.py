@@ -18,7 +18,7 @@ CANDIDATES = 200
 # An answer rarely repeats its question's words, so a word counts for the messages around it too.
 NEARBY = {-1: 0.2, 1: 0.35, -2: 0.3, 2: 0.15}
 AFTER_A_QUESTION = 0.55
-"""In place of NEARBY[-1], if that message asks something."""
+"""This replaces NEARBY[-1] if the message before is a question."""
 SESSION_WEIGHT = 0.15
 DATE_WEIGHT = 0.6
 QUESTION_WEIGHT = -0.1
@@ -28,7 +28,7 @@ REPORTED_WITHIN = 7 * clock.DAY
 PIN_BONUS = 100
 COVERAGE_WEIGHT = 0.1
 WRITTEN_WEIGHT, OUTLINE_WEIGHT = 1.6, 1.1
-"""Of a summary that a model wrote, and of one that was put together from messages."""
+"""The weights of a summary that a model wrote, and of one that was put together from messages."""
 TOOL_WEIGHT = 0.9
 FILLER_WEIGHT, FILLER_CHARS = 0.6, 200
 """A short remark before a tool call only announces it: "Let me look at the file"."""
@@ -104,8 +104,8 @@ def describe(db: Database, hit: Hit) -> Json:
     }
     if isinstance(item, Observation):
         project = projects.name_of(db, item.repo)
-        heirs = [m.superseded_by for m in memories.quoting(db, item.id) if m.superseded_by]
-        found |= {"corrected_by": heirs[-1]} if heirs else {}
+        successors = [m.superseded_by for m in memories.quoting(db, item.id) if m.superseded_by]
+        found |= {"corrected_by": successors[-1]} if successors else {}
         return found | {"project": project, "scope": "project" if item.repo else "global"}
     latest = next(reversed(memories.evidence_of(db, item.id)), None)
     return found | {"source": latest and latest.extractor, "session": latest and latest.session}
@@ -217,13 +217,13 @@ def _memories(
             covered[seq] += weight
     # A memory that has only a word of the question must not come before what answers all of it.
     return [
-        Hit(memory, relevance[seq] * covered[seq] * _standing(memory))
+        Hit(memory, relevance[seq] * covered[seq] * _memory_weight(memory))
         for seq, memory in found.items()
     ]
 
 
-def _standing(memory: Memory) -> float:
-    """Above 1, so that a memory comes before the conversation that it was distilled from."""
+def _memory_weight(memory: Memory) -> float:
+    """Return a factor above 1, so that a memory ranks before the conversation it came from."""
     years = max(0, clock.now() - memory.ts) / (365 * clock.DAY)
     merit = (
         0.02 * memory.importance + 0.06 / (1 + 4 * years) + 0.02 * min(3, log(memory.confirmations))
@@ -262,11 +262,17 @@ def _observations(
     for o in candidates:
         own = [weight for weight, strength in weighed if o.seq in strength]
         score = (relevance[o.seq] + best * _prior(o, days)) * (1 + COVERAGE_WEIGHT * sum(own))
-        hits.append(Hit(o, score * _worth(o, fillers), has_every_term=0 < len(own) == len(terms)))
+        hits.append(
+            Hit(
+                o,
+                score * _observation_weight(o, fillers),
+                has_every_term=0 < len(own) == len(terms),
+            )
+        )
     return hits
 
 
-def _worth(o: Observation, fillers: set[int]) -> float:
+def _observation_weight(o: Observation, fillers: set[int]) -> float:
     if o.seq in fillers:
         return FILLER_WEIGHT
     return TOOL_WEIGHT if o.source == TRANSCRIPT and not o.role else 1
@@ -298,7 +304,7 @@ def _in_context(weighed: Weighed, found: list[Observation]) -> dict[int, float]:
 
 
 def _saturated(value: float) -> float:
-    """1 for 1, and never above 2."""
+    """Dampen large values: 1 stays 1, and the result is always below 2."""
     return 2 * value / (value + 1)
 
 
@@ -313,7 +319,7 @@ def _prior(o: Observation, days: tuple[int, int] | None) -> float:
 
 
 def _weighed(db: Database, index: str, terms: list[str], seqs: list[int]) -> Weighed:
-    """Each term's strengths, with its rarity as a share of all the terms'."""
+    """Return each term's weight and its strength in each row. Rare terms weigh more, 1 in all."""
     found = [queries.strengths(db, index, term, seqs) for term in terms] if seqs else []
     total = sum(-log(share) for share, _ in found)
     return [(-log(share) / total, strength) for share, strength in found]

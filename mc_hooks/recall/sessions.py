@@ -120,7 +120,7 @@ def _matches(
 
 
 def _in_checkout(file: str) -> str:
-    """A path as summaries have it. One that is not here is taken to be the end of a path."""
+    """Return a path relative to its checkout. An unknown one counts as the end of a path."""
     path = os.path.expanduser(file)
     if os.path.isabs(path) or os.path.exists(path) or path.startswith(("./", "../")):
         path = os.path.realpath(path)

@@ -57,7 +57,7 @@ def name(command: list[str]) -> list[str]:
 
 
 def names(line: str) -> set[str]:
-    """All that a line may be called: `uv run pytest` is also `uv`, `uv run` and `pytest`."""
+    """Return every name of a line: `uv run pytest` is also `uv`, `uv run` and `pytest`."""
     found = set()
     for command in commands(line):
         inner = [command[at + 1 :] for at, word in enumerate(command[:2]) if word in _RUNNERS]
@@ -94,7 +94,7 @@ def _is_like(pattern: str, word: str) -> bool:
 
 
 def _split(line: str) -> list[list[str]]:
-    """Words and commands as a shell would part them. A here-document's text is left out."""
+    """Split a line into commands and words as a shell would. Here-documents are left out."""
     found: list[list[str]] = [[]]
     word: list[str] = []
     quote, last_line = "", ""

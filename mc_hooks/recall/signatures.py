@@ -3,7 +3,7 @@
 import re
 
 _MAX_LINES = 4
-_TELLING = (
+_ERROR_WORDS = (
     r"error|exception|fatal|panic|fail|denied|refused|not found|no such|cannot|can't|could not"
     r"|unable|invalid|missing|undefined|timed? ?out|unknown|already"
 )
@@ -22,22 +22,22 @@ _VARYING = (
 )
 
 
-def telling_lines(output: str) -> list[str]:
-    """The lines that say what went wrong: the first and the last of them."""
+def error_lines(output: str) -> list[str]:
+    """Return the first and the last few lines that say what went wrong."""
     lines = [
         line.strip()[:300]
         for line in (output[:20_000] + "\n" + output[20_000:][-20_000:]).split("\n")
     ]
     lines = [line for line in lines if line and not re.match(_SAYS_NOTHING, line, re.IGNORECASE)]
-    telling = list(dict.fromkeys(line for line in lines if re.search(_TELLING, line.lower())))
+    errors = list(dict.fromkeys(line for line in lines if re.search(_ERROR_WORDS, line.lower())))
     half = _MAX_LINES // 2
-    return telling[:half] + telling[half:][-half:] or lines[-1:]
+    return errors[:half] + errors[half:][-half:] or lines[-1:]
 
 
 def of(output: str) -> list[str]:
-    """Its telling lines without what varies, last first. One word alone is no signature."""
+    """Return the error lines without paths and numbers, last first. One word is too little."""
     found = []
-    for line in reversed(telling_lines(output)):
+    for line in reversed(error_lines(output)):
         line = line.lower()
         for pattern, replacement in _VARYING:
             line = re.sub(pattern, replacement, line)

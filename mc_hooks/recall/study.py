@@ -1,4 +1,4 @@
-"""Keeping up what recall derives: ties, the tool index, and a study of each project's prompts."""
+"""Updating what recall derives: ties, the tool index, and statistics on each project's prompts."""
 
 import json
 import os
@@ -16,12 +16,12 @@ COMMANDS_A_SESSION = 100
 OUTDATED = 0.03
 """A project is studied again when this share of its prompts or memories has changed."""
 CALLED_FOR = 0.55
-"""The strength at which a past prompt counts as demand. One wrong count interrupts nobody."""
+"""A past prompt called for a memory if it matches this well. A wrong count costs little."""
 _BATCH = 1000
 
 
 def refresh(db: Database) -> None:
-    """Follow what has changed. Call it outside any transaction."""
+    """Catch up with new changes and prompts. Call it outside any transaction."""
     touched = _follow_memories(db) | _follow_prompts(db)
     for project in touched:
         if demand.share_changed(db, project) >= OUTDATED:
@@ -94,10 +94,10 @@ def _study(db: Database, project: str) -> None:
     ]
     used = Counter(stem for _, stems in prompts for stem in stems)
     memories, size = recall.standing(db, project) if prompts else [], recall.size(db)
-    telling = {stem for word, stem in stem_of.items() if not vocabulary.is_everyday(word, stem)}
+    distinctive = {stem for word, stem in stem_of.items() if not vocabulary.is_everyday(word, stem)}
     weight_of = {
         stem: relevance.weight(
-            stem not in telling, (recall.frequency(db, stem), size), (count, len(prompts))
+            stem not in distinctive, (recall.frequency(db, stem), size), (count, len(prompts))
         )
         for stem, count in (used.items() if memories else ())
     }
@@ -122,7 +122,7 @@ def _calls_by_prompts(
     prompts: list[tuple[str, set[str]]],
     weight_of: dict[str, float],
 ) -> set[tuple[str, str]]:
-    """Each memory and session where it was one of a prompt's two best matches."""
+    """Return (memory, session) wherever the memory was one of a prompt's two best matches."""
     having = defaultdict(list)
     for at, said in enumerate(recall.stems(db, list(map(recall.searchable, memories)))):
         for stem in set(said):
@@ -144,7 +144,7 @@ def _calls_by_prompts(
 def _calls_by_commands(
     db: Database, memories: list[Row], sessions: set[str]
 ) -> set[tuple[str, str]]:
-    """Each memory and session that ran a command that it is tied to."""
+    """Return (memory, session) wherever the session ran a command that the memory is tied to."""
     tied = defaultdict(list)
     for memory in memories:
         for name in ties.commands(memory):

@@ -1,4 +1,4 @@
-"""What a small store cannot show about words: which are everyday ones, and which are short."""
+"""Word lists: everyday words, abbreviations, and ways to say yes."""
 
 _EVERYDAY = frozenset(
     """able above actually add ago ahead almost already always another answer anyone anything around

@@ -22,7 +22,7 @@ def known(name: str) -> str:
 
 
 def misspelt() -> str | None:
-    """What is wrong with the names in the file. Such a line has no effect."""
+    """Return the message for an unknown name in the file, if any. Such a line has no effect."""
     try:
         for name in settings.parse(read()):
             known(name)
@@ -44,7 +44,7 @@ def check(name: str, given: object) -> settings.Value:
 
 
 def store(changes: dict[str, settings.Value | None]) -> None:
-    """None takes a setting out."""
+    """Write these settings. A value of None removes the setting."""
     path = Path(paths.folder(), "config.toml")
     with lock("config"):
         source = read()

@@ -15,7 +15,7 @@ def status(db: Database) -> Json:
 
 
 def condition(db: Database) -> Json:
-    """The part that takes no longer as the store grows."""
+    """Return the part of the status whose cost does not grow with the store."""
     return ledger.queue(db) | {
         "home": paths.home(),
         "spooled": len(spool.entries()),

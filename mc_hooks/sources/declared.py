@@ -108,7 +108,7 @@ def add(name: str, connector: str, config: Json) -> None:
 
 
 def remove(name: str) -> None:
-    """Take an entry out. Its events stay."""
+    """Remove a source from the file. Its events stay."""
     from mc_hooks.sources import yaml_file
 
     with lock("sources"):

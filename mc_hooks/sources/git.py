@@ -31,7 +31,7 @@ def catch_up(db: Database) -> list[str]:
     # Every worker calls this, and most have no reason to import the parsers.
     for source in declared.in_force() if files.mentions(declared.path(), "git") else []:
         try:
-            if source.connector == "git" and _take_in(db, source):
+            if source.connector == "git" and _store_new(db, source):
                 triggers.evaluate(db)
         except Problem as problem:
             faults.append(f"source {source.name}: {problem}")
@@ -39,7 +39,7 @@ def catch_up(db: Database) -> list[str]:
     return faults
 
 
-def _take_in(db: Database, source: Source) -> bool:
+def _store_new(db: Database, source: Source) -> bool:
     if projects.is_off(db, place := Place(source.path)):
         return False
     mark = f"git:{source.name}"

@@ -87,7 +87,7 @@ class Trigger(Options):
         return self
 
     def to_json(self) -> Json:
-        """With only the URL's host, because the rest is often a secret."""
+        """Only the URL's host is shown, because the rest is often a secret."""
         shown = self.model_dump(exclude={"when", "url"})
         return shown | {"when": [*map(" ".join, self.when)], "posts_to": self.url and self.url.host}
 
@@ -128,7 +128,7 @@ class Source(Options):
 
     @property
     def path(self) -> str:
-        """A relative one starts at the folder of sources.yaml."""
+        """A relative path starts at the folder of sources.yaml."""
         return paths.home(os.path.expanduser(self.config.path))
 
     def to_json(self) -> Json:

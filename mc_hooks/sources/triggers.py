@@ -56,7 +56,7 @@ def _last_look(db: Database) -> list[int]:
 def _firings(
     db: Database, source: Source, trigger: Trigger, events: list[Observation]
 ) -> list[Observation]:
-    """At most one for each project, since each has its own count and cooldown."""
+    """Store and return at most one firing for each project, which has its own cooldown."""
     wanted = [timeline.label_filter(db, *label) for label in trigger.selector.items()]
     matching = defaultdict(list)
     for event in events:
@@ -90,7 +90,7 @@ def _fires(db: Database, mark: str, trigger: Trigger, matches: list[Observation]
 
 
 def _record(source: Source, trigger: Trigger, cause: Observation) -> Observation:
-    """It has the event's id and none of its words, so that forgetting the event is enough."""
+    """A firing has the event's id but none of its words, so forgetting the event is enough."""
     what = f"{trigger.count} events" if trigger.count > 1 else "an event"
     return Observation(
         id=stable_id(declared.FIRINGS, trigger.name, cause.id),

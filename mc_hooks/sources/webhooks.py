@@ -108,7 +108,7 @@ def observation_of(source: Source, event: Json, masker: Masker) -> Observation:
 
 
 def _labels(source: Source, key: object, labels: object, masker: Masker) -> dict[str, str]:
-    """The event's own. The source's key applies unless they name an entity."""
+    """Return an event's labels. The source's key is added unless they name an entity."""
     if key is not None and not isinstance(key, str):
         raise Problem("`key` has to be text, such as service=checkout")
     own = (keys.labels_of(key) if key else {}) | keys.checked({} if labels is None else labels)

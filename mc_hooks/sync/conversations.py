@@ -71,7 +71,7 @@ def _merge_windows(
             renamed[window.id] = moved[0].id
 
     both = own + arrived
-    kept = {w.id: w for w in sorted(filter(_is_paid_for, both), key=_worth)}
+    kept = {w.id: w for w in sorted(filter(_is_paid_for, both), key=_rank)}
     taken: defaultdict[int, list[Span]] = defaultdict(list)
     for window in kept.values():
         _take(taken, _spans(window, sizes))
@@ -84,7 +84,7 @@ def _merge_windows(
     for id_ in before.keys() - kept.keys():
         transfer.remove(db, "windows", id=id_)
     for id_, window in kept.items():
-        if id_ not in before or _worth(window) != _worth(before[id_]):
+        if id_ not in before or _rank(window) != _rank(before[id_]):
             windows.save(db, window)
     return renamed
 
@@ -93,8 +93,8 @@ def _is_paid_for(window: Window) -> bool:
     return window.state != "pending" or bool(window.again)
 
 
-def _worth(w: Window) -> tuple[object, ...]:
-    """Of two windows that start at the same place, the greater one stays."""
+def _rank(w: Window) -> tuple[object, ...]:
+    """Return a sort key. Of two windows that start at the same place, the greater one stays."""
     by_model = w.extractor not in (None, "rules")
     read = w.state != "unparsed"
     return _is_paid_for(w), w.last_turn, w.last_offset, read, by_model, w.extractor or ""
@@ -130,7 +130,7 @@ def _outside(span: Span, taken: list[Span]) -> Iterator[Span]:
 
 
 def _over(like: Window, spans: list[Span], sizes: dict[int, int]) -> list[Window]:
-    """Windows like this one over just these spans: one for each unbroken run."""
+    """Return copies of a window that cover just these spans, one for each unbroken run."""
     if spans and spans == _spans(like, sizes):
         return [like]
     runs: list[Window] = []

@@ -30,7 +30,7 @@ from mc_hooks.sync.records import Checker
 
 _MESSAGES = ("asked", "last_asked", "closing")
 _FULL = 500
-"""The changes in a full parcel. Forgetting one of them writes all of them again."""
+"""A full parcel has this many changes. Forgetting one of them rewrites the whole parcel."""
 _MOST_SMALL = 16
 """When a device has this many parcels that are not full, it joins them."""
 
@@ -67,7 +67,7 @@ class _Exchange:
         return self._outcome
 
     def _start_over_if_settings_changed(self) -> None:
-        """What was held back may be sent now."""
+        """If a project or conversations were switched on, send what was held back until now."""
         now = " ".join([str(self._with_conversations), *sorted(self._off)])
         if state.get(self._db, "sent under") != now:
             with transaction(self._db):

@@ -69,7 +69,7 @@ def _conversation(conversation: Json) -> Iterator[Event]:
 
 
 def _thread(conversation: Json) -> list[tuple[str, Json]]:
-    """The branch on show or, if none is named, the one that was added last."""
+    """Return the displayed branch or, if none is named, the one that was added last."""
     nodes = as_object(conversation.get("mapping"))
     if thread := lineage(nodes, conversation.get("current_node"), "parent"):
         return thread

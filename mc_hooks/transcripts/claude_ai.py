@@ -56,7 +56,7 @@ def read(source: Transcript) -> Iterator[Event]:
 
 
 def _thread(conversation: Json) -> list[Json]:
-    """The branch on show, where the export says which that is."""
+    """Return the messages of the displayed branch, or all of them if the export names none."""
     messages = blocks(conversation.get("chat_messages"))
     nodes = {uuid: message for message in messages if (uuid := as_text(message.get("uuid")))}
     thread = lineage(nodes, conversation.get("current_leaf_message_uuid"), "parent_message_uuid")
@@ -64,7 +64,7 @@ def _thread(conversation: Json) -> list[Json]:
 
 
 def _in_order(messages: list[Json], ts: int | None) -> list[tuple[int | None, Json]]:
-    """By time. Messages that share a time take turns, the human first."""
+    """Sort messages by time. Those that share a time take turns, the human first."""
     timed = []
     turns: dict[tuple[int | None, bool], int] = {}
     for message in messages:

@@ -1,4 +1,4 @@
-"""Claude Code's transcripts. The only format that is read on from a cursor."""
+"""Claude Code's transcripts."""
 
 import re
 from collections.abc import Iterator

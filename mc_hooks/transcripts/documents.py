@@ -70,7 +70,7 @@ def _parsed(source: Transcript) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
 
 
 def _without_lone_surrogates(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Their escapes make the parser fail or drop what follows them."""
+    """Replace escaped lone surrogates, which make the parser fail or drop what follows."""
     held = b""
     for chunk in chunks:
         text = held + chunk

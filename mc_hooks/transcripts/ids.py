@@ -8,7 +8,7 @@ _KEY_CHARS = 12
 
 
 class ContentIds:
-    """They come from the words, not the position, so they survive a re-save, a replay or growth."""
+    """Ids made from words, not positions, so that they survive a re-save, a replay or growth."""
 
     def __init__(self, root: str, earlier: str = "") -> None:
         self.root = root
@@ -22,7 +22,7 @@ class ContentIds:
         return self._numbered(stable_id(self.root, *parts))
 
     def of_message(self, role: str, text: str) -> str:
-        """What it answers is part of it: two forks may each say "yes" to different things."""
+        """The id includes the message before, since two forks may say "yes" to different things."""
         previous, self._previous = self._previous, fold(text)
         key = stable_id(self.root, role, previous, self._previous)
         self.keys.append(key[-_KEY_CHARS:])

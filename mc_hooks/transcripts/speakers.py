@@ -65,37 +65,37 @@ def turns(labels: list[Label], lines: list[str]) -> list[Label]:
     """The labels that start a turn, with their roles. There are none if nobody converses."""
     # A file keeps to one style, so a label in the other is part of what somebody said.
     styles = [[each for each in labels if each.heading is style] for style in (True, False)]
-    found = [chosen for style in styles if (chosen := _chosen(style, _known_cast(style)))]
-    if not found and (mixed := _chosen(labels, _known_cast(labels))):
+    found = [chosen for style in styles if (chosen := _chosen(style, _known_roles(style)))]
+    if not found and (mixed := _chosen(labels, _known_roles(labels))):
         return mixed
     if not found:
-        named = (_chosen(style, _named_cast(style)) for style in styles)
+        named = (_chosen(style, _named_roles(style)) for style in styles)
         found = [chosen for chosen in named if chosen and _sounds_like_conversation(chosen, lines)]
     return min(found, key=lambda chosen: chosen[0].line, default=[])
 
 
-def _chosen(labels: list[Label], cast: dict[str, str]) -> list[Label]:
+def _chosen(labels: list[Label], roles: dict[str, str]) -> list[Label]:
     chosen: list[Label] = []
-    for label in labels if cast else []:
+    for label in labels if roles else []:
         # In the middle of a turn, "System: Debian" is something that the speaker wrote.
-        if label.key in cast or (label.key in _SILENT and (label.heading or not chosen)):
-            chosen.append(replace(label, role=cast.get(label.key)))
+        if label.key in roles or (label.key in _SILENT and (label.heading or not chosen)):
+            chosen.append(replace(label, role=roles.get(label.key)))
     return chosen
 
 
 def _known(labels: list[Label], role: str) -> dict[str, str]:
     keys = {label.key for label in labels}
-    casts = ({key: role for key in keys if re.fullmatch(names, key)} for names in _KNOWN[role])
-    return next(filter(None, casts), {})
+    choices = ({key: role for key in keys if re.fullmatch(names, key)} for names in _KNOWN[role])
+    return next(filter(None, choices), {})
 
 
-def _known_cast(labels: list[Label]) -> dict[str, str]:
+def _known_roles(labels: list[Label]) -> dict[str, str]:
     users, assistants = _known(labels, "user"), _known(labels, "assistant")
     return users | assistants if users and assistants else {}
 
 
-def _named_cast(labels: list[Label]) -> dict[str, str]:
-    """People's names, beside one known role or none."""
+def _named_roles(labels: list[Label]) -> dict[str, str]:
+    """Return the role of each speaker, in a text where at least one goes by a personal name."""
     users, assistants = _known(labels, "user"), _known(labels, "assistant")
     known = users | assistants
     keys = [each.key for each in labels if each.key in known or _is_name(each)]
@@ -103,16 +103,16 @@ def _named_cast(labels: list[Label]) -> dict[str, str]:
     if assistants:  # People speak before the assistant. Other labels are inside its replies.
         first = min(map(keys.index, assistants))
         named = {*keys[:first], *(key for key, then in pairwise(keys) if then in assistants)}
-        cast = dict.fromkeys(named, "user") | known
+        roles = dict.fromkeys(named, "user") | known
     elif users:
         named = {then for key, then in pairwise(keys) if key in users and counts[then] > 1}
-        cast = dict.fromkeys(named, "assistant") | known
+        roles = dict.fromkeys(named, "assistant") | known
     else:
         spoken = {each.key for each in labels if each.text and not each.heading}
-        cast = {key: "user" for key, count in counts.items() if count > 1 or key in spoken}
+        roles = {key: "user" for key, count in counts.items() if count > 1 or key in spoken}
         if len(counts) == len(keys):  # Nobody speaks twice: these are the fields of a form.
             return {}
-    return cast if len(cast) > 1 else {}
+    return roles if len(roles) > 1 else {}
 
 
 def _is_name(label: Label) -> bool:

@@ -55,6 +55,6 @@ def _said(text: str) -> Iterator[plain.Said]:
 
 
 def _words(block: str) -> str:
-    """Without its mark, its indentation, and the results under it."""
+    """Return a block's text without its mark, its indentation, and the results under it."""
     lines = block[2:].partition("⎿")[0].split("\n")
     return "\n".join(x.removeprefix("  ") for x in lines if not _COLLAPSED.search(x)).strip()

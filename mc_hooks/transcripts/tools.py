@@ -66,7 +66,7 @@ class Waiting:
         return self._calls.pop(as_text(call_id), (0, None))[1]
 
     def abandoned(self) -> list[ToolUse]:
-        """All of them. A new prompt means that the calls before it will never be answered."""
+        """Remove and return all calls. After a new prompt, they will never be answered."""
         calls, self._calls = self._calls, {}
         return [use for _, use in calls.values()]
 

@@ -70,13 +70,13 @@ class Queue:
         return self._take_delivered()
 
     def before_prompt(self, record: Json) -> list[Json]:
-        """The same for a new prompt. If it overtook the queue, Claude Code quit and lost that."""
+        """Return what was delivered before a prompt. Older queued messages were lost in a quit."""
         while self._queued and not self._dequeued and _is_earlier(self._queued[0], record):
             self._queued.popleft()
         return self._take_delivered()
 
     def at_end(self) -> list[Json]:
-        """The same at the end of the file. They stay, because an attachment may still follow."""
+        """Return what was delivered, but keep it, because an attachment may still follow."""
         return list(self._delivered)
 
     def _take_delivered(self) -> list[Json]:

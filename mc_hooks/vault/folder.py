@@ -14,7 +14,7 @@ from mc_hooks.base import files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold, stable_id
 
-_SEAL = re.compile(r"^mc-hooks: (\S+)\n", re.MULTILINE)
+_CHECKSUM_LINE = re.compile(r"^mc-hooks: (\S+)\n", re.MULTILINE)
 _DRAFT = re.compile(r".+\.md\.[0-9a-f]{8}\.tmp")
 _MAX_BYTES = 32 * 1024 * 1024
 
@@ -33,24 +33,28 @@ class Folder:
         return not os.path.lexists(self.root / path) or self.is_ours(path)
 
     def is_ours(self, path: str) -> bool:
-        return self._is_sealed(path, self._read(path))
+        return self._checksum_fits(path, self._read(path))
 
     def edited(self) -> list[str]:
         """The files that were once our notes."""
         notes = (path for path in self.paths() if path.endswith(".md"))
-        return [path for path in notes if _SEAL.search(self._read(path)) and not self.is_ours(path)]
+        return [
+            path
+            for path in notes
+            if _CHECKSUM_LINE.search(self._read(path)) and not self.is_ours(path)
+        ]
 
     def write(self, path: str, render: Callable[[], str]) -> bool:
-        """Whether the file had to change."""
+        """Write a note, and return whether the file had to change."""
         target = self._inside(path)
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         text = render()
-        seal, before = f"mc-hooks: {self._checksum(path, text)}\n", self._read(path)
-        if seal in before:  # We have nothing new to say, even if a person has.
+        line, before = f"mc-hooks: {self._checksum(path, text)}\n", self._read(path)
+        if line in before:  # Our text is unchanged, so any edit by a person stays.
             return False
-        if os.path.lexists(target) and not self._is_sealed(path, before):
+        if os.path.lexists(target) and not self._checksum_fits(path, before):
             raise NotOurs
-        files.write_text(target, text.replace("\n---\n", f"\n{seal}---\n", 1))
+        files.write_text(target, text.replace("\n---\n", f"\n{line}---\n", 1))
         return True
 
     def remove(self, path: str) -> None:
@@ -85,9 +89,9 @@ class Folder:
     def _read(self, path: str) -> str:
         return "" if os.path.islink(self.root / path) else text_of(self.root / path)
 
-    def _is_sealed(self, path: str, text: str) -> bool:
-        seal = _SEAL.search(text)
-        return seal is not None and seal[1] == self._checksum(path, text.replace(seal[0], "", 1))
+    def _checksum_fits(self, path: str, text: str) -> bool:
+        line = _CHECKSUM_LINE.search(text)
+        return line is not None and line[1] == self._checksum(path, text.replace(line[0], "", 1))
 
     def _checksum(self, path: str, text: str) -> str:
         return "n" + stable_id(self._salt, fold(path), text)[-12:]

@@ -48,7 +48,7 @@ class _About(NamedTuple):
 
 
 def heading(db: Database, note: Note) -> Heading | None:
-    """The name that a note would like, and its title. None if it has nothing to say."""
+    """Return a note's preferred name and its title, or None if the note is empty."""
     entity = graph.profile(db, note.subject) if note.kind == "entity" else None
     if tables.is_empty(db, note) and not (entity and note.page == 1):
         return None
@@ -170,7 +170,7 @@ def _statement(memory: Memory, type_: str) -> str:
 def _details(
     note: Note, project: str | None, memory: Memory, linked: dict[str, list[Note]]
 ) -> list[str]:
-    """Under a statement: its id, where it holds, where it was said and what it names."""
+    """Return the parts of a memory's second line: its id, scope, sessions, state and entities."""
     is_source = note.kind in ("session", "day")
     others = linked.get(memory.id, [])
     where = "@".join(filter(None, [memory.project or "global", memory.branch]))
@@ -211,7 +211,7 @@ def _paragraph(text: str) -> str:
 
 
 def _session_title(db: Database, note: Note) -> str:
-    """That of its summary, else the agent's own, else a memory."""
+    """Return the title of the session's summary, else the agent's title, else a memory's text."""
     if title := summaries.note(db, note.subject, "written").get("title"):
         return str(title)
     capsule = capsules.get(db, note.subject)

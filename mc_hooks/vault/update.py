@@ -24,7 +24,7 @@ from mc_hooks.vault.folder import Folder, NotOurs
 FOLDERS = {"session": "observations", "entity": "entities", "reflection": "reflections"}
 _PATIENCE_SECONDS = 10
 _BATCH = 200
-"""So many memories or notes to a transaction, so that other writers get their turn."""
+"""One transaction takes this many memories or notes, so that other writers get their turn."""
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Report:
 
 
 def in_passing(db: Database, root: str) -> Report:
-    """Catch up after a write. One process does so and one waits, to do it for all the others."""
+    """Catch up after a write. If another process is waiting to do so, leave it to that one."""
     with next_in_line("vault", timeout=_PATIENCE_SECONDS) as our_turn:
         return _update(db, root, sweep=False) if our_turn else Report()
 
@@ -59,7 +59,7 @@ def rebuild(db: Database, root: str) -> Report:
 
 
 def folders(db: Database) -> list[Folder]:
-    """The vault, then the other folders that once were."""
+    """Return the vault's folder, and then the folders that were the vault earlier."""
     current, *former = tables.roots(db)
     others = [
         root
@@ -170,7 +170,7 @@ def _topics(db: Database, id_: str, routes: list[routing.Route]) -> list[Topic]:
 
 
 def _name(db: Database, folder: Folder) -> list[str]:
-    """Returns the paths that were given up. They are not stored: they may hold forgotten words."""
+    """Name the notes. Return their old paths, which may hold forgotten words and aren't stored."""
     left: list[str] = []
     while batch := tables.needing(db, "naming", _BATCH):
         headings = [notes.heading(db, note) for note in batch]
@@ -188,7 +188,7 @@ def _name(db: Database, folder: Folder) -> list[str]:
 
 
 def _free_name(db: Database, folder: Folder, note: Note, wanted: str) -> str:
-    """Unique in the whole vault and in any letter case, so that a bare wikilink finds it."""
+    """Return a name that is unique in the vault in any letter case, so that wikilinks find it."""
     return next(
         name
         for name in (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
@@ -198,7 +198,7 @@ def _free_name(db: Database, folder: Folder, note: Note, wanted: str) -> str:
 
 
 def _write(db: Database, folder: Folder, report: Report) -> bool:
-    """Returns whether a person's file has taken a note's name, so that it needs another."""
+    """Write the notes. Return whether one needs a new name, because a person's file has it."""
     done, displaced = [], []
     for note in tables.needing(db, "writing"):
         try:

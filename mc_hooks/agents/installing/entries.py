@@ -111,7 +111,7 @@ class Entries:
 
 
 def installed(*places: Entries) -> list[Entries]:
-    """Those that have our hooks. In the home folder, the project's files are the user's."""
+    """Return the places that have our hooks. In the home folder, two places are one file."""
     by_file: dict[str, Entries] = {}
     for place in places:
         by_file.setdefault(place.hooks_file, place)
@@ -145,7 +145,7 @@ def groups_in(document: Json) -> dict[str, list[Json]]:
 
 
 def each_hook(document: Json) -> Iterator[tuple[str, str, Json]]:
-    """Each hook, after its event and its matcher."""
+    """Yield the event, the matcher and the hook, for every hook."""
     for event, groups in groups_in(document).items():
         for group in groups:
             for hook in group.get("hooks", []):
@@ -184,7 +184,7 @@ def is_ours(hook: Json) -> bool:
 
 
 def _without_our_hooks(document: Json) -> Json:
-    """Groups and events go only if taking ours out left them empty."""
+    """Remove our hooks, and the groups and events that this leaves empty."""
     result = copy.deepcopy(document)
     for event in {event for event, _, _ in _our_hooks(document)}:
         groups = []

@@ -73,7 +73,7 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 def _project(folder: Path) -> str:
-    """Where the folder that the notes are about is unknown, the nearest name stands for it."""
+    """Return the folder that the notes are about or, if that is unknown, the nearest name."""
     memory = next((each for each in (folder, *folder.parents) if each.name == "memory"), None)
     owner = memory.parent if memory else folder
     if known := claude_folders.folder_of(owner):

@@ -102,7 +102,7 @@ def _project(row: Json) -> str:
 
 
 def _session_key(row: Json) -> object:
-    """This column and the next have other names in older stores."""
+    """The columns here and in `_session_id` have other names in older stores."""
     return row.get("memory_session_id") or row.get("sdk_session_id")
 
 

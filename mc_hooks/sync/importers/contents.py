@@ -9,7 +9,7 @@ from mc_hooks.base.records import Json
 @dataclass(slots=True, kw_only=True)
 class Item:
     project: str | None
-    """An absolute folder, or else a name. None is everywhere."""
+    """An absolute folder, or else a name. It is None for a global item."""
     ts: int
     session: str | None = None
 

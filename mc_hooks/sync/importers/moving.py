@@ -1,4 +1,4 @@
-"""Storing what another tool holds. It is a model's writing, and weighs as Claude's words do."""
+"""Storing what another tool holds. A model wrote it, so it is trusted like Claude's words."""
 
 import re
 from collections import Counter, defaultdict
@@ -122,7 +122,7 @@ class _Mover:
             entities.mention(self._db, masked, origin=origin, project=project, ts=mention.ts)
 
     def add_summary(self, summary: Summary) -> None:
-        """It gives way to a later summary, and never follows one that was forgotten."""
+        """Store a summary, unless the session has a later one, or one that was forgotten."""
         db, project = self._db, self._homes.of(summary)
         session = self._mask.text(summary.session)
         masked = self._mask.json(summary.parts).items()
