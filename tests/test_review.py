@@ -69,10 +69,11 @@ def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded
 
 
 def test_a_session_says_which_of_its_memories_are_stale(mc, shop, chat):
+    said = "Seed the database with scripts/seed.sh."
     commit(shop, {"scripts/seed.sh": "psql < seed.sql\n"})
-    mc.hook(chat.turn(f"Remember: {SEED}").event())
+    mc.hook(chat.turn(f"Remember: {said}").event())
     commit(shop, {"scripts/seed.sh": None})
-    assert found(mc)[SEED] in mc("show", chat.session).stdout
+    assert found(mc)[said] in mc("show", chat.session).stdout
 
 
 def test_the_worker_follows_a_file_through_its_renames(mc, shop, chat, seeded):
