@@ -29,8 +29,8 @@ SPAN = 1095 * clock.DAY
 RUNS = 25
 
 _LONG_AGO = f"{clock.now() - SPAN * 9 // 10}_0"
-# A small store adds the ranked search to a list at once, and a large one afterwards. So that like
-# is compared with like, `ranked` is given here.
+# A small store adds the ranked search to a list at once, and a large one afterwards.
+# These pages set `ranked`, so that like is compared with like.
 PAGES = {
     "memories": "/",
     "memories, deep page": f"/?from={_LONG_AGO}",
@@ -46,8 +46,9 @@ PAGES = {
     "search, no match": "/?q=checkout+xylophone&ranked=0",
     "search, deep page": "/?q=checkout&from=0_200&ranked=0",
     "search, a common word in a small project": "/?q=checkout&project=small&ranked=0",
-    # A small store adds the ranked search to a list at once, and a large one afterwards.
-    # These pages set `ranked`, so that like is compared with like.
+    "search, a common word, one category": "/?q=deploy&category=decisions",
+    "search, a common word, old decisions": "/?q=deploy&status=superseded&category=decisions",
+    "search, a common word that a large project lacks": "/?q=invoice&project=main&ranked=0",
     "ranked search, a rare word": "/?q=zeppelin&ranked=10",
     "ranked search, a word in half of all messages": "/?q=checkout&ranked=10",
     "one memory, pinned": "/item?id=m1-1",

@@ -152,6 +152,7 @@ def test_add_correct_and_forget_one(page, mc):
 
     key(page, "f")
     assert files_holding("marzipan")
+    expect(page.get_by_role("button", name="Forget")).to_be_focused()
     key(page, "Enter")
     assert files_holding("marzipan") == files_holding("by Monday") == []
 

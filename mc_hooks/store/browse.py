@@ -21,7 +21,8 @@ MOST = 1000
 NEWEST = (2**62, 2**62)
 GLOBAL = "global"
 """The project filter for memories that have none."""
-_FEW = 2000
+_FEW_MEMORIES = 10_000
+_FEW_SESSIONS = 2000
 _ENDING = 7
 _NAMING = """labels INDEXED BY labels_naming
     WHERE name IN ('', 'person', 'project', 'tool', 'service', 'concept', 'org')"""
@@ -80,7 +81,7 @@ def memory_page(
         within = f" AND {words.phrase(recall.project_term(project))}" if filters.project else ""
         given["match"] = _match(db, "memory_text", filters.query) + within
         # If the filter leaves few memories, a set of those is cheaper than a look-up for each hit.
-        many = db.execute(f"{filtered} LIMIT 1 OFFSET {_FEW}", given).fetchone()
+        many = db.execute(f"{filtered} LIMIT 1 OFFSET {_FEW_MEMORIES}", given).fetchone()
         looked_up = f"EXISTS (SELECT 1 FROM memories m WHERE m.seq = t.rowid AND {wanted})"
         sql = f"""SELECT 0, t.rowid FROM memory_text(:match) t WHERE t.rowid < :seq
             AND {looked_up if many else f"+t.rowid IN ({filtered})"}
@@ -182,7 +183,7 @@ def session_page(
         hits = """SELECT rowid FROM summary_text(:match)
             UNION ALL SELECT seq FROM summaries WHERE session = :id"""
         # Few hits are looked up and sorted. Among many, walking by time fills a page sooner.
-        many = db.execute(f"{hits} LIMIT 1 OFFSET {_FEW}", given).fetchone()
+        many = db.execute(f"{hits} LIMIT 1 OFFSET {_FEW_SESSIONS}", given).fetchone()
         source = "summaries" if many else "summaries NOT INDEXED"
         found_by = f"AND {'+seq' if many else 'seq'} IN ({hits})"
     sql = f"""SELECT active, 2 * seq AS place, session AS id, title, content, project, agent, branch
