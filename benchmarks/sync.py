@@ -16,7 +16,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence
 from mc_hooks.memory import statements
 from mc_hooks.memory.opening import open_store
-from mc_hooks.store import ledger, projects, team_hub
+from mc_hooks.store import projects, team_hub, totals
 from mc_hooks.store.connection import transaction
 from mc_hooks.store.postgres import connect
 from mc_hooks.sync import membership, rounds
@@ -78,7 +78,7 @@ class _Team:
     def count(self, machine: str) -> int:
         self.use(machine)
         with open_store() as db:
-            return int(ledger.counts(db)["memories"])
+            return int(totals.counts(db)["memories"])
 
     def learn(self, machine: str, texts: list[str]) -> None:
         self.use(machine)

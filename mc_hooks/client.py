@@ -40,18 +40,31 @@ class Client:
         """Record an observation and return it. Without `repo`, it is visible everywhere."""
         with open_store() as db:
             return journal.log(
-                db, content, kind=kind, provenance=provenance, place=project.here(),
-                repo=self._repo, session=self.session, agent=self.agent, user=user, task=self.task,
+                db,
+                content,
+                kind=kind,
+                provenance=provenance,
+                place=project.here(),
+                repo=self._repo,
+                session=self.session,
+                agent=self.agent,
+                user=user,
+                task=self.task,
                 capsule=capsule,
-            ).to_json()  # fmt: skip
+            ).to_json()
 
     def observe(self, event: object) -> Json:
         """Add to the journal: `{"action", "subject", "result", "actor"}`, or any other shape."""
         with open_store() as db:
             return journal.observe(
-                db, event, place=project.here(), repo=self._repo, session=self.session,
-                client=self.agent, task=self.task,
-            )  # fmt: skip
+                db,
+                event,
+                place=project.here(),
+                repo=self._repo,
+                session=self.session,
+                client=self.agent,
+                task=self.task,
+            )
 
     def remember(
         self,
@@ -66,10 +79,18 @@ class Client:
         """Save a memory of this project, for later sessions to recall."""
         with open_store() as db:
             return journal.remember(
-                db, content, key=key, memory_type=memory_type, fields=fields, source=source,
+                db,
+                content,
+                key=key,
+                memory_type=memory_type,
+                fields=fields,
+                source=source,
                 replaces=replaces,
-                place=project.here(), repo=self._repo, session=self.session, agent=self.agent,
-            )  # fmt: skip
+                place=project.here(),
+                repo=self._repo,
+                session=self.session,
+                agent=self.agent,
+            )
 
     def search(
         self,
@@ -93,11 +114,15 @@ class Client:
         if limit < 1:
             raise Problem(f"the limit must be 1 or more, not {limit}")
         narrowing = Narrowing(
-            session=session, agent=agent, user=user, task=task, source=source,
+            session=session,
+            agent=agent,
+            user=user,
+            task=task,
+            source=source,
             kind=kind and known_kind(kind),
             since=clock.moment(since) if since else None,
             until=clock.moment(until, end=True) if until else None,
-        )  # fmt: skip
+        )
         with open_store() as db:
             hits = ranking.find(
                 db, query, narrowing, repo=self._repo, everything=everything, only=only, limit=limit

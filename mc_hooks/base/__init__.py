@@ -1,1 +1,1 @@
-"""What every part stands on: the nouns, settings, paths, time, errors and masking."""
+"""What every other package uses: data classes, settings, paths, time, errors and masking."""

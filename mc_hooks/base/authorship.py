@@ -43,7 +43,7 @@ _OUTPUT_LINE = r"""(?x)
 
 
 def without_machine_text(text: str) -> str:
-    """The text without the notices and blocks that a program added. They are worth nothing."""
+    """Return the text without the notices and blocks that a program added."""
     if "<" in text:
         text = tags.without(tags.named(_MACHINE_TAGS), text)
     text = text.strip()

@@ -7,7 +7,7 @@ from mc_hooks.base import paths
 
 
 def leave_project() -> None:
-    """For a started process, which must never keep a project's folder in use."""
+    """Change to our own folder, so that a background process keeps no project's folder in use."""
     os.environ["MC_HOOKS_HOME"] = paths.folder()
     os.chdir(paths.home())
 

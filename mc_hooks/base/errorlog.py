@@ -1,4 +1,4 @@
-"""`errors.log`: what went wrong where nobody was watching."""
+"""`errors.log`: the errors of hooks and background work, which no terminal shows."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ def explain(error: BaseException) -> str:
 
 
 def report(error: Exception, typed: Iterable[str] = ()) -> str:
-    """Return one line for the user, and log the error unless it was the user's own slip.
+    """Return one line for the user, and log the error unless it was the user's own mistake.
 
     `typed` holds the words of the command line. Any other missing file is a real fault.
     """
@@ -61,7 +61,7 @@ def record(what: str | BaseException) -> None:
 
 
 def record_once(message: str) -> None:
-    """For a standing fault, which every call would report again: once a day is enough."""
+    """Log a lasting fault once a day, although every call reports it."""
     with contextlib.suppress(OSError, Problem):
         entry, today = Masker().text(" ".join(message.split())), clock.day(clock.now())
         lines = Path(paths.home("errors.log")).read_text("utf-8", "replace").splitlines()

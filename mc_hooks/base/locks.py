@@ -15,9 +15,9 @@ def lock(name: str, *, reentrant: bool = False) -> BaseFileLock:
 
 @contextmanager
 def next_in_line(name: str, line: str = "", *, timeout: float = -1) -> Iterator[bool]:
-    """Wait for a lock, unless another process already does, and so will do the work for both.
+    """Wait for a lock, unless another process is waiting already and will do the work for both.
 
-    It gives whether the lock is held.
+    It yields whether the lock is held.
     """
     running = lock(name)
     with ExitStack() as held:

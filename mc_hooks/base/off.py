@@ -26,7 +26,7 @@ def mark_until(session: str, ts: int) -> None:
 
 
 def marked() -> set[str]:
-    """The sessions of which anything is ruled out, as their files are named."""
+    """Return the file names of the sessions that are wholly or partly ruled out."""
     folder = paths.home("off")
     return (
         {name for name in os.listdir(folder) if "." not in name} if os.path.isdir(folder) else set()

@@ -1,4 +1,4 @@
-"""The nouns: observations, memories, and the windows that turn the one into the other."""
+"""The data classes: observations, memories, and the windows that memories are extracted from."""
 
 import hashlib
 import os
@@ -186,7 +186,7 @@ class Window:
 
 
 def resolve_scope(item: Json, category: str, project: str | None, branch: str | None) -> str:
-    """`global`, `project` or `branch`: the item's own if it can hold, else its category's."""
+    """Return the item's scope, or else its category's. With no branch or project it is wider."""
     if not project:
         return "global"
     default = {"preferences": "global", "facts": "branch", "bugs_fixed": "branch"}.get(
@@ -202,19 +202,24 @@ def fold(text: str) -> str:
 
 
 def bare(text: str) -> str:
-    """Only its words: models tidy up punctuation and Markdown as they copy."""
+    """Return only the words, because models tidy up punctuation and Markdown as they copy."""
     return " ".join(re.findall(r"[^\W_]+", fold(text)))
 
 
 def fingerprint(content: str) -> str:
-    """Equal for duplicates. It is all that remains of a forgotten memory's text."""
+    """Return a hash that duplicates share. It is all that remains of a forgotten memory's text."""
     return hashlib.sha256(fold(content).rstrip(".!。 ").encode()).hexdigest()[:32]
 
 
 def stable_id(*parts: str) -> str:
-    """The same UUID for the same thing, on every machine."""
+    """Return a UUID that is the same for the same parts on every machine."""
     h = hashlib.sha256("\0".join(parts).encode("utf-8", "replace")).hexdigest()
     return f"{h[:8]}-{h[8:12]}-8{h[13:16]}-a{h[17:20]}-{h[20:32]}"
+
+
+def cited_id(text: str) -> str:
+    """Return an id as it is stored. People and models copy it with its brackets, or in capitals."""
+    return text.strip("[] ").lower()
 
 
 def short_id(prefix: str) -> str:

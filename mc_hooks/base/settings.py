@@ -85,7 +85,8 @@ def convert(name: str, given: object, origin: str) -> Value:
         except ValueError:
             pass
         wanted = "a number, 0 or more"
-    raise Problem(f"{name} must be {wanted}, not {given!r}" + f" (from {origin})" * bool(origin))
+    source = f" (from {origin})" if origin else ""
+    raise Problem(f"{name} must be {wanted}, not {given!r}{source}")
 
 
 def _as_list(given: str) -> object:

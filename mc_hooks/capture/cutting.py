@@ -40,7 +40,14 @@ def extend(
 
 def opening_at(session: str, turn: int, offset: int, ts: int) -> Window:
     return Window(
-        stable_id(session, str(turn), str(offset)), session, turn, offset, turn, offset, 0, ts
+        id=stable_id(session, str(turn), str(offset)),
+        session=session,
+        first_turn=turn,
+        first_offset=offset,
+        last_turn=turn,
+        last_offset=offset,
+        chars=0,
+        ts=ts,
     )
 
 

@@ -14,7 +14,7 @@ from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.capture import cursors
 from mc_hooks.capture.sessions import SessionWriter, Wanted
-from mc_hooks.store import ledger
+from mc_hooks.store import totals
 from mc_hooks.store import transcripts as progress_of
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.transcripts import Progress
@@ -102,7 +102,7 @@ class Capture:
             progress.digest = _digest(path, progress.offset) if source.resumable else ""
             progress.state = json.dumps(source.state)
             progress_of.save(self._db, progress)
-            ledger.count_skipped(self._db, source.skipped)
+            totals.count_skipped(self._db, source.skipped)
         if source.skipped:
             errorlog.record(
                 f"{path}: skipped {source.skipped} line(s): "

@@ -13,7 +13,7 @@ from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.capture import cursors
 from mc_hooks.capture.reading import Capture, is_in_database, named_by_hook, naming
-from mc_hooks.store import ledger, projects, transcripts, windows
+from mc_hooks.store import projects, totals, transcripts, windows
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.transcripts import claude_code, lines
 
@@ -41,7 +41,7 @@ def take_in(db: Database) -> int:
         capture.follow(note["transcript_path"], note.get("project_dir"))
     latest = {note["transcript_path"]: (entry, note) for entry, note in named.items()}
     for entry, note in latest.values():
-        _let_settle(note, entry.stat().st_mtime)
+        _wait_for_last_lines(note, entry.stat().st_mtime)
     warnings.clear(warnings.TRANSCRIPT)
     for path in dict.fromkeys([*latest, *_grown(db)]):
         _read(db, capture, path)
@@ -81,18 +81,17 @@ def _load(entry: Path) -> Json:
 
 def _is_wanted(db: Database, note: Json) -> bool:
     if not {"transcript_path", "session_id", "trigger"} <= note.keys():
-        ledger.count_skipped(db, 1)
+        totals.count_skipped(db, 1)
         errorlog.record(note.get("skipped", "a spool entry was incomplete"))
         return False
-    if (folder := note.get("project_dir") or note.get("cwd")) and projects.is_off(
-        db, Place(folder)
-    ):
+    folder = note.get("project_dir") or note.get("cwd")
+    if folder and projects.is_off(db, Place(folder)):
         off.mark(note["session_id"], for_ever=False)
         return False
     return True
 
 
-def _let_settle(note: Json, spooled: float) -> None:
+def _wait_for_last_lines(note: Json, spooled: float) -> None:
     """Hooks can fire before the last lines are written. Wait for them, but not for long."""
     if note["trigger"] == "start":
         return

@@ -21,7 +21,7 @@ from mc_hooks.extract import budget, endpoints
 from mc_hooks.extract.run import Run
 from mc_hooks.memory.opening import open_store, scratch_store
 from mc_hooks.pipeline import flow
-from mc_hooks.store import capsules, ledger, memories, projects, transcripts, windows
+from mc_hooks.store import capsules, memories, projects, totals, transcripts, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.transcripts import history
 
@@ -175,7 +175,7 @@ class Batch:
                 "held_back": self.held_back,
                 "removed_activity": self.removed,
             }
-            output.emit(counts | done | ledger.queue(self.db) | self._plan | details)
+            output.emit(counts | done | totals.queue(self.db) | self._plan | details)
         else:
             if self.removed:
                 removed = count(self.removed, "observation")

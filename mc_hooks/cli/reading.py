@@ -17,12 +17,12 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say, say_memory
 from mc_hooks.cli.sessions import say_session
-from mc_hooks.memory import branches, corrections
+from mc_hooks.memory import branches, corrections, details
 from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import scope, sessions, study
 from mc_hooks.recall import search as ranking
 from mc_hooks.recall.preview import preview
-from mc_hooks.store import graph, ledger, pins, projects, windows
+from mc_hooks.store import graph, pins, projects, totals, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.filters import Narrowing
 from mc_hooks.store.search import list_memories
@@ -54,7 +54,7 @@ def list_(
             say_memory(memory, "pinned" if memory.id in pinned else "")
         if not found:
             say("No memories here.")
-        if not (everything or category) and (total := ledger.counts(db)["memories"]) > len(found):
+        if not (everything or category) and (total := totals.counts(db)["memories"]) > len(found):
             say(f"`mc-hooks list --all` shows {total:,}.", dim=True)
 
 
@@ -164,7 +164,7 @@ def show(id_: str, as_json: bool) -> None:
             emit(whole) if as_json else say_session(whole)
             return
         item = corrections.find(db, id_)
-        record = corrections.describe(db, item)
+        record = details.describe(db, item)
         if isinstance(item, Observation):
             record["around"] = sessions.around(db, item)
         if as_json:
@@ -192,7 +192,7 @@ def _show_memory(db: Database, memory: Memory, record: Json) -> None:
         say("    " + " · ".join(about), dim=True)
     if record["history"]:
         say("\nHistory")
-        for link in corrections.chain(db, memory):
+        for link in details.chain(db, memory):
             say_memory(link)
     if recalled := record["recalled"]:
         last = clock.minute(recalled[-1]["ts"])

@@ -11,7 +11,7 @@ _LINE_CHARS = 300
 def digest(
     before: list[Observation], within: list[Observation], limit: int
 ) -> list[tuple[Observation, str]]:
-    """Its lines, each with its observation. Failures from `before` count while they are unfixed."""
+    """Return each line with its observation. Failures from `before` count until they are fixed."""
     lines = _lines(before + within)
     past = {o.id for o in before}
     passed = [
@@ -24,7 +24,7 @@ def digest(
 
 
 def _trimmed(lines: list[tuple[Observation, str]], limit: int) -> list[tuple[Observation, str]]:
-    """The last lines, which are what worked, led by the failure that they were an answer to."""
+    """Keep the last lines, which show what worked, and the failure that came before them."""
     size = sum(prompt.size(line) for _, line in lines)
     failure: list[tuple[Observation, str]] = []
     for start, (observation, line) in enumerate(lines):

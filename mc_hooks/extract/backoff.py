@@ -19,7 +19,7 @@ THEN_DRAIN = "then run `mc-hooks drain`"
 
 
 def failed(db: Database, window: Window, failure: CallFailed) -> None:
-    """The window stays pending, for ever if need be."""
+    """Postpone the window and warn the user. It stays pending however often it fails."""
     errorlog.record(failure)
     _postpone(db, window.id, failure.retry_after)
     # A small test call that works says nothing about these two.

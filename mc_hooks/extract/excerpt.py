@@ -127,16 +127,16 @@ def load(db: Database, window: Window) -> Excerpt | None:
     project = projects.canonical(db, messages[0][0].repo)
     ended = max(o.ts for o in found)
     return Excerpt(
-        window,
-        messages,
-        _ending(earlier, min(EARLIER_BYTES, share)),
-        activity.digest(before, tools[len(before) :], min(ACTIVITY_BYTES, share)),
-        saved,
-        project,
-        projects.name_of(db, project),
-        [],
-        ended,
-        summary.before(db, window, ended),
+        window=window,
+        messages=messages,
+        earlier=_ending(earlier, min(EARLIER_BYTES, share)),
+        activity=activity.digest(before, tools[len(before) :], min(ACTIVITY_BYTES, share)),
+        already_saved=saved,
+        project=project,
+        project_name=projects.name_of(db, project),
+        known=[],
+        ended=ended,
+        so_far=summary.before(db, window, ended),
     )
 
 
@@ -179,13 +179,8 @@ def halves(excerpt: Excerpt) -> tuple[Window, Window] | None:
     if len(messages) > 1:
         total = sum(sizes)
         count = min(range(1, len(messages)), key=lambda n: abs(2 * sum(sizes[:n]) - total))
-        chars, last, next_, offset = (
-            sum(sizes[:count]),
-            messages[count - 1][0],
-            messages[count][0],
-            0,
-        )
-        end = len(last.content)
+        last, next_ = messages[count - 1][0], messages[count][0]
+        chars, end, offset = sum(sizes[:count]), len(last.content), 0
     elif sizes[0] >= _MIN_SPLIT_CHARS:
         last = next_ = messages[0][0]
         chars = cutting.pieces(messages[0][1], sizes[0] * 3 // 5)[0][1]

@@ -14,15 +14,14 @@ def grounded(
     quote = item.get("quote") or item["content"]
     source = excerpt.source_of(quote)
     window = excerpt.window
-    evidence = Evidence(excerpt.ts, extractor, False, session=window.session, window=window.id)
+    evidence = Evidence(
+        excerpt.ts, extractor, verified=False, session=window.session, window=window.id
+    )
     if not source:
         evidence.quote = item.get("quote", "")[:_MAX_QUOTE_CHARS] or None
         return dict(item), evidence, excerpt.branch
-    evidence.observation, evidence.ts, evidence.quote = (
-        source.id,
-        source.ts,
-        quote[:_MAX_QUOTE_CHARS],
-    )
+    evidence.observation, evidence.ts = source.id, source.ts
+    evidence.quote = quote[:_MAX_QUOTE_CHARS]
     evidence.speaker, evidence.verified = _speaker(source, quote), True
     if evidence.speaker != "user":
         # Only the user's words make a preference or a global memory, and output only shows a fix.
@@ -34,7 +33,7 @@ def grounded(
 
 
 def _speaker(source: Observation, quote: str) -> str:
-    """A plan, a notice or a log in the user's message is `pasted`, and weighs as Claude's words."""
+    """A plan, a notice or a log in the user's message is `pasted`, and is trusted less."""
     if source.role == "user" and not is_quoted_from(own_words(source.content), quote):
         return "pasted"
     return source.role or "tool"

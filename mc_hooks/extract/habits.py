@@ -12,7 +12,7 @@ from itertools import groupby
 from mc_hooks import llm
 from mc_hooks.base import clock, errorlog, settings
 from mc_hooks.base.authorship import own_words
-from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window
+from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window, cited_id
 from mc_hooks.base.secrets import Masker
 from mc_hooks.capture import cutting
 from mc_hooks.extract import budget, prompt, reply, schema
@@ -25,9 +25,9 @@ from mc_hooks.store.connection import Database, transaction
 
 MIN_SESSIONS = 3
 EXTRACTED_PER_CHAR = 4
-"""A search waits until extraction has sent this many times its size, so it adds a quarter."""
+"""A search waits until extraction has sent this many times as much, which limits its cost."""
 MAX_CHARS = 80_000
-"""Of messages in one search: about a month of steady work."""
+"""The most text in one search. It is about a month of steady work."""
 _MIN_BYTES = 8
 """Shorter messages are "yes" and "go on"."""
 _MAX_MESSAGE_CHARS = 400
@@ -53,7 +53,7 @@ Said = tuple[Observation, str]
 
 @dataclass
 class Search:
-    """One call's material."""
+    """What one call to the model is shown."""
 
     project: str | None
     windows: list[str]
@@ -131,7 +131,7 @@ def _known(db: Database, project: str | None, room: int) -> list[Memory]:
 
 
 def claim(db: Database, search: Search) -> bool:
-    """Take a search's size from what extraction has earned for it. False if that is too little."""
+    """Count a search against the project's allowance. Returns False if too little is left."""
     request = search.request()
     price = EXTRACTED_PER_CHAR * (len(request.prompt) + len(json.dumps(request.schema)))
     overhead = len(prompt.instructions()) + len(json.dumps(schema.for_request()))
@@ -147,7 +147,7 @@ def claim(db: Database, search: Search) -> bool:
 
 
 def apply(db: Database, search: Search, answer: Reply, extractor: str) -> list[Memory]:
-    """Keep the habits in a reply that its messages bear out. Call it in a transaction."""
+    """Keep the habits in a reply that its messages support. Call it in a transaction."""
     ids = [o.id for o, _ in search.said]
     oldest = min(o.ts for o, _ in search.said)
     if observations.any_redacted(db, ids) or habits.last_forgotten(db, search.project) >= oldest:
@@ -170,7 +170,7 @@ def _statement(
     db: Database, search: Search, habit: Json, said: list[Said]
 ) -> tuple[str, Json] | None:
     """The category and item that these messages are evidence for: a known memory, or a new one."""
-    named = str(habit.get("known")).strip("[] ").lower()
+    named = cited_id(str(habit.get("known")))
     if any(memory.id == named for memory in search.known):
         known = memories.get(db, named)
         if not known or known.status != "current":
@@ -181,7 +181,7 @@ def _statement(
     items = (schema.clean(Masker().json({"preferences": [given]})) or {}).get("preferences")
     if not items or len({o.session for o, _ in said}) < MIN_SESSIONS:
         return None
-    # It was seen in one project, so it is not assumed of the others. A global twin stays global.
+    # It was seen in one project, so it is not assumed of the others. A global memory stays global.
     same = memories.saying(db, items[0]["content"])
     is_global = any(memory.scope == "global" and memory.status == "current" for memory in same)
     scope = "global" if is_global else "project"
@@ -253,6 +253,6 @@ def _size(said: list[Said]) -> int:
 
 def _can_afford(run: Run, search: Search) -> bool:
     """A search that must wait is no failure of the run, so this does not stop it."""
-    cost = run.backend.price(budget.tokens_of(search.request()))
+    cost = run.price(search.request())
     in_budget = run.confirmed or not cost or cost <= budget.left_today(run.db)
     return in_budget and run.usd + cost <= run.max_cost

@@ -6,7 +6,7 @@ from collections import Counter
 from mc_hooks.base.matching import content_words
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import Json, Memory, Observation
+from mc_hooks.base.records import Json, Memory, Observation, cited_id
 from mc_hooks.extract import prompt
 from mc_hooks.memory import conflicts
 from mc_hooks.recall import scope
@@ -42,7 +42,7 @@ def related(
 def note_conflicts(db: Database, memory: Memory, item: Json, shown: dict[str, Line]) -> None:
     """Put it up for review if an item contradicts a line that the model was shown."""
     for id_ in item.get("replaces", []):
-        if line := shown.get(id_.strip("[] ").lower()):
+        if line := shown.get(cited_id(id_)):
             checks.add_conflict(db, memory.id, conflicts.key_of(line))
 
 

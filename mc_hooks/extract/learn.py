@@ -9,6 +9,7 @@ from mc_hooks.base.records import (
     Json,
     Memory,
     bare,
+    cited_id,
     fold,
 )
 from mc_hooks.extract import instructions
@@ -70,7 +71,7 @@ def from_window(db: Database, excerpt: Excerpt, extraction: Json, extractor: str
 
 def replaced_ids(item: Json, shown: list[Memory]) -> list[Memory]:
     """The memories that an item replaces. An id that the model was not shown means nothing."""
-    named = {id_.strip("[] ").lower() for id_ in item.get("replaces", [])}
+    named = {cited_id(id_) for id_ in item.get("replaces", [])}
     return [memory for memory in shown if memory.id in named]
 
 

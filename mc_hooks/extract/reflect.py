@@ -21,7 +21,7 @@ from mc_hooks.vault import markdown, routing, update
 from mc_hooks.vault.notes import CHANGED, CRITICAL, OPEN, STABLE
 
 _SENT_LINES = 40
-"""Of each section."""
+"""The most lines of each section that the model is shown."""
 _SENT_CHARS = 300
 _SUMMARY_CHARS = 1500
 _REPLY_TOKENS = 200

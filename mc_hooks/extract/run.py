@@ -86,7 +86,7 @@ class Run:
             while calls.in_flight or groups:
                 if groups and len(calls.in_flight) < self.jobs:
                     request = reconcile.request(group := groups.popleft())
-                    if complete := complete and self._can_afford(self._price(request)):
+                    if complete := complete and self._can_afford(self.price(request)):
                         calls.start(group, request)
                     continue
                 group, result = calls.next_finished()
@@ -99,14 +99,14 @@ class Run:
         finally:
             self.backend.close()
         with transaction(self.db):
-            memories.mark_unreconciled(self.db, (m.id for m in waiting if complete), settled=True)
+            memories.mark_reconciled(self.db, (m.id for m in waiting if complete))
 
     def ask(self, request: Request, *, past_budget: bool = False) -> Reply:
         """One call that is about no window. It is recorded, and counts against the budget.
 
         It raises CallFailed for a failure, a refusal, and a call that the run cannot afford.
         """
-        if not past_budget and not self._can_afford(self._price(request)):
+        if not past_budget and not self._can_afford(self.price(request)):
             raise CallFailed(Cause.LIMIT, self.stopped or "", fix=_RAISE_BUDGET)
         calls: Calls[None] = self._calls()
         try:
@@ -132,11 +132,11 @@ class Run:
             )
         return self._allowed[project]
 
+    def price(self, request: Request) -> float:
+        return self.backend.price(budget.tokens_of(request))
+
     def _calls(self) -> Calls[Any]:
         return Calls(self.db, self.backend, self.spent, confirmed=self.confirmed)
-
-    def _price(self, request: Request) -> float:
-        return self.backend.price(budget.tokens_of(request))
 
     def _prepare(self, queue: deque[str], in_flight: list[Excerpt]) -> Excerpt | None:
         """Close the next window to new conversation, and gather what goes with it."""

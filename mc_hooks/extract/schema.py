@@ -10,7 +10,7 @@ from mc_hooks.base import files, paths
 from mc_hooks.base.records import Json
 
 MAX_ITEMS = 200
-"""In one list."""
+"""The most items that are read from one list."""
 _CATCH_ALLS = ("unknown", "related_to")
 
 

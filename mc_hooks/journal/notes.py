@@ -28,7 +28,7 @@ def log(
     task: str | None = None,
     capsule: str | None = None,
 ) -> Observation:
-    """Without `repo` it is visible everywhere. `place` only says whether memory is on."""
+    """Store an observation, visible everywhere without `repo`. `place` must be switched on."""
     admission = Admission(place, session)
     observation = Observation(
         id=str(uuid.uuid4()),

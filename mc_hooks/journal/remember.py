@@ -47,7 +47,7 @@ def remember(
     replaces: str | None = None,
     by_user: bool = False,
 ) -> Json:
-    """It belongs to `repo`, or else to the project at `place`, or with neither to everywhere.
+    """Save a memory of `repo`, or else of the project at `place`. With neither, it is global.
 
     A memory that `replaces` another takes that one's category and scope, unless it has its own.
     """
@@ -65,10 +65,17 @@ def remember(
     kept_in = declared.memory_source(admission.name(source, "source"))
     filed_under = key or admission.text(kept_in.key, "source's key")
     observation = Observation(
-        str(uuid.uuid4()), "message", content, clock.now(), kept_in.name,
-        {name: value for name, value in about.items() if value}, admission.session, agent=agent,
-        key=filed_under, labels=keys.labels_of(filed_under),
-    )  # fmt: skip
+        id=str(uuid.uuid4()),
+        kind="message",
+        content=content,
+        ts=clock.now(),
+        source=kept_in.name,
+        provenance={name: value for name, value in about.items() if value},
+        session=admission.session,
+        agent=agent,
+        key=filed_under,
+        labels=keys.labels_of(filed_under),
+    )
     with transaction(db):
         project = admission.project(db, repo)
         if place and projects.find(db, place) == project:
@@ -112,9 +119,13 @@ def _keep(db: Database, said: Observation, category: str, scope: str, by_user: b
         "entities": names,
     }
     evidence = Evidence(
-        said.ts, REMEMBERED, observation=said.id, quote=said.content[:500],
-        speaker="user" if by_user else "assistant", session=said.session,
-    )  # fmt: skip
+        ts=said.ts,
+        extractor=REMEMBERED,
+        observation=said.id,
+        quote=said.content[:500],
+        speaker="user" if by_user else "assistant",
+        session=said.session,
+    )
     memory = statements.keep(db, category, item, evidence, said.repo, said.branch)
     assert memory  # No tombstone holds back what is saved on purpose.
     return memory

@@ -18,7 +18,7 @@ from mc_hooks.base.secrets import shorten
 from mc_hooks.client import Client
 from mc_hooks.journal.values import cut
 from mc_hooks.mcp import results
-from mc_hooks.memory import corrections
+from mc_hooks.memory import corrections, details
 from mc_hooks.memory import forget as forgetting
 from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import questions, scope
@@ -263,7 +263,7 @@ def _whole(id_: str) -> Json:
             item: Memory | Observation = summary.as_observation()
         else:
             item = corrections.find(db, id_)
-        record = corrections.describe(db, item)
+        record = details.describe(db, item)
         if isinstance(item, Observation):
             record["around"] = [
                 near | {"content": shorten(near["content"], NEARBY_CHARS)}

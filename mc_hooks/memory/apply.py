@@ -1,4 +1,4 @@
-"""The one way in for changes, whether they were made here or came from another device."""
+"""The only entry point for changes, whether they were made here or came from another device."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,7 +14,7 @@ from mc_hooks.store.memories import Entry
 
 _BATCH = 200
 _MOST_ROUNDS = 100
-"""A change has consequences, which have their own. Sound changes settle in a few rounds."""
+"""A change can cause further changes. With valid ones, that ends after a few rounds."""
 
 
 def record(
@@ -47,7 +47,7 @@ def apply(db: Database, changes: list[Change]) -> None:
         forgotten = [statement for each in rebuilt for statement in each.forgotten]
         facts = [(change.words["content"], evidence_in(change)) for change in forgotten]
         changes += [tombstones.for_observation(db, o.id, set()) for o in echoes.of(db, facts)]
-    raise ValueError("these changes never settle")
+    raise ValueError("these changes keep causing each other")
 
 
 def receive(db: Database, changes: Iterable[Change]) -> None:
@@ -151,7 +151,7 @@ class _Rebuilt:
             pins.pin(db, main, result.pin.data.get("until"))
         rivals |= memories.rival_ids(db, main)
         status.update(db, {main, *rivals})
-        teammates.settle(db, texts, rivals)
+        teammates.choose_current(db, texts, rivals)
 
     def consequences(self) -> Iterator[Change]:
         """Yield the changes that follow from meeting other memories with the same text."""

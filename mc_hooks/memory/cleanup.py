@@ -28,7 +28,7 @@ Holds = Callable[[str], bool]
 
 
 def exclusive() -> BaseFileLock:
-    """Whoever forgets holds this, so that no other process finishes the work and its report."""
+    """Return the lock for forgetting. It keeps other processes from finishing the same work."""
     return lock("erase", reentrant=True)
 
 
@@ -56,13 +56,16 @@ def finish(db: Database) -> list[str]:
         dailylog.rewrite(lambda entry: _scrubbed(db, entry, origins, holds))
         files = erasure.erase(db, Phrases(texts))
         shutil.rmtree(paths.home("backups"), ignore_errors=True)
-        # Scrubbing notes erasures of its own, but a new text is another process's to clear.
+        # Scrubbing adds erasures, which are done too. If another process added a text, they wait.
         erase.compact(db, last if later == texts else mark)
     return files
 
 
 def _scrub_entities(db: Database, origins: set[str], holds: Holds, facts: list[Fact]) -> None:
-    """Where the text came from, only entities that a memory still names stay, without context."""
+    """Erase the mentions and relationships that hold the text, or come from where it was said.
+
+    An entity that a memory still names stays, without its context.
+    """
 
     def is_about_a_fact(entity: str, context: str) -> bool:
         named = (fact for fact in facts if not fact.words.isdisjoint(entity.split()))

@@ -1,6 +1,4 @@
-"""The user's own word on a memory: look, edit, move, close, pin. No extraction undoes it."""
-
-from dataclasses import asdict
+"""The user's corrections to a memory: edit, move, close and pin. No extraction undoes them."""
 
 from mc_hooks.base import clock
 from mc_hooks.base.changes import Change
@@ -10,16 +8,15 @@ from mc_hooks.base.records import (
     REMEMBERED,
     SCOPES,
     Evidence,
-    Json,
     Memory,
     Observation,
+    cited_id,
     fingerprint,
 )
 from mc_hooks.base.secrets import Masker
 from mc_hooks.memory import statements
 from mc_hooks.memory.apply import apply, record
-from mc_hooks.recall import injected
-from mc_hooks.store import capsules, graph, memories, observations, pins, projects, summaries
+from mc_hooks.store import capsules, memories, observations, pins, projects, summaries
 from mc_hooks.store import changes as log
 from mc_hooks.store.connection import Database, transaction
 
@@ -28,7 +25,7 @@ MAX_CHARS = 2000
 
 def find(db: Database, id_: str) -> Memory | Observation:
     """Return the memory or observation that has this id, or had it before a merge."""
-    wanted = id_.strip("[] ").lower().encode("utf-8", "replace").decode()
+    wanted = cited_id(id_).encode("utf-8", "replace").decode()
     memory = memories.get(db, wanted) or memories.get(db, memories.main_id(db, wanted))
     if found := memory or observations.get(db, wanted):
         return found
@@ -47,35 +44,6 @@ def living(db: Database, id_: str) -> Memory:
     if memory.wording_of:
         raise Problem(f"{memory.id} is an earlier wording. Change {memory.wording_of} instead.")
     return memory
-
-
-def describe(db: Database, item: Memory | Observation, *, recalls: int | None = None) -> Json:
-    """Return the whole record: where it came from, what it replaced, and when it was recalled."""
-    record = item.to_json() | {"pinned": item.id in pins.active(db)}
-    if isinstance(item, Observation):
-        return record | {"memories": [memory.id for memory in memories.quoting(db, item.id)]}
-    return record | {
-        "evidence": [asdict(evidence) for evidence in memories.evidence_of(db, item.id)],
-        "entities": graph.of_memory(db, item.id),
-        "replaces": [old.id for old in memories.replaced_by(db, item.id)],
-        "history": [each.to_json() for each in chain(db, item) if each.id != item.id],
-        "recalled": injected.history(item.id, recalls),
-    }
-
-
-def chain(db: Database, memory: Memory) -> list[Memory]:
-    """Return everything that it replaced or was replaced by, near or far, oldest first."""
-    found, waiting = {memory.id: memory}, [memory]
-    while waiting:
-        each = waiting.pop()
-        for linked in (
-            *memories.replaced_by(db, each.id),
-            memories.get(db, each.superseded_by or ""),
-        ):
-            if linked and linked.id not in found:
-                found[linked.id] = linked
-                waiting.append(linked)
-    return sorted(found.values(), key=lambda each: each.ts)
 
 
 def edit(
@@ -206,10 +174,8 @@ def _move(
     # A memory that says the same there becomes a rival, not a part, so that the move can be undone.
     for wording in [] if stays else memories.wordings(db, memory.id):
         for other in memories.saying(db, wording.content):
-            if (other.project_id, other.branch) == (
-                project,
-                branch,
-            ) and other.status != "forgotten":
+            is_there = (other.project_id, other.branch) == (project, branch)
+            if is_there and other.status != "forgotten":
                 pair = [memory.id, other.wording_of or other.id]
                 narrows = SCOPES.index(memory.scope) < SCOPES.index(scope)
                 claimant, replaced = pair[::-1] if narrows else pair
@@ -220,7 +186,7 @@ def _move(
 def _home_for(
     db: Database, memory: Memory, scope: str, project: str | None, place: Place | None
 ) -> tuple[str | None, str | None]:
-    """Where nothing else says which project or branch is meant, it goes back to where it was."""
+    """Return the project and branch for a scope. If none is given, the memory's last one counts."""
     if scope == "global":
         if project:
             raise Problem("a global memory belongs to no project")

@@ -29,11 +29,11 @@ class Fact:
         return len(shared) >= max(min(2, len(self.words)), len(self.words) / 2, 1)
 
     def may_be_in(self, text: str) -> bool:
-        """Where the fact is the subject, one rare word or number, such as a PIN, is enough."""
+        """For text from the fact's own exchange: one rare word or number, such as a PIN, counts."""
         return self.is_retold_in(text) or any(map(self._is_rare, self.words & content_words(text)))
 
     def is_named_in(self, text: str) -> bool:
-        """Outside the exchange, an ordinary word is not enough, however small the store is."""
+        """For text from elsewhere: one rare name or number counts, but no ordinary word."""
         return self.is_retold_in(text) or any(map(self._is_rare, self._names & content_words(text)))
 
     def _is_rare(self, word: str) -> bool:

@@ -40,7 +40,7 @@ class Forgotten:
 
 
 def select_ids(db: Database, *ids: str) -> Selection:
-    """A memory takes its earlier wordings along, and an observation what rests on it alone."""
+    """Select these items, their earlier wordings, and the memories that rest on them alone."""
     spool.capture_now(db, _sessions_of(db, ids))  # The last turn may hold the text too.
     named = [corrections.find(db, id_) for id_ in ids]
     said = [item for item in named if isinstance(item, Observation)]

@@ -63,7 +63,7 @@ def _finish_interrupted(db: Database) -> None:
                 apply.catch_up(db)
                 cleanup.finish(db)
         except Timeout:
-            pass  # Another process is at it.
+            pass  # Another process is finishing it.
         except (Problem, OSError) as error:
             errorlog.record_once(errorlog.explain(error))
 

@@ -19,11 +19,11 @@ MAX_FILES = 200
 _ENTRIES_READ = 40
 """Each new entry of a journal rebuilds its summary, so only the latest are read."""
 _LOOKED_AT = 20
-"""So many messages from each end of a session."""
+"""This many messages are read from each end of a session."""
 _LEAST_CHARS = 25
 """A shorter message, such as "yes" or "Done.", is used only if no other is near."""
 _PIECE = "[!-~]*"
-"""What a cut leaves of a word goes too: `mask` could not recognise a part of a secret later."""
+"""A word that is cut in two is dropped, because `mask` could not recognise half a secret."""
 _PATH = re.compile(r"\S*/\S+|[\w.-]+\.[A-Za-z]\w{0,5}")
 
 
@@ -41,8 +41,11 @@ def of(db: Database, session: str, after: int) -> Json:
     if not (ending := [*last[:1], *replies[:1], *journal[-1:], *edits[-1:]]):
         return {}
     latest = max(ending, key=lambda o: o.ts)
-    asked, last_asked = _telling(map(_request, first)), _telling(map(_request, last))
-    closing = _telling(_flat(o.content) for o in replies)
+    asked, last_asked = (
+        _first_informative(map(_request, first)),
+        _first_informative(map(_request, last)),
+    )
+    closing = _first_informative(_flat(o.content) for o in replies)
     outline = {
         "active": latest.ts,
         "branch": latest.branch,
@@ -72,7 +75,7 @@ def _cut(text: str, limit: int) -> str:
     return re.sub(rf"{_PIECE}\[…\]{_PIECE}", "[…]", shorten(text, limit))
 
 
-def _telling(texts: Iterator[str]) -> str:
+def _first_informative(texts: Iterator[str]) -> str:
     near = list(islice(filter(None, texts), 3))
     return next((text for text in near if len(text) >= _LEAST_CHARS), near[0] if near else "")
 

@@ -113,7 +113,7 @@ def decide(db: Database, item: Item, decision: str, content: str | None = None) 
 
 
 def is_open(db: Database, item: Item) -> bool:
-    """Return whether its memories are as they were shown. Another decision may have settled it."""
+    """Return whether its memories are as they were shown. Another decision can change them."""
     return all(
         (now := memories.get(db, shown.id))
         and (now.status, now.content, now.ts) == (shown.status, shown.content, shown.ts)

@@ -152,4 +152,14 @@ def _change(kind: Kind, subject: str, ts: int, data: Json, words: Json | None = 
     # A statement is named by its fingerprint, so that it keeps its id when it is forgotten.
     named = json.dumps([ts, data, None if "fingerprint" in data else words], sort_keys=True)
     id_ = stable_id(kind, subject, named).replace("-", "")[-20:]
-    return Change(id_, kind, subject, ts, ts * 1000, "", OWNER, data, words)
+    return Change(
+        id=id_,
+        kind=kind,
+        subject=subject,
+        ts=ts,
+        clock=ts * 1000,
+        device="",
+        author=OWNER,
+        data=data,
+        words=words,
+    )

@@ -90,7 +90,7 @@ def _is_a_file_back(db: Database, project: str, place: Place) -> bool:
 
 
 def _trace(history: History, own: list[_Check], tip: str, before: str) -> None:
-    """Follow checked memories through the new commits, and others through those since their day."""
+    """Note what left in the new commits or, for an unchecked memory, since it was said."""
     new = [check for check in own if check.is_new]
     if before != tip and (known := [check for check in own if not check.is_new]):
         try:

@@ -35,10 +35,10 @@ def _successor(db: Database, memory: Memory) -> str | None:
         # A narrower statement is an exception: it hides the wider one only where it applies.
         wider = SCOPES.index(rival.scope) < SCOPES.index(memory.scope)
         covers = same_scope or (claims and wider and rival.project_id in (None, memory.project_id))
-        if covers and (_said_at(db, rival, memory), wins_tie) > (
-            _said_at(db, memory, rival),
-            False,
-        ):
+        if not covers:
+            continue
+        theirs, own = _said_at(db, rival, memory), _said_at(db, memory, rival)
+        if theirs > own or (theirs == own and wins_tie):
             later.append((rival.ts, id_))
     return min(later)[1] if later else None
 

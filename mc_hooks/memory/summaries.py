@@ -69,7 +69,7 @@ def _build(db: Database, session: str) -> Summary | None:
 
 
 def _outline(db: Database, capsule: Capsule, after: int) -> Json:
-    """Our own, unless one has come from a machine that has more of the conversation."""
+    """Return this machine's outline, unless a machine with more of the conversation sent one."""
     own, logged = outlines.of(db, capsule.id, after), summaries.note(db, capsule.id, "outline")
     if logged.get("active", -1) > max(after, own.get("active", -1)):
         return logged
@@ -77,7 +77,7 @@ def _outline(db: Database, capsule: Capsule, after: int) -> Json:
         own["files"] = list(dict.fromkeys(own.get("files", []) + logged["files"]))
     is_newer = own.get("active", -1) > logged.get("active", -1)
     # Waiting for the extraction keeps the log to one change for each window, not for each turn.
-    if is_newer and capsule.turns and summaries.is_settled(db, capsule.id):
+    if is_newer and capsule.turns and not summaries.awaits_extraction(db, capsule.id):
         describe(db, capsule.id, {"outline": own})
     return own
 

@@ -1,7 +1,7 @@
 """Teammates' memories beside the user's own.
 
-They are never merged, so each author can take theirs back. Instead a teammate's memory steps back,
-as superseded, behind one with the same text and behind any rival of the user's.
+They are never merged, so each author can take theirs back. Instead a teammate's memory is marked
+as superseded by one with the same text, or by any memory of the user's that contradicts it.
 """
 
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ def local_id(remote: str, author: str, id_: str) -> str:
 def put(db: Database, id_: str, author: str, ts: int, data: Json, words: Json) -> bool:
     """Log a memory's latest version, or with no `words` its withdrawal. Call it in a transaction.
 
-    Returns whether that was news.
+    Returns whether anything changed.
     """
     changes = log.about(db, [id_])
     old = next((c for c in changes if c.kind == "stated"), None)
@@ -48,7 +48,7 @@ def twins(db: Database, memory: Memory) -> list[Memory]:
     return [each for each in same if each.author and each.project_id == memory.project_id]
 
 
-def settle(db: Database, fingerprints: Iterable[str], ids: Iterable[str]) -> None:
+def choose_current(db: Database, fingerprints: Iterable[str], ids: Iterable[str]) -> None:
     """Work out again which memory stands for each of these texts, and of these memories' texts."""
     for fingerprint in teammates.shared_texts(db, fingerprints, ids):
         same = teammates.with_text(db, fingerprint)

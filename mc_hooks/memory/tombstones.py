@@ -149,7 +149,7 @@ def _is_anew(
 def _following(
     db: Database, cause: Change, memory: Memory, wording: str | None, last: int
 ) -> Change:
-    """Its time is that of its cause, so that it erases nothing that was said anew meanwhile."""
+    """Make a tombstone with the time of its cause, so that it spares what was said again since."""
     data = cause.data | {"wording": wording}
     change = log.new(db, "forgotten", memory.id, {k: v for k, v in data.items() if v}, ts=cause.ts)
     return replace(change, clock=max(cause.clock, last) + 1)

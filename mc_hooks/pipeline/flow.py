@@ -1,4 +1,4 @@
-"""The whole flow, as hooks run it and as people do."""
+"""The steps from capture to extraction, for the worker and for commands."""
 
 from mc_hooks import copies, llm
 from mc_hooks.base import clock, errorlog, settings, warnings

@@ -51,7 +51,7 @@ def changes(folders: list[Path]) -> Iterator[list[Path]]:
 
 
 def feed(changed: list[Path], complain: Callable[[str], object]) -> int:
-    """As a hook would, within the daily budget, but a new file is extracted at once.
+    """Capture and extract these files as a hook would, except that a new one is due at once.
 
     Returns how many observations were new.
     """

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from mc_hooks.base import authorship
 from mc_hooks.recall import relevance, shell, ties, toolindex, vocabulary
-from mc_hooks.store import changes, demand, recall, state
+from mc_hooks.store import changes, demand, observations, recall, state
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.store.recall import Row
 
@@ -59,7 +59,7 @@ def _follow_memories(db: Database, *also: str) -> set[str]:
 
 def _follow_prompts(db: Database) -> set[str]:
     """Count new and forgotten prompts against their projects' studies, and return the projects."""
-    last, forgotten = demand.last_observation(db), demand.forgotten_prompts(db)
+    last, forgotten = observations.last_seq(db), demand.forgotten_prompts(db)
     forgotten_before = json.loads(state.get(db, "recall-forgotten") or "{}")
     if last == _cursor(db, "observations") and forgotten == forgotten_before:
         return set()

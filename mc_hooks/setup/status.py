@@ -5,21 +5,21 @@ from mc_hooks.base.records import Json
 from mc_hooks.capture import spool
 from mc_hooks.pipeline import watch
 from mc_hooks.setup import config
-from mc_hooks.store import ledger, windows
+from mc_hooks.store import ledger, totals, windows
 from mc_hooks.store.connection import Database
 from mc_hooks.store.repair import damaged_files
 
 
 def status(db: Database) -> Json:
-    return ledger.counts(db) | condition(db)
+    return totals.counts(db) | condition(db)
 
 
 def condition(db: Database) -> Json:
     """Return the part of the status whose cost does not grow with the store."""
-    return ledger.queue(db) | {
+    return totals.queue(db) | {
         "home": paths.home(),
         "spooled": len(spool.entries()),
-        "skipped": ledger.count_skipped(db),
+        "skipped": totals.count_skipped(db),
         "unparsed_replies": [
             {"id": window.id, "session": window.session, "reply": (window.reply or "")[:200]}
             for window in windows.matching(db, state="unparsed")[:5]

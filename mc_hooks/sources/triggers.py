@@ -32,7 +32,7 @@ def evaluate(db: Database) -> None:
 def _run(db: Database, saved: int) -> None:
     """`saved` is when sources.yaml last changed. A new trigger leaves alone what came before."""
     watched = [source for source in declared.in_force() if source.triggers]
-    if not watched or _last_look(db) == [saved, timeline.last_seq(db)]:
+    if not watched or _last_look(db) == [saved, observations.last_seq(db)]:
         return
     fired = []
     with transaction(db):
@@ -43,7 +43,7 @@ def _run(db: Database, saved: int) -> None:
             events = list(timeline.arrived(db, source.name, after=seen, since=since))
             for trigger in source.triggers if events else ():
                 fired += [(trigger, each) for each in _firings(db, source, trigger, events)]
-        state.put(db, _LAST_LOOK, json.dumps([saved, timeline.last_seq(db)]))
+        state.put(db, _LAST_LOOK, json.dumps([saved, observations.last_seq(db)]))
     for trigger, firing in fired:
         if trigger.url:
             _deliver(firing)

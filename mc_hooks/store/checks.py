@@ -1,9 +1,8 @@
 """What this machine found out about memories: which are stale, and which are contradicted."""
 
-from mc_hooks.store.connection import Database, column, version_of
+from mc_hooks.store.connection import Database, column, has_table
 from mc_hooks.store.recall import Row
 
-_SINCE_FORMAT = 10
 _STAMP = "m.fingerprint || m.ts || m.project_id || ifnull(m.branch, '')"
 _OWN = f"c.memory = m.id AND c.stamp = {_STAMP} AND m.status = 'current'"
 COLUMNS = ", ".join(
@@ -18,7 +17,7 @@ STALE = f"""m.id IN (SELECT memory FROM checks WHERE stale IS NOT NULL)
 def findings(db: Database, rows: list[Row]) -> dict[str, tuple[str | None, str | None]]:
     """Return `stale` and `renamed` for those of these memories that have either."""
     numbers = ", ".join(str(row["seq"]) for row in rows if row["category"] != "observation")
-    if not numbers or version_of(db) < _SINCE_FORMAT:  # Hooks never migrate.
+    if not numbers or not has_table(db, "checks"):
         return {}
     sql = f"""SELECT m.id, stale, renamed FROM memories m CROSS JOIN checks c ON {_OWN}
         WHERE m.seq IN ({numbers}) AND ifnull(stale, renamed) IS NOT NULL"""

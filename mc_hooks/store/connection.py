@@ -58,6 +58,11 @@ def version_of(db: Database) -> int:
     return found
 
 
+def has_table(db: Database, name: str) -> bool:
+    """Hooks never migrate, so they ask before reading a table that an older store lacks."""
+    return bool(column(db, "SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
+
 class transaction:
     """`with transaction(db):` takes the write lock first, and commits all or nothing. It nests."""
 

@@ -3,14 +3,12 @@
 Hooks never migrate, so the readers also answer for a store that has none of these tables yet.
 """
 
-from mc_hooks.store.connection import Database, column, version_of
+from mc_hooks.store.connection import Database, column, has_table
 from mc_hooks.store.projects import FAMILY
-
-_SINCE_FORMAT = 5
 
 
 def exists(db: Database) -> bool:
-    return version_of(db) >= _SINCE_FORMAT
+    return has_table(db, "demand")
 
 
 def word_counts(db: Database, project: str | None, words: list[int]) -> tuple[int, dict[int, int]]:
@@ -58,10 +56,6 @@ def files_edited_for(db: Database, memory: str) -> list[str]:
             WHERE session = said.session AND turn <= said.turn AND +role = 'user')
         WHERE e.memory = ? AND o.kind = 'file_diff' AND NOT o.redacted AND path IS NOT NULL"""
     return column(db, sql, memory)
-
-
-def last_observation(db: Database) -> int:
-    return int(db.execute("SELECT ifnull(max(seq), 0) FROM observations").fetchone()[0])
 
 
 def new_prompts(db: Database, after: int, until: int) -> dict[str, int]:

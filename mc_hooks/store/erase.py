@@ -108,7 +108,7 @@ def drop_replies(db: Database, windows: Iterable[str]) -> None:
 
 
 def compact(db: Database, mark: int) -> None:
-    """Get deleted text out of index segments, free pages and the WAL, and tick off its erasures."""
+    """Get deleted text out of index segments, free pages and the WAL, and delete its erasures."""
     db.execute("UPDATE erasures SET text = NULL, origin = NULL WHERE seq <= ?", (mark,))
     for index in indexes.NAMES:
         # With a single segment, `optimize` does nothing, and its delete markers keep their terms.

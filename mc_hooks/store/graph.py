@@ -102,7 +102,10 @@ def _rename(db: Database, gone: str, kept: str) -> None:
 
 
 def profile(db: Database, key: str, view: View = EVERYTHING, type_: str = "") -> Profile | None:
-    """It reads few mentions, for each `remember` adds one. `type_` wins if one of them agrees."""
+    """Return an entity's name, type and context. It has `type_` if an early mention says so.
+
+    Only a few mentions are read, because each `remember` adds one.
+    """
 
     def first(condition: str, among: int = 1) -> sqlite3.Row | None:
         sql = f"""SELECT *, (SELECT name FROM projects WHERE id = project) AS project_name FROM (
@@ -148,9 +151,8 @@ def get(db: Database, name: str, view: View) -> Entity | None:
     )
 
 
-def entities(db: Database, view: View, *, after: str = "", limit: int = -1) -> list[Entity]:
-    """In the order of their keys."""
-    sql = f"""SELECT DISTINCT entity FROM mentions WHERE entity > :after AND {_SEEN}
-        ORDER BY 1 LIMIT :limit"""
-    keys = db.execute(sql, view.parameters() | {"after": after, "limit": limit}).fetchall()
+def entities(db: Database, view: View) -> list[Entity]:
+    """Return the entities in a view, in the order of their keys."""
+    sql = f"SELECT DISTINCT entity FROM mentions WHERE {_SEEN} ORDER BY 1"
+    keys = db.execute(sql, view.parameters()).fetchall()
     return [entity for (key,) in keys if (entity := get(db, key, view))]

@@ -1,12 +1,11 @@
 """The summaries that open a session. Hooks import this, so it stays light."""
 
-from mc_hooks.store.connection import Database
+from mc_hooks.store.connection import Database, has_table
 from mc_hooks.store.recall import Row
 
 
 def exists(db: Database) -> bool:
-    """A store that is not migrated yet has no summaries."""
-    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'summaries'").fetchone())
+    return has_table(db, "summaries")
 
 
 def latest(db: Database, project: str, branch: str | None, since: int, without: str) -> list[Row]:

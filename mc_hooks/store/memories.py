@@ -153,8 +153,7 @@ def save(db: Database, main: str, ids: set[str], entries: list[Entry]) -> list[s
             "UPDATE OR REPLACE unreconciled SET memory = ? WHERE memory = ?",
             [(main, id_) for id_ in before],
         )
-    unused = db.execute("SELECT ifnull(max(seq), 0) FROM memories").fetchone()[0]
-    unused = max([unused, *(row["seq"] for row in before.values())])
+    unused = max([recall.size(db), *(row["seq"] for row in before.values())])
     for number, entry in enumerate(entries, unused + 1):
         id_ = entry.memory.id
         _insert(db, entry, before[id_]["seq"] if id_ in before else number)
@@ -166,13 +165,12 @@ def set_status(db: Database, id_: str, status: str, superseded_by: str | None) -
     db.execute(sql, (status, superseded_by, id_))
 
 
-def mark_unreconciled(db: Database, ids: Iterable[str], *, settled: bool = False) -> None:
-    sql = (
-        "DELETE FROM unreconciled WHERE memory = ?"
-        if settled
-        else "REPLACE INTO unreconciled VALUES (?)"
-    )
-    db.executemany(sql, [(id_,) for id_ in ids])
+def mark_unreconciled(db: Database, ids: Iterable[str]) -> None:
+    db.executemany("REPLACE INTO unreconciled VALUES (?)", [(id_,) for id_ in ids])
+
+
+def mark_reconciled(db: Database, ids: Iterable[str]) -> None:
+    db.executemany("DELETE FROM unreconciled WHERE memory = ?", [(id_,) for id_ in ids])
 
 
 def unreconciled(db: Database) -> list[Memory]:

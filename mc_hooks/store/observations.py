@@ -105,6 +105,11 @@ def count(db: Database) -> int:
     return int(column(db, f"SELECT {COUNT}")[0])
 
 
+def last_seq(db: Database) -> int:
+    """Return the row number of the observation that was stored last, or 0."""
+    return int(column(db, "SELECT ifnull(max(seq), 0) FROM observations")[0])
+
+
 def get(db: Database, id_: str | None) -> Observation | None:
     return next(iter(select(db, "id = ?", id_)), None)
 

@@ -83,10 +83,6 @@ def logged(db: Database, ids: Iterable[str]) -> set[str]:
     return set(column(db, f"SELECT id FROM changes WHERE id IN {EACH}", each(ids)))
 
 
-def last_observation(db: Database) -> int:
-    return int(db.execute("SELECT ifnull(max(seq), 0) FROM observations").fetchone()[0])
-
-
 def sessions_after(db: Database, observation: int, change: int) -> list[str]:
     """Return the conversations that have grown, or been extracted, since these cursors."""
     sql = """SELECT session FROM observations WHERE seq > ? AND +session IS NOT NULL

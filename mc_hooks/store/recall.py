@@ -4,7 +4,7 @@ import sqlite3
 
 from mc_hooks.base import words
 from mc_hooks.store import pins
-from mc_hooks.store.connection import Database, version_of
+from mc_hooks.store.connection import Database, has_table
 from mc_hooks.store.projects import FAMILY
 from mc_hooks.store.visibility import NOT_BEING_FORGOTTEN, OF_PROJECT, SEEN_MEMORY, TRUSTED, View
 
@@ -18,7 +18,7 @@ def seen(db: Database, view: View, rows: list[Row]) -> list[Row]:
     """Those of these memories that are in the view. The queries below only narrow to a project."""
     numbers = ", ".join(str(row["seq"]) for row in rows)
     sql = f"SELECT seq FROM memories m WHERE seq IN ({numbers}) AND {SEEN_MEMORY}"
-    if version_of(db) > 2:  # A store that is not migrated yet has no log.
+    if has_table(db, "changes"):
         sql += f" AND {NOT_BEING_FORGOTTEN}"
     visible = {seq for (seq,) in db.execute(sql, view.parameters())}
     return [row for row in rows if row["seq"] in visible]

@@ -154,10 +154,10 @@ def sessions_of(db: Database, origins: Iterable[str]) -> set[str]:
     return set(column(db, sql, each(origins)))
 
 
-def is_settled(db: Database, session: str) -> bool:
-    """Return whether the hooks have nothing left to extract from a session."""
+def awaits_extraction(db: Database, session: str) -> bool:
+    """Return whether the hooks still have something to extract from a session."""
     sql = "SELECT 1 FROM windows WHERE session = ? AND +state = 'pending' AND NOT +held"
-    return not db.execute(sql, (session,)).fetchone()
+    return bool(db.execute(sql, (session,)).fetchone())
 
 
 def messages(
@@ -197,7 +197,7 @@ def session_of(db: Database, observation: Observation) -> str | None:
 def outdated(db: Database) -> tuple[list[str], str | None]:
     """Return the sessions that have changed, and the mark to pass to `caught_up`, if any."""
     said, logged = map(int, (state.get(db, _CURSOR) or "0 0").split())
-    last = db.execute("SELECT ifnull(max(seq), 0) FROM observations").fetchone()[0]
+    last = observations.last_seq(db)
     position = changes.position(db)
     sql = f"""WITH changed AS (SELECT kind, subject FROM changes
             WHERE seq > :logged AND kind IN ('described', 'extracted', 'redacted')),

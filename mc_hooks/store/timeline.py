@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mc_hooks.base.records import ENTITY_TYPES, Memory, Observation, fold
+from mc_hooks.base.records import ENTITY_TYPES, TRANSCRIPT, Memory, Observation, fold
 from mc_hooks.store import graph, memories, observations
 from mc_hooks.store.connection import Database
 from mc_hooks.store.rows import EACH, each
 from mc_hooks.store.visibility import SEEN_MEMORY, SEEN_OBSERVATION, View
 
 END_OF_TIME = 2**62
-_OF_SOURCE = "source = ? AND source != 'transcript'"  # The index is used only with both.
+_OF_SOURCE = f"source = ? AND source != '{TRANSCRIPT}'"  # The index is used only with both.
 _MANY = 2000
 """Fewer of an entity's memories are sorted. From here on, walking all by time is faster."""
 
@@ -97,10 +97,6 @@ def recent(db: Database, source: str, before: tuple[int, int], limit: int) -> li
     newest = f"""{_OF_SOURCE} AND (ts, seq) < (?, ?) AND NOT redacted
         ORDER BY ts DESC, seq DESC LIMIT ?"""
     return observations.select(db, newest, source, *before, limit)
-
-
-def last_seq(db: Database) -> int:
-    return int(db.execute("SELECT ifnull(max(seq), 0) FROM observations").fetchone()[0])
 
 
 def arrived(db: Database, source: str, *, after: int, since: int) -> Iterator[Observation]:

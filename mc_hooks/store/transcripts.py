@@ -16,7 +16,7 @@ class Progress:
     resume: int = 0
     """Where to read on from: before `offset` if a tool call there still lacks its result."""
     digest: str = ""
-    """Of the bytes at the start and before `offset`, to notice a file that was replaced."""
+    """A hash of the bytes at the start and before `offset`, which shows a replaced file."""
     live: bool = False
     folder: str | None = None
     state: str = "{}"

@@ -40,7 +40,7 @@ _VIEWS = {
     # A path says which project it is only where there is no remote to say so.
     "project_keys": """(SELECT * FROM project_keys WHERE key NOT LIKE 'dir:%'
         OR project NOT IN (SELECT project FROM project_keys WHERE key LIKE 'remote:%'))""",
-    # One that waits to be extracted again has been paid for.
+    # A window that waits for a second extraction travels as done, so nobody pays for it twice.
     "windows": """(SELECT id, session, first_turn, first_offset, last_turn, last_offset, chars, ts,
         iif(again AND state = 'pending', 'done', state) AS state, extractor FROM windows)""",
 }

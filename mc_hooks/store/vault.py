@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
 from mc_hooks.base.changes import Kind
-from mc_hooks.base.records import Memory, fold
+from mc_hooks.base.records import EDITED, Memory, fold
 from mc_hooks.store import changes, memories, state
 from mc_hooks.store.connection import Database, column
 from mc_hooks.store.rows import EACH, each
@@ -32,7 +32,7 @@ class Topic(NamedTuple):
     kind: str
     """`session`, `day` (what was remembered outside any), `entity`, `digest` or `reflection`."""
     subject: str
-    """In that order: its id, a date and a project, its key, a project, or a week."""
+    """For those kinds: a session's id, a date and a project, a key, a project, or a week."""
     folder: str
 
 
@@ -181,13 +181,13 @@ def shown(db: Database, id_: str | None) -> Memory | None:
 
 def occasions(db: Database, memory: Memory) -> list[tuple[str | None, int]]:
     """Return when it was said, and in which session, if any. An edit is no occasion."""
-    sql = """SELECT c.id, e.ts FROM evidence e LEFT JOIN capsules c ON c.id = e.session
-        WHERE memory = ? AND extractor != 'edit' AND (verified OR ?) ORDER BY e.ts"""
+    sql = f"""SELECT c.id, e.ts FROM evidence e LEFT JOIN capsules c ON c.id = e.session
+        WHERE memory = ? AND extractor != '{EDITED}' AND (verified OR ?) ORDER BY e.ts"""
     return [(session, ts) for session, ts in db.execute(sql, (memory.id, memory.edited))]
 
 
 def place(db: Database, memory: str, topics: list[Topic]) -> None:
-    """List it under just these topics. If there are any, it also stays in its reflections."""
+    """List a memory under just these topics. If there are any, it stays in its reflections too."""
     standing = _notes(db, "id IN (SELECT note FROM vault_lines WHERE memory = ?)", memory)
     missing = dict.fromkeys(topics)
     for note in standing:
@@ -296,7 +296,7 @@ def set_route(db: Database, pattern: str, folder: str | None) -> None:
 
 
 def to_reflect_on(db: Database, since: int) -> list[Memory]:
-    """What was said or closed since then, and every open commitment. The weightiest first."""
+    """What was said or closed since then, and every open commitment. The most important first."""
     recent = "ts >= ?1 OR closed >= ?1 OR category = 'commitments' AND status = 'current'"
     return memories.select(db, f"({recent}) AND {_SHOWN} ORDER BY importance DESC, seq", since)
 

@@ -53,7 +53,6 @@ class View:
         """What the SQL above needs. A query for history sets `history` itself."""
         return {
             "project": self.project,
-            "branch": self.branch,
             "branches": f" {' '.join([self.branch or '', *self.landed])} ",
             "everything": self.everything,
             "history": False,

@@ -17,7 +17,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.phrases import count
 from mc_hooks.memory import apply, cleanup
-from mc_hooks.store import capsules, projects, state, transfer
+from mc_hooks.store import capsules, observations, projects, state, transfer
 from mc_hooks.store import changes as log
 from mc_hooks.store import parcels as ledger
 from mc_hooks.store.connection import Database, transaction
@@ -123,10 +123,10 @@ class _Exchange:
             export_file.read(io.BytesIO(body), "the conversation", theirs)
             # An extraction in flight would write its window back over the merged one.
             with lock("history"), lock("worker"), transaction(db):
-                is_all_sent = _cursor(db, "sent observations") == ledger.last_observation(db)
+                is_all_sent = _cursor(db, "sent observations") == observations.last_seq(db)
                 conversations.merge(db, theirs)
                 if is_all_sent:  # What has just arrived need not go back.
-                    state.put(db, "sent observations", str(ledger.last_observation(db)))
+                    state.put(db, "sent observations", str(observations.last_seq(db)))
                 ledger.add(db, name, self._listing[name], mine=False)
 
     def _send(self) -> None:
@@ -138,7 +138,7 @@ class _Exchange:
         new = ledger.unsent(db, cursor, position)
         # Another device's changes are put back too, because that device may never return.
         self._send_changes([*ledger.contents(db, outdated), *ledger.only_in(db, gone)], new)
-        last = ledger.last_observation(db)
+        last = observations.last_seq(db)
         if self._with_conversations:
             grown = ledger.sessions_after(db, _cursor(db, "sent observations"), cursor)
             sessions = {*grown, *(parcel.session for parcel in outdated if parcel.session)}

@@ -9,7 +9,7 @@ from mc_hooks.base.locks import lock
 from mc_hooks.memory import apply, cleanup, seeding
 from mc_hooks.memory.opening import open_store
 from mc_hooks.store import changes as log
-from mc_hooks.store import ledger, transfer
+from mc_hooks.store import totals, transfer
 from mc_hooks.store.connection import transaction
 from mc_hooks.sync import conversations, export_file
 
@@ -42,7 +42,7 @@ def merge(source: IO[bytes], name: str) -> Merged:
                 observations=after["observations"] - before["observations"],
                 memories=max(0, after["memories"] - before["memories"]),
                 forgotten=max(0, after["forgotten"] - before["forgotten"]),
-                pending=ledger.queue(db)["pending"],
+                pending=totals.queue(db)["pending"],
                 still_in=still_in,
             )
 

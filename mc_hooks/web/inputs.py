@@ -15,7 +15,7 @@ from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, SCOPES, Json, Memory, Observation
 from mc_hooks.memory import corrections
-from mc_hooks.store import timeline
+from mc_hooks.store import observations
 from mc_hooks.store.browse import MOST, STATUSES, Cursor, Filters
 from mc_hooks.store.connection import Database
 
@@ -78,7 +78,7 @@ def ranked(request: Request, db: Database) -> int:
         return 0
     if given:
         return number("ranked", given, MOST)
-    return _RANKED if timeline.last_seq(db) < _LARGE_STORE else 0
+    return _RANKED if observations.last_seq(db) < _LARGE_STORE else 0
 
 
 def choice(name: str, given: str | None, choices: Collection[str], default: str = "") -> str:

@@ -8,7 +8,7 @@ from starlette.responses import RedirectResponse, Response
 from mc_hooks import journal
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, Evidence, Json, Memory, Observation, stable_id
-from mc_hooks.memory import contradictions, corrections
+from mc_hooks.memory import contradictions, corrections, details
 from mc_hooks.recall import scope
 from mc_hooks.recall.preview import preview
 from mc_hooks.store import browse, memories, observations, projects
@@ -28,7 +28,7 @@ _MARKS: dict[str, Callable[[Database, str], object]] = {
 
 def one(request: Request, db: Database, problem: Problem | None = None) -> Response:
     item = inputs.item(db, inputs.query(request, "id"))
-    record = corrections.describe(db, item, recalls=_RECALLS + 1)
+    record = details.describe(db, item, recalls=_RECALLS + 1)
     shared: Json = {
         "record": record,
         "back": inputs.back(request, ""),
@@ -50,7 +50,7 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
         400 if problem else 200,
         memory=item,
         occasions=occasions(db, memories.evidence_of(db, item.id)[-_OCCASIONS:]),
-        history=[each for each in corrections.chain(db, item) if each.id != item.id],
+        history=[each for each in details.chain(db, item) if each.id != item.id],
         rivals=contradictions.likely(db, item) if is_new else [],
         recalls=_RECALLS,
         actions=many.offered(),
