@@ -52,6 +52,12 @@ def lookup(name: str) -> tuple[Value, str]:
     return DEFAULTS[name][0], "default"
 
 
+def file_text() -> str:
+    """Return the text of config.toml, which is empty if there is no such file."""
+    path = paths.home("config.toml")
+    return files.read_text(path) if os.path.exists(path) else ""
+
+
 def parse(source: str) -> dict[str, object]:
     import tomllib
 

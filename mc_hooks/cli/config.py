@@ -11,7 +11,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.setup import config as store
+from mc_hooks.setup import config as config_file
 from mc_hooks.setup.switching import switch_project
 
 
@@ -47,7 +47,7 @@ def config(words: tuple[str, ...], as_json: bool) -> None:
                 )
         case ["unset", name]:
             name = settings.canonical(name) if _is_stored(name) else _known(name)
-            store.store({name: None})
+            config_file.store({name: None})
             _report(name, settings.lookup(name)[0] if name in settings.DEFAULTS else "", as_json)
         case ["get", name] | [name]:
             value = settings.lookup(_known(name))[0]
@@ -71,12 +71,12 @@ def _set(name: str, values: list[str], as_json: bool) -> None:
     if not values:
         raise click.UsageError(f"{name} needs a value")
     try:
-        value = store.check(name, values[0] if len(values) == 1 else values)
+        value = config_file.check(name, values[0] if len(values) == 1 else values)
     except Problem as problem:
         raise click.UsageError(str(problem)) from None
     if name == "prompt-file" and value and not os.path.isfile(str(value)):
         raise click.UsageError(f"there is no file {value}")
-    store.store({name: value})
+    config_file.store({name: value})
     _report(name, value, as_json)
     if (origin := settings.lookup(name)[1]) != "config.toml":
         complain(f"{origin} is set in your environment, and outranks it.")
@@ -88,13 +88,13 @@ def _report(name: str, value: settings.Value, as_json: bool) -> None:
 
 def _known(name: str) -> str:
     try:
-        return store.known(name)
+        return config_file.known(name)
     except Problem as problem:
         raise click.UsageError(str(problem)) from None
 
 
 def _is_stored(name: str) -> bool:
-    return settings.canonical(name) in settings.parse(store.read())
+    return settings.canonical(name) in settings.parse(settings.file_text())
 
 
 def _shown(value: settings.Value) -> str:

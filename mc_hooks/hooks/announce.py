@@ -52,8 +52,8 @@ def _missing_hooks(agent: "Agent", folder: str) -> str | None:
 
 
 def _check_settings() -> None:
-    path = paths.home("config.toml")
-    stored = settings.parse(files.read_text(path)) if os.path.exists(path) else {}
+    # Without a file, the TOML parser is not imported.
+    stored = settings.parse(text) if (text := settings.file_text()) else {}
     for name in settings.DEFAULTS:
         if name in stored or settings.variable(name) in os.environ:
             settings.lookup(name)

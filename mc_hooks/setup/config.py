@@ -24,7 +24,7 @@ def known(name: str) -> str:
 def misspelt() -> str | None:
     """Return the message for an unknown name in the file, if any. Such a line has no effect."""
     try:
-        for name in settings.parse(read()):
+        for name in settings.parse(settings.file_text()):
             known(name)
     except Problem as problem:
         return str(problem)
@@ -47,7 +47,7 @@ def store(changes: dict[str, settings.Value | None]) -> None:
     """Write these settings. A value of None removes the setting."""
     path = Path(paths.folder(), "config.toml")
     with lock("config"):
-        source = read()
+        source = settings.file_text()
         settings.parse(source)
         document = tomlkit.parse(source)
         for name, value in changes.items():
@@ -57,8 +57,3 @@ def store(changes: dict[str, settings.Value | None]) -> None:
             else:
                 document[spelt] = value
         files.write_text(path, tomlkit.dumps(document))
-
-
-def read() -> str:
-    path = paths.home("config.toml")
-    return files.read_text(path) if os.path.exists(path) else ""
