@@ -178,3 +178,14 @@ def test_a_marker_file_covers_the_sessions_from_before_a_rename(mc, shop, model,
     mc.folder = shop.rename(shop.with_name("acme"))
     assert len(mc.json("backfill", "--yes", code=None)["held_back"]) == (not stored)
     assert (model.prompts, files_holding("quokkazar")) == ([], [])
+
+
+def test_a_run_stops_sending_a_project_that_is_switched_off_meanwhile(mc, shop, model):
+    def switch_off(_):
+        (shop / ".mc-hooks-off").touch()
+        return {"facts": []}
+
+    model.reply = switch_off
+    mc("extract", *(Chat(shop).turn(f"Kiln {n} opens at six.").path for n in range(2)), code=1)
+    assert len(model.requests) == 1
+    assert sql("SELECT state FROM windows ORDER BY 1") == [("done",), ("pending",)]

@@ -63,6 +63,8 @@ class Run:
                         overlapped |= len(calls.in_flight) > 1
                     continue
                 excerpt, result = calls.next_finished()
+                if llm.is_model(self.backend):
+                    self._allowed.clear()  # A project may have been switched off during the call.
                 if isinstance(result, CallFailed):
                     self._failed(excerpt.window, result)
                     continue
@@ -142,7 +144,7 @@ class Run:
         """Close the next window to new conversation, and gather what goes with it."""
         with transaction(self.db):
             window = windows.get(self.db, queue.popleft())
-            if not window or window.state != "pending":
+            if not window or window.state != "pending" or not self.may_serve(window):
                 return None
             under_way = [window, *(each.window for each in in_flight)]
             if not self._can_afford(budget.estimate(self.backend, under_way).usd):
