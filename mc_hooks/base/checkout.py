@@ -23,9 +23,7 @@ class Checkout:
         self._place = place
         listed = self._git("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
         self.refs = dict(line.split() for line in listed)
-        names = {place.default_branch, "main", "master"} - {""}
-        wanted = [f"{at}/{name}" for name in names for at in ("refs/heads", "refs/remotes/origin")]
-        self.trunks = sorted({self.refs[ref] for ref in wanted if ref in self.refs})
+        self.trunks = sorted({self.refs[ref] for ref in place.trunk_refs() if ref in self.refs})
 
     def last_commit(self, branch: str, seen: str | None) -> str | None:
         """Return where the branch's own work ended. `seen` is the answer from an earlier look."""

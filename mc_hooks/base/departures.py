@@ -45,8 +45,7 @@ class History:
 
     def tip(self, branch: str) -> str:
         """Return a branch's last commit, or else the trunk's: here or as fetched, the later."""
-        trunks = sorted({self._place.default_branch, "main", "master"} - {""})
-        trunks = [f"{at}/{name}" for name in trunks for at in ("refs/heads", "refs/remotes/origin")]
+        trunks = self._place.trunk_refs()
         for refs in ([f"refs/heads/{branch}"] if branch else [], trunks, ["HEAD"]):
             options = ("--ignore-missing", "--date-order", "--max-count=1")
             if refs and (found := list(self._git("rev-list", *options, *refs, "--"))):

@@ -94,9 +94,13 @@ class Place:
         # Git calls a branch with no commits of its own merged, although its work has not begun.
         if branch == self.branch or "\tcommit" not in _reflog(self.git, f"refs/heads/{branch}"):
             return False
-        trunks = {self.default_branch, "main", "master"} - {""}
-        refs = [f"{at}/{trunk}" for trunk in trunks for at in ("refs/heads", "refs/remotes/origin")]
-        return bool(_ask_git(self.git, "for-each-ref", f"--contains=refs/heads/{branch}", *refs))
+        contains = f"--contains=refs/heads/{branch}"
+        return bool(_ask_git(self.git, "for-each-ref", contains, *self.trunk_refs()))
+
+    def trunk_refs(self) -> list[str]:
+        """Return the refs that may be the main branch, here or as fetched."""
+        names = sorted({self.default_branch, "main", "master"} - {""})
+        return [f"{at}/{name}" for name in names for at in ("refs/heads", "refs/remotes/origin")]
 
 
 def here() -> Place:
