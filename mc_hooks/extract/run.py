@@ -87,7 +87,9 @@ class Run:
         try:
             while calls.in_flight or groups:
                 if groups and len(calls.in_flight) < self.jobs:
-                    request = reconcile.request(group := groups.popleft())
+                    if not (group := self._still_sendable(groups.popleft())):
+                        continue
+                    request = reconcile.request(group)
                     if complete := complete and self._can_afford(self.price(request)):
                         calls.start(group, request)
                     continue
@@ -133,6 +135,12 @@ class Run:
                 or endpoints.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
             )
         return self._allowed[project]
+
+    def _still_sendable(self, group: list[Memory]) -> list[Memory]:
+        """While earlier calls ran, a memory may have been forgotten or its project switched off."""
+        self._allowed.clear()
+        now = filter(None, (memories.get(self.db, memory.id) for memory in group))
+        return [m for m in now if m.status != "forgotten" and self.may_send(m.project_id)]
 
     def price(self, request: Request) -> float:
         return self.backend.price(budget.tokens_of(request))
