@@ -4,9 +4,13 @@ import json
 
 import psycopg
 import pytest
+from click.testing import CliRunner
 
-from mc_hooks.memory import review
+from mc_hooks.cli import cli
+from mc_hooks.memory import apply, review
 from mc_hooks.memory.opening import open_store
+from mc_hooks.store import changes as log
+from mc_hooks.store import postgres, team_hub
 from mc_hooks.store.visibility import EVERYTHING
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import git, item, make_repo
@@ -17,6 +21,7 @@ QUEUE = "The job queue lives in PostgreSQL."
 PIN = "The staging vault opens with zebra4471."
 PORT = "Staging listens on port 8080."
 NEW_PORT = "Staging listens on port 8081."
+BODIES = "SELECT body FROM mc_hooks.memories WHERE body IS NOT NULL"
 INSERT = "INSERT INTO mc_hooks.memories (project, author, id, clock, body) VALUES (%s,%s,%s,1,%s)"
 
 
@@ -37,6 +42,16 @@ def member(admin, mc, tmp_path):
         return machine
 
     return add
+
+
+@pytest.fixture
+def two_homes(member, tmp_path):
+    """One member's laptop and desktop, which share a folder and have both joined."""
+    laptop, desktop = member("ana"), Machine(tmp_path / "desktop")
+    for machine in (laptop, desktop):
+        machine("sync", "setup", tmp_path / "dropbox", "--yes")
+    desktop("team", "join", laptop.url, "--yes")
+    return laptop, desktop
 
 
 def listed(machine):
@@ -187,7 +202,7 @@ def test_the_database_itself_keeps_members_in_their_place(member, admin, mc):
         ("DELETE FROM mc_hooks.memories",),
         ("UPDATE mc_hooks.heads SET version = 0",),
         ("UPDATE mc_hooks.members SET name = 'ana2'",),
-        ("INSERT INTO mc_hooks.joined VALUES ('cy', %s)", REMOTE),
+        ("INSERT INTO mc_hooks.agreements VALUES ('cy', %s, 'automatic', 1)", REMOTE),
     ]:
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             run_sql(ben.url, statement, *parameters)
@@ -269,6 +284,125 @@ def test_a_members_stale_machine_does_not_share_again_what_was_forgotten(member,
     desktop("team", "join", ana.url, "--yes")
     ben("sync")
     assert ben.contents() == []
+
+
+@needs_postgres
+def test_the_latest_join_decides_on_every_machine_even_after_a_restore(two_homes, server, admin):
+    laptop, desktop = two_homes
+    desktop.remember(PORT)
+    sync(desktop)
+    backup = server.dump(admin)
+    [(before,)] = run_sql(admin, "SELECT agreed FROM mc_hooks.agreements")
+    laptop("team", "leave")
+    laptop("team", "join", laptop.url, "--manual", "--yes")
+    laptop.remember(PIN)
+    sync(laptop, desktop)
+    with postgres.connect(laptop.url) as hub:  # An exchange that began before the join.
+        team_hub.Project(hub, REMOTE).write([team_hub.Row("m1", 1, body(PIN))], before)
+    assert run_sql(admin, BODIES) == []
+    assert desktop.json("team", "status")["manual"]
+    server.restore(admin, backup)
+    sync(desktop)
+    assert run_sql(admin, BODIES) == []
+    desktop("team", "join", laptop.url, "--yes")
+    sync(laptop)
+    assert len(run_sql(admin, BODIES)) == 2
+
+
+@needs_postgres
+def test_leaving_holds_on_every_machine(two_homes, member, admin):
+    (laptop, desktop), ben = two_homes, member("ben")
+    ben.remember(QUEUE)
+    desktop.remember(PORT)
+    sync(ben, desktop)
+    laptop("team", "leave")
+    laptop.remember(PIN)
+    sync(laptop)
+    assert "left this team on another machine" in desktop("sync").stdout
+    assert "left this team on another machine" in desktop("team", "status").stdout
+    assert len(run_sql(admin, BODIES)) == 1
+    assert run_sql(laptop.url, BODIES) == []
+    assert desktop.contents() == [PORT, PIN]
+    assert not holding(desktop.home, QUEUE) + holding(desktop.home, laptop.url)
+
+
+@needs_postgres
+def test_without_the_hub_changes_wait_and_leaving_is_refused(member, server, admin):
+    ana = member("ana")
+    pin = ana.remember(PIN)
+    ana.remember(PORT)
+    assert ana.sync()["unsent"] == 0
+    server.stop()
+    try:
+        ana("unshare", pin)
+        ana.remember("I like tabs.", "--type", "preference", "--scope", "project")
+        assert "1 change waiting" in ana("team", "status").stdout
+        checks = ana.json("doctor", code=None)["checks"]
+        [check] = [each for each in checks if "postgresql://" in each["detail"]]
+        assert "wait for the hub" in check["fix"]
+        assert "--force" in ana("team", "leave", code=1).stderr
+    finally:
+        server.start()
+    ana("team", "leave")
+    assert run_sql(admin, BODIES) == []
+
+
+@needs_postgres
+def test_a_member_who_is_shut_out_is_told_what_that_means(member, admin, mc):
+    ana = member("ana")
+    pin = ana.remember(PIN)
+    sync(ana)
+    renewed = mc.json("team", "add", "ana", "--admin", admin)["url"]
+    assert "password was renewed" in ana("sync", code=1).stderr
+    ana("team", "join", renewed, "--yes")
+    statement = mc("team", "remove", "ana", "--admin", admin).stdout.splitlines()[-1]
+    assert "hub still has the text" in ana("forget", pin).stderr
+    assert "were removed" in ana("team", "status").stdout
+    assert any("were removed" in fix for fix in ana.faults().values())
+    assert "been removed" in ana("team", "leave", code=1).stderr
+    assert not ana.json("team", "leave", "--force")["withdrawn"]
+    assert ana.json("team", "status") == {"joined": False}
+    assert run_sql(admin, statement) == 1
+    assert run_sql(admin, BODIES) == []
+
+
+@needs_postgres
+def test_a_memory_is_shared_again_when_its_rival_is_retracted(member, monkeypatch):
+    ana, ben = member("ana"), member("ben")
+    old = ana.remember(PORT)
+    sync(ana)
+    new = ana.remember(NEW_PORT, "--replaces", old)
+    sync(ana)
+    monkeypatch.setenv("MC_HOOKS_HOME", str(ana.home))
+    with open_store() as db:
+        [said] = log.about(db, [new], "stated")
+        which = {"window": said.data.get("window"), "before": said.clock + 1}
+        apply.record(db, "retracted", new, which)
+    sync(ana, ben)
+    assert ben.contents() == [PORT]
+
+
+def test_no_usage_error_shows_a_password():
+    url = "postgresql://admin:SECRET@host/db"
+    for words in [
+        (url,),
+        (f"--{url}",),
+        ("sync", url),
+        ("team", "postgresql://admin:a@b SECRET'/@host/db"),
+        ("team", "postgresql://host/db?password=SECRET"),
+        ("team", "admin:SECRET@host/db"),
+        ("team", "add", "ana", url, "--admin", url),
+        ("review", "--decide", url),
+    ]:
+        result = CliRunner().invoke(cli, words)
+        assert result.exit_code == 2
+        assert "***" in result.output
+        assert "SECRET" not in result.output
+
+
+def test_the_help_of_review_explains_each_decision(mc):
+    shown = mc("review", "--help").stdout
+    assert all(meaning in shown for meaning in review.DECISIONS.values())
 
 
 @needs_postgres

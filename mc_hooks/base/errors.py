@@ -9,5 +9,9 @@ class Damaged(Problem):
     """The database was damaged. That has been dealt with, so the work can be tried again."""
 
 
+class ShutOut(Problem):
+    """A team's hub answers but refuses the member, so waiting does not help."""
+
+
 class Reindexed(Damaged):
     """Only indexes were damaged, and nothing was lost."""

@@ -1,7 +1,10 @@
 """`mc-hooks COMMAND`: thin entry points that parse input, call one use case, and print."""
 
 import io
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -45,6 +48,22 @@ _MODULES = {
 }
 
 
+# The masker judges whether a value looks secret. Here its place in a URL is enough.
+_PASSWORD = re.compile(r"(://[^\s:/]*:).*(?=@)|(\w:)(?!//)\S*(?=@)|(password\s*=).*", re.I)
+
+
+@contextmanager
+def _hiding_passwords() -> Iterator[None]:
+    """A usage error repeats what was typed, which may be a hub's URL."""
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        message = _PASSWORD.sub(r"\1\2\3***", error.format_message())
+        raise click.UsageError(message, error.ctx) from None
+
+
 class _TryAgain(Exception):
     """An index was rebuilt, and the command read nothing from standard input."""
 
@@ -72,6 +91,11 @@ class Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl(rows)
 
+    @_hiding_passwords()
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args)
+
+    @_hiding_passwords()
     def invoke(self, ctx: click.Context) -> Any:
         """The one error boundary: a message for the user, and details for the log."""
         try:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 import click
 
 from mc_hooks import agents
+from mc_hooks.base import paths
 from mc_hooks.base import project as places
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
@@ -150,6 +151,8 @@ def forget(
             raise Problem("nothing was forgotten")
         result = forgetting.forget(db, selection)
         retired = [old for id_ in ids and result.memories for old in memories.replaced_by(db, id_)]
+        if os.path.exists(paths.hubs()):
+            _tell_teams(db, selection.remembered)
     if as_json:
         emit({"ok": True} | asdict(result))
         return
@@ -163,6 +166,14 @@ def forget(
         complain("The text may also be in these, which were left alone:\n" + "\n".join(lines))
         if texts:
             complain("`mc-hooks forget ID...` erases those with an id.")
+
+
+def _tell_teams(db: Database, forgotten: list[Memory]) -> None:
+    from mc_hooks.cli.sync import failure
+    from mc_hooks.sync import membership
+
+    for report in membership.tell_teams(db, forgotten):
+        complain(f"If you shared it, the team's hub still has the text: {failure(report)}")
 
 
 def _say_forgotten(selection: forgetting.Selection) -> None:

@@ -19,9 +19,15 @@ from mc_hooks.recall import scope
 from mc_hooks.store.connection import Database
 
 _WITHOUT_TEXT = [name for name in reviewing.DECISIONS if name != "edit"]
+_MEANINGS = "\n".join(f"  {name:9}{meaning}" for name, meaning in reviewing.DECISIONS.items())
+_HELP = f"""Decide on stale, conflicting and unverified memories.
+
+\b
+The decisions (`edit` needs a terminal, and `replace` and `yield` need a rival):
+{_MEANINGS}"""
 
 
-@click.command(epilog=example("review", "review m3f2a9c41d07e --decide keep"))
+@click.command(help=_HELP, epilog=example("review", "review m3f2a9c41d07e --decide keep"))
 @click.argument("id_", metavar="[ID]", required=False)
 @click.option(
     "--decide",
@@ -32,7 +38,6 @@ _WITHOUT_TEXT = [name for name in reviewing.DECISIONS if name != "edit"]
 @click.option("--yes", "-y", is_flag=True, help="Do not ask: only list.")
 @options.as_json
 def review(id_: str | None, decide: str | None, everything: bool, yes: bool, as_json: bool) -> None:
-    """Decide on stale, conflicting and unverified memories."""
     if decide and not id_:
         raise click.UsageError("--decide needs the ID of a memory.")
     with open_store() as db:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from mc_hooks.base import clock, settings
+from mc_hooks.base import clock, settings, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
 from mc_hooks.cli import options
@@ -85,12 +85,21 @@ def report_on(reports: list[rounds.Report], as_json: bool) -> None:
         say(_NO_HUB)
     for report in reports:
         if report.error:
-            complain(f"mc-hooks: {report.error}\nNothing is lost: the next sync tries again.")
+            complain(f"mc-hooks: {failure(report)}")
+        elif report.left and not as_json:
+            say(f"{_title(report)}: {rounds.LEFT}")
         elif not as_json:
             say(f"{_title(report)}: sent {report.sent:,}, received {report.received:,}.")
             _say_waiting(report)
     if any(report.error for report in reports):
         raise SystemExit(1)
+
+
+def failure(report: rounds.Report) -> str:
+    """Return why an exchange failed, and what happens next."""
+    if report.fix:
+        return warnings.line(str(report.error), report.fix)
+    return f"{report.error}\nNothing is lost: the next sync tries again."
 
 
 def say_status(report: rounds.Report) -> None:
@@ -100,6 +109,8 @@ def say_status(report: rounds.Report) -> None:
         say(f"  {count(report.unsent, 'change')} waiting to be sent")
     if report.error:
         say(f"  The last try failed: {report.error}")
+    if report.fix:
+        say(f"  To fix it, {report.fix}.")
     _say_waiting(report)
 
 

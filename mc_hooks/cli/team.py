@@ -11,7 +11,7 @@ from mc_hooks.base.phrases import count, one_line
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say
-from mc_hooks.cli.sync import report_on, say_status
+from mc_hooks.cli.sync import failure, report_on, say_status
 from mc_hooks.memory.opening import open_store
 from mc_hooks.store import teammates
 from mc_hooks.sync import hubs, membership, rounds, sharing
@@ -69,7 +69,12 @@ def remove(name: str, admin: str, as_json: bool) -> None:
 
     with postgres.connect(admin) as hub:
         team_hub.remove_member(hub, name)
-    emit({"ok": True, "name": name}) if as_json else say(f"{name} gets nothing more.")
+    if as_json:
+        emit({"ok": True, "name": name})
+        return
+    say(f"{name} gets nothing more. Their machines keep what they have.")
+    say("What they shared stays with the team. To take it off, run this SQL on the hub:")
+    say(f"  {team_hub.withdrawal(name)}")
 
 
 @team.command(epilog=example("team join postgresql://ana_3f2a9c@db.example.com/memory --manual"))
@@ -85,7 +90,8 @@ def join(url: str, manual: bool, yes: bool, as_json: bool) -> None:
         complain(
             f"As {offer.team.member}, you will share {offer.remote} through {hubs.describe(url)}: "
             f"{'only what `mc-hooks share` names' if manual else what}. Conversations, quotes, "
-            "summaries, preferences, commitments, and branch and global memories stay here.\n"
+            "summaries, preferences, commitments, and branch and global memories stay here. "
+            "This choice holds on each of your machines that has joined.\n"
             f"{count(len(offer.memories), 'memory')} will be shared now."
         )
         for memory in offer.memories:
@@ -97,14 +103,20 @@ def join(url: str, manual: bool, yes: bool, as_json: bool) -> None:
 
 
 @team.command(epilog=example("team leave"))
+@click.option("--force", is_flag=True, help="Leave on this machine even if the hub is not reached.")
 @options.as_json
-def leave(as_json: bool) -> None:
-    """Leave this project's team. It takes your memories back, and erases theirs here."""
+def leave(force: bool, as_json: bool) -> None:
+    """Take your memories of this project back, and erase the team's on all your machines."""
     with open_store() as db:
-        failure = membership.leave(db, places.here())
-    if failure:
-        complain(f"The hub keeps what you shared, because it could not be reached: {failure}")
-    emit({"ok": True, "withdrawn": not failure}) if as_json else say("You have left the team.")
+        cause = membership.leave(db, places.here(), force=force)
+    if cause:
+        complain(f"The hub keeps what you shared, and your other machines have not left: {cause}")
+    if as_json:
+        emit({"ok": True, "withdrawn": not cause})
+    elif cause:
+        say("This machine has left the team.")
+    else:
+        say("You have left the team. Your other machines leave when they next sync.")
 
 
 @team.command(epilog=example("team status"))
@@ -152,9 +164,12 @@ def unshare(id_: str, as_json: bool) -> None:
 def _choose(id_: str, *, shared: bool, as_json: bool) -> None:
     with open_store() as db:
         remote = membership.share(db, id_, places.here(), shared=shared)
-        error = rounds.run(db, only=remote)[0].error if remote else None
+        report = rounds.run(db, only=remote)[0] if remote else None
+    if report and report.left and shared:
+        raise Problem(rounds.LEFT)
+    error = failure(report) if report and report.error else None
     if error:
-        complain(f"The hub hears of it at the next sync: {error}")
+        complain(f"The hub has not heard of it: {error}")
     if as_json:
         emit({"ok": True, "id": id_, "shared": shared, "synced": not error})
     else:

@@ -192,6 +192,9 @@ def _sync() -> Iterator[Result]:
     for report in reports:
         when = f"last synced {clock.minute(report.synced)}" if report.synced else "never synced"
         unsent = f", {count(report.unsent, 'change')} waiting" if report.unsent else ""
-        yield f"{report.hub}: {when}{unsent}", None
-        for cause in filter(None, [report.error, *report.waiting]):
-            yield cause, "correct that, or wait for the hub, then: mc-hooks sync"
+        summary = f"{report.hub}: {when}{unsent}"
+        if causes := "; ".join(filter(None, [report.error, *report.waiting])):
+            fix = report.fix or "correct that, or wait for the hub, then: mc-hooks sync"
+            yield f"{summary}. {causes}", fix
+        else:
+            yield summary, None

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -11,7 +11,8 @@ from urllib.parse import quote, urlencode
 from psycopg import errors
 from psycopg.sql import SQL, Identifier, Literal
 
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import Problem, ShutOut
+from mc_hooks.store import postgres
 from mc_hooks.store.postgres import Connection, parts_of
 
 VERSION = 1
@@ -26,6 +27,26 @@ class Row(NamedTuple):
     id: str
     clock: int
     body: str | None
+
+
+class Agreement(NamedTuple):
+    mode: str
+    """It is `automatic`, `manual` or `left`."""
+    agreed: int
+    """When the member chose it, by the hub's clock."""
+
+
+@contextmanager
+def as_member(url: str) -> Iterator[Connection]:
+    """A refused login has no error code, but in every language its message names the role."""
+    role = parts_of(url).get("user")
+    try:
+        with postgres.connect(url) as hub:
+            yield hub
+    except Problem as problem:
+        if role and role in str(problem).removeprefix(postgres.describe(url)):
+            raise ShutOut(str(problem)) from None
+        raise
 
 
 def initialise(hub: Connection) -> None:
@@ -74,6 +95,12 @@ def remove_member(hub: Connection, name: str) -> None:
         hub.execute(SQL("DROP ROLE {}").format(names[0]))
 
 
+def withdrawal(name: str) -> str:
+    """Return the statement with which an administrator takes back all that a member shared."""
+    sql = SQL("UPDATE mc_hooks.memories SET body = NULL WHERE author = {};")
+    return sql.format(Literal(name)).as_string(None)
+
+
 def member(hub: Connection) -> str:
     """Return the name under which this connection writes."""
     _check_format(hub)
@@ -87,11 +114,33 @@ class Project:
 
     def __init__(self, hub: Connection, remote: str) -> None:
         self._hub, self.remote, self.member = hub, remote, member(hub)
-        sql = "INSERT INTO mc_hooks.joined VALUES (%s, %s) ON CONFLICT DO NOTHING"
+
+    def agree(self, mode: str) -> Agreement:
+        """Record the member's choice, in place of any earlier one."""
+        sql = """INSERT INTO mc_hooks.agreements AS a
+            VALUES (%s, %s, %s, extract(epoch FROM clock_timestamp()) * 1000000)
+            ON CONFLICT (member, project) DO UPDATE
+            SET mode = excluded.mode, agreed = greatest(a.agreed + 1, excluded.agreed)
+            RETURNING mode, agreed"""
+        return self._agreements(sql, mode)[0]
+
+    def agreement(self, known: Agreement) -> Agreement:
+        """Return the latest choice. A hub that was restored from a backup gets `known` again."""
+        read = "SELECT mode, agreed FROM mc_hooks.agreements WHERE member = %s AND project = %s"
+        if (found := self._agreements(read)) and found[0].agreed >= known.agreed:
+            return found[0]
+        sql = """INSERT INTO mc_hooks.agreements AS a VALUES (%s, %s, %s, %s)
+            ON CONFLICT (member, project) DO UPDATE
+            SET mode = excluded.mode, agreed = excluded.agreed WHERE excluded.agreed > a.agreed
+            RETURNING mode, agreed"""
+        return (self._agreements(sql, *known) or self._agreements(read))[0]
+
+    def _agreements(self, sql: str, *more: object) -> list[Agreement]:
         try:
-            hub.execute(sql, (self.member, remote))
+            rows = self._hub.execute(sql, (self.member, self.remote, *more))
         except errors.InsufficientPrivilege:
-            raise Problem(f"{self.member} may not join {remote} on this hub") from None
+            raise ShutOut(f"{self.member} may not join {self.remote} on this hub") from None
+        return [Agreement(*row) for row in rows]
 
     def heads(self) -> dict[str, int]:
         sql = "SELECT author, version FROM mc_hooks.heads WHERE project = %s"
@@ -115,25 +164,29 @@ class Project:
         rows = self._hub.execute(sql, (self.remote, self.member, ids, ids))
         return {id_: (clock, digest) for id_, clock, digest in rows}
 
-    def write(self, rows: list[Row]) -> None:
-        """A row that another of the member's devices has written later stays."""
-        sql = """INSERT INTO mc_hooks.memories AS m (project, author, id, clock, body)
-            SELECT %s, %s, * FROM unnest(%s::text[], %s::bigint[], %s::text[])
+    def write(self, rows: list[Row], agreed: int) -> None:
+        """Nothing is written if the member has chosen anew since `agreed`.
+
+        A row that another of the member's devices has written later stays.
+        """
+        sql = """WITH allowed AS (SELECT project, member FROM mc_hooks.agreements
+                WHERE project = %s AND member = %s AND agreed = %s FOR SHARE)
+            INSERT INTO mc_hooks.memories AS m (project, author, id, clock, body)
+            SELECT * FROM allowed, unnest(%s::text[], %s::bigint[], %s::text[])
             ON CONFLICT (project, author, id) DO UPDATE
             SET clock = excluded.clock, body = excluded.body WHERE excluded.clock >= m.clock"""
         for start in range(0, len(rows), _PAGE):
             columns = map(list, zip(*rows[start : start + _PAGE], strict=True))
-            self._hub.execute(sql, (self.remote, self.member, *columns))
+            self._hub.execute(sql, (self.remote, self.member, agreed, *columns))
 
     def leave(self) -> None:
-        """Take back all that the member has shared."""
-        given = (self.remote, self.member)
+        """Take back all that the member has shared, from any of their machines."""
         with self._hub.transaction():
+            self.agree("manual")  # This waits for a write that is under way, and stops later ones.
             sql = """UPDATE mc_hooks.memories SET body = NULL
                 WHERE project = %s AND author = %s AND body IS NOT NULL"""
-            self._hub.execute(sql, given)
-            sql = "DELETE FROM mc_hooks.joined WHERE project = %s AND member = %s"
-            self._hub.execute(sql, given)
+            self._hub.execute(sql, (self.remote, self.member))
+            self.agree("left")
 
 
 def _version(hub: Connection) -> int:

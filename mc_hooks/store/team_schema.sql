@@ -9,9 +9,12 @@ INSERT INTO format VALUES (1) ON CONFLICT DO NOTHING;
 CREATE TABLE IF NOT EXISTS members (
     name text PRIMARY KEY, role name NOT NULL UNIQUE, projects text[]
 );
-CREATE TABLE IF NOT EXISTS joined (
+-- What a member last agreed to, for all their machines. `agreed` grows with each join and leave.
+CREATE TABLE IF NOT EXISTS agreements (
     member text REFERENCES members ON DELETE CASCADE,
     project text CHECK (length(project) <= 500),
+    mode text NOT NULL CHECK (mode IN ('automatic', 'manual', 'left')),
+    agreed bigint NOT NULL,
     PRIMARY KEY (member, project)
 );
 
@@ -47,24 +50,27 @@ FOR EACH ROW EXECUTE FUNCTION next_version();
 
 -- A role that is not in `members` passes no policy, so these grants give it nothing.
 GRANT USAGE ON SCHEMA mc_hooks TO PUBLIC;
-GRANT SELECT ON format, members, joined, memories, heads TO PUBLIC;
-GRANT INSERT, DELETE ON joined TO PUBLIC;
+GRANT SELECT ON format, members, agreements, memories, heads TO PUBLIC;
+GRANT INSERT, UPDATE (mode, agreed) ON agreements TO PUBLIC;
 GRANT INSERT, UPDATE (clock, body) ON memories TO PUBLIC;
 ALTER TABLE members ENABLE ROW LEVEL SECURITY;
-ALTER TABLE joined ENABLE ROW LEVEL SECURITY;
+ALTER TABLE agreements ENABLE ROW LEVEL SECURITY;
 ALTER TABLE memories ENABLE ROW LEVEL SECURITY;
 ALTER TABLE heads ENABLE ROW LEVEL SECURITY;
 
--- Each policy sees the other tables through theirs: `members` and `joined` are the caller's own.
+-- Each policy sees the other tables through theirs: `members` and `agreements` are the caller's own.
 DROP POLICY IF EXISTS own ON members;
 CREATE POLICY own ON members USING (role = current_user);
-DROP POLICY IF EXISTS own ON joined;
-CREATE POLICY own ON joined USING (EXISTS (
+DROP POLICY IF EXISTS own ON agreements;
+CREATE POLICY own ON agreements USING (EXISTS (
     SELECT FROM members WHERE name = member AND (projects IS NULL OR project = ANY (projects))
 ));
 DROP POLICY IF EXISTS of_project ON heads;
-CREATE POLICY of_project ON heads USING (project IN (SELECT project FROM joined));
+CREATE POLICY of_project ON heads
+USING (project IN (SELECT project FROM agreements WHERE mode != 'left'));
 DROP POLICY IF EXISTS of_project ON memories;
-CREATE POLICY of_project ON memories FOR SELECT USING (project IN (SELECT project FROM joined));
+CREATE POLICY of_project ON memories FOR SELECT
+USING (project IN (SELECT project FROM agreements WHERE mode != 'left'));
 DROP POLICY IF EXISTS own ON memories;
-CREATE POLICY own ON memories USING ((author, project) IN (SELECT member, project FROM joined));
+CREATE POLICY own ON memories
+USING ((author, project) IN (SELECT member, project FROM agreements WHERE mode != 'left'));

@@ -19,6 +19,12 @@ class Team(BaseModel):
     url: str
     member: str
     manual: bool = False
+    agreed: int = 0
+    """When the member chose that mode. The hub has their latest choice, and this is a copy."""
+
+    @property
+    def mode(self) -> str:
+        return "manual" if self.manual else "automatic"
 
 
 class Hubs(BaseModel):
@@ -34,6 +40,8 @@ class Outcome:
     received: int = 0
     waiting: list[str] = field(default_factory=list)
     """What was left out, and why."""
+    left: bool = False
+    """The member has left the team on another machine."""
 
 
 def load() -> Hubs:
@@ -49,10 +57,15 @@ def editing() -> Iterator[Hubs]:
     """No exchange runs meanwhile."""
     with lock("sync"):
         yield (hubs := load())
-        if hubs.own or hubs.teams:
-            files.write_text(paths.hubs(), hubs.model_dump_json(indent=2) + "\n", private=True)
-        elif os.path.exists(paths.hubs()):
-            os.unlink(paths.hubs())
+        save(hubs)
+
+
+def save(hubs: Hubs) -> None:
+    """Call it with the lock `sync` held."""
+    if hubs.own or hubs.teams:
+        files.write_text(paths.hubs(), hubs.model_dump_json(indent=2) + "\n", private=True)
+    elif os.path.exists(paths.hubs()):
+        os.unlink(paths.hubs())
 
 
 def is_url(hub: str) -> bool:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from mc_hooks.base import errorlog, warnings
-from mc_hooks.base.errors import Problem
+from mc_hooks.base import warnings
+from mc_hooks.base.errors import Problem, ShutOut
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Memory
-from mc_hooks.memory import apply, corrections, teammates
+from mc_hooks.memory import apply, corrections
 from mc_hooks.store import projects
-from mc_hooks.store import teammates as stored
 from mc_hooks.store.connection import Database, transaction
 from mc_hooks.sync import hubs, rounds, sharing
 
@@ -43,31 +42,51 @@ def join(db: Database, offer: Offer) -> rounds.Report:
     from mc_hooks.sync import team
 
     with hubs.editing() as known, postgres.connect(offer.team.url) as hub:
-        team_hub.Project(hub, offer.remote)
+        offer.team.agreed = team_hub.Project(hub, offer.remote).agree(offer.team.mode).agreed
         team.forget_progress(db, offer.remote)
         known.teams[offer.remote] = offer.team
     return rounds.run(db, only=offer.remote)[0]
 
 
-def leave(db: Database, place: Place) -> str | None:
-    """Take the user's memories back, and erase teammates'. Returns why the hub was not reached."""
-    from mc_hooks.store import postgres, team_hub
+def leave(db: Database, place: Place, *, force: bool = False) -> str | None:
+    """Take the user's memories back, and erase teammates'.
+
+    Only with `force` does this machine leave without the hub. Then it returns why that failed.
+    """
+    from mc_hooks.store import team_hub
     from mc_hooks.sync import team
 
-    (remote, project), failure = joined_at(db, place), None
+    failure = None
     with hubs.editing() as known:
+        remote, _ = joined_at(db, place)
         try:
-            with postgres.connect(known.teams.pop(remote).url) as hub:
+            with team_hub.as_member(known.teams[remote].url) as hub:
                 team_hub.Project(hub, remote).leave()
         except Problem as problem:
-            failure = errorlog.explain(problem)
-        with transaction(db):
-            team.forget_progress(db, remote)
-            for memory in stored.of_project(db, project):
-                teammates.put(db, memory.id, str(memory.author), 0, {}, {})
+            if not force:
+                raise Problem(f"{problem}\n{_how_to_leave(problem)}") from None
+            failure = str(problem)
+        team.drop(db, remote, known)
     apply.catch_up(db)
     warnings.clear(warnings.SYNC)
     return failure
+
+
+def _how_to_leave(problem: Problem) -> str:
+    retry = "Run this again when the hub is back."
+    if isinstance(problem, ShutOut):
+        retry = "You may have been removed. If your password was renewed, join with the new URL."
+    return (
+        f"You have not left, because what you shared could not be taken back. {retry} "
+        "`mc-hooks team leave --force` leaves on this machine alone, and the hub keeps your text."
+    )
+
+
+def tell_teams(db: Database, changed: list[Memory]) -> list[rounds.Report]:
+    """Exchange now with each team that may have these memories. Returns those that failed."""
+    homes = {memory.project_id for memory in changed if not memory.author}
+    remotes = hubs.load().teams if None in homes else {_team_of(db, home) for home in homes} - {""}
+    return [report for remote in remotes for report in rounds.run(db, only=remote) if report.error]
 
 
 def share(db: Database, id_: str, place: Place | None = None, *, shared: bool = True) -> str:
@@ -103,7 +122,7 @@ def joined_at(db: Database, place: Place) -> tuple[str, str]:
     """Like `project_at`, for a project that has a team, perhaps under a former remote."""
     project = projects.find(db, place)
     if not project or not (remote := _team_of(db, project)):
-        raise Problem(_NO_TEAM)
+        raise Problem(rounds.LEFT if rounds.left_elsewhere(db, place.remote) else _NO_TEAM)
     return remote, project
 
 

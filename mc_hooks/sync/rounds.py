@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 
 from mc_hooks.base import clock, errorlog, paths, warnings
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import Problem, ShutOut
 from mc_hooks.base.locks import lock
 from mc_hooks.base.phrases import one_line
 from mc_hooks.memory import apply, cleanup
 from mc_hooks.store import state
 from mc_hooks.store.connection import Database
-from mc_hooks.sync import hubs, machines
+from mc_hooks.sync import hubs, machines, sharing
 from mc_hooks.sync.folder import Folder
 from mc_hooks.sync.parcels import Hub
 
@@ -22,6 +22,13 @@ _OWN = "own machines"
 _PATIENCE = 3 * clock.DAY
 """Being offline is normal. A session warns once a hub has been out of reach for this long."""
 _MOST_WAITING = 20
+LEFT = "You left this team on another machine, so this one has left too."
+_IF_SHUT_OUT = (
+    "ask the team's administrator whether you were removed or your password was renewed. "
+    "With a new URL, run `mc-hooks team join URL`; otherwise `mc-hooks team leave --force`. "
+    "The hub keeps what you shared, even what you forget here, until you can sync again or "
+    "the administrator takes it off"
+)
 
 
 @dataclass
@@ -37,17 +44,28 @@ class Report:
     received: int = 0
     waiting: list[str] = field(default_factory=list)
     unsent: int | None = None
-    """The changes that have not gone to the user's own hub yet."""
+    """The changes that have not gone to the hub yet."""
+    fix: str | None = None
+    """What to do about the error, where waiting does not help."""
+    left: bool = False
+    """The member has left this team on another machine."""
 
 
 def status(db: Database) -> list[Report]:
     """Report on every hub, without reaching any."""
     known = hubs.load()
-    reports = [_last(db, team.url, remote) for remote, team in known.teams.items()]
+    reports = []
+    for remote, team in known.teams.items():
+        reports.append(_last(db, team.url, remote))
+        reports[-1].unsent = sharing.unsent(db, remote, manual=team.manual)
     if known.own:
         reports.insert(0, _last(db, known.own, None))
         reports[0].unsent = machines.unsent(db)
     return reports
+
+
+def left_elsewhere(db: Database, remote: str | None) -> bool:
+    return bool(remote and json.loads(state.get(db, f"hub {remote}") or "{}").get("left"))
 
 
 def run(db: Database, only: str | None = None) -> list[Report]:
@@ -56,13 +74,17 @@ def run(db: Database, only: str | None = None) -> list[Report]:
         known = hubs.load()
         if known.own and not only:  # It comes first, so that teams get the latest corrections.
             _attempt(db, known.own, None, partial(_with_own, db, known.own))
-        for remote, team in known.teams.items():
+        teams = dict(known.teams)
+        for remote, team in teams.items():
             if only in (None, remote):
-                _attempt(db, team.url, remote, partial(_with_team, db, remote, team))
+                _attempt(db, team.url, remote, partial(_with_team, db, remote, known))
         apply.catch_up(db)
         with suppress(Problem):  # The next command tries again, and reports it.
             cleanup.finish(db)
-        reports = status(db)
+        left = [
+            _last(db, t.url, remote) for remote, t in teams.items() if remote not in known.teams
+        ]
+        reports = status(db) + left
     _warn(reports)
     return [report for report in reports if only in (None, report.project)]
 
@@ -116,7 +138,7 @@ def _with_own(db: Database, hub: str) -> hubs.Outcome:
         return machines.exchange(db, opened)
 
 
-def _with_team(db: Database, remote: str, known: hubs.Team) -> hubs.Outcome:
+def _with_team(db: Database, remote: str, known: hubs.Hubs) -> hubs.Outcome:
     from mc_hooks.sync import team
 
     return team.exchange(db, remote, known)
@@ -130,10 +152,11 @@ def _attempt(
         outcome = exchange()
     except (Problem, OSError) as error:
         report.error = errorlog.masked(one_line(errorlog.explain(error), 500))
+        report.fix = _IF_SHUT_OUT if isinstance(error, ShutOut) else None
         report.sent = report.received = 0
     else:
-        report.synced, report.error = clock.now(), None
-        report.sent, report.received = outcome.sent, outcome.received
+        report.synced, report.error, report.fix = clock.now(), None, None
+        report.sent, report.received, report.left = outcome.sent, outcome.received, outcome.left
         report.waiting = [errorlog.masked(one_line(w)) for w in outcome.waiting[:_MOST_WAITING]]
     state.put(db, f"hub {remote or _OWN}", json.dumps(asdict(report)))
 
@@ -149,6 +172,9 @@ def _last(db: Database, hub: str, remote: str | None) -> Report:
 
 def _warn(reports: list[Report]) -> None:
     for report in reports:
+        if report.error and report.fix:
+            warnings.put(warnings.SYNC, report.error, report.fix)
+            return
         if report.error and report.synced and report.synced < clock.now() - _PATIENCE:
             cause = f"nothing was synced since {clock.day(report.synced)}: {report.error}"
             warnings.put(warnings.SYNC, cause, "correct that, then run `mc-hooks sync`")

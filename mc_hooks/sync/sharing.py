@@ -4,6 +4,7 @@ A team never gets changes, which hold quotes, sessions and old wordings. It gets
 memory as it stands.
 """
 
+import json
 import os
 from collections.abc import Iterator
 from typing import Annotated, Literal
@@ -13,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from mc_hooks.base.records import CATEGORIES, Memory
 from mc_hooks.memory.corrections import MAX_CHARS
 from mc_hooks.store import changes as log
-from mc_hooks.store import memories, projects, teammates
+from mc_hooks.store import memories, projects, state, teammates
 from mc_hooks.store.connection import Database
 
 PRIVATE = ("preferences", "commitments")
@@ -60,6 +61,22 @@ def is_shared(db: Database, memory: Memory, project: str, *, manual: bool) -> bo
     return not manual and memory.scope == "project" and memory.category not in PRIVATE
 
 
+def unsent(db: Database, remote: str, *, manual: bool) -> int:
+    """Count the memories that changed since the last exchange, and that the team gets or got."""
+    project = projects.with_key(db, f"remote:{remote}")
+    touched, _ = log.since(db, json.loads(state.get(db, f"published {remote}") or "[0]")[0])
+    ids = {memories.main_id(db, subject) for _, subject in touched if subject.startswith("m")}
+    return sum(_concerns(db, id_, project, manual=manual) for id_ in ids) if project else 0
+
+
+def _concerns(db: Database, id_: str, project: str, *, manual: bool) -> bool:
+    changes = log.about(db, memories.all_ids(db, id_))
+    teams = [c.data["project"] for c in changes if c.kind in ("shared", "unshared")]
+    if not (manual or any(c.data.get("category") in PRIVATE for c in changes)):
+        teams += [c.data["project_id"] for c in changes if c.data.get("scope") == "project"]
+    return any(projects.canonical(db, each) == project for each in teams)
+
+
 def as_shared(db: Database, memory: Memory) -> Shared:
     claimed = (other for one, other in memories.rival_pairs(db, memory.id) if one == memory.id)
     theirs = [change for change in log.about(db, claimed, "stated") if change.teammate]
@@ -81,11 +98,13 @@ def as_shared(db: Database, memory: Memory) -> Shared:
     )
 
 
-def clock_of(db: Database, id_: str) -> int | None:
+def clock_of(db: Database, id_: str, ever_rivals: dict[str, set[str]]) -> int | None:
     """Return how recent this device's knowledge of a memory is, or None if it has none."""
     ids = memories.all_ids(db, id_)
     own = log.about(db, ids)
-    rivals = log.about(db, memories.rival_ids(db, memories.main_id(db, id_)))
+    # A rival that was retracted still counts, or the clock would go back.
+    rival_ids = memories.rival_ids(db, memories.main_id(db, id_))
+    rivals = log.about(db, rival_ids.union(*(ever_rivals.get(each, ()) for each in ids)))
     return max(change.clock for change in own + rivals) if own else None
 
 

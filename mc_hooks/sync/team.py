@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cached_property
 
 from pydantic import ValidationError
 
@@ -13,12 +14,12 @@ from mc_hooks.base.records import Json, fingerprint
 from mc_hooks.base.secrets import Masker
 from mc_hooks.memory import teammates
 from mc_hooks.store import changes as log
-from mc_hooks.store import memories, postgres, projects, state, team_hub
+from mc_hooks.store import memories, projects, state, team_hub
 from mc_hooks.store import teammates as stored
 from mc_hooks.store.connection import Database, transaction
-from mc_hooks.store.team_hub import Row
-from mc_hooks.sync import sharing
-from mc_hooks.sync.hubs import Outcome, Team
+from mc_hooks.store.team_hub import Agreement, Row
+from mc_hooks.sync import hubs, sharing
+from mc_hooks.sync.hubs import Hubs, Outcome, Team
 from mc_hooks.sync.sharing import Shared
 
 MAX_MEMORIES = 200_000
@@ -26,13 +27,21 @@ MAX_MEMORIES = 200_000
 MAX_OF_AUTHOR = 100_000
 
 
-def exchange(db: Database, remote: str, team: Team) -> Outcome:
+def exchange(db: Database, remote: str, known: Hubs) -> Outcome:
     """What is received waits in the log for `apply.catch_up`."""
     if not (project := projects.with_key(db, f"remote:{remote}")):
         return Outcome(waiting=[f"no session has run in {remote} on this machine"])
-    is_off = projects.is_off(db, project)
-    with postgres.connect(team.url) as connection:
-        run = _Exchange(db, team_hub.Project(connection, remote), project, team.manual, is_off)
+    team, is_off = known.teams[remote], projects.is_off(db, project)
+    with team_hub.as_member(team.url) as connection:
+        hub = team_hub.Project(connection, remote)
+        mode, agreed = hub.agreement(Agreement(team.mode, team.agreed))
+        if mode == "left":
+            drop(db, remote, known)
+            return Outcome(left=True)
+        if agreed != team.agreed:
+            team.manual, team.agreed = mode == "manual", agreed
+            hubs.save(known)
+        run = _Exchange(db, hub, project, team, is_off)
         heads = run.hub.heads()
         run.send(heads.pop(run.hub.member, 0))
         if not is_off:
@@ -40,18 +49,28 @@ def exchange(db: Database, remote: str, team: Team) -> Outcome:
     return run.outcome
 
 
+def drop(db: Database, remote: str, known: Hubs) -> None:
+    """Erase a team's memories and its password from this machine."""
+    with transaction(db):
+        forget_progress(db, remote)
+        for memory in stored.of_project(db, projects.with_key(db, f"remote:{remote}") or ""):
+            teammates.put(db, memory.id, str(memory.author), 0, {}, {})
+    del known.teams[remote]
+    hubs.save(known)
+
+
 def forget_progress(db: Database, remote: str) -> None:
     """The next exchange compares everything."""
-    for name in ("published", "received", "refused"):
+    for name in ("published", "received", "refused", "hub"):
         state.put(db, f"{name} {remote}", None)
 
 
 class _Exchange:
     def __init__(
-        self, db: Database, hub: team_hub.Project, project: str, manual: bool, is_off: bool
+        self, db: Database, hub: team_hub.Project, project: str, team: Team, is_off: bool
     ) -> None:
         self.hub, self.outcome = hub, Outcome()
-        self._db, self._project, self._manual, self._is_off = db, project, manual, is_off
+        self._db, self._project, self._team, self._is_off = db, project, team, is_off
         self._mask = Masker()
         if state.get(db, f"member {project}") != hub.member:
             state.put(db, f"member {project}", hub.member)
@@ -61,7 +80,8 @@ class _Exchange:
         db, name = self._db, f"published {self.hub.remote}"
         cursor, *before = json.loads(state.get(db, name) or "[0]")
         touched, position = log.since(db, cursor)
-        is_whole = before != [head, self._is_off] or any(k in OF_PROJECTS for k, _ in touched)
+        terms = [self._is_off, self._team.agreed]
+        is_whole = before != [head, *terms] or any(k in OF_PROJECTS for k, _ in touched)
         if touched or is_whole:
             if is_whole:
                 there = self.hub.own(None)
@@ -70,10 +90,19 @@ class _Exchange:
                 ids = self._affected_by(subject for _, subject in touched)
                 there = self.hub.own(list(ids))
             rows = [row for id_ in sorted(ids) if (row := self._row_for(id_, there))]
-            self.hub.write(rows)
+            self.hub.write(rows, self._team.agreed)
             self.outcome.sent += len(rows)
             head = self.hub.heads().get(self.hub.member, 0)
-            state.put(db, name, json.dumps([position, head, self._is_off]))
+            state.put(db, name, json.dumps([position, head, *terms]))
+
+    @cached_property
+    def _rivals(self) -> dict[str, set[str]]:
+        """Each memory's rivals by the log, which also has those that were retracted since."""
+        rivals: dict[str, set[str]] = {}
+        for claim in log.of_kind(self._db, "replaced"):
+            rivals.setdefault(claim.subject, set()).add(claim.data["other"])
+            rivals.setdefault(claim.data["other"], set()).add(claim.subject)
+        return rivals
 
     def _affected_by(self, subjects: Iterable[str]) -> set[str]:
         db = self._db
@@ -89,12 +118,12 @@ class _Exchange:
         db, body, digest = self._db, None, None
         their_clock, their_digest = there.get(id_, (0, None))
         memory = memories.get(db, id_)
-        if memory and sharing.is_shared(db, memory, self._project, manual=self._manual):
+        if memory and sharing.is_shared(db, memory, self._project, manual=self._team.manual):
             if self._is_off:  # Nothing new goes out, but what is taken back is still erased.
                 return None
             body = sharing.as_shared(db, memory).model_dump_json(exclude_defaults=True)
             digest = hashlib.md5(body.encode(), usedforsecurity=False).hexdigest()
-        if digest == their_digest or (ours := sharing.clock_of(db, id_)) is None:
+        if digest == their_digest or (ours := sharing.clock_of(db, id_, self._rivals)) is None:
             return None
         return Row(id_, ours, body) if ours >= their_clock else None
 
