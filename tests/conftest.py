@@ -13,6 +13,26 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because tests also wait: for the disk, servers and agents."""
+    return (yield) + 1
+
+
+def pytest_collection_modifyitems(config, items):
+    """Start each worker's share with its part of the slow tests, so that none runs last alone."""
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    quick = [item for item in items if not item.get_closest_marker("slow")]
+    items.clear()
+    for left in range(workers, 0, -1):
+        share = (len(slow) + len(quick)) // left  # As xdist divides them.
+        first = slow[::left][:share]
+        slow = [item for item in slow if item not in first]
+        items += first + quick[: share - len(first)]
+        del quick[: share - len(first)]
+
+
 @pytest.fixture(scope="session")
 def safe_path(tmp_path_factory):
     """Our commands and a few tools, and never a `claude`."""
@@ -60,6 +80,12 @@ def mc(shop):
     user = User(shop)
     yield user
     user.wait_for_workers()
+
+
+@pytest.fixture
+def real_hooks(mc):
+    """Every hook of `mc` starts the ordinary way, and detaches its worker."""
+    mc.real_hooks = True
 
 
 @pytest.fixture

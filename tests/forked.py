@@ -1,7 +1,8 @@
-"""Runs `mc-hooks` in a process of its own, forked from one that has done the slow imports.
+"""Runs a command in a process of its own, forked from one that has done the slow imports.
 
-Starting Python and importing would take most of the suite's time. Hooks, workers and servers, and
-the commands of a `User` with `installed`, still start the ordinary way.
+Starting Python and importing would take most of the suite's time. This serves `mc-hooks`, and the
+observe hook of a test that waits for the worker. The recall hook, servers, the hooks of a `User`
+with `real_hooks`, and everything of a `User` with `installed` start the ordinary way.
 """
 
 import multiprocessing
@@ -28,8 +29,6 @@ def run(command, stdin, cwd, environment):
 
 
 def _main(command, streams, cwd, environment):
-    from mc_hooks.cli import main
-
     for number, stream in enumerate(streams):
         os.dup2(os.open(stream, os.O_RDWR | os.O_CREAT), number)
     sys.stdin = open(0, encoding="utf-8")  # noqa: SIM115
@@ -38,4 +37,26 @@ def _main(command, streams, cwd, environment):
     time.tzset()
     os.chdir(cwd)
     sys.argv = command
+    {"mc-hooks": _command, "mc-hook-observe": _hook_then_worker}[command[0]]()
+
+
+def _command():
+    from mc_hooks.cli import main
+
     main()
+
+
+def _hook_then_worker():
+    """The worker that the hook asks for runs in this process, once the hook has returned."""
+    from mc_hooks.base import detach
+    from mc_hooks.capture import spool
+    from mc_hooks.hooks import observe
+    from mc_hooks.pipeline import worker
+
+    started, start = [], detach.start
+    detach.start = started.append
+    observe.main()
+    detach.start = start
+    if started == [worker.__name__]:
+        spool.LAG_SECONDS = spool.REPLY_SECONDS = 0  # The test is waiting, so no line is to come.
+        worker.main()

@@ -70,7 +70,10 @@ def run_with_agent(agent, script):
 
 
 WAIT_FOR_WORKER = """
-for _ in $(seq 300); do
+for _ in $(seq 100); do
+  # Asking for the status is costly, so wait for the signs that cost nothing first.
+  for _ in $(seq 20); do compgen -G ~/.mc-hooks/spool/'*.json' >/dev/null && sleep 0.1; done
+  flock -w 30 ~/.mc-hooks/locks/worker.lock true 2>/dev/null || true
   mc-hooks status --json | tr -d ' \\n' | grep -q '"pending":0,.*"spooled":0,' && break
   sleep 0.1
 done

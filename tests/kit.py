@@ -84,12 +84,12 @@ def processes(naming=b"mc_hooks."):
 
 class User:
     def __init__(self, folder, installed=False):
-        self.folder, self.installed = folder, installed
+        self.folder, self.installed, self.real_hooks = folder, installed, False
 
     def __call__(self, *arguments, code=0, cwd=None, stdin="", env=None):
         """Run `mc-hooks`, check its exit code unless `code` is None, and return the process."""
         command = ["mc-hooks", *map(str, arguments)]
-        result = self._run(command, stdin.encode(), cwd, env)
+        result = self._run(command, stdin.encode(), cwd, env, fork=True)
         assert "Traceback" not in result.stderr
         assert "unexpected" not in result.stderr, (home() / "errors.log").read_text()
         assert code in (None, result.returncode), result.stdout + result.stderr
@@ -108,7 +108,8 @@ class User:
 
     def hook(self, event, *arguments, name="mc-hook-observe", env=None, wait=True):
         data = event if isinstance(event, bytes) else json.dumps(event).encode()
-        result = self._run([name, *arguments], data, None, env)
+        fork = wait and name == "mc-hook-observe" and not self.real_hooks
+        result = self._run([name, *arguments], data, None, env, fork=fork)
         assert (result.returncode, result.stderr) == (0, "")
         if wait:
             self.wait_for_workers()
@@ -136,9 +137,9 @@ class User:
         time.sleep(0.02)  # A process shows its command line only a moment after it is spawned.
         wait_until(lambda: not processes(b"mc_hooks.pipeline.worker"))
 
-    def _run(self, command, stdin, cwd, env):
+    def _run(self, command, stdin, cwd, env, fork=False):
         environment, cwd = os.environ | (env or {}), cwd or self.folder
-        if command[0] == "mc-hooks" and not self.installed:
+        if fork and not self.installed:
             result = forked.run(command, stdin, cwd, environment)
         else:
             result = subprocess.run(

@@ -10,8 +10,9 @@ class Machine(User):
         super().__init__(make_repo(root / "shop", f"https://{REMOTE}.git"))
         self.home = root / "state"
 
-    def _run(self, command, stdin, cwd, env):
-        return super()._run(command, stdin, cwd, {"MC_HOOKS_HOME": str(self.home)} | (env or {}))
+    def _run(self, command, stdin, cwd, env, fork=False):
+        env = {"MC_HOOKS_HOME": str(self.home)} | (env or {})
+        return super()._run(command, stdin, cwd, env, fork)
 
     def remember(self, text, *options, **more):
         return self.json("remember", text, *options, **more)["memory_id"]

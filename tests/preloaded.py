@@ -1,16 +1,22 @@
 """What the process that `forked` copies has imported."""
 
+import gc
 import importlib
 import pkgutil
 
 import mc_hooks
+from mc_hooks.base.secrets import hints
 
 for module in pkgutil.walk_packages(mc_hooks.__path__, "mc_hooks."):
     if not module.name.startswith(("mc_hooks.__main__", "mc_hooks.mcp", "mc_hooks.web")):
         importlib.import_module(module.name)
 for name in (
     "anthropic",
+    "anyio",
+    "httpcore2",
     "httpx2",
+    "truststore",
+    "tomllib",
     "jsonschema",
     "rich.console",
     "rich.table",
@@ -18,3 +24,5 @@ for name in (
     "pytest",
 ):
     importlib.import_module(name)
+hints.hints_in("")  # This compiles the mask's largest pattern.
+gc.freeze()  # A collection in a copy would otherwise go through, and so copy, all of this.

@@ -93,6 +93,7 @@ def test_any_order_of_conversation_hooks_crashes_and_outages(mc, shop, model):
     run_state_machine_as_test(Life, settings=settings(max_examples=6, stateful_step_count=10))
 
 
+@pytest.mark.slow
 def test_kill_9_at_random_moments_from_the_databases_creation_on(mc, shop, model):
     dice, said = random.Random(3), [f"Rule {number}." for number in range(12)]
     for text in said:

@@ -10,6 +10,8 @@ import pytest
 
 from tests.kit import Answer, Chat, daily_log, home, make_repo, processes, wait_until
 
+pytestmark = pytest.mark.usefixtures("real_hooks")
+
 
 @pytest.mark.parametrize(
     ("name", "trigger"), [("PreCompact", "precompact"), ("SessionEnd", "session-end")]

@@ -65,17 +65,37 @@ def test_a_branchs_memories_become_the_projects_when_it_is_merged(mc, shop, mode
     assert {memory["scope"] for memory in mc.json("list")} == {"project"}
 
 
-def test_branches_are_known_in_a_reftable_repository(tmp_path):
-    folder = tmp_path / "tables"
-    made = subprocess.run(["git", "init", "-qb", "main", "--ref-format=reftable", folder])
-    if made.returncode:
-        pytest.skip("needs git 2.45")
+def as_reftable(real, shown, monkeypatch):
+    """For git before 2.45: a reftable's files, which name no ref, and a git that knows the refs."""
+    shutil.copytree(real, shown)
+    own = shown / "tables/.git/worktrees/cart"
+    (shown / "cart/.git").write_text(f"gitdir: {own}\n")
+    for folder in (shown / "tables/.git", own):
+        (folder / "reftable").mkdir()
+        (folder / "HEAD").write_text("ref: refs/heads/.invalid\n")
+        for name in ("refs", "logs"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+    script = f'#!/bin/bash\nexec "{shutil.which("git")}" "${{@/"{shown}"/"{real}"}}"\n'
+    (shown / "git").write_text(script)
+    (shown / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(shown), prepend=":")
+    return shown
+
+
+def test_branches_are_known_in_a_reftable_repository(tmp_path, monkeypatch):
+    top = tmp_path / "real"
+    folder, worktree = top / "tables", top / "cart"
+    is_old = subprocess.call(["git", "init", "-qb", "main", "--ref-format=reftable", folder])
+    if is_old:
+        git(tmp_path, "init", "-b", "main", folder)
     git(folder, "commit", "--allow-empty", "-m", "Start")
-    git(folder, "worktree", "add", "-b", "cart", tmp_path / "cart")
-    main, cart = Place(str(folder)), Place(str(tmp_path / "cart"))
+    git(folder, "worktree", "add", "-b", "cart", worktree)
+    if is_old:
+        top = as_reftable(top, tmp_path / "shown", monkeypatch)
+    main, cart = Place(str(top / "tables")), Place(str(top / "cart"))
     assert (main.branch, cart.branch) == (None, "cart")
     assert main.has_branch("cart") and not main.has_branch("gone") and not main.has_merged("cart")
-    git(tmp_path / "cart", "commit", "--allow-empty", "-m", "Work")
+    git(worktree, "commit", "--allow-empty", "-m", "Work")
     git(folder, "merge", "cart")
     assert main.has_merged("cart")
 

@@ -5,12 +5,14 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
+
 from mc_hooks.base.records import TRANSCRIPT
 from tests.host import AGENT_KIT, needs_agents, needs_claude, run_with_agent, run_with_claude
 from tests.hostile_model import CALLS
 from tests.kit import ROOT, Chat, User, make_repo, sql
 
-pytestmark = [needs_claude, needs_agents]
+pytestmark = [needs_claude, needs_agents, pytest.mark.slow]
 
 FACTS = {
     "claude": "We decided to keep invoices in Zurich.",

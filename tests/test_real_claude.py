@@ -13,7 +13,7 @@ from mc_hooks.agents import claude_code
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import OUTSIDE, ROOT, daily_log, git, item, needs
 
-pytestmark = needs_claude
+pytestmark = [needs_claude, pytest.mark.slow]
 
 UV = shutil.which("uv", path=OUTSIDE["PATH"])
 QUEUE = "The job queue lives in PostgreSQL"

@@ -163,6 +163,7 @@ def test_the_real_claude_gets_a_rule_before_its_commit_and_is_held_once(mc, shop
 
 
 @needs(replay.DATA.exists(), "../shared/replay")
+@pytest.mark.slow
 def test_recall_on_a_real_history_stays_above_its_floor(tmp_path):
     figures = replay.score(replay.replay(replay.learn(tmp_path / "project")))
     assert figures["needs met"] >= 0.86

@@ -25,7 +25,7 @@ WEEK = f"reflections/{datetime.now(UTC):%G-W%V}.md"
 class InProcess(User):
     """The same commands without a process each, since these tests call a few hundred."""
 
-    def _run(self, command, stdin, cwd, env):
+    def _run(self, command, stdin, cwd, env, fork=False):
         os.chdir(cwd or self.folder)
         result = CliRunner().invoke(cli, command[1:], input=stdin, env=env)
         return subprocess.CompletedProcess(command, result.exit_code, result.stdout, result.stderr)
