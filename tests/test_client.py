@@ -76,7 +76,7 @@ for n in range(500):
 
 
 @pytest.mark.slow
-def test_eight_writers_lose_nothing_while_the_worker_extracts(mc, chat, model):
+def test_eight_writers_lose_nothing_while_the_worker_extracts(mc, chat, model, real_hooks):
     writers = [
         subprocess.Popen([sys.executable, "-c", WRITER, f"w{n}"], cwd=mc.folder) for n in range(8)
     ]

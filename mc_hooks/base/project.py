@@ -138,7 +138,12 @@ def entries_of(folder: str) -> list[str]:
 def renamed_to(folder: str, stamp: str) -> list[str]:
     """The folders beside this one that hold the repository with this stamp."""
     beside = entries_of(os.path.dirname(folder)) if stamp else []
-    return [each for each in beside if _stamp(os.path.join(each, ".git")) == stamp]
+    return [each for each in beside if stamp_in(each) == stamp]
+
+
+def stamp_in(folder: str) -> str:
+    """The stamp of the repository whose `.git` folder is in this very folder, if one is."""
+    return _stamp(os.path.join(folder, ".git"))
 
 
 def are_akin(one: str, other: str) -> bool:

@@ -24,7 +24,8 @@ def is_off(place: Place | None, known: Keys | None = None) -> bool:
     around = {each for folder in _folders(place, known or {}) for each in ancestors(folder)}
     if any(map(_has_marker, around)):
         return True
-    listed = _listed()
+    if not (listed := _listed()):
+        return False
     if entries := _naming(listed, place, known or {}):
         if place and os.path.isdir(place.folder):
             seen = {f"checkout:{place.folder}", f"checkout:{place.root}"}

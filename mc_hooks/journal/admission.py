@@ -1,5 +1,7 @@
 """What every write passes on its way in: the off switches, the limits and the mask."""
 
+import os
+
 from mc_hooks.base import off, switch, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
@@ -33,6 +35,8 @@ class Admission:
     def project(self, db: Database, repo: str | None = None) -> str | None:
         """That of `repo` (a folder or a name), or else of the place. Call it in a transaction."""
         repo = self.name(repo, "repo", 4096)
+        if repo and self._place and _is_folder_of(repo, self._place):
+            repo = None  # So the folder is looked at once.
         check_project(db, self._place, repo)
         if repo:
             return projects.register_named(db, repo)
@@ -67,6 +71,10 @@ class Admission:
             )
         masked: Json = self.mask.json(plain)
         return masked
+
+
+def _is_folder_of(repo: str, place: Place) -> bool:
+    return projects.is_path(repo) and os.path.realpath(os.path.expanduser(repo)) == place.folder
 
 
 def check_session(session: str | None = None) -> None:

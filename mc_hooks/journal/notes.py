@@ -43,10 +43,10 @@ def log(
         task=admission.name(task, "task"),
     )
     with transaction(db):
-        check_project(db, place)
-        observation.repo = (
-            admission.project(db, repo) if admission.name(repo, "repo", 4096) else None
-        )
+        if admission.name(repo, "repo", 4096):
+            observation.repo = admission.project(db, repo)
+        else:
+            check_project(db, place)
         observation.capsule = still_open(db, capsule).id if capsule else None
         observations.add(db, observation)
     return observation

@@ -61,9 +61,10 @@ def _follow_prompts(db: Database) -> set[str]:
     """Count new and forgotten prompts against their projects' studies, and return the projects."""
     last, forgotten = observations.last_seq(db), demand.forgotten_prompts(db)
     forgotten_before = json.loads(state.get(db, "recall-forgotten") or "{}")
-    if last == _cursor(db, "observations") and forgotten == forgotten_before:
+    seen = _cursor(db, "observations")
+    counts = demand.new_prompts(db, seen, last)
+    if not counts and forgotten == forgotten_before and 0 <= last - seen <= state.MAX_LAG:
         return set()
-    counts = demand.new_prompts(db, _cursor(db, "observations"), last)
     # One forgotten prompt outdates a study at once, because its words must not count any more.
     counts |= {p: PROMPTS for p, count in forgotten.items() if count != forgotten_before.get(p)}
     with transaction(db):

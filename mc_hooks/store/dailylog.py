@@ -46,7 +46,7 @@ def append(entry: Json) -> None:
 def flush(db: Database) -> None:
     """Write the records that wait in the change log, and take their text out of it."""
     cursor, last = int(state.get(db, _CURSOR) or 0), changes.position(db)
-    if cursor == last:
+    if 0 <= last - cursor <= state.MAX_LAG and not changes.select(db, _WAITING, cursor, last):
         return
     with lock("log"):
         waiting = changes.select(db, f"{_WAITING} ORDER BY seq", cursor, last)

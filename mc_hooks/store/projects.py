@@ -3,7 +3,7 @@
 import os
 
 from mc_hooks.base import switch
-from mc_hooks.base.project import Place, ancestors, renamed_to
+from mc_hooks.base.project import Place, ancestors, renamed_to, stamp_in
 from mc_hooks.store import state
 from mc_hooks.store.connection import Database, column
 
@@ -187,7 +187,8 @@ def keys(db: Database, project: str | None) -> switch.Keys:
     sql = "SELECT key, stamp, project FROM project_keys WHERE project = ?"
     known = {}
     for key, stamp, id_ in db.execute(sql, (canonical(db, project),)).fetchall():
-        has_left = stamp and key.startswith("dir:") and _is_another(db, Place(key[4:]), id_, stamp)
+        has_changed = stamp and key.startswith("dir:") and stamp_in(key[4:]) != stamp
+        has_left = has_changed and _is_another(db, Place(key[4:]), id_, stamp)
         known[f"was:{stamp}" if has_left else key] = stamp
     return known
 

@@ -2,6 +2,9 @@
 
 from mc_hooks.store.connection import Database, column
 
+MAX_LAG = 100
+"""A cursor may stay behind this many rows that mean nothing to it, to spare a write each time."""
+
 
 def get(db: Database, name: str) -> str | None:
     return next(iter(column(db, "SELECT value FROM state WHERE name = ?", name)), None)

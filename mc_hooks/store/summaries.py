@@ -16,8 +16,6 @@ from mc_hooks.store.visibility import SEEN_OBSERVATION, View
 SHORT_ID = 8
 """So many characters of a session's id are enough to name it."""
 _CURSOR = "summaries-cursor"
-_MAX_LAG = 100
-"""Rows that change no summary are looked at again, up to this many, to spare a write each time."""
 JOURNAL_DAY = "journal-"
 _JOURNAL_DAY = f"'{JOURNAL_DAY}' || date(ts / 1000, 'unixepoch') || ifnull('-' || repo, '')"
 """Journal entries that name no session count as one session for each project and day."""
@@ -209,7 +207,7 @@ def outdated(db: Database) -> tuple[list[str], str | None]:
         UNION SELECT session FROM summaries WHERE id IN (SELECT subject FROM changed)"""
     rows = db.execute(sql, {"said": said, "logged": logged})
     sessions = [session for (session,) in rows if session]
-    is_due = sessions or last - said + position - logged > _MAX_LAG
+    is_due = sessions or last - said + position - logged > state.MAX_LAG
     return sessions, f"{last} {position}" if is_due else None
 
 

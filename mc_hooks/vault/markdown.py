@@ -60,19 +60,23 @@ def link(name: str, label: str = "") -> str:
 
 def document(properties: Json, blocks: list[str]) -> str:
     """Front matter with one line for each property that has a value, then the blocks."""
-    given = {name: _one_line(value) for name, value in properties.items() if value}
+    given = tuple((name, _one_line(value)) for name, value in properties.items() if value)
+    return f"{_front_matter(given)}---\n\n" + "\n\n".join(filter(None, blocks)) + "\n"
+
+
+@lru_cache(64)  # A note that gains a line mostly keeps its properties.
+def _front_matter(properties: tuple[tuple[str, object], ...]) -> str:
     from ruamel.yaml import YAML  # Most writes change no note, and should start fast.
 
     yaml = YAML(typ="safe", pure=True)
     yaml.width, yaml.sort_base_mapping_type_on_output = 1 << 20, False  # type: ignore[assignment]
     yaml.version = 1, 1  # It quotes words such as "no", which some readers take as false.
-    yaml.dump(given, front := io.StringIO())
-    lines = front.getvalue().removeprefix("%YAML 1.1\n")
-    return f"{lines}---\n\n" + "\n\n".join(filter(None, blocks)) + "\n"
+    yaml.dump(dict(properties), front := io.StringIO())
+    return front.getvalue().removeprefix("%YAML 1.1\n")
 
 
 def _one_line(value: object) -> object:
     if isinstance(value, list):
-        return [_one_line(item) for item in value]
+        return tuple(map(_one_line, value))
     # Some readers end front matter at the first three hyphens, wherever they are.
     return re.sub("---+", "—", flat(value)) if isinstance(value, str) else value
