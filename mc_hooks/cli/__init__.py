@@ -1,5 +1,7 @@
 """`mc-hooks COMMAND`: thin entry points that parse input, call one use case, and print."""
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -127,6 +129,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Collecting garbage on the way out would take a fifth of the time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,5 +1,6 @@
 """The process that a hook detaches. It captures, extracts what is due, and exits."""
 
+import gc
 import os
 import signal
 import sys
@@ -77,3 +78,4 @@ def _work(confined_to: Place | None) -> None:
 
 if __name__ == "__main__":
     main()
+    gc.freeze()  # Collecting garbage on the way out would take a fifth of the time.
