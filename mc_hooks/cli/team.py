@@ -106,7 +106,7 @@ def join(url: str, manual: bool, yes: bool, as_json: bool) -> None:
 @click.option("--force", is_flag=True, help="Leave on this machine even if the hub is not reached.")
 @options.as_json
 def leave(force: bool, as_json: bool) -> None:
-    """Take your memories back, and erase the team's on all your machines."""
+    """Take your memories back, and erase the team's."""
     with open_store() as db:
         cause = membership.leave(db, places.here(), force=force)
     if cause:
