@@ -1,6 +1,7 @@
 """One person's machines, through a folder or PostgreSQL."""
 
 import json
+import random
 import shutil
 import sqlite3
 import stat
@@ -8,9 +9,12 @@ from contextlib import closing
 
 import pytest
 
+from mc_hooks.base import errorlog
+from mc_hooks.base.records import fingerprint
 from mc_hooks.memory import apply
 from mc_hooks.memory.opening import open_store
-from mc_hooks.sync import parcels, rounds
+from mc_hooks.store import changes as log
+from mc_hooks.sync import parcels, records, rounds
 from mc_hooks.sync.folder import Folder
 from tests.kit import Chat, item, make_repo
 from tests.machines import Machine, holding
@@ -194,6 +198,39 @@ def test_a_change_that_cannot_be_applied_stops_no_other(laptop, desktop, monkeyp
         rounds.run(db)
     assert desktop.contents() == [PORT]
     assert broken in desktop.json("status")["last_error"]
+
+
+def tangled_changes(seed):
+    """Yield well-formed changes of any kind, in which three ids and three texts play every part."""
+    chance = random.Random(seed)
+    ids, texts = ([f"{start}{seed}x{n}" for n in range(3)] for start in ("m", "Text "))
+    values = {"category": ["facts"], "scope": ["project"], "importance": [5], "confidence": [0.5]}
+    values |= {"content": texts, "spared": [[id_] for id_ in ids]}
+    values |= dict.fromkeys(["fingerprint", "wording"], tuple(map(fingerprint, texts)))
+    values |= dict.fromkeys(["verified", "affirms", "alone", "chosen"], (True, False))
+    values |= dict.fromkeys(["ts", "clock", "before"], range(30))
+    optional = {"content?", "project_id?", "as?", "wording?", "spared?", "window?", "observation?"}
+
+    def filled(fields):
+        names = [f.rstrip("?") for f in fields.split() if f in optional or not f.endswith("?")]
+        kept = [name for name in names if name not in ("wording", "as") or chance.random() < 0.5]
+        return {name: chance.choice(values.get(name, ids)) for name in kept}
+
+    kinds = [*records._CHANGES, *["stated"] * 14, *["reworded", "merged", "forgotten", "named"] * 4]
+    for number, kind in enumerate(chance.choices(kinds, k=16)):
+        data, words = map(filled, records._CHANGES[kind])
+        fixed = {"id": f"{seed}-{number}", "kind": kind, "device": "other", "author": "owner"}
+        yield fixed | filled("subject ts clock") | {"data": data, "words": words}
+
+
+def test_well_formed_nonsense_from_a_hub_settles():
+    checker = records.Checker()
+    with open_store() as db:
+        for seed in range(60):
+            for change in tangled_changes(seed):
+                apply.receive(db, [checker.change(change)])
+        assert log.waiting(db, 1) == []
+    assert errorlog.latest(5) == []
 
 
 def test_a_project_that_is_off_sends_nothing_until_it_is_on(laptop, hub, tmp_path):

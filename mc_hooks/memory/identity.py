@@ -45,7 +45,8 @@ def _has_remote(db: Database, family: list[str]) -> bool:
 
 def _update_names(db: Database, family: list[str]) -> None:
     """The name that a user chose last wins. Without one, each id keeps its first."""
-    named = log.about(db, family, "named")
+    # A stray tombstone from another device may have erased a change's words.
+    named = [change for change in log.about(db, family, "named") if change.words]
     chosen = [change.words["name"] for change in named if change.data.get("chosen")]
     first = {change.subject: change.words["name"] for change in reversed(named)}
     for id_ in family:

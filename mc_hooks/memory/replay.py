@@ -151,13 +151,10 @@ def _earlier_wordings(main: Entry, said: list[Change]) -> list[Entry]:
     for change in said:
         by_text.setdefault(change.data["fingerprint"], []).append(change)
     del by_text[main.fingerprint]
-    entries = []
+    entries: list[Entry] = []
     for own in by_text.values():
-        named = (
-            change.data["as"]
-            for change in own
-            if change.data.get("as", main.memory.id) != main.memory.id
-        )
+        taken = {main.memory.id, *(entry.memory.id for entry in entries)}
+        named = (c.data["as"] for c in own if c.data.get("as", main.memory.id) not in taken)
         memory = replace(
             main.memory,
             id=next(named, "m" + stable_id(own[0].id)[-12:]),
