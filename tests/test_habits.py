@@ -137,6 +137,7 @@ def test_a_search_waits_when_it_would_pass_the_budget(mc, model):
 
 
 @needs_claude
+@pytest.mark.slow
 def test_an_instruction_typed_mid_turn_in_three_sessions_opens_the_fourth(mc):
     def typed(text):
         return json.dumps({"type": "user", "message": {"role": "user", "content": text}})

@@ -90,6 +90,7 @@ def test_recall_leaves_out_what_the_files_say_and_sees_an_edit(mc, shop):
 
 
 @needs_claude
+@pytest.mark.slow
 def test_we_read_what_the_real_binary_loads(mc, shop, tmp_path):
     home = Path.home()
     slug = re.sub(r"[^A-Za-z0-9]", "-", str(shop))

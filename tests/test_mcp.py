@@ -178,6 +178,7 @@ def test_an_agent_stays_in_its_project_and_can_be_switched_off(mc, shop, tmp_pat
 
 
 @needs_claude
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["rules", "anthropic"])
 def test_claude_code_remembers_in_one_session_and_searches_in_the_next(mc, backend):
     def calls(prompt, tool, **arguments):

@@ -12,7 +12,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.capture import spool
 from mc_hooks.memory.opening import open_store
 from mc_hooks.transcripts import lines
-from tests.kit import SHARED, files_holding, home, sql
+from tests.kit import SHARED, files_holding, home, needs, sql
 from tests.test_readers import (
     ANSWERED,
     ASKED,
@@ -184,7 +184,7 @@ def test_aider_has_a_session_for_each_chat_in_its_folder(mc, shop):
     assert sql("SELECT name FROM capsules c JOIN projects p ON p.id = project") == [("shop",)] * 2
 
 
-@pytest.mark.skipif(not RECORDED.is_dir(), reason="the recordings in ../shared/agents are absent")
+@needs(RECORDED.is_dir(), "../shared/agents")
 @pytest.mark.parametrize("agent", ["codex", "gemini", "opencode", "opencode2"])
 def test_a_turn_of_the_real_agent(agent):
     [path] = (RECORDED / agent).glob("*.json*")

@@ -11,6 +11,7 @@ from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.transcripts import UnknownFormat, documents, history, streams
 from mc_hooks.transcripts.events import Message, ToolUse
+from tests.kit import needs
 
 REAL = Path(__file__).resolve().parents[2] / "shared" / "real"
 EXPECTED = json.loads((REAL / "expected.json").read_bytes()) if REAL.is_dir() else {}
@@ -593,7 +594,7 @@ class TestHistory:
         assert self.make(root, wanted) == list(history.under(root))
 
 
-@pytest.mark.skipif(not EXPECTED, reason="the real transcripts in ../shared/real are absent")
+@needs(EXPECTED, "../shared/real")
 @pytest.mark.parametrize("name", EXPECTED or ["absent"])
 def test_real_transcripts(name):
     found, events = events_of(REAL / name)

@@ -130,6 +130,7 @@ def test_a_call_with_nothing_to_say_loads_nothing_heavy(mc, shop):
 
 
 @needs_claude
+@pytest.mark.slow
 def test_the_real_claude_gets_a_rule_before_its_commit_and_is_held_once(mc, shop):
     mc("remember", RULE)
     mc("remember", FORCE)

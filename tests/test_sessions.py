@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
+
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import Chat, files_holding, git, home, item, make_repo, section, sql
 from tests.test_mcp import TOKEN, connected
@@ -250,6 +252,7 @@ def test_install_allows_the_read_only_tools_only_if_told_to(mc):
 
 
 @needs_claude
+@pytest.mark.slow
 def test_the_next_real_session_opens_with_what_is_left(mc):
     ask = {"name": "mcp__mc-hooks__sessions", "input": {"query": "rate limiter"}}
     rules = [

@@ -330,10 +330,11 @@ def test_a_project_that_is_switched_off_takes_no_commits_or_events(mc, shop):
 
 
 def test_the_mcp_timeline_stores_no_commit_and_shows_those_of_the_worker(mc, shop, chat):
-    from mc_hooks.mcp import tools
+    from tests.test_mcp import connected
 
     declare(f"- {{name: code, connector: git, config: {{path: '{shop}'}}}}\n")
-    assert tools.timeline("project=shop", all=True)["items"] == []
-    assert sql("SELECT 1 FROM observations") == []
-    mc.hook(chat.turn("Hello.").event())
-    assert "Start" in tools.timeline("project=shop", all=True)["items"][0]["content"]
+    with connected(shop) as agent:
+        assert agent("timeline", key="project=shop", all=True)["items"] == []
+        assert sql("SELECT 1 FROM observations") == []
+        mc.hook(chat.turn("Hello.").event())
+        assert "Start" in agent("timeline", key="project=shop", all=True)["items"][0]["content"]
