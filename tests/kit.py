@@ -71,14 +71,15 @@ def wait_until(condition, seconds=60):
     return result
 
 
-def processes(naming=b"mc_hooks."):
+def processes(naming=b"mc_hooks.", among=None):
     """The ids of the processes that run in this test's scratch home."""
     ours, found = f"HOME={Path.home()}\0".encode(), []
-    for entry in Path("/proc").glob("[0-9]*"):
+    for id_ in among or filter(str.isdigit, os.listdir("/proc")):
+        entry = Path("/proc", str(id_))
         with contextlib.suppress(OSError):
             command = (entry / "cmdline").read_bytes()
             if naming in command and ours in (entry / "environ").read_bytes():
-                found.append(int(entry.name))
+                found.append(int(id_))
     return found
 
 
@@ -135,7 +136,9 @@ class User:
 
     def wait_for_workers(self):
         time.sleep(0.02)  # A process shows its command line only a moment after it is spawned.
-        wait_until(lambda: not processes(b"mc_hooks.pipeline.worker"))
+        worker = b"mc_hooks.pipeline.worker"
+        while running := processes(worker):  # Looking through every process is costly.
+            wait_until(lambda running=running: not processes(worker, among=running))
 
     def _run(self, command, stdin, cwd, env, fork=False):
         environment, cwd = os.environ | (env or {}), cwd or self.folder

@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -76,7 +77,7 @@ for n in range(500):
 
 
 @pytest.mark.slow
-def test_eight_writers_lose_nothing_while_the_worker_extracts(mc, chat, model, real_hooks):
+def test_eight_writers_lose_nothing_while_the_worker_extracts(mc, chat, model):
     writers = [
         subprocess.Popen([sys.executable, "-c", WRITER, f"w{n}"], cwd=mc.folder) for n in range(8)
     ]
@@ -86,6 +87,7 @@ def test_eight_writers_lose_nothing_while_the_worker_extracts(mc, chat, model, r
             decisions.append(f"Rule {len(decisions)} holds.")
             mc.hook(chat.turn(f"KEEP {decisions[-1]}").event())
             extracted_meanwhile |= bool(model.requests) and writers[-1].poll() is None
+            time.sleep(0.4)  # As long as a detached worker waits for a transcript to settle.
     finally:
         codes = [writer.wait() for writer in writers]
     assert codes == [0] * 8 and extracted_meanwhile
