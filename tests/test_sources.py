@@ -83,7 +83,7 @@ TRIGGER = LOGS + "  triggers:\n    - name: t\n      selector: a=b\n"
     [
         ("name: logs\n", "line 1, column 1: Input should be a valid list"),
         ("- name: logs\n", "line 1, column 3: `connector` is missing"),
-        ("- name: a\n  connector: kafka\n", "line 1, column 3: a connector is one of"),
+        ("- name: a\n  connector: kafka\n", "line 2, column 14: a connector is one of"),
         ("- name: a\n\tconnector: git\n", "line 2, column 1"),
         ("- name: a\n  connector: git\n", "needs `path`"),
         ("- name: ../a\n  connector: memory\n", "line 1, column 9: '../a' is not a name"),

@@ -46,6 +46,12 @@ def _unique(items: list[Any]) -> list[Any]:
     return items
 
 
+def _connector(name: str) -> str:
+    if name not in declared.CONNECTORS:
+        raise ValueError(f"a connector is one of {', '.join(declared.CONNECTORS)}")
+    return name
+
+
 def _labels(given: object) -> dict[str, str]:
     """Either `service=checkout` or `{service: checkout}`."""
     return keys.labels_of(given) if isinstance(given, str) else keys.checked(given)
@@ -101,7 +107,7 @@ class Config(Options):
 
 class Source(Options):
     name: Name
-    connector: Annotated[Text, After(str.lower)]
+    connector: Annotated[Text, After(str.lower), After(_connector)]
     config: Config = Config()
     triggers: Annotated[list[Trigger], Before(_listed), After(_unique)] = []
 
@@ -109,8 +115,7 @@ class Source(Options):
     def _suits_its_connector(self) -> Self:
         if self.name in declared.RESERVED:
             raise ValueError(f"the names {', '.join(declared.RESERVED)} are taken by mc-hooks")
-        if not (allowed := declared.CONNECTORS.get(self.connector)):
-            raise ValueError(f"a connector is one of {', '.join(declared.CONNECTORS)}")
+        allowed = declared.CONNECTORS[self.connector]
         if others := self.config.model_fields_set - set(allowed):
             raise ValueError(f"{min(others)!r} is not one of {', '.join(allowed)}")
         if "path" in allowed and not self.config.path:
