@@ -191,6 +191,40 @@ def test_many_are_changed_at_once_and_the_search_stays(page, mc):
 
 
 @in_chromium
+def test_keys_act_on_the_focused_row_and_a_confirmation_is_sent_once(page, mc):
+    remember("Tabs are banned.")
+    page.goto("/")
+    page.get_by_label("Search").fill("zebra")
+    expect(page.get_by_role("heading", name="No memory matches")).to_be_visible()
+    follow(page, "Add a memory")
+    page.get_by_label("Text").fill("Zebra imports are slow.")
+    press(page, "Add")
+    key(page, "b")
+    expect(page.get_by_label("Search")).to_have_value("zebra")
+    for name, question in (("p", "Pin 1 memory?"), ("f", "1 of them pinned")):
+        page.keyboard.press("j")
+        key(page, name)
+        expect(page.locator("main")).to_contain_text(question)
+        with page.expect_navigation():
+            were_sent = page.evaluate("""() => {
+                const sent = [], button = document.querySelector(".primary");
+                addEventListener("submit", (event) => sent.push(!event.defaultPrevented));
+                button.click();
+                button.form.dispatchEvent(new Event("submit", {bubbles: true, cancelable: true}));
+                return [...sent, getComputedStyle(button, "::after").content];
+            }""")
+        assert were_sent == [True, False, '"(working…)"']
+    assert files_holding("Zebra imports") == []
+
+
+def test_forgetting_twice_is_no_fault(console):
+    (id_,) = remember("Tabs are banned.")
+    form = hidden_fields(console.get("/forget", id=id_))
+    for _ in range(2):
+        assert "did=forget" in console.client.post("/forget", data=form).headers["location"]
+
+
+@in_chromium
 def test_review_takes_one_key_for_each_decision(page, mc, shop, chat, model):
     seed, npm, pnpm = "Seed with scripts/seed.sh.", "We use npm.", "We use pnpm."
     (shop / "scripts").mkdir()
@@ -455,6 +489,11 @@ def test_sessions_go_by_activity_and_show_what_was_recalled(console, mc, shop, t
         assert text in shown
     assert "The model has not read" in shown
     assert "No memory came from it" not in shown
+    listed = console.get("/sessions", q="flameg").text
+    opened = console.get(html.unescape(re.search('data-row href="(.*?)"', listed)[1])).text
+    assert 'href="/sessions?q=flameg"' in opened
+    mc("forget", *sql("SELECT id FROM memories")[0], "--yes")
+    assert "It has since been forgotten." in console.text("/session", id=first.session)
 
 
 def test_the_preview_is_what_the_hooks_give(console, mc, shop, monkeypatch):
@@ -503,7 +542,7 @@ def test_an_entity_has_its_own_events(console, tmp_path):
     console.add_source("history", "git", path=str(tmp_path))
     assert "cannot all be read" in console.text("/source", name="history", did="add")
     (home() / "sources.yaml").write_text("- name: logs\n  connector: pigeon\n")
-    assert re.search("line .*: a connector is one of", console.text("/sources"))
+    assert "line 2, column 14: a connector is one of" in console.text("/sources")
 
 
 def test_health_is_doctor_with_the_queue_errors_and_spend(console, mc, chat, model):

@@ -58,7 +58,9 @@ def ask_to_forget(request: Request, db: Database, problem: Problem | None = None
 
 def forget(request: Request, db: Database) -> Response:
     selection = forgetting.select_ids(db, *(item.id for item in _chosen(request, db)[0]))
-    if _is_outdated(request, [*selection.remembered, *selection.said]):
+    going: list[Item] = [*selection.remembered, *selection.said]
+    # A confirmation that is sent twice has nothing new to show.
+    if _is_outdated(request, going) and not all(map(_is_forgotten, going)):
         return ask_to_forget(request, db, _OUTDATED)
     result, back = forgetting.forget(db, selection), inputs.back(request)
     if result.still_in:
@@ -118,6 +120,10 @@ def _chosen(request: Request, db: Database) -> tuple[Sequence[Item], bool]:
     if not 0 < len(ids) <= browse.MOST:
         raise Problem(f"select from 1 to {browse.MOST:,} memories first")
     return [inputs.item(db, id_) for id_ in dict.fromkeys(ids)], False
+
+
+def _is_forgotten(item: Item) -> bool:
+    return item.status == "forgotten" if isinstance(item, Memory) else bool(item.redacted)
 
 
 def _digest(items: Iterable[Item]) -> str:

@@ -58,6 +58,7 @@ def one(request: Request, db: Database) -> Response:
         request,
         "session",
         id=id_,
+        back=inputs.back(request, "/sessions"),
         capsule=capsule,
         summary=summary,
         found=found,

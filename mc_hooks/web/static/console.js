@@ -15,6 +15,7 @@ async function load(url) {
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     results.replaceChildren(...page.getElementById("results").children);
     document.getElementById("did")?.remove();
+    document.getElementById("add")?.replaceWith(page.getElementById("add")); // It leads back to this search.
     announcer.textContent = results.querySelector("[data-count], .empty h2")?.textContent ?? "";
     history.replaceState(null, "", url);
     prepare();
@@ -53,7 +54,23 @@ function move(step) {
   rows[rows.indexOf(here) + step]?.focus();
 }
 
+// Forgetting can take seconds. The page says so, and a second press sends nothing.
+function showWork(event) {
+  if (event.target.method !== "post") return;
+  if (document.querySelector("[aria-busy]")) return event.preventDefault();
+  event.submitter?.setAttribute("aria-busy", "true");
+  announcer.textContent = "Working…";
+}
+
+// With no row ticked, a key for the selection acts on the row that has the focus.
+function press(control) {
+  if (control.disabled) document.activeElement.closest("li")?.querySelector("[name=id]")?.click();
+  control.click();
+}
+
 document.body.append(announcer);
+document.addEventListener("submit", showWork);
+addEventListener("pageshow", () => document.querySelector("[aria-busy]")?.removeAttribute("aria-busy"));
 search?.addEventListener("input", () => load(`${location.pathname}?${new URLSearchParams(new FormData(search))}`));
 results?.addEventListener("change", showSelection);
 addEventListener("pageshow", prepare); // By then, Back has restored the checkboxes.
@@ -68,7 +85,7 @@ document.addEventListener("keydown", (event) => {
   else if (field && field === box && event.key === "ArrowDown") move(1);
   else if (field) return;
   else if (control && event.repeat) return; // A key that is held down must not decide twice.
-  else if (control) control.matches("textarea") ? control.focus() : control.click();
+  else if (control) control.matches("textarea") ? control.focus() : press(control);
   else if (event.key === "/" && box) box.focus();
   else if (event.key === "j") move(1);
   else if (event.key === "k") move(-1);
