@@ -22,6 +22,14 @@ Days = defaultdict[str, defaultdict[str, float]]
 
 
 def stats(db: Database, since: int | None = None) -> Json:
+    """Add to the period's report how much was learned before it, which reads every memory."""
+    report = period(db, since)
+    earlier = stored.learned(db, 0, report["since"])
+    report["learned"]["earlier"] = sum(row["memories"] for row in earlier)
+    return report
+
+
+def period(db: Database, since: int | None = None) -> Json:
     """Report on the time from `since` until now. `days` has a row for every day in it."""
     start = clock.midnight(date.today() - timedelta(DEFAULT_DAYS - 1)) if since is None else since
     end = clock.now() + 1
@@ -63,7 +71,6 @@ def _learned(db: Database, start: int, end: int, days: Days) -> Json:
         "memories": by_category.total(),
         "by_category": dict(by_category.most_common()),
         "by_source": dict(by_source.most_common()),
-        "earlier": sum(row["memories"] for row in stored.learned(db, 0, start)),
     }
 
 
