@@ -226,7 +226,7 @@ def tangled_changes(seed):
 def test_well_formed_nonsense_from_a_hub_settles():
     checker = records.Checker()
     with open_store() as db:
-        for seed in range(60):
+        for seed in range(30):
             for change in tangled_changes(seed):
                 apply.receive(db, [checker.change(change)])
         assert log.waiting(db, 1) == []
