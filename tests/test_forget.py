@@ -141,6 +141,14 @@ def test_the_echo_goes_and_other_holders_are_shown(mc, shop, chat, said, echo, w
     assert mc.json("search", "cache")[0]["content"] == "The cache is cold."
 
 
+def test_a_conversation_in_which_only_the_model_repeated_it_stays(mc, shop, learned, model):
+    model.reply = {"decisions": [item(HERON)]}
+    mc("extract", Chat(shop).turn("Who signs the hosting contract?").path)
+    mc("forget", mc.id_of(HERON))
+    assert files_holding("zanzib") == []
+    assert mc.json("search", "hosting")[0]["content"] == "Who signs the hosting contract?"
+
+
 def test_an_earlier_wording_can_be_forgotten_alone(mc, learned):
     mc("edit", mc.id_of(HERON), "--content", "One agreement runs out soon.")
     mc("forget", mc.id_of(HERON), mc.id_of("Releases are cut on Mondays."))

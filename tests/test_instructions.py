@@ -174,6 +174,12 @@ def test_promote_refuses_what_contradicts_the_file(mc, shop):
     assert "needs review (conflict" in mc("promote", id_, "--yes", code=1).stderr
 
 
+def test_a_correction_names_the_file_that_a_memory_was_promoted_to(mc):
+    for command in (["edit", "--content", "Lint later."], ["forget"]):
+        mc("promote", id_ := mc.json("remember", LINT)["memory_id"], "--yes")
+        assert "CLAUDE.md still has the old text" in mc(*command, id_).stderr
+
+
 def test_promote_picks_the_file_and_refuses_what_would_not_be_read(mc, shop):
     mc("remember", "I like short\n# replies\n```", "--type", "preference")
     mc("promote", mc.json("list")[0]["id"], "--yes")

@@ -31,7 +31,7 @@ _MOST_SERIOUS_FIRST = (
 )
 
 OFFER_TO_MASK = (
-    "this release recognises secrets that the last one stored unmasked",
+    "this release recognises more secrets, and the last one may have stored some unmasked",
     "run `mc-hooks mask`, which shows what it finds and asks first",
 )
 

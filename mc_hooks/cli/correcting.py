@@ -18,6 +18,7 @@ from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
 from mc_hooks.memory.opening import open_store
+from mc_hooks.memory.promote import files_saying
 from mc_hooks.recall import scope
 from mc_hooks.store import memories, projects
 from mc_hooks.store.connection import Database, transaction
@@ -54,6 +55,7 @@ def edit(
             if content is None or content.strip() == corrections.find(db, id_).content:
                 raise Problem("nothing was changed")
             content = content.removeprefix("\ufeff")
+        before = corrections.find(db, id_).content
         memory = corrections.edit(
             db,
             id_,
@@ -66,6 +68,14 @@ def edit(
             place=places.here(),
         )
     emit(memory.to_json()) if as_json else say_memory(memory)
+    if memory.content != before:
+        _point_out_files([before])
+
+
+def _point_out_files(texts: list[str]) -> None:
+    here = places.here()
+    for path in {path for text in texts for path in files_saying(here, text)}:
+        complain(f"{path} still has the old text. Change it there too.")
 
 
 def _project_named(db: Database, name: str) -> str:
@@ -157,6 +167,7 @@ def forget(
         emit({"ok": True} | asdict(result))
         return
     _say_forgotten(selection)
+    _point_out_files([item.content for item in selection.named])
     for old in retired:
         if old.status == "superseded":
             say(f"What it replaced stays retired: {old.id}. Say that again to bring it back.")

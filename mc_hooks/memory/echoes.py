@@ -67,7 +67,9 @@ def of(db: Database, facts: list[tuple[str, Evidence]]) -> list[Observation]:
             begun = (each for each in reversed(exchanges) if each[0].ts <= evidence.ts)
             fact = Fact(db, text)
             for o in exchange_of.get(evidence.observation or "") or next(begun, []):
-                if fact.may_be_in(o.content) if o.role else fact.is_retold_in(_all_text(o)):
+                # Where its quote was not found, the exchange may be about something else.
+                is_subject = o.role and evidence.observation
+                if fact.may_be_in(o.content) if is_subject else fact.is_retold_in(_all_text(o)):
                     found.append(o)
     return list({o.id: o for o in found if o and not o.redacted}.values())
 

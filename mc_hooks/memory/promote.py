@@ -65,6 +65,12 @@ def plan(db: Database, id_: str, place: Place, to: Path | None = None) -> Promot
     return Promotion(memory, path, before, _addition(path, before, memory.content))
 
 
+def files_saying(place: Place, content: str) -> list[str]:
+    """Return the instruction files here that state this, which a correction does not reach."""
+    loaded = instruction_files.load(place).items()
+    return [path for path, text in loaded if Instructions({path: text}).say(content)]
+
+
 def _usual_file(db: Database, memory: Memory, place: Place) -> Path:
     if not memory.project_id:
         return Path(paths.claude("CLAUDE.md"))
