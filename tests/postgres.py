@@ -15,7 +15,7 @@ import psycopg
 from tests.kit import OUTSIDE, needs
 
 _DEBIAN = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
-_INITDB = shutil.which("initdb", path=os.pathsep.join([*_DEBIAN, OUTSIDE["PATH"]]))
+_INITDB = shutil.which("initdb", path=os.pathsep.join([OUTSIDE["PATH"], *_DEBIAN]))
 needs_postgres = needs(_INITDB, "PostgreSQL's initdb")
 
 
