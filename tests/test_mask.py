@@ -120,3 +120,34 @@ def test_the_summary_of_a_journal_is_masked_too(mc, shop):
     mc("mask", "--yes")
     assert files_holding(WORD[2:-2]) == ["config.toml"]
     assert len(mc.json("sessions")) == 2
+
+
+def test_what_was_just_captured_stays_as_it_is(mc, chat):
+    top = "/tmp/x/k3J9xQ2mZp7LwR4t/app"
+    chat.turn("Look at the page that asks for a password\n\nlogin2fa.v3 is its name.")
+    for path in (top, "services/Auth2Service"):
+        chat.tool("Grep", {"pattern": "password", "path": path})
+        chat.tool("Grep", {"pattern": "token =", "path": path}, "No such folder", failed=True)
+    chat.tool("Bash", {"command": "echo password:"}, "Auth2Service", failed=True)
+    chat.tool("Connect", {"credentials": {"user": "shop"}})
+    mc("extract", chat.path)
+    assert not any(mc.json("mask", "--dry-run")["counts"].values())
+
+
+def test_a_secret_leaves_the_joins_of_its_part_and_their_other_words_stay(mc, chat):
+    chat.turn(f"Please open the staging database,\nwhose word is {WORD} for now.")
+    chat.tool("Find", {"word": WORD, "pattern": "password", "in": "Auth2Service"}, "no", True)
+    chat.tool("Bash", {"command": f"{'x' * 90} {WORD} {'y' * 200}"}, "no", failed=True)
+    mc("extract", chat.path)
+    mc("mask", "--yes", env={"MC_HOOKS_SECRET_PATTERNS": WORD})
+    assert files_holding(WORD[:6]) == []
+    assert "Find [masked] password Auth2Service" in str(sql("SELECT content FROM observations"))
+
+
+def test_a_part_of_the_path_of_a_project_is_no_repeat(mc, shop, model):
+    folder = shop.parent / "k3J9xQ2mZp7LwR4t"
+    folder.mkdir()
+    mc("extract", Chat(folder).turn(f"The code is {folder.name} here.", f"See {folder}/a.py").path)
+    mc("mask", "--yes", env={"MC_HOOKS_SECRET_PATTERNS": r"(?<=code is )\w+"})
+    stored = str(sql("SELECT content FROM observations"))
+    assert "The code is [masked] here." in stored and f"{folder}/a.py" in stored

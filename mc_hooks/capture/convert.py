@@ -23,7 +23,7 @@ REMEMBER = "mc-hooks remember"
 def convert(event: Event, mask: Masker) -> Iterator[tuple[str, str, Json]]:
     """The kind, content and provenance of each observation."""
     if isinstance(event, Message):
-        if text := mask.text(event.text).strip():
+        if text := mask.text(event.text.strip()).strip():
             named = {"speaker": mask.text(event.speaker, ARGUMENT_CHARS)} if event.speaker else {}
             yield "message", text, {"role": event.role} | named
     elif isinstance(event, ToolUse):
@@ -67,12 +67,12 @@ def _tool_use(call: ToolUse, mask: Masker) -> Iterator[tuple[str, str, Json]]:
 
 def _arguments(given: Json, mask: Masker) -> Json:
     masked = mask.json(dict(list(given.items())[:MAX_ARGUMENTS]), ARGUMENT_CHARS)
-    return {
-        key[:ARGUMENT_CHARS]: shorten(str(value), ARGUMENT_CHARS)
-        if isinstance(value, dict | list)
-        else value
+    flat = {
+        key[:ARGUMENT_CHARS]: str(value) if isinstance(value, dict | list) else value
         for key, value in masked.items()
     }
+    # Each is masked in the form in which it is stored, which is how `mask` will read it.
+    return flat if flat == masked else dict(mask.json(flat, ARGUMENT_CHARS))
 
 
 def _our_subcommand(call: ToolUse) -> str | None:

@@ -1,5 +1,6 @@
 """Masking what is already stored, after the rules or `secret-patterns` have changed."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from mc_hooks.base.records import TRANSCRIPT, Json, Observation, fingerprint
 from mc_hooks.base.secrets import MASK, Masker
 from mc_hooks.base.secrets.repeats import (
     Repeats,
+    as_in_parts,
     differences,
     is_distinctive,
     masked_spans,
@@ -31,6 +33,7 @@ from mc_hooks.store import (
     masking,
     memories,
     observations,
+    projects,
     repair,
     state,
     summaries,
@@ -42,6 +45,7 @@ from mc_hooks.vault import erasure
 
 KINDS = ("observations", "memories", "notes", "replies", "logs")
 _OWN_TEXTS = ("content", "labels", "key", "agent", "user", "task")
+_QUOTES = ("asked", "last_asked", "closing", "journal")
 _BATCH = 200
 _EXAMPLES = 10
 _CONTEXT_CHARS = 40
@@ -58,6 +62,8 @@ class Record:
     id: str
     text: Any
     save: Callable[[Any], None]
+    outline_of: str | None = None
+    """The session, if the text has its outline."""
 
 
 @dataclass
@@ -107,9 +113,12 @@ def _plan(db: Database) -> tuple[list[tuple[Record, Any]], list[str]]:
     found = {
         (record.kind, record.id): (record, after)
         for record in _records(db)
-        if (after := _masked(masker, record)) != record.text
+        if (after := _masked(db, masker, record)) != record.text
     }
     values = {each for record, after in found.values() for each in secrets_in(record.text, after)}
+    ids = {o.repo for o in masking.all_observations(db)} if values else ()
+    folders = [f.lower() for id_ in ids for f in projects.folders(db, projects.canonical(db, id_))]
+    values = {value for value in values if not any(value.lower() in each for each in folders)}
     secrets = [
         value
         for value in filter(is_distinctive, values)
@@ -122,14 +131,54 @@ def _plan(db: Database) -> tuple[list[tuple[Record, Any]], list[str]]:
     return edits + [(record, repeats.json(after)) for record, after in found.values()], secrets
 
 
-def _masked(masker: Masker, record: Record) -> Any:
-    if record.kind != "observations":
-        return masker.json(record.text)
-    after = {name: masker.json(value) for name, value in record.text.items()}
-    # A tool call's text has its arguments' values without their names.
-    for value in secrets_in(record.text["provenance"], after["provenance"]):
-        after["content"] = after["content"].replace(f" {value}", f" {MASK}")
-    return after
+def _masked(db: Database, masker: Masker, record: Record) -> Any:
+    """The rules read the parts that capture read. In a join, neighbours would pass for secrets."""
+    if record.kind == "observations":
+        return _masked_observation(masker, record.text)
+    if record.outline_of:
+        outline = _masked_outline(db, masker, record.outline_of, record.text["outline"])
+        return masker.json(record.text | {"outline": None}) | {"outline": outline}
+    return masker.json(record.text)
+
+
+def _masked_observation(masker: Masker, text: Json) -> Json:
+    heading, body = text["content"]
+    after = {name: masker.json(value) for name, value in text.items() if name != "content"}
+    heading = as_in_parts(heading, differences(text["provenance"], after["provenance"]))
+    content = [heading, masker.text(body)]
+    return {name: content if name == "content" else after[name] for name in text}
+
+
+def _heading_and_body(o: Observation) -> list[str]:
+    """A tool call's text begins with a join of the arguments that its provenance holds."""
+    arguments = o.provenance.get("arguments")
+    if o.source != TRANSCRIPT or not isinstance(arguments, dict):
+        return ["", o.content]
+    if o.kind == "tool_call":
+        return [o.content, ""]
+    command = re.escape(f"$ {arguments.get('command')}".rstrip())
+    heading = re.match(rf"(?:{command}.*(?:\nexit code \S+)?|.*)\n?", o.content)
+    end = heading.end() if heading else 0
+    return [o.content[:end], o.content[end:]]
+
+
+def _masked_outline(db: Database, masker: Masker, session: str, outline: Json) -> Json:
+    """It quotes its session. The rules judge only those words whose source is not in this store."""
+    sources = observations.select(db, "session = ?", session)
+    said = [o.content for o in sources if o.role or o.source != TRANSCRIPT]
+    parts = [(text, after) for text in said if (after := masker.text(text)) != text]
+
+    def masked(quote: str) -> str:
+        quote = as_in_parts(quote, parts)
+        for found in secrets_in(quote, masker.text(quote)):
+            if not any(set(words_in(found)) <= set(words_in(text)) for text in said):
+                quote = as_in_parts(quote, [(f"{found}\n", f"{MASK}\n")])
+        return quote
+
+    return {
+        name: masked(value) if name in _QUOTES else masker.json(value)
+        for name, value in outline.items()
+    }
 
 
 def _records(db: Database) -> Iterator[Record]:
@@ -144,11 +193,13 @@ def _records(db: Database) -> Iterator[Record]:
         if change.kind not in OF_PROJECTS:
             is_note = change.kind in ("mentioned", "described", "aliased", "extracted")
             save = partial(_save_change, db, change)
-            yield Record("notes" if is_note else "memories", change.id, change.words, save)
+            kind = "notes" if is_note else "memories"
+            session = change.subject if change.words.get("outline") else None
+            yield Record(kind, change.id, change.words, save, session)
     for o in masking.all_observations(db):
         # These two say where it came from, and are never masked.
         origin = ("file", "uuid") if o.source == TRANSCRIPT else ()
-        own = {name: getattr(o, name) for name in _OWN_TEXTS}
+        own = {name: getattr(o, name) for name in _OWN_TEXTS} | {"content": _heading_and_body(o)}
         own["provenance"] = {k: v for k, v in o.provenance.items() if k not in origin}
         kept = {k: v for k, v in o.provenance.items() if k in origin}
         yield Record("observations", o.id, own, partial(_save_observation, db, o, kept))
@@ -203,7 +254,8 @@ def _save_change(db: Database, before: Change, words: Json) -> None:
 def _save_observation(db: Database, before: Observation, origin: Json, text: Json) -> None:
     if observations.get(db, before.id) != before:  # It was redacted or removed meanwhile.
         return
-    after = replace(before, **text | {"provenance": origin | text["provenance"]})
+    whole = {"content": "".join(text["content"]), "provenance": origin | text["provenance"]}
+    after = replace(before, **text | whole)
     observations.rewrite(db, before, after)
     if before.role:
         _move_windows(db, before, after.content)

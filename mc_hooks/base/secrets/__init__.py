@@ -40,7 +40,10 @@ class Masker:
     def text(self, text: str, limit: int | None = None) -> str:
         """The text, safe to store. Past `limit` characters it loses its middle, after masking."""
         masked = self._short_text(text) if len(text) <= _SHORT else self._masked(text, limit)
-        return shorten(masked, limit) if limit and len(masked) > limit else masked
+        if not limit or len(masked) <= limit:
+            return masked
+        # The cut can change how its neighbours read, and what is stored must mask to itself.
+        return self._masked(shorten(masked, limit))
 
     def _masked(self, text: str, limit: int | None = None) -> str:
         if not self._own and _SIMPLE.fullmatch(text):

@@ -9,6 +9,8 @@ from mc_hooks.base.secrets import MASK
 from mc_hooks.base.secrets.values import Span
 
 MIN_CHARS = 8
+_CUT = "[…]"
+_LEAST_PIECE = 3
 _RUN = re.compile(rf"\S{{{MIN_CHARS},}}")
 _DIGIT = re.compile(r"\d")
 
@@ -44,6 +46,27 @@ def secrets_in(before: Any, after: Any) -> set[str]:
     """What masking took out of a JSON value."""
     changed = differences(before, after)
     return {old[a:b] for old, new in changed for a, b in masked_spans(old, new)} - {MASK}
+
+
+def as_in_parts(joined: str, parts: Iterable[tuple[str, str]]) -> str:
+    """Text that was put together from parts, without what masking took out of each of them."""
+    for old, new in parts:
+        joined, whole = re.subn(rf"(?<!\S){re.escape(old)}(?!\S)", new.replace("\\", r"\\"), joined)
+        if not whole:  # It was flattened or shortened.
+            for secret in sorted(secrets_in(old, new), key=len, reverse=True):
+                joined = _without(" ".join(secret.split()), _without(secret, joined))
+    return joined
+
+
+def _without(secret: str, text: str) -> str:
+    if not secret.strip():
+        return text
+    word = rf"(?<!/){re.escape(secret)}(?![\w/])"
+    text = text.replace(secret, MASK) if is_distinctive(secret) else re.sub(word, MASK, text)
+    for size in range(min(len(secret), len(text)), _LEAST_PIECE, -1) if _CUT in text else ():
+        text = text.replace(secret[:size] + _CUT, MASK + _CUT)
+        text = text.replace(_CUT + secret[-size:], _CUT + MASK)
+    return text
 
 
 def is_distinctive(secret: str) -> bool:

@@ -36,8 +36,10 @@ _STAND_IN = (
     r"|(?i:[\w-]{0,12}x{4,}+|(?:[a-z]{1,6}[_-])?(?:your[_ -][a-z_ -]*+|test[_-]key)"
     r"|\[?(?:redacted|hidden|filtered)\]?|(?:secret)?str|string|int|bool|boolean|bytes|text|any|none|null|nil"
     r"|undefined|true|false|yes|no|required|optional|include|omit|same-origin|inherit|read|write)"
-    r"|(?:~|\.\.?|[A-Z]:)[/\\].*|(?:/[a-z_.][\w.-]*+)++/?|https?://[^@]*+"
+    r"|(?:/[a-z_.][\w.-]*+)++/?|https?://[^@]*+"
 )
+_PATH = r"(?:~|\.\.?|[A-Z]:|/(?:[a-z]{3,}+|Users|Volumes))[/\\]"
+"""How a path begins. Its folders may have random names."""
 _TECHNICAL = (
     r"(?i)(?:sha|md|base|oauth|utf|argon|pbkdf|aes|rsa|[hre]s|u?int|v)-?\d.*|.*\.[a-z]{2,4}"
 )
@@ -46,6 +48,8 @@ _WORD = r"(?i)(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^u]|[jvz][^aeiouy]))[a-z]{3,}
 
 
 def looks(value: str) -> Looks:
+    if pattern(_PATH).match(value):
+        return Looks.STAND_IN
     if is_generated(value) and value[0] not in "$<{[" and "://" not in value:
         return Looks.GENERATED
     if pattern(_STAND_IN).fullmatch(value):
