@@ -1,58 +1,17 @@
-"""What the last release stored opens whole, and what it exported imports."""
+"""What earlier releases stored opens whole, and what they exported imports."""
 
 import json
 import shutil
+from operator import itemgetter
 
 import pytest
 
-from tests import released
-from tests.kit import Chat, files_holding, home, item, known_id, section, sql
+from tests.kit import Chat, daily_log, files_holding, home, item, make_repo, sql
+from tests.postgres import needs_postgres
+from tests.released import CLIENT_REMOTE, Release
 
-pytestmark = released.needs_release
-
-POPULATE = """
-mc("extract", {first!r}, "--yes")
-mc("extract", {second!r}, "--yes")
-mc("remember", "Staging runs on port 8080.", "--key", "service=staging")
-mc("remember", "Indent with tabs.", "--type", "preference")
-mc("edit", id_of("Staging runs on port 8080."), "--content", "Staging runs on port 8081.")
-mc("edit", id_of("Staging runs on port 8081."), "--content", "Staging runs on port 8082.")
-mc("edit", id_of("Use pg for the queue."), "--importance", "9", "--scope", "global")
-mc("edit", id_of("The zanzibar deal ends in May."), "--content", "The zanzibar deal ends in June.")
-mc("forget", id_of("The zanzibar deal ends in June."))
-mc("done", id_of("Ship the audit."))
-mc("pin", id_of("Indent with tabs."))
-mc("pin", mc("log", "deploy 41 failed").strip(), "--ttl", "7d")
-capsule = mc("capsule", "open", "--intent", "Move the queue").strip()
-mc("capsule", "close", capsule, "--summary", "It moved")
-from mc_hooks.correct import merging
-from mc_hooks.store.database import open_store
-with open_store() as db:
-    merging.merge(db, "pg", "postgres")
-print(mc("export"), end="")
-"""
-SAID = [
-    "Use pg for the queue.",
-    "Use postgres for reports.",
-    "Releases are cut on Mondays.",
-    "Ship the audit.",
-    "The zanzibar deal ends in May.",
-]
-
-
-def reply(prompt):
-    said = [text for text in (*SAID, "Releases are cut on Fridays.") if text in section(prompt)]
-    names = [name for name in ("pg", "postgres") if f"Use {name} " in section(prompt)]
-    return {
-        "decisions": [
-            item(text, cues="words", replaces=known_id(prompt, "Mondays") if "Fri" in text else [])
-            for text in said
-            if "audit" not in text
-        ],
-        "commitments": [item(text) for text in said if "audit" in text],
-        "entities": [{"name": name, "entity_type": "tool", "context": "a store"} for name in names],
-        "relationships": [{"source": "shop", "target": name} for name in names],
-    }
+FORGOTTEN = "The zanzibar deal ends in May."
+MEMORIES, ENTITIES, SESSIONS = "list --all --history", "entities --all", "sessions --all"
 
 
 def rows(export):
@@ -74,20 +33,44 @@ def rows(export):
     return {json.dumps(record, sort_keys=True) for record in kept}
 
 
+def known_to(expected, found):
+    """Return `found` without the fields that were added after `expected` was printed."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        return {name: known_to(expected[name], found[name]) for name in expected if name in found}
+    if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
+        return list(map(known_to, expected, found))
+    return found
+
+
+def assert_prints(mc, printed, *commands):
+    for command in commands or printed:
+        expected, found = printed[command], mc.json(*command.split())
+        if command == MEMORIES:  # Those of one moment come in the order of their arrival.
+            expected, found = (sorted(each, key=itemgetter("id")) for each in (expected, found))
+        assert expected and known_to(expected, found) == expected, command
+
+
+def assert_exports_all_of(mc, export):
+    """Each record of a release's export is still exported, with every field that it had."""
+    now = [json.loads(line) for line in mc("export").stdout.splitlines()]
+    before = [json.loads(line) for line in export.splitlines()[1:-1]]
+    assert before and [old for old in before if all(known_to(old, r) != old for r in now)] == []
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 @pytest.fixture
-def old(shop, model, tmp_path):
-    """The export of a store that the release has filled, and the first of its transcripts."""
-    model.reply = reply
-    first = Chat(shop, at="2026-01-05T10:00:00Z")
-    for text in SAID:
-        first.turn(text)
-    second = Chat(shop, at="2026-02-05T10:00:00Z").turn("Releases are cut on Fridays.")
-    script = POPULATE.format(first=str(first.path), second=str(second.path))
-    return released.run(released.unpack(tmp_path / "release"), script, shop), first
+def release(shop):
+    return Release("ea6e4f1", shop)
 
 
-def test_a_populated_store_migrates_whole_and_its_export_imports(mc, old):
-    export, chat = old
+def test_a_populated_store_migrates_whole_and_its_export_imports(mc, shop, model):
+    release = Release("24872eb", shop)
+    release.restore()
+    export = release.text("store.jsonl")
+    model.reply = {"decisions": [item(FORGOTTEN)]}
     assert sql("PRAGMA user_version") == [(2,)]
     notes = {path: path.read_text() for path in (home() / "vault").rglob("*.md")}
     assert rows(mc("export").stdout) == rows(export)
@@ -96,8 +79,8 @@ def test_a_populated_store_migrates_whole_and_its_export_imports(mc, old):
 
     assert mc.json("import", "-", stdin=export)["memories"] == 0
     assert rows(mc("export").stdout) == rows(export)
-    mc("extract", chat.path, "--again", "--yes")
-    assert files_holding("zanzib") == []
+    mc("extract", release.folder / "first.jsonl", "--again", "--yes")
+    assert model.requests and files_holding("zanzib") == []
     mc("unpin", mc.id_of("Indent with tabs."))
     mc("reopen", mc.id_of("Ship the audit."))
     mc("forget", mc.id_of("Staging runs on port 8082."))
@@ -109,3 +92,117 @@ def test_a_populated_store_migrates_whole_and_its_export_imports(mc, old):
     shutil.rmtree(home())
     mc("import", "-", stdin=export)
     assert rows(mc("export").stdout) == rows(export)
+
+
+def test_a_store_of_format_2_shows_what_its_release_showed(mc, shop):
+    release = Release("24872eb", shop)
+    release.restore()
+    printed = release.printed()
+    wordings = {memory["content"]: memory for memory in printed[MEMORIES]}
+    del wordings["Staging runs on port 8081."]["confirmations"]  # `rows` says why these differ.
+    del wordings["Staging runs on port 8082."]["edited"]
+    assert_prints(mc, printed)
+
+
+def test_a_store_of_format_12_opens_whole(mc, release):
+    release.restore()
+    assert sql("PRAGMA user_version") == [(12,)]
+    notes = files_in(home() / "vault")
+    mc("drain")
+    assert_prints(mc, release.printed())
+    assert_exports_all_of(mc, release.text("store.jsonl"))
+    assert files_in(home() / "vault") == notes
+    mc("vault", "rebuild")
+    assert files_in(home() / "vault") == notes
+
+
+def test_pins_guards_and_search_work_after_the_upgrade(mc, release):
+    release.restore()
+    assert "Indent with tabs." in mc.recall("SessionStart")
+    assert mc.json("show", mc.id_of("Indent with tabs."))["pinned"]
+    assert "Never force a push." in mc("recall", "--command", "git push --force").stdout
+    assert "Releases are cut on Fridays." in mc("search", "releases", "--only", "memories").stdout
+    assert "KeyError" in mc("search", "weekday", "--only", "observations").stdout
+
+
+def test_what_was_forgotten_stays_forgotten_after_the_upgrade(mc, release, model):
+    release.restore()
+    model.reply = {"decisions": [item(FORGOTTEN)]}
+    mc("extract", release.folder / "first.jsonl", "--again", "--yes")
+    assert model.requests and files_holding("zanzib") == []
+
+
+def test_a_project_stays_switched_off_after_the_upgrade(mc, release, tmp_path):
+    release.restore()
+    client = make_repo(tmp_path / "client", CLIENT_REMOTE)
+    assert "switched off" in mc("remember", "It is quokkazar.", cwd=client, code=1).stderr
+    mc.hook(Chat(client).turn("We decided to use quokkazar.").event())
+    assert files_holding("quokkazar") == []
+
+
+def test_no_trigger_fires_again_after_the_upgrade(mc, release):
+    def firings():
+        items = mc.json("timeline", "service=checkout")["items"]
+        return [each["id"] for each in items if each["type"] == "trigger"]
+
+    release.restore()
+    fired = release.printed()["timeline service=checkout --all"]["items"][-1]["id"]
+    mc("drain")
+    mc("remember", "The pool is large.", "--key", "service=checkout")
+    assert firings() == [fired]
+    mc("remember", "The cache has a leak.", "--key", "service=checkout")
+    assert len(firings()) == 2
+
+
+@pytest.mark.parametrize("commit", ["24872eb", "ea6e4f1"])
+def test_no_line_of_the_daily_log_is_written_twice_after_the_upgrade(mc, chat, model, commit):
+    Release(commit, chat.folder).restore()
+    before = daily_log()
+    mc("drain")
+    assert len(before) == 2 and daily_log() == before
+    mc.hook(chat.turn("KEEP Invoices go out on Tuesdays.").event())
+    [added] = [entry for entry in daily_log() if entry not in before]
+    assert "Tuesdays" in json.dumps(added) and len(daily_log()) == 3
+
+
+def test_an_export_of_version_2_imports_whole(mc, release):
+    mc("import", release.folder / "store.jsonl")
+    assert_prints(mc, release.printed(), MEMORIES, ENTITIES, "capsule list --all")
+    assert_exports_all_of(mc, release.text("store.jsonl"))
+
+
+@pytest.mark.xfail(strict=True, reason="an edited file is listed twice, once by its full path")
+def test_imported_sessions_read_as_they_did_where_they_were_exported(mc, release):
+    mc("import", release.folder / "store.jsonl")
+    assert_prints(mc, release.printed(), SESSIONS)
+
+
+def test_a_new_machine_gets_all_that_two_others_left_in_a_sync_folder(mc, release):
+    mc("sync", "setup", release.folder / "folder", "--yes")
+    assert mc.json("sync")["hubs"][0]["waiting"] == []
+    assert_prints(mc, release.printed("laptop"), MEMORIES, ENTITIES, SESSIONS)
+    assert mc.json("show", mc.id_of("Use postgres for reports."))["pinned"]
+    for pet in ("Marzipan", "Biscuit"):  # One from each machine's conversation.
+        assert mc.json("search", pet, "--only", "observations")
+    assert files_holding("zanzib") == []
+
+
+def test_an_upgraded_machine_goes_on_syncing_where_it_stopped(mc, release):
+    release.restore("laptop")
+    before = files_in(hub := release.folder / "folder")
+    [report] = mc.json("sync")["hubs"]
+    assert (report["sent"], report["received"], files_in(hub)) == (0, 0, before)
+    assert_prints(mc, release.printed("laptop"))
+    mc("remember", "Invoices go out on Tuesdays.")
+    mc("sync")
+    assert len(list(hub.glob("mc-hooks/*"))) == 2
+    assert b"Tuesdays" in b"".join(files_in(hub).values())
+
+
+@needs_postgres
+def test_a_new_member_gets_what_a_team_hub_of_schema_1_holds(mc, release, server):
+    server.restore(admin := server.database(), release.text("team.sql"))
+    mc("team", "join", mc.json("team", "add", "newcomer", "--admin", admin)["url"], "--yes")
+    mc("sync")
+    listed = [(memory["content"], memory["author"]) for memory in mc.json("list")]
+    assert listed == [("Deploys need two approvals.", "veteran")]
