@@ -12,26 +12,8 @@ from mc_hooks.client import Client
 from mc_hooks.extract import excerpt
 from mc_hooks.memory.opening import open_store
 from mc_hooks.store import windows
-from tests import released
-from tests.kit import Chat, files_holding, home, item, section, sql
-
-SECRET, WORD = "Zq8vLm2xTt9wKd", "wombatgoulash"
-SAID = f"Staging needs DB_PW={SECRET} to start."
-POPULATE = """
-mc("extract", {chat!r})
-mc("extract", {waiting!r}, "--capture-only")
-mc("remember", "Staging opens with {secret} only.")
-mc("edit", id_of("Staging opens with {secret} only."), "--content", "Staging opens with a key.")
-mc("pin", id_of({said!r}))
-capsule = mc("capsule", "open", "--intent", {said!r}).strip()
-mc("log", {said!r}, "--capsule", capsule)
-"""
-
-
-def reply(prompt):
-    said = [item(SAID, entities=[SECRET])] if SAID in section(prompt) else []
-    entities = [{"name": SECRET, "entity_type": "concept", "context": SAID}]
-    return {"facts": said, "entities": entities if said else []}
+from tests.kit import Chat, files_holding, home, sql
+from tests.released import SAID, SECRET, WORD, Release
 
 
 def texts_of_windows(session):
@@ -40,24 +22,16 @@ def texts_of_windows(session):
         return [[text for _, text in excerpt.load(db, window).messages] for window in found], found
 
 
-@released.needs_release
-def test_a_store_from_the_release_is_offered_masking_and_then_holds_no_secret(
-    mc, shop, model, tmp_path
-):
-    model.reply = reply
-    chat = Chat(shop).turn(SAID, f"I will use {SECRET.lower()} then.")
-    chat.tool("Connect", {"host": "staging", "db_pw": WORD})
-    waiting = Chat(shop).turn(f"{SAID} " + " ".join(f"word{n}" for n in range(6000)))
-    script = POPULATE.format(
-        chat=str(chat.path), waiting=str(waiting.path), secret=SECRET, said=SAID
-    )
-    released.run(released.unpack(tmp_path / "release"), script, shop)
+def test_a_store_from_the_release_is_offered_masking_and_then_holds_no_secret(mc, shop):
+    release = Release("24872eb", shop)
+    release.restore("unmasked")
+    waiting = release.text("waiting-session")
     assert files_holding(WORD) and len(files_holding(SECRET)) > 3
 
     assert "mc-hooks mask" in mc("install").stdout
     assert "mc-hooks mask" in mc.warning() and "mc-hooks mask" not in (mc.warning() or "")
     assert "mc-hooks mask" in mc.faults().values()
-    before, _ = texts_of_windows(waiting.session)
+    before, _ = texts_of_windows(waiting)
     preview = mc("mask", "--dry-run").stdout + mc("mask", code=1).stdout
     assert "DB_PW=[masked]" in preview and SECRET not in preview and files_holding(SECRET)
 
@@ -68,7 +42,7 @@ def test_a_store_from_the_release_is_offered_masking_and_then_holds_no_secret(
     assert mc.contents() == [masked, "Staging opens with a key."]
     assert mc.json("show", mc.id_of(masked))["pinned"] and files_holding("DB_PW=")
     assert mc.json("search", "staging needs") and not mc.json("search", SECRET)
-    after, cut = texts_of_windows(waiting.session)
+    after, cut = texts_of_windows(waiting)
     assert len(after) > 1
     assert after == [[text.replace(SECRET, "[masked]") for text in each] for each in before]
     assert [window.chars for window in cut] == [len("".join(each)) for each in after]
