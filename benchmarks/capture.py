@@ -51,7 +51,7 @@ def _new_turn(chat: Chat, store: str) -> float:
         os.environ["MC_HOOKS_HOME"] = str(Path.home() / store)
         chat.turn(generate.prose(40), generate.prose(190))
         note(claude_code.read(chat.event("Stop")), "precompact")
-        return seconds(sys.executable, "-m", "mc_hooks.pipeline.worker")
+        return seconds(sys.executable, "-m", "mc_hooks.worker")
 
     worker(chat, store)
     return ratio(

@@ -11,16 +11,17 @@ from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.rig import Figure, scratch_home
-from mc_hooks import vault
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.records import CATEGORIES, TRANSCRIPT, Evidence, Memory, Observation, fingerprint
-from mc_hooks.memory import entities
-from mc_hooks.memory.opening import open_store
+from mc_hooks.features import vault
+from mc_hooks.features.sources import declared
+from mc_hooks.features.vault import tables
+from mc_hooks.memory import statements
 from mc_hooks.recall import injected
-from mc_hooks.sources import declared
-from mc_hooks.store import capsules, ledger, memories, observations, pins, projects, summaries
-from mc_hooks.store import vault as vault_tables
-from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store import ledger, memories, observations, projects
+from mc_hooks.store import sessions as summaries
+from mc_hooks.store.db import Store
 from tests.serving import Server
 
 SESSIONS = 10_000
@@ -109,22 +110,22 @@ def build(home: Path, sessions: int) -> None:
     os.environ["MC_HOOKS_HOME"] = str(home)
     declared.add("logs", "webhook", {})
     writer, start = _Writer(sessions), clock.now() - SPAN
-    with open_store() as db, transaction(db):
+    with open_store() as db, db.transaction():
         db.execute("PRAGMA cache_size = -500000")
         for number in range(sessions):
             writer.session(db, number, start + SPAN * number // sessions)
         db.execute("UPDATE calls SET ts = ? + ? * (rowid - 1) / ?", (start, SPAN, sessions))
         for number in range(10):
-            pins.pin(db, f"m{number}-1", None)
+            memories.pin(db, f"m{number}-1", None)
         summaries.caught_up(db, summaries.outdated(db)[1] or "")
         _skip_vault(db)
 
 
-def _skip_vault(db: Database) -> None:
+def _skip_vault(db: Store) -> None:
     """No page reads the vault, and writing one of this size would take minutes."""
-    vault_tables.move_to(db, vault.root())
-    vault_tables.seen(db, vault_tables.unseen(db)[1])
-    vault_tables.set_untidy(db, False)
+    tables.move_to(db, vault.root())
+    tables.seen(db, tables.unseen(db)[1])
+    tables.set_untidy(db, False)
     db.execute("UPDATE vault_notes SET needs = NULL")
 
 
@@ -144,11 +145,11 @@ class _Writer:
         ranks = (bisect(self.weights, self.random.random() * top) for _ in range(count))
         return [self.words[rank] for rank in ranks]
 
-    def session(self, db: Database, number: int, ts: int) -> None:
+    def session(self, db: Store, number: int, ts: int) -> None:
         id_ = f"s{number}"
         name = "small" if number in (3, 4) else "main" if number % 3 else f"side{number % 60}"
         project = projects.register_named(db, name)
-        capsules.save(db, capsules.Capsule(id_, ts, project=project, turns=80))
+        summaries.save(db, summaries.Capsule(id_, ts, project=project, turns=80))
         said = [
             Observation(
                 f"o{number}-{turn}", "message", " ".join(self.pick(20)), ts + turn, TRANSCRIPT,
@@ -166,7 +167,7 @@ class _Writer:
         observations.add(db, *said, *logs)
         links = [self.pick(2, self.entities) for _ in range(3)]
         extraction = {"relationships": [{"source": one, "target": other} for one, other in links]}
-        entities.mention(db, extraction, origin=id_, project=project, ts=ts)
+        statements.mention(db, extraction, origin=id_, project=project, ts=ts)
         ledger.record_call(db, "haiku", (9000, 400), 0.011)
         title, done = (" ".join(self.pick(length)) for length in (6, 30))
         summary = summaries.Summary(
@@ -182,7 +183,7 @@ class _Writer:
             topics=[],
             by_model=True,
         )
-        summaries.save(db, id_, summary)
+        summaries.save_summary(db, id_, summary)
         for index in range(10):
             self.memory(db, f"m{number}-{index}", said[8 * index])
         if ts > clock.now() - injected.KEEP_DAYS * clock.DAY:
@@ -191,7 +192,7 @@ class _Writer:
                 reasons = dict.fromkeys(given[self.random.randrange(2) :], "shares rare words")
                 injected.Context(id_).record("UserPromptSubmit", "prompt", reasons, 900)
 
-    def memory(self, db: Database, id_: str, said: Observation) -> None:
+    def memory(self, db: Store, id_: str, said: Observation) -> None:
         extra = ["invoice"] * (said.repo != "main") + ["zeppelin"] * id_.startswith("m7-")
         memory = Memory(
             id_, self.random.choice(CATEGORIES), " ".join(self.pick(10) + extra), "project",

@@ -7,13 +7,12 @@ import string
 import uuid
 from pathlib import Path
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import CATEGORIES, Evidence
 from mc_hooks.memory import statements
-from mc_hooks.memory.opening import open_store
 from mc_hooks.store import projects
-from mc_hooks.store.connection import transaction
 from tests.kit import Chat
 
 _dice = random.Random(1)
@@ -72,7 +71,7 @@ def _tool_use(chat: Chat, number: int, output: str) -> bytes:
 def store(folder: Path, count: int) -> list[str]:
     """Memories, all of one project. Returns their texts."""
     texts = [prose(16) for _ in range(count)]
-    with open_store() as db, transaction(db):
+    with open_store() as db, db.transaction():
         project = projects.register(db, Place(str(folder)))
         for number, text in enumerate(texts):
             item = {"content": text, "scope": "project", "importance": 1 + number % 10}

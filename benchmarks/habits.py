@@ -15,15 +15,16 @@ from pathlib import Path
 import click
 
 from benchmarks.rig import scratch_home
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.records import Evidence, Memory, bare
-from mc_hooks.capture.reading import Capture
-from mc_hooks.extract import excerpt, habits
-from mc_hooks.llm.protocol import Reply, Request
-from mc_hooks.memory.opening import open_store
-from mc_hooks.store import capsules, memories, observations, windows
+from mc_hooks.learn import excerpt, habits
+from mc_hooks.learn.backends.protocol import Reply, Request
+from mc_hooks.learn.capture import Capture
 from mc_hooks.store import habits as progress
-from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store import memories, observations, windows
+from mc_hooks.store import sessions as capsules
+from mc_hooks.store.db import Store
 from tests.kit import SHARED
 
 REPLAY = SHARED / "replay"
@@ -71,7 +72,7 @@ def main(folder: Path) -> None:
                 asked.write_text(requests[number].prompt, "utf-8")
                 click.echo(f"There is no {path} yet.")
                 continue
-            with transaction(db):
+            with db.transaction():
                 kept = habits.apply(db, calls[number].search, Reply(path.read_text("utf-8")), "")
             found += [(number, m, _quoted(db, memories.evidence_of(db, m.id))) for m in kept]
         _report(topics, calls, due, found)
@@ -94,7 +95,7 @@ def _topics(order: list[str]) -> list[Topic]:
     return topics
 
 
-def _replay(db: Database, home: Path, sessions: list[dict]) -> tuple[list[Call], int]:
+def _replay(db: Store, home: Path, sessions: list[dict]) -> tuple[list[Call], int]:
     """The searches, and the size of extraction's input. Extraction itself finds nothing."""
     calls, extracted, capture = [], 0, Capture(db, held=True)
     for count, session in enumerate(sessions, 1):
@@ -118,7 +119,7 @@ def _first_after(calls: list[Call], place: int) -> int | None:
     return next((number for number, call in enumerate(calls) if call.sessions > place), None)
 
 
-def _quoted(db: Database, evidence: list[Evidence]) -> list[tuple[str | None, str]]:
+def _quoted(db: Store, evidence: list[Evidence]) -> list[tuple[str | None, str]]:
     messages = filter(None, (observations.get(db, each.observation) for each in evidence))
     return [(message.session, bare(message.content)) for message in messages]
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.rig import Figure, scratch_home, seconds
-from mc_hooks.memory.opening import open_store
+from mc_hooks.app.opening import open_store
 from mc_hooks.recall.search import search
-from mc_hooks.store.visibility import EVERYTHING
+from mc_hooks.store.recall import EVERYTHING
 from tests.kit import SHARED, Chat
 
 DATA = SHARED / "locomo" / "tune.json"

@@ -52,4 +52,4 @@ def ratio(subject: Callable[[], float], baseline: Callable[[], float], runs: int
 
 def wait_for_worker() -> None:
     time.sleep(0.02)
-    wait_until(lambda: not processes(b"mc_hooks.pipeline.worker"), seconds=600)
+    wait_until(lambda: not processes(b"mc_hooks.worker"), seconds=600)

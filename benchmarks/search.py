@@ -12,13 +12,13 @@ from unittest.mock import patch
 
 from benchmarks import replay
 from benchmarks.rig import Figure
+from mc_hooks import mcp
+from mc_hooks.app.opening import open_store
 from mc_hooks.base.project import Place
-from mc_hooks.mcp import results
-from mc_hooks.memory.opening import open_store
 from mc_hooks.recall import handoff, questions, search
 from mc_hooks.store import memories
-from mc_hooks.store.connection import Database
-from mc_hooks.store.visibility import EVERYTHING
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import EVERYTHING
 
 
 def measure() -> Iterator[Figure]:
@@ -30,14 +30,14 @@ def measure() -> Iterator[Figure]:
         yield from score(db, project)
 
 
-def score(db: Database, project: Path) -> Iterator[Figure]:
+def score(db: Store, project: Path) -> Iterator[Figure]:
     answered, content, text = [], 0, 0
     for case in replay.load("search.jsonl"):
         hits = [search.describe(db, hit) for hit in search.search(db, case["question"], EVERYTHING)]
         sessions = {session for hit in hits[:5] for session in _sessions_of(db, hit)}
         answered.append(not sessions.isdisjoint(case["answer_sessions"]))
         terms = questions.topic_of(case["question"])
-        brief = [results.brief(results.compact(hit, terms), with_project=False) for hit in hits]
+        brief = [mcp._brief(mcp._compact(hit, terms), with_project=False) for hit in hits]
         content += sum(len(hit["content"]) for hit in brief)
         text += len(json.dumps({"results": brief}, ensure_ascii=False, separators=(",", ":")))
     yield f"Answers in the top 5, of {len(answered)} questions", mean(answered), ">= 0.85"
@@ -47,7 +47,7 @@ def score(db: Database, project: Path) -> Iterator[Figure]:
     yield "Characters of the hand-off after the last session", size, "<= 1,000"
 
 
-def _sessions_of(db: Database, hit: dict) -> list[str | None]:
+def _sessions_of(db: Store, hit: dict) -> list[str | None]:
     if hit["type"] == "memory":
         return [evidence.session for evidence in memories.evidence_of(db, hit["id"])]
     return [hit["scopeIds"].get("sessionId")]

@@ -11,15 +11,14 @@ from pathlib import Path
 
 from benchmarks import generate
 from benchmarks.rig import Figure, ratio, seconds, wait_for_worker
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence
+from mc_hooks.features.sync import membership, rounds, team_hub
+from mc_hooks.features.sync.postgres import connect
 from mc_hooks.memory import statements
-from mc_hooks.memory.opening import open_store
-from mc_hooks.store import projects, team_hub, totals
-from mc_hooks.store.connection import transaction
-from mc_hooks.store.postgres import connect
-from mc_hooks.sync import membership, rounds
+from mc_hooks.store import ledger, projects
 from tests import postgres
 from tests.kit import Chat
 
@@ -78,11 +77,11 @@ class _Team:
     def count(self, machine: str) -> int:
         self.use(machine)
         with open_store() as db:
-            return int(totals.counts(db)["memories"])
+            return int(ledger.counts(db)["memories"])
 
     def learn(self, machine: str, texts: list[str]) -> None:
         self.use(machine)
-        with open_store() as db, transaction(db):
+        with open_store() as db, db.transaction():
             project = projects.register(db, Place(str(self.folder)))
             for text in texts:
                 evidence = Evidence(clock.now(), "generated", quote=text)

@@ -3,15 +3,15 @@
 import os
 from dataclasses import dataclass
 
-from mc_hooks import journal
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, project
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
-from mc_hooks.journal import NotStored
-from mc_hooks.journal.notes import known_kind
-from mc_hooks.memory.opening import open_store
+from mc_hooks.memory import journal
+from mc_hooks.memory.admission import NotStored
+from mc_hooks.memory.journal import known_kind
 from mc_hooks.recall import search as ranking
-from mc_hooks.store.filters import Narrowing
+from mc_hooks.store.search import Narrowing
 
 __all__ = ["Client", "NotStored", "Problem"]
 

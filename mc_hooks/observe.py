@@ -7,32 +7,34 @@ import os
 import re
 from pathlib import Path
 
-from mc_hooks import llm
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place, branch_or_none, here
 from mc_hooks.base.records import Evidence, Json, resolve_scope, short_id
 from mc_hooks.base.secrets import Masker
-from mc_hooks.capture.cursors import (
+from mc_hooks.base.settings import Settings
+from mc_hooks.features import dailylog
+from mc_hooks.hooks.observe import main
+from mc_hooks.learn import backends, outcome, reply
+from mc_hooks.learn import reply as schema
+from mc_hooks.learn.backends.protocol import Request
+from mc_hooks.learn.cursors import (
     get_cursor,
     load_cursors,
     record_failure,
     save_cursors,
     set_cursor,
 )
-from mc_hooks.extract import learn, schema
-from mc_hooks.extract.prompt import build_extraction_prompt, dialogue
-from mc_hooks.extract.reply import parse_extraction
-from mc_hooks.extract.run import Run
-from mc_hooks.hooks.observe import main
-from mc_hooks.journal.admission import Admission, check_project, check_session
-from mc_hooks.llm.protocol import Request
-from mc_hooks.memory import entities, statements
-from mc_hooks.memory.opening import open_store
-from mc_hooks.store import dailylog, projects
-from mc_hooks.store.connection import Database, transaction
-from mc_hooks.transcripts import claude_code, lines
-from mc_hooks.transcripts.events import Transcript, as_object, as_text
+from mc_hooks.learn.formats import claude_code, lines
+from mc_hooks.learn.formats.events import Transcript, as_object, as_text
+from mc_hooks.learn.prompt import build_extraction_prompt, dialogue
+from mc_hooks.learn.reply import parse_extraction
+from mc_hooks.learn.run import Run
+from mc_hooks.memory import statements
+from mc_hooks.memory.admission import Admission, check_project, check_session
+from mc_hooks.store import projects
+from mc_hooks.store.db import Store
 
 __all__ = [
     "build_extraction_prompt",
@@ -124,19 +126,21 @@ def store_extraction(
     extraction: Json, *, project: str | None = None, branch: str | None = None
 ) -> None:
     """Upsert the items of every category. They are taken on the caller's word, as verified."""
-    with open_store() as db, transaction(db):
+    with open_store() as db, db.transaction():
         project_id = _admitted(db, project)
-        for category, item in learn.items_of(_masked(extraction)):
+        for category, item in outcome.items_of(_masked(extraction)):
             evidence = Evidence(clock.now(), "api", quote=item.get("quote"))
             statements.keep(db, category, item, evidence, project_id, branch_or_none(branch))
 
 
 def store_entities_and_relationships(extraction: Json, *, project: str | None = None) -> None:
     """Upsert both. An entity that only a relationship names is `unknown` until it gets a type."""
-    with open_store() as db, transaction(db):
+    with open_store() as db, db.transaction():
         project_id = _admitted(db, project)
         origin = short_id("a")
-        entities.mention(db, _masked(extraction), origin=origin, project=project_id, ts=clock.now())
+        statements.mention(
+            db, _masked(extraction), origin=origin, project=project_id, ts=clock.now()
+        )
 
 
 def write_raw_extraction(
@@ -145,30 +149,30 @@ def write_raw_extraction(
     """Append `{"timestamp", "trigger", "project", "branch", "extraction"}` to the day's log."""
     with open_store() as db:
         _refuse_if_off(db, project)
-    dailylog.append(dailylog.record(Masker().json(extraction), trigger, project, branch))
+    dailylog.append(outcome.log_entry(Masker().json(extraction), trigger, project, branch))
 
 
-def _admitted(db: Database, project: str | None) -> str | None:
+def _admitted(db: Store, project: str | None) -> str | None:
     _refuse_if_off(db, project)
-    return Admission(None).project(db, project and os.fspath(project))
+    return Admission(db, None).project(project and os.fspath(project))
 
 
-def _refuse_if_off(db: Database, project: str | None) -> None:
+def _refuse_if_off(db: Store, project: str | None) -> None:
     """Without a project, what counts is where this process works."""
     check_session()
     check_project(db, None if project else here(), project and os.fspath(project))
 
 
 def _masked(extraction: Json) -> Json:
-    return schema.clean(Masker().json(extraction)) or {}
+    return reply.clean(Masker().json(extraction)) or {}
 
 
 def _ask(request: Request, *, needs_model: bool) -> str | None:
     try:
-        backend = llm.configured()
-        if needs_model and not llm.is_model(backend):
+        backend = backends.configured(Settings())
+        if needs_model and not backends.is_model(backend):
             return None
-        if not llm.is_model(backend):
+        if not backends.is_model(backend):
             return backend.complete(request).text
         with open_store() as db:  # The caller asked for this very call, so no budget stops it.
             reply = Run(db, backend, by_hand=True).ask(request, past_budget=True)

@@ -11,8 +11,8 @@ from pocketflow import AsyncNode, BaseNode, Flow
 
 from mc_hooks.base import errorlog, project
 from mc_hooks.base.secrets import Masker, shorten
-from mc_hooks.client import Client, NotStored
-from mc_hooks.journal.values import as_text, cut
+from mc_hooks.client import Client
+from mc_hooks.memory.admission import NotStored, as_text, cut
 
 DETAIL_CHARS = 2000
 

@@ -48,10 +48,10 @@ def _command():
 
 def _hook_then_worker():
     """The worker that the hook asks for runs in this process, once the hook has returned."""
+    from mc_hooks import worker
     from mc_hooks.base import detach
-    from mc_hooks.capture import spool
     from mc_hooks.hooks import observe
-    from mc_hooks.pipeline import worker
+    from mc_hooks.learn import spool
 
     started, start = [], detach.start
     detach.start = started.append

@@ -136,7 +136,7 @@ class User:
 
     def wait_for_workers(self):
         time.sleep(0.02)  # A process shows its command line only a moment after it is spawned.
-        worker = b"mc_hooks.pipeline.worker"
+        worker = b"mc_hooks.worker"
         while running := processes(worker):  # Looking through every process is costly.
             wait_until(lambda running=running: not processes(worker, among=running))
 

@@ -5,7 +5,7 @@ import importlib
 import pkgutil
 
 import mc_hooks
-from mc_hooks.base.secrets import hints
+from mc_hooks.base import secrets
 
 for module in pkgutil.walk_packages(mc_hooks.__path__, "mc_hooks."):
     if not module.name.startswith(("mc_hooks.__main__", "mc_hooks.mcp", "mc_hooks.web")):
@@ -24,5 +24,5 @@ for name in (
     "pytest",
 ):
     importlib.import_module(name)
-hints.hints_in("")  # This compiles the mask's largest pattern.
+secrets.hints_in("")  # This compiles the mask's largest pattern.
 gc.freeze()  # A collection in a copy would otherwise go through, and so copy, all of this.

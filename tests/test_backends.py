@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 
 from mc_hooks import observe
+from mc_hooks.app import doctor
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import errorlog
-from mc_hooks.extract.run import Run
-from mc_hooks.llm import configured, prices
-from mc_hooks.llm.protocol import CallFailed, Request
-from mc_hooks.memory.opening import open_store
-from mc_hooks.setup import doctor
+from mc_hooks.base.settings import Settings
+from mc_hooks.learn.backends import configured, protocol
+from mc_hooks.learn.backends.protocol import CallFailed, Request
+from mc_hooks.learn.run import Run
 from tests.kit import Answer, Chat, home, item, keep_marked, known_id, section, wait_until
 
 TABS = "KEEP Use tabs."
@@ -152,7 +153,7 @@ def test_calls_outside_a_window_count_against_the_budget(mc, model, monkeypatch)
     model.reply = prose = "Rate limit errors were fixed, and nobody has to log in again."
     assert observe.call_haiku("What happened this week?") == prose
     with open_store() as db, pytest.raises(CallFailed, match="budget"):
-        Run(db, configured()).ask(Request("And then?"))
+        Run(db, configured(Settings())).ask(Request("And then?"))
     assert "not tested" in mc("doctor", code=1).stdout
     assert len(model.requests) == calls_today(mc) == 1
 
@@ -223,11 +224,11 @@ def test_prices_follow_claude_codes(monkeypatch):
         "claude-sonnet-5-5": 2,
         "claude-opus-5-5": 4,
     }
-    assert {name: prices.cost(name, (10**6, 0)) for name in per_million_in} == per_million_in
+    assert {name: protocol.cost(name, (10**6, 0)) for name in per_million_in} == per_million_in
     monkeypatch.setenv("MC_HOOKS_LLM_BACKEND", "claude")
-    assert configured().price((10**6, 0)) == 0.1
+    assert configured(Settings()).price((10**6, 0)) == 0.1
     monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
-    assert configured().price((10**6, 0)) == 1
+    assert configured(Settings()).price((10**6, 0)) == 1
 
 
 def test_comparing_many_similar_memories_sends_each_once(mc, shop, model):
@@ -279,7 +280,7 @@ def test_whatever_else_stops_capture_is_announced(mc, chat):
 
     (home() / "locks/worker.lock").unlink(missing_ok=True)
     (home() / "locks/worker.lock").mkdir()
-    subprocess.run([sys.executable, "-m", "mc_hooks.pipeline.worker"], check=True, timeout=60)
+    subprocess.run([sys.executable, "-m", "mc_hooks.worker"], check=True, timeout=60)
     assert "worker.lock" in mc.warning()
 
 

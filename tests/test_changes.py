@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence, fingerprint
 from mc_hooks.memory import apply, corrections, forget, statements, teammates
-from mc_hooks.memory.opening import open_store
 from mc_hooks.store import changes as log
-from mc_hooks.store import memories, pins, projects
-from mc_hooks.store.connection import transaction
+from mc_hooks.store import memories, projects
+from mc_hooks.store.db import transaction
 from tests.kit import make_repo
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -89,7 +89,7 @@ class World:
         if action == "exchange":
             return self.exchange(number, (number + self.dice.choice([1, 2])) % 3)
         with self.store(number) as db:
-            with transaction(db):
+            with db.transaction():
                 self.project = projects.register(db, self.place)
             if action == "state":
                 return self.state(db)
@@ -102,7 +102,7 @@ class World:
         return next(self.meant[id_] for id_ in memories.all_ids(db, memory.id) if id_ in self.meant)
 
     def say(self, db, content, window):
-        with transaction(db):
+        with db.transaction():
             evidence = Evidence(self.now, "model", quote=content, window=window)
             item = {"content": content, "scope": "project"}
             return statements.keep(db, "commitments", item, evidence, self.project, None)
@@ -164,7 +164,7 @@ class World:
             heir = self.state(db)
             self.meant[heir.id].window, self.meant[heir.id].touched = "claims", True
             meant.replaced = True
-            with transaction(db):
+            with db.transaction():
                 statements.replace(db, heir.id, memory.id)
 
     def retract(self, db, memory, meant):
@@ -197,7 +197,7 @@ def test_three_stores_end_with_what_the_user_meant(tmp_path, monkeypatch, seed):
     for number, home in enumerate(world.homes):
         with world.store(number) as db:
             found = memories.select(db, "status != 'forgotten' AND wording_of IS NULL")
-            pinned = pins.active(db)
+            pinned = memories.pinned(db)
         assert len(found) == len(expected)
         assert {
             m.content: (m.status, m.scope, m.importance, m.guard, m.id in pinned) for m in found
@@ -212,7 +212,7 @@ def test_a_cursor_on_the_log_sees_each_version_of_a_teammates_memory():
             cursor = log.position(db)
             data = {"fingerprint": fingerprint(text), "category": "facts", "scope": "global"}
             data |= {"importance": 5, "confidence": 1, "extractor": "team", "verified": True}
-            with transaction(db):
+            with db.transaction():
                 teammates.put(db, "t1", "ana", 1, data, {"content": text})
             apply.catch_up(db)
             assert log.since(db, cursor)[0] == [("stated", "t1")]

@@ -9,9 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
-from mc_hooks import journal
-from mc_hooks.memory import corrections
-from mc_hooks.memory.opening import open_store
+from mc_hooks.app.opening import open_store
+from mc_hooks.memory import corrections, journal
 from mc_hooks.store import browse
 from mc_hooks.web import app, inputs
 from tests.kit import (

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks.client import Client, Problem
+from mc_hooks.base.errors import Problem
+from mc_hooks.client import Client
 from tests.kit import Chat, item, known_id, make_repo, section
 
 PORTS = [f"Staging listens on port 808{number}." for number in range(3)]

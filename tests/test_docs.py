@@ -15,8 +15,8 @@ from mc_hooks import observe
 from mc_hooks.base import settings
 from mc_hooks.cli import cli
 from mc_hooks.client import Client
+from mc_hooks.features.sync.export import _TABLES
 from mc_hooks.store.transfer import COLUMNS
-from mc_hooks.sync.export_file import _TABLES
 from tests.kit import ROOT
 
 
@@ -161,7 +161,7 @@ def test_each_public_function_has_a_row_with_its_parameters():
 
 
 def test_each_mcp_tool_has_a_row_with_its_arguments():
-    from mc_hooks.mcp.tools import server
+    from mc_hooks.mcp import server
 
     tools = asyncio.run(server.list_tools())
     assert tools

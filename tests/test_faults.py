@@ -16,9 +16,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from mc_hooks.store import database
-from mc_hooks.store.connection import VERSION, connect
-from mc_hooks.store.repair import damaged_files
+from mc_hooks.store import schema
+from mc_hooks.store.db import VERSION, Store
+from mc_hooks.store.schema import damaged_files
 from tests.kit import (
     OUTSIDE,
     Answer,
@@ -44,7 +44,7 @@ def assert_nothing_lost_or_doubled(mc, said):
 
 
 def kill_workers():
-    for pid in processes(b"mc_hooks.pipeline.worker"):
+    for pid in processes(b"mc_hooks.worker"):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
 
@@ -187,11 +187,11 @@ def test_a_database_from_a_newer_release_is_refused_by_name(mc, chat, model):
 
 def test_a_migration_backs_up_first_and_is_all_or_nothing(mc, chat, model, tmp_path):
     mc.hook(chat.turn("KEEP One.").event())
-    assert max(int(path.name[:4]) for path in database.MIGRATIONS.glob("*.sql")) == VERSION
+    assert max(int(path.name[:4]) for path in schema.MIGRATIONS.glob("*.sql")) == VERSION
     (tmp_path / f"{VERSION + 1:04}_next.sql").write_text("DROP TABLE memories; SELECT no_such()")
-    db = connect(str(home() / "memory.db"))
+    db = Store(str(home() / "memory.db"))
     with contextlib.closing(db), pytest.raises(sqlite3.OperationalError):
-        database.migrate(db, tmp_path)
+        schema.migrate(db, tmp_path)
     assert mc.contents() == ["One."]
     [backup] = (home() / "backups").glob("*.db")
     shutil.move(backup, home() / "memory.db")

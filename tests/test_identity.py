@@ -5,12 +5,11 @@ import shutil
 
 import pytest
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base.project import Place
 from mc_hooks.memory import apply
-from mc_hooks.memory.opening import open_store
 from mc_hooks.store import changes as log
 from mc_hooks.store import projects
-from mc_hooks.store.connection import transaction
 from tests.kit import Chat, files_holding, git, home, make_repo
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -24,14 +23,14 @@ def test_identity_travels_as_changes_in_any_order(tmp_path, shop, monkeypatch):
         return open_store()
 
     def register(db, folder):
-        with transaction(db):
+        with db.transaction():
             return projects.register(db, Place(str(folder)))
 
     with store("laptop") as db:
         register(db, shop)
         git(shop, "remote", "add", "origin", REMOTE)
         register(db, shop)
-        with transaction(db):
+        with db.transaction():
             projects.merge(db, register(db, notes), projects.register_named(db, "billing"))
         apply.record(db, "named", register(db, api), {"chosen": True}, {"name": "gateway"})
         apply.record(db, "named", "billing", {"chosen": True}, {"name": "ledger"})

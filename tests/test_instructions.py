@@ -8,7 +8,7 @@ import pytest
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
-from mc_hooks.memory.promote import Promotion
+from mc_hooks.features.review.promote import Promotion
 from mc_hooks.recall import instruction_files
 from mc_hooks.recall.instructions import Instructions
 from tests.host import needs_claude, run_with_claude

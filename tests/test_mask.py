@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.client import Client
-from mc_hooks.extract import excerpt
-from mc_hooks.memory.opening import open_store
+from mc_hooks.learn import excerpt
 from mc_hooks.store import windows
 from tests.kit import Chat, files_holding, home, sql
 from tests.released import SAID, SECRET, WORD, Release

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from mc_hooks import observe
+from mc_hooks.app.opening import open_store
 from mc_hooks.base.errors import Problem
-from mc_hooks.client import Client, NotStored
-from mc_hooks.memory.opening import open_store
-from mc_hooks.sources import git as git_source
-from mc_hooks.sources import webhooks
+from mc_hooks.client import Client
+from mc_hooks.features.sources import commits, webhooks
+from mc_hooks.memory.admission import NotStored
 from tests.kit import Chat, files_holding, git, home, item, make_repo, sql
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -46,7 +46,7 @@ def test_every_way_in_stays_shut_after_a_move(mc, tmp_path, model, monkeypatch, 
         Client().remember("It is quokkazar.")
     mc("log", "It is quokkazar.", code=1)
     with open_store() as db:
-        git_source.catch_up(db)
+        commits.catch_up(db)
         with pytest.raises(Problem, match="switched off"):
             webhooks.ingest(db, "ci", [{"content": "quokkazar"}])
     assert (model.prompts, files_holding("quokkazar")) == ([], [])
@@ -55,7 +55,7 @@ def test_every_way_in_stays_shut_after_a_move(mc, tmp_path, model, monkeypatch, 
     assert mc.json("config")["disabled-projects"] == []
     mc("drain", "--yes")
     with open_store() as db:
-        git_source.catch_up(db)
+        commits.catch_up(db)
     assert mc.contents() == ["The kiln opens at six.", "This one waits."]
     assert sql("SELECT 1 FROM observations WHERE content LIKE '%Meet quokkazar%'")
 

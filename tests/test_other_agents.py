@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base.errors import Problem
-from mc_hooks.capture import spool
-from mc_hooks.memory.opening import open_store
-from mc_hooks.transcripts import lines
+from mc_hooks.learn import spool
+from mc_hooks.learn.formats import lines
 from tests.kit import SHARED, files_holding, home, needs, sql
 from tests.test_readers import (
     ANSWERED,

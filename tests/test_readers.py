@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks import transcripts
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
-from mc_hooks.transcripts import UnknownFormat, documents, history, streams
-from mc_hooks.transcripts.events import Message, ToolUse
+from mc_hooks.learn import formats
+from mc_hooks.learn.formats import UnknownFormat, documents, history, streams
+from mc_hooks.learn.formats.events import Message, ToolUse
 from tests.kit import needs
 
 REAL = Path(__file__).resolve().parents[2] / "shared" / "real"
@@ -21,7 +21,7 @@ DIALOGUE = [("user", ASKED), ("assistant", ANSWERED)]
 
 
 def events_of(path):
-    with transcripts.opened(path) as (found, source):
+    with formats.opened(path) as (found, source):
         return found.NAME, list(found.read(source))
 
 
@@ -210,7 +210,7 @@ def test_a_line_nested_too_deeply_is_skipped(read, depth, kept):
 def test_only_a_file_read_as_it_is_can_seek(tmp_path):
     for encoding, seekable in (("utf-8", True), ("utf-16", False)):
         (path := tmp_path / encoding).write_text(TEXTS["claude-code"], encoding)
-        with transcripts.opened(path) as (_, source):
+        with formats.opened(path) as (_, source):
             assert source.file.seekable() is seekable
             assert source.file.read().decode() == TEXTS["claude-code"]
 
@@ -443,7 +443,7 @@ class TestExports:
     def test_a_damaged_export_gives_what_it_can(self, tmp_path, ending, cause):
         (path := tmp_path / "export").write_text("[" + json.dumps(chatgpt()) + ending)
         events = []
-        with pytest.raises(Problem, match=cause) as raised, transcripts.opened(path) as (f, source):
+        with pytest.raises(Problem, match=cause) as raised, formats.opened(path) as (f, source):
             events.extend(f.read(source))
         assert messages(events) == DIALOGUE
         assert "secret" not in str(raised.value)

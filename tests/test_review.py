@@ -8,9 +8,8 @@ import termios
 
 import pytest
 
-from mc_hooks.base import departures, names
-from mc_hooks.memory import staleness
-from mc_hooks.memory.opening import open_store
+from mc_hooks.app.opening import open_store
+from mc_hooks.features.review import departures, staleness
 from tests.kit import files_holding, git, home, item, sql, wait_until
 
 SEED = "Seed the database with scripts/seed.sh before the first start."
@@ -171,8 +170,8 @@ def test_nothing_keeps_a_forgotten_name(mc, shop):
 
 @pytest.mark.parametrize("text", ["a" * 2000, "a/" * 1000, "a." * 1000 + " old", "a " * 240 + "("])
 def test_odd_text_names_nothing_it_should_not(text):
-    assert len(names.in_text(text)) <= 1
-    assert not names.defined_in("a.c", text)
+    assert len(departures.in_text(text)) <= 1
+    assert not departures.defined_in("a.c", text)
 
 
 def test_memories_that_contradict_each_other(mc):

@@ -3,10 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.client import Client
-from mc_hooks.memory.opening import open_store
 from mc_hooks.recall.search import search
-from mc_hooks.store.visibility import EVERYTHING
+from mc_hooks.store.recall import EVERYTHING
 from tests.kit import Chat, item
 
 FOUND_BY = {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks.setup import doctor
+from mc_hooks.app import doctor
 from tests.kit import Answer, home
 
 THEIRS = {

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
+from mc_hooks.app.opening import open_store
+from mc_hooks.base import keys
 from mc_hooks.base.errors import Problem
-from mc_hooks.memory.opening import open_store
-from mc_hooks.sources import declared, keys, timelines, webhooks
+from mc_hooks.features.sources import declared, timelines, webhooks
 from tests.kit import ROOT, files_holding, git, home, sql
 
 LOGS = "- name: logs\n  connector: webhook\n"

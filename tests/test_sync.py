@@ -9,13 +9,13 @@ from contextlib import closing
 
 import pytest
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import errorlog
 from mc_hooks.base.records import fingerprint
+from mc_hooks.features.sync import checking, parcels, rounds
+from mc_hooks.features.sync.hubs import Folder
 from mc_hooks.memory import apply
-from mc_hooks.memory.opening import open_store
 from mc_hooks.store import changes as log
-from mc_hooks.sync import parcels, records, rounds
-from mc_hooks.sync.folder import Folder
 from tests.kit import Chat, item, make_repo
 from tests.machines import Machine, holding
 from tests.postgres import needs_postgres
@@ -216,15 +216,19 @@ def tangled_changes(seed):
         kept = [name for name in names if name not in ("wording", "as") or chance.random() < 0.5]
         return {name: chance.choice(values.get(name, ids)) for name in kept}
 
-    kinds = [*records._CHANGES, *["stated"] * 14, *["reworded", "merged", "forgotten", "named"] * 4]
+    kinds = [
+        *checking._CHANGES,
+        *["stated"] * 14,
+        *["reworded", "merged", "forgotten", "named"] * 4,
+    ]
     for number, kind in enumerate(chance.choices(kinds, k=16)):
-        data, words = map(filled, records._CHANGES[kind])
+        data, words = map(filled, checking._CHANGES[kind])
         fixed = {"id": f"{seed}-{number}", "kind": kind, "device": "other", "author": "owner"}
         yield fixed | filled("subject ts clock") | {"data": data, "words": words}
 
 
 def test_well_formed_nonsense_from_a_hub_settles():
-    checker = records.Checker()
+    checker = checking.Checker()
     with open_store() as db:
         for seed in range(30):
             for change in tangled_changes(seed):

@@ -6,12 +6,13 @@ import psycopg
 import pytest
 from click.testing import CliRunner
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.cli import cli
-from mc_hooks.memory import apply, review
-from mc_hooks.memory.opening import open_store
+from mc_hooks.features.review import questions
+from mc_hooks.features.sync import postgres, team_hub
+from mc_hooks.memory import apply
 from mc_hooks.store import changes as log
-from mc_hooks.store import postgres, team_hub
-from mc_hooks.store.visibility import EVERYTHING
+from mc_hooks.store.recall import EVERYTHING
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import git, item, make_repo
 from tests.machines import REMOTE, Machine, holding
@@ -178,7 +179,7 @@ def test_others_can_hide_a_memory_or_state_a_rival(member, monkeypatch):
 
     monkeypatch.setenv("MC_HOOKS_HOME", str(ana.home))
     with open_store() as db:
-        review.decide(db, review.items(db, EVERYTHING)[0], "yield")
+        questions.decide(db, questions.items(db, EVERYTHING)[0], "yield")
     sync(ana, ben)
     assert ana.json("review") == ben.json("review") == []
     assert ana.contents() == [NEW_PORT, PIN]
@@ -402,7 +403,7 @@ def test_no_usage_error_shows_a_password():
 
 def test_the_help_of_review_explains_each_decision(mc):
     shown = mc("review", "--help").stdout
-    assert all(meaning in shown for meaning in review.DECISIONS.values())
+    assert all(meaning in shown for meaning in questions.DECISIONS.values())
 
 
 @needs_postgres

@@ -2,15 +2,14 @@
 
 import pytest
 
+from mc_hooks.app.opening import open_store, scratch_store
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Evidence, Observation
-from mc_hooks.memory import entities, statements
-from mc_hooks.memory.opening import open_store, scratch_store
-from mc_hooks.sources import timelines
+from mc_hooks.features.sources import timelines
+from mc_hooks.memory import statements
 from mc_hooks.store import observations
-from mc_hooks.store.connection import transaction
-from mc_hooks.store.visibility import EVERYTHING
+from mc_hooks.store.recall import EVERYTHING
 from tests.kit import Chat, home, item, make_repo
 from tests.test_sources import LOGS, SECRET, declare, post
 
@@ -61,8 +60,8 @@ def test_an_entity_of_another_type_is_apart_until_it_is_merged(mc, model):
     extract(mc, model, "Atlas approves releases.", "Atlas", "person")
     post({"content": "up", "key": "service=atlas"}, {"content": "built", "key": "project=maps"})
     assert texts(timeline("service=atlas")) == ["up"]
-    with open_store() as db, transaction(db):
-        entities.merge(db, "maps", "atlas")
+    with open_store() as db, db.transaction():
+        statements.merge_entities(db, "maps", "atlas")
     for selector in ("service=atlas", "project=maps", "maps"):
         assert texts(timeline(selector)) == ["Atlas approves releases.", "up", "built"]
 
@@ -129,7 +128,7 @@ def test_stored_text_and_selectors_stay_text(mc):
 
 def test_the_work_of_a_read_does_not_grow_with_the_store():
     def steps_with(db, numbers):
-        with transaction(db):
+        with db.transaction():
             for n in numbers:
                 event = Observation(f"o{n}", "message", "log", n, "logs", labels=CHECKOUT)
                 observations.add(db, event)

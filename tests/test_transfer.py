@@ -14,9 +14,9 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.cli import cli
-from mc_hooks.memory import entities
-from mc_hooks.memory.opening import open_store
+from mc_hooks.memory import statements
 from tests.kit import Chat, git, item, keep_marked, known_id, make_repo, section
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -76,7 +76,7 @@ class Machine:
 
     def merges(self, name, into):
         with self.active(), open_store() as db:
-            entities.merge(db, name, into)
+            statements.merge_entities(db, name, into)
 
     def holding(self, text):
         files = (path for path in self.home.rglob("*") if path.is_file())

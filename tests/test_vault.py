@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mc_hooks.cli import cli
-from mc_hooks.vault import markdown
+from mc_hooks.features.vault import markdown
 from tests.kit import Answer, Chat, User, files_holding, home, item, known_id, make_repo, sql
 
 QUEUE = "Use PostgreSQL for the job queue"
@@ -171,13 +171,13 @@ print(len(queries), "ruamel.yaml" in sys.modules)"""
 
 
 def test_the_work_of_one_more_memory_does_not_grow_with_the_store(mc, shop, monkeypatch):
-    from mc_hooks import vault
+    from mc_hooks.app.opening import open_store
     from mc_hooks.base import clock
     from mc_hooks.base.records import Evidence
+    from mc_hooks.features import vault
+    from mc_hooks.features.vault import tables
     from mc_hooks.memory import statements
-    from mc_hooks.memory.opening import open_store
     from mc_hooks.store import projects
-    from mc_hooks.store import vault as tables
 
     monkeypatch.setattr(tables, "PAGE_LINES", 5)
     steps = []

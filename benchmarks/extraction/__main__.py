@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from benchmarks.extraction import running, scoring
-from mc_hooks import llm
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.settings import Settings
+from mc_hooks.learn import backends
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -27,7 +28,7 @@ def main(half: str, replies: Path | None, prompts: Path | None, verbose: bool) -
             backend = (
                 running.Saved(saved / f"{path.stem}.txt", write_prompt=bool(prompts))
                 if saved
-                else llm.configured()
+                else backends.configured(Settings())
             )
             outcome = running.extract(path, labels["known"], backend)
         except Problem as problem:

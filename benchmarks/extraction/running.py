@@ -8,17 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence, Memory
-from mc_hooks.capture.reading import Capture
-from mc_hooks.extract.run import Run
-from mc_hooks.llm.protocol import Backend, CallFailed, Reply, Request
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Reply, Request
+from mc_hooks.learn.capture import Capture
+from mc_hooks.learn.run import Run
 from mc_hooks.memory import statements
-from mc_hooks.memory.opening import open_store
 from mc_hooks.store import ledger, memories, projects, windows
-from mc_hooks.store.connection import transaction
 
 
 @dataclass
@@ -63,7 +62,7 @@ def extract(transcript: Path, known: list[dict], backend: Backend) -> Outcome:
                 Path(home, setting).parent.mkdir(exist_ok=True)
                 shutil.copy(paths.home(setting), Path(home, setting))
         with mock.patch.dict(os.environ, MC_HOOKS_HOME=home), open_store() as db:
-            with transaction(db):
+            with db.transaction():
                 project = projects.register(db, Place(first["cwd"]))
                 earlier = Evidence(clock.moment(first["timestamp"]) - 30 * clock.DAY, "known")
                 for each in known:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.rig import Figure
-from mc_hooks.llm.protocol import Request
-from mc_hooks.llm.rules import Rules
-from mc_hooks.observe import parse_extraction
+from mc_hooks.base.settings import Settings
+from mc_hooks.learn.backends.protocol import Request
+from mc_hooks.learn.backends.rules import Rules
+from mc_hooks.learn.reply import parse_extraction
 
 
 def measure() -> Iterator[Figure]:
@@ -22,5 +23,5 @@ def measure() -> Iterator[Figure]:
 
 
 def keeps(message: str) -> bool:
-    reply = Rules().complete(Request("", None, [message]))
+    reply = Rules(Settings()).complete(Request("", None, [message]))
     return any(parse_extraction(reply.text).values())

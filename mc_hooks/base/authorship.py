@@ -6,8 +6,6 @@ imports it, so a pattern is compiled only when the text may need it.
 
 import re
 
-from mc_hooks.base import tags
-
 _MACHINE_TAGS = (
     r"system[-_]reminder|system[-_]instructions?|(?:task|agent)-notification"
     r"|command-message|local-command-\w+|bash-input|bash-stdout|bash-stderr|ide_\w+"
@@ -42,10 +40,29 @@ _OUTPUT_LINE = r"""(?x)
   )"""
 
 
+def named(names: str) -> re.Pattern[str]:
+    """The opening tags whose names match this pattern."""
+    return re.compile(rf"<({names})(?: [^<>]{{0,300}})?>")
+
+
+def without(opening: re.Pattern[str], text: str) -> str:
+    """The text without those elements, in linear time."""
+    kept, position, unclosed = [], 0, set()
+    for tag in opening.finditer(text):
+        if tag.start() < position or tag[1] in unclosed:
+            continue
+        if (end := text.find(f"</{tag[1]}>", tag.end())) < 0:
+            unclosed.add(tag[1])  # Someone is talking about the tag.
+            continue
+        kept.append(text[position : tag.start()])
+        position = end + len(tag[1]) + 3
+    return "".join([*kept, text[position:]]).strip()
+
+
 def without_machine_text(text: str) -> str:
     """Return the text without the notices and blocks that a program added."""
     if "<" in text:
-        text = tags.without(tags.named(_MACHINE_TAGS), text)
+        text = without(named(_MACHINE_TAGS), text)
     text = text.strip()
     return "" if text.startswith(_NOTICES) else text
 
@@ -63,7 +80,7 @@ def own_words(text: str) -> str:
     if "(Asked: " in text:
         text = re.sub(_QUESTION, "", text)
     if "<pasted" in text:
-        text = tags.without(tags.named(r"pasted\w*"), text)
+        text = without(named(r"pasted\w*"), text)
     if "\n" in text or "```" in text or text.startswith(">"):
         # The NUL marks where a fenced paste was, so that the words after it are not taken for it.
         text = _without_output(re.sub(_FENCED_OR_QUOTED, "\0", text))

@@ -32,12 +32,12 @@ def read_text(path: str | os.PathLike[str], limit: int = -1, errors: str = "stri
         raise Problem(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def mentions(path: str, name: str) -> bool:
-    """Whether a file may hold this name. It spares the hooks the imports that reading it needs."""
+def names_in(path: str) -> bytes:
+    """A file's bytes, in which to look for a name without the imports that parsing it needs."""
     if not os.path.exists(path):
-        return False
+        return b""
     with open(path, "rb") as file:
-        return name.encode() in file.read(1 << 20).replace(b"\0", b"").replace(b"_", b"-").lower()
+        return file.read(1 << 20).replace(b"\0", b"").replace(b"_", b"-").lower()
 
 
 def write_text(

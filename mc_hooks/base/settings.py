@@ -41,15 +41,47 @@ def variable(name: str) -> str:
     return "MC_HOOKS_" + name.upper().replace("-", "_")
 
 
-def lookup(name: str) -> tuple[Value, str]:
-    """A setting's value and where it comes from."""
-    if given := os.environ.get(variable(name), "").strip():
-        return convert(name, given, variable(name)), variable(name)
-    path = paths.home("config.toml")
-    # Importing tomllib takes as long as starting Python, so hooks do it only when they must.
-    if files.mentions(path, name) and name in (stored := parse(files.read_text(path))):
-        return convert(name, stored[name], path), "config.toml"
-    return DEFAULTS[name][0], "default"
+class Settings:
+    """The variables and `config.toml`, as they were when this was made."""
+
+    def __init__(self) -> None:
+        self._variables = {name: os.environ.get(variable(name), "").strip() for name in DEFAULTS}
+        self._path = paths.home("config.toml")
+        self._names = files.names_in(self._path)
+        self._parsed: dict[str, object] | None = None
+
+    @property
+    def stored(self) -> dict[str, object]:
+        """What the file itself says, whatever the variables override."""
+        if self._parsed is None:
+            self._parsed = parse(text) if (text := file_text()) else {}
+        return self._parsed
+
+    def lookup(self, name: str) -> tuple[Value, str]:
+        """A setting's value and where it comes from."""
+        if given := self._variables[name]:
+            return convert(name, given, variable(name)), variable(name)
+        if self._may_hold(name) and name in self.stored:
+            return convert(name, self.stored[name], self._path), "config.toml"
+        return DEFAULTS[name][0], "default"
+
+    def text(self, name: str) -> str:
+        return str(self.lookup(name)[0])
+
+    def number(self, name: str) -> float:
+        return float(self.text(name))
+
+    def is_on(self, name: str) -> bool:
+        return self.lookup(name)[0] is True
+
+    def texts(self, name: str) -> list[str]:
+        value = self.lookup(name)[0]
+        assert isinstance(value, list)
+        return value
+
+    def _may_hold(self, name: str) -> bool:
+        # Importing tomllib takes as long as starting Python, so hooks do it only when they must.
+        return name.encode() in self._names
 
 
 def file_text() -> str:
@@ -102,21 +134,3 @@ def _as_list(given: str) -> object:
         return json.loads(given) if given.replace(" ", "").startswith(('["', "[]")) else [given]
     except ValueError:
         return None
-
-
-def text(name: str) -> str:
-    return str(lookup(name)[0])
-
-
-def number(name: str) -> float:
-    return float(text(name))
-
-
-def is_on(name: str) -> bool:
-    return lookup(name)[0] is True
-
-
-def texts(name: str) -> list[str]:
-    value = lookup(name)[0]
-    assert isinstance(value, list)
-    return value

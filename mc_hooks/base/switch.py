@@ -7,8 +7,9 @@ is noted in a file while it can be seen: its remote, its stamp, and its other ch
 import os
 import time
 
-from mc_hooks.base import paths, settings
+from mc_hooks.base import paths
 from mc_hooks.base.project import Place, ancestors, are_akin, branch_or_none, entries_of, renamed_to
+from mc_hooks.base.settings import Settings
 
 MARKER = ".mc-hooks-off"
 _NOTES = "projects.notes"
@@ -152,7 +153,8 @@ def _listed() -> dict[str, set[str]]:
 
     A project whose listed folder now holds another gets an entry of its own.
     """
-    entries = settings.texts("disabled-projects")
+    # These are read each time, because switching a project off must also stop work under way.
+    entries = Settings().texts("disabled-projects")
     noted = _read_notes() if entries else {}
     listed = {
         name: keys for name, keys in noted.items() if name.rpartition(_REPLACED)[0] in entries

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from mc_hooks.app import watch
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
 from mc_hooks.base.project import Place
@@ -13,11 +14,10 @@ from mc_hooks.cli import options
 from mc_hooks.cli.batch import batch
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.pipeline import watch
-from mc_hooks.store import capsules, projects, windows
-from mc_hooks.store.connection import Database
-from mc_hooks.sync import importers
-from mc_hooks.transcripts import history
+from mc_hooks.features.sync import importers
+from mc_hooks.learn.formats import history
+from mc_hooks.store import projects, sessions, windows
+from mc_hooks.store.db import Store
 
 
 @click.command(epilog=example("backfill --since 30d --max-cost 2"))
@@ -76,8 +76,8 @@ def backfill(
         work.finish()
 
 
-def _is_of(db: Database, window: Window, name: str, place: Place | None) -> bool:
-    id_ = capsules.project_of(db, window.session)
+def _is_of(db: Store, window: Window, name: str, place: Place | None) -> bool:
+    id_ = sessions.project_of(db, window.session)
     return bool(id_) and (
         projects.name_of(db, id_) == name or id_ == (place and projects.find(db, place))
     )

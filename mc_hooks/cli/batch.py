@@ -8,22 +8,21 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from mc_hooks import llm
+from mc_hooks.app import flow
+from mc_hooks.app.opening import open_store, scratch_store
 from mc_hooks.base import clock, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars
 from mc_hooks.base.records import Json, Window
-from mc_hooks.capture.reading import Capture, naming
-from mc_hooks.capture.sessions import Wanted
 from mc_hooks.cli import output
 from mc_hooks.cli.output import complain, say
-from mc_hooks.extract import budget, endpoints
-from mc_hooks.extract.run import Run
-from mc_hooks.memory.opening import open_store, scratch_store
-from mc_hooks.pipeline import flow
-from mc_hooks.store import capsules, memories, projects, totals, transcripts, windows
-from mc_hooks.store.connection import Database
-from mc_hooks.transcripts import history
+from mc_hooks.learn import backends, calls, endpoints
+from mc_hooks.learn.capture import Capture, naming
+from mc_hooks.learn.formats import history
+from mc_hooks.learn.recording import Wanted
+from mc_hooks.learn.run import Run
+from mc_hooks.store import ledger, memories, projects, sessions, transcripts, windows
+from mc_hooks.store.db import Store
 
 _LISTED = 40
 
@@ -35,9 +34,9 @@ def batch(*, dry_run: bool = False, as_json: bool = False) -> Iterator["Batch"]:
 
 
 class Batch:
-    def __init__(self, db: Database, dry_run: bool, as_json: bool) -> None:
+    def __init__(self, db: Store, dry_run: bool, as_json: bool) -> None:
         self.db, self._dry_run, self._as_json = db, dry_run, as_json
-        self.run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True)
+        self.run = Run(db, backends.configured(db.settings), endpoints.confinement(), by_hand=True)
         self.files = self.captured = self.removed = 0
         self.problems: list[str] = []
         self.held_back: list[str] = []
@@ -88,13 +87,13 @@ class Batch:
         """Sessions, windows, tokens and cost for each project."""
         grouped: defaultdict[str | None, list[Window]] = defaultdict(list)
         for window in self.todo:
-            grouped[capsules.project_of(self.db, window.session)].append(window)
+            grouped[sessions.project_of(self.db, window.session)].append(window)
         rows = [
             {
                 "project": projects.name_of(self.db, project),
                 "sessions": len({w.session for w in group}),
             }
-            | asdict(budget.estimate(self.run.backend, group))
+            | asdict(calls.estimate(self.run.backend, group))
             for project, group in grouped.items()
         ]
         listed = [
@@ -126,18 +125,18 @@ class Batch:
     ) -> None:
         """Ask if need be, then extract. What the user agrees to is not charged to the budget."""
         run = self.run
-        cost = budget.estimate(run.backend, self.todo).usd
+        cost = calls.estimate(run.backend, self.todo).usd
         run.confirmed = yes
-        if self.todo and not yes and (always_ask or cost > max(0, budget.left_today(self.db))):
+        if self.todo and not yes and (always_ask or cost > max(0, calls.left_today(self.db))):
             beyond = "" if always_ask else ", more than is left of today's budget"
             run.confirmed = output.confirm(
-                f"Extract {count(len(self.todo), 'window')} with {llm.describe(run.backend)}? "
+                f"Extract {count(len(self.todo), 'window')} with {backends.describe(run.backend)}? "
                 f"That is about {dollars(cost)}{beyond}."
             )
             if not run.confirmed:
                 run.stopped = "Nothing was extracted."
                 return
-        run.jobs = jobs if llm.is_model(run.backend) else 1
+        run.jobs = jobs if backends.is_model(run.backend) else 1
         run.max_cost = math.inf if max_cost is None else max_cost
         flow.reopen(self.db, self.todo)
         with output.progress("Extracting", len(self.todo)) as run.on_window:
@@ -145,7 +144,7 @@ class Batch:
 
     def finish(self, *, extracting: bool = True) -> None:
         """Report, and exit 1 if work was left undone."""
-        run, estimate = self.run, budget.estimate(self.run.backend, self.todo)
+        run, estimate = self.run, calls.estimate(self.run.backend, self.todo)
         extracting &= not self._dry_run
         planned = {window.id for window in self.todo}
         left = [
@@ -175,7 +174,7 @@ class Batch:
                 "held_back": self.held_back,
                 "removed_activity": self.removed,
             }
-            output.emit(counts | done | totals.queue(self.db) | self._plan | details)
+            output.emit(counts | done | ledger.queue(self.db) | self._plan | details)
         else:
             if self.removed:
                 removed = count(self.removed, "observation")
@@ -196,7 +195,7 @@ class Batch:
             self._explain(left)
         raise SystemExit(undone or bool(self.problems))
 
-    def _summary(self, extracting: bool, learned: int, estimate: budget.Estimate) -> str:
+    def _summary(self, extracting: bool, learned: int, estimate: calls.Estimate) -> str:
         run = self.run
         read = f"{count(self.captured, 'new observation')}, "
         if not extracting:
@@ -207,7 +206,7 @@ class Batch:
             return f"{read}nothing to extract."
         how = (
             f"{count(run.calls, 'call')} to {run.backend.name}, {dollars(run.usd)}."
-            if llm.is_model(run.backend)
+            if backends.is_model(run.backend)
             else "The rules back end is not a model: it keeps only explicit statements."
         )
         return f"{read}{count(run.done, 'window')} extracted, {count(learned, 'memory')}. {how}"

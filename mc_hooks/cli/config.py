@@ -5,14 +5,15 @@ import os
 
 import click
 
+from mc_hooks.app import config as config_file
+from mc_hooks.app.config import switch_project
 from mc_hooks.base import settings, switch
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
+from mc_hooks.base.settings import Settings
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.setup import config as config_file
-from mc_hooks.setup.switching import switch_project
 
 
 @click.command(
@@ -48,16 +49,16 @@ def config(words: tuple[str, ...], as_json: bool) -> None:
         case ["unset", name]:
             name = settings.canonical(name) if _is_stored(name) else _known(name)
             config_file.store({name: None})
-            _report(name, settings.lookup(name)[0] if name in settings.DEFAULTS else "", as_json)
+            _report(name, Settings().lookup(name)[0] if name in settings.DEFAULTS else "", as_json)
         case ["get", name] | [name]:
-            value = settings.lookup(_known(name))[0]
+            value = Settings().lookup(_known(name))[0]
             emit(value) if as_json else say(_shown(value))
         case ["set", name, *values] | [name, *values]:
             _set(_known(name), values, as_json)
 
 
 def _list(as_json: bool) -> None:
-    found = {name: settings.lookup(name) for name in settings.DEFAULTS}
+    found = {name: Settings().lookup(name) for name in settings.DEFAULTS}
     if as_json:
         emit({name: value for name, (value, _) in found.items()})
         return
@@ -78,7 +79,7 @@ def _set(name: str, values: list[str], as_json: bool) -> None:
         raise click.UsageError(f"there is no file {value}")
     config_file.store({name: value})
     _report(name, value, as_json)
-    if (origin := settings.lookup(name)[1]) != "config.toml":
+    if (origin := Settings().lookup(name)[1]) != "config.toml":
         complain(f"{origin} is set in your environment, and outranks it.")
 
 
@@ -94,7 +95,7 @@ def _known(name: str) -> str:
 
 
 def _is_stored(name: str) -> bool:
-    return settings.canonical(name) in settings.parse(settings.file_text())
+    return settings.canonical(name) in Settings().stored
 
 
 def _shown(value: settings.Value) -> str:

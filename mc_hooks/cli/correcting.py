@@ -7,6 +7,7 @@ from dataclasses import asdict
 import click
 
 from mc_hooks import agents
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import paths
 from mc_hooks.base import project as places
 from mc_hooks.base.errors import Problem
@@ -15,13 +16,12 @@ from mc_hooks.base.records import REDACTED, SCOPES, Memory
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
+from mc_hooks.features.review.promote import files_saying
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
-from mc_hooks.memory.opening import open_store
-from mc_hooks.memory.promote import files_saying
 from mc_hooks.recall import scope
 from mc_hooks.store import memories, projects
-from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store.db import Store
 
 item_id = click.argument("id_", metavar="ID")
 
@@ -78,8 +78,8 @@ def _point_out_files(texts: list[str]) -> None:
         complain(f"{path} still has the old text. Change it there too.")
 
 
-def _project_named(db: Database, name: str) -> str:
-    with transaction(db):
+def _project_named(db: Store, name: str) -> str:
+    with db.transaction():
         is_folder = os.path.isdir(os.path.expanduser(name)) and not projects.find_named(db, name)
         if is_folder:
             return projects.register(db, places.Place(os.path.expanduser(name)))
@@ -179,9 +179,9 @@ def forget(
             complain("`mc-hooks forget ID...` erases those with an id.")
 
 
-def _tell_teams(db: Database, forgotten: list[Memory]) -> None:
+def _tell_teams(db: Store, forgotten: list[Memory]) -> None:
     from mc_hooks.cli.sync import failure
-    from mc_hooks.sync import membership
+    from mc_hooks.features.sync import membership
 
     for report in membership.tell_teams(db, forgotten):
         complain(f"If you shared it, the team's hub still has the text: {failure(report)}")

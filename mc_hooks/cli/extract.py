@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from mc_hooks import llm
+from mc_hooks.app import flow
 from mc_hooks.base import warnings
 from mc_hooks.base.locks import lock
 from mc_hooks.base.records import Window
 from mc_hooks.cli import options
 from mc_hooks.cli.batch import Batch, batch
 from mc_hooks.cli.options import example
-from mc_hooks.pipeline import flow
+from mc_hooks.learn import backends
 from mc_hooks.store import observations, transcripts, windows
 
 
@@ -65,7 +65,7 @@ def extract(
 
 
 def _worth_repeating(work: Batch, found: list[Window], alone: bool) -> list[Window]:
-    has_model = llm.is_model(work.run.backend)
+    has_model = backends.is_model(work.run.backend)
     if alone:
         return [w for w in found if has_model and (w.state == "unparsed" or w.extractor == "rules")]
     kept = [w for w in found if has_model or w.extractor in (None, "rules")]

@@ -4,12 +4,12 @@ from dataclasses import asdict
 
 import click
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base.errors import Problem
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say
 from mc_hooks.memory import masking
-from mc_hooks.memory.opening import open_store
 
 
 @click.command(epilog=example("mask --dry-run"))

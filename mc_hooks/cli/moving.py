@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
+from mc_hooks.app.opening import open_store, scratch_store
 from mc_hooks.base.phrases import count
 from mc_hooks.cli import output
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.memory.opening import open_store, scratch_store
-from mc_hooks.sync import importers
-from mc_hooks.sync.importers.moving import Moved, move_in
+from mc_hooks.features.sync import importers
+from mc_hooks.features.sync.importers.moving import Moved, move_in
 
 
 def import_from(tool: str, given: str | None, *, dry_run: bool, yes: bool, as_json: bool) -> None:

@@ -2,13 +2,13 @@
 
 import click
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base.phrases import count
 from mc_hooks.base.records import Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
-from mc_hooks.memory import projects as changing
-from mc_hooks.memory.opening import open_store
+from mc_hooks.memory import corrections
 from mc_hooks.store import projects as table
 
 
@@ -39,7 +39,7 @@ def projects(context: click.Context, as_json: bool) -> None:
 def merge(one: str, into: str, as_json: bool) -> None:
     """Make project A part of B, for good. Each is a name, an id or a folder."""
     with open_store() as db:
-        [row] = table.overview(db, changing.merge(db, one, into))
+        [row] = table.overview(db, corrections.merge_projects(db, one, into))
     emit(row) if as_json else _say_project(row)
 
 
@@ -50,7 +50,7 @@ def merge(one: str, into: str, as_json: bool) -> None:
 def rename(project: str, name: str, as_json: bool) -> None:
     """Give project A another name. A is a name, an id or a folder."""
     with open_store() as db:
-        [row] = table.overview(db, changing.rename(db, project, name))
+        [row] = table.overview(db, corrections.rename_project(db, project, name))
     emit(row) if as_json else _say_project(row)
 
 

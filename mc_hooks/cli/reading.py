@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, project
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
@@ -17,15 +18,13 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say, say_memory
 from mc_hooks.cli.sessions import say_session
-from mc_hooks.memory import branches, corrections, details
-from mc_hooks.memory.opening import open_store
-from mc_hooks.recall import scope, sessions, study
+from mc_hooks.memory import branches, corrections
+from mc_hooks.recall import past, scope, study
 from mc_hooks.recall import search as ranking
-from mc_hooks.recall.preview import preview
-from mc_hooks.store import graph, pins, projects, totals, windows
-from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import Narrowing
-from mc_hooks.store.search import list_memories
+from mc_hooks.recall.moments import preview
+from mc_hooks.store import graph, ledger, memories, projects, windows
+from mc_hooks.store.db import Store
+from mc_hooks.store.search import Narrowing, list_memories
 
 include_redacted = click.option("--include-redacted", is_flag=True, help="Also what was forgotten.")
 history = click.option("--history", is_flag=True, help="Also memories that are superseded or done.")
@@ -49,12 +48,12 @@ def list_(
         if as_json:
             emit([memory.to_json() for memory in found])
             return
-        pinned = pins.active(db)
+        pinned = memories.pinned(db)
         for memory in found:
             say_memory(memory, "pinned" if memory.id in pinned else "")
         if not found:
             say("No memories here.")
-        if not (everything or category) and (total := totals.counts(db)["memories"]) > len(found):
+        if not (everything or category) and (total := ledger.counts(db)["memories"]) > len(found):
             say(f"`mc-hooks list --all` shows {total:,}.", dim=True)
 
 
@@ -159,14 +158,14 @@ def show(id_: str, as_json: bool) -> None:
             reply = window.reply or f"This window is {window.state}."
             emit(asdict(window)) if as_json else say(reply)
             return
-        if summary := sessions.get(db, id_):
-            whole = sessions.whole(db, summary)
+        if summary := past.get(db, id_):
+            whole = past.whole(db, summary)
             emit(whole) if as_json else say_session(whole)
             return
         item = corrections.find(db, id_)
-        record = details.describe(db, item)
+        record = past.record_of(db, item)
         if isinstance(item, Observation):
-            record["around"] = sessions.around(db, item)
+            record["around"] = past.around(db, item)
         if as_json:
             emit(record)
         elif isinstance(item, Memory):
@@ -179,7 +178,7 @@ def show(id_: str, as_json: bool) -> None:
                 say(f"{when}, {near['speaker']}: {one_line(near['content'], 600)}")
 
 
-def _show_memory(db: Database, memory: Memory, record: Json) -> None:
+def _show_memory(db: Store, memory: Memory, record: Json) -> None:
     merits = f"importance {memory.importance}", f"confidence {memory.confidence:g}"
     say_memory(memory, *merits, "pinned" if record["pinned"] else "")
     say("\nEvidence")
@@ -192,7 +191,7 @@ def _show_memory(db: Database, memory: Memory, record: Json) -> None:
         say("    " + " · ".join(about), dim=True)
     if record["history"]:
         say("\nHistory")
-        for link in details.chain(db, memory):
+        for link in past.chain(db, memory):
             say_memory(link)
     if recalled := record["recalled"]:
         last = clock.minute(recalled[-1]["ts"])
@@ -238,7 +237,8 @@ def recall(
         event, moment, text = "SessionStart", "opening", ""
     with open_store() as db:
         study.refresh(db)
-        notes, cause = preview(db, project.here(), moment, text)
+        shown = preview(db, project.here(), moment, text)
+    notes, cause = shown.notes, shown.why_empty
     reasons = [{"id": c.row["id"], "content": c.row["content"], "why": c.why} for c in notes.chosen]
     if as_json:
         emit({"event": event, "moment": notes.moment, "context": notes.text, "memories": reasons})

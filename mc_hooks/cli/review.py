@@ -5,21 +5,21 @@ from pathlib import Path
 
 import click
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, project
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
-from mc_hooks.memory import corrections, staleness
-from mc_hooks.memory import promote as promoting
-from mc_hooks.memory import review as reviewing
-from mc_hooks.memory.opening import open_store
+from mc_hooks.features.review import promote as promoting
+from mc_hooks.features.review import questions, staleness
+from mc_hooks.memory import corrections
 from mc_hooks.recall import scope
-from mc_hooks.store.connection import Database
+from mc_hooks.store.db import Store
 
-_WITHOUT_TEXT = [name for name in reviewing.DECISIONS if name != "edit"]
-_MEANINGS = "\n".join(f"  {name:9}{meaning}" for name, meaning in reviewing.DECISIONS.items())
+_WITHOUT_TEXT = [name for name in questions.DECISIONS if name != "edit"]
+_MEANINGS = "\n".join(f"  {name:9}{meaning}" for name, meaning in questions.DECISIONS.items())
 _HELP = f"""Decide on stale, conflicting and unverified memories.
 
 \b
@@ -43,14 +43,14 @@ def review(id_: str | None, decide: str | None, everything: bool, yes: bool, as_
     with open_store() as db:
         staleness.follow(db)
         view = scope.view(db, everything=everything or bool(id_))
-        items = reviewing.items(db, view, project.here())
+        items = questions.items(db, view, project.here())
         if id_:
             named = [item for item in items if item.key == id_]
             wanted = "" if named else corrections.living(db, id_).id
             items = named or [item for item in items if item.memory.id == wanted]
         if decide:
             item = _only(items, id_)
-            reviewing.decide(db, item, decide)
+            questions.decide(db, item, decide)
             done = {"id": item.memory.id, "decision": decide}
             emit(done) if as_json else say(f"Decided on {item.memory.id}: {decide}.")
         elif as_json:
@@ -65,7 +65,7 @@ def review(id_: str | None, decide: str | None, everything: bool, yes: bool, as_
             _walk(db, items)
 
 
-def _only(items: list[reviewing.Item], id_: str | None) -> reviewing.Item:
+def _only(items: list[questions.Item], id_: str | None) -> questions.Item:
     if not items:
         raise Problem(f"{id_} needs no review")
     if len(items) > 1:
@@ -74,13 +74,13 @@ def _only(items: list[reviewing.Item], id_: str | None) -> reviewing.Item:
     return items[0]
 
 
-def _walk(db: Database, items: list[reviewing.Item]) -> None:
+def _walk(db: Store, items: list[questions.Item]) -> None:
     for number, item in enumerate(items, 1):
-        if not reviewing.is_open(db, item):
+        if not questions.is_open(db, item):
             continue
         say(f"{number} of {len(items)}", dim=True)
         _show(item)
-        meanings = {name: reviewing.DECISIONS[name] for name in item.decisions}
+        meanings = {name: questions.DECISIONS[name] for name in item.decisions}
         meanings |= {"skip": "Decide later", "quit": "Stop here"}
         for name, meaning in meanings.items():
             say(f"  [{name[0]}]{name[1:]:8}{meaning}")
@@ -93,11 +93,11 @@ def _walk(db: Database, items: list[reviewing.Item]) -> None:
         if decision == "skip" or (decision == "edit" and not (text or "").strip()):
             say("Skipped.\n")
             continue
-        reviewing.decide(db, item, decision, text and text.removeprefix("\ufeff"))
+        questions.decide(db, item, decision, text and text.removeprefix("\ufeff"))
         say(f"Decided: {decision}.\n")
 
 
-def _show(item: reviewing.Item) -> None:
+def _show(item: questions.Item) -> None:
     say(f"{item.kind.capitalize()}: {item.reason}")
     say_memory(item.memory)
     for each in [each for each in item.evidence if each.quote][-2:]:

@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 import click
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base.errors import Problem
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import say
-from mc_hooks.memory.opening import open_store
 
 HOST = "127.0.0.1"
 

@@ -2,16 +2,15 @@
 
 import click
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.records import Json, caveats
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
-from mc_hooks.memory.opening import open_store
-from mc_hooks.recall import scope
-from mc_hooks.recall import sessions as past
-from mc_hooks.store.filters import Narrowing
+from mc_hooks.recall import past, scope
+from mc_hooks.store.search import Narrowing
 
 
 @click.command(epilog=example("sessions", "sessions rate limiter", "sessions --file src/cart.py"))

@@ -9,6 +9,10 @@ import click
 from mc_hooks import agents
 from mc_hooks.agents import claude_code, installing
 from mc_hooks.agents.protocol import Agent
+from mc_hooks.app import doctor as checks
+from mc_hooks.app import install as installer
+from mc_hooks.app.doctor import status as status_of
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars, one_line
@@ -16,10 +20,6 @@ from mc_hooks.base.records import Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import confirm, emit, say
-from mc_hooks.memory.opening import open_store
-from mc_hooks.setup import doctor as checks
-from mc_hooks.setup import install as installer
-from mc_hooks.setup.status import status as status_of
 
 in_project = click.option("--project", is_flag=True, help="This folder's settings, not the user's.")
 for_agent = click.option(

@@ -2,14 +2,14 @@
 
 import click
 
+from mc_hooks.app.opening import open_store
+from mc_hooks.app.stats import stats as stats_of
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.base.records import Json, caveats
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say, table
-from mc_hooks.memory.opening import open_store
-from mc_hooks.setup.stats import stats as stats_of
 
 _LISTED = 5
 

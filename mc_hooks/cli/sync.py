@@ -4,14 +4,15 @@ from dataclasses import asdict
 
 import click
 
-from mc_hooks.base import clock, settings, warnings
+from mc_hooks.app.opening import open_store
+from mc_hooks.base import clock, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
+from mc_hooks.base.settings import Settings
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say
-from mc_hooks.memory.opening import open_store
-from mc_hooks.sync import hubs, rounds
+from mc_hooks.features.sync import hubs, rounds
 
 _NO_HUB = "No hub is set up. `mc-hooks sync setup` or `mc-hooks team join` sets one up."
 
@@ -36,7 +37,7 @@ def sync(context: click.Context, as_json: bool) -> None:
 def setup(hub: str, yes: bool, as_json: bool) -> None:
     """Sync your machines through a shared folder or PostgreSQL."""
     hub = rounds.check(hub)
-    whole = "go too, because" if settings.is_on("sync-conversations") else "stay here, unless"
+    whole = "go too, because" if Settings().is_on("sync-conversations") else "stay here, unless"
     complain(
         "Your memories with their quotes and corrections, entities and session summaries go to "
         f"{hubs.describe(hub)}, for every project that is not switched off. They are masked, but "

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import click
 
 from mc_hooks import agents
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import project as places
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
@@ -12,9 +13,8 @@ from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say
 from mc_hooks.cli.sync import failure, report_on, say_status
-from mc_hooks.memory.opening import open_store
-from mc_hooks.store import teammates
-from mc_hooks.sync import hubs, membership, rounds, sharing
+from mc_hooks.features.sync import hubs, membership, rounds, sharing
+from mc_hooks.store import memories
 
 _ADMIN = "postgresql://admin@db.example.com/memory"
 admin = click.option("--admin", metavar="ADMIN_URL", required=True, help="As given to `team init`.")
@@ -30,7 +30,7 @@ def team() -> None:
 @options.as_json
 def init(admin_url: str, as_json: bool) -> None:
     """Make a database a team's hub, or upgrade its schema."""
-    from mc_hooks.store import postgres, team_hub
+    from mc_hooks.features.sync import postgres, team_hub
 
     with postgres.connect(admin_url) as hub:
         team_hub.initialise(hub)
@@ -47,7 +47,7 @@ def init(admin_url: str, as_json: bool) -> None:
 @options.as_json
 def add(name: str, admin: str, remotes: tuple[str, ...], as_json: bool) -> None:
     """Add a member, or renew their password. It prints the URL that they join with."""
-    from mc_hooks.store import postgres, team_hub
+    from mc_hooks.features.sync import postgres, team_hub
 
     allowed = [places.normalise_remote(remote) or remote.lower() for remote in remotes]
     with postgres.connect(admin) as hub:
@@ -65,7 +65,7 @@ def add(name: str, admin: str, remotes: tuple[str, ...], as_json: bool) -> None:
 @options.as_json
 def remove(name: str, admin: str, as_json: bool) -> None:
     """Shut a member out. What they shared stays, and so does what their machines have."""
-    from mc_hooks.store import postgres, team_hub
+    from mc_hooks.features.sync import postgres, team_hub
 
     with postgres.connect(admin) as hub:
         team_hub.remove_member(hub, name)
@@ -129,7 +129,7 @@ def status(as_json: bool) -> None:
         except Problem as problem:
             emit({"joined": False}) if as_json else say(str(problem))
             return
-        joined, theirs = hubs.load().teams[remote], teammates.counts(db, project)
+        joined, theirs = hubs.load().teams[remote], memories.teammates_counts(db, project)
         shared = [memory.id for memory in sharing.of_project(db, project, manual=joined.manual)]
         report = next(each for each in rounds.status(db) if each.project == remote)
     if as_json:

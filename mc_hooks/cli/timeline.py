@@ -2,16 +2,16 @@
 
 import click
 
-from mc_hooks.base import clock
+from mc_hooks.app.opening import open_store
+from mc_hooks.base import clock, keys
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.records import Json, caveats
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.memory.opening import open_store
+from mc_hooks.features.sources import declared, timelines
 from mc_hooks.recall import scope
-from mc_hooks.sources import declared, keys, timelines
 
 LIMIT = click.IntRange(1, timelines.MAX_LIMIT)
 

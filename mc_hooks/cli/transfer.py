@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import files, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
@@ -15,11 +16,11 @@ from mc_hooks.cli import options
 from mc_hooks.cli.moving import import_from
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, emit, say
-from mc_hooks.memory.opening import open_store
+from mc_hooks.features.sync import export as merging
+from mc_hooks.features.sync import importers
+from mc_hooks.features.sync.export import is_export, lines, shareable
 from mc_hooks.recall import scope
-from mc_hooks.store.connection import Database
-from mc_hooks.sync import importers, merging
-from mc_hooks.sync.export_file import is_export, lines, shareable
+from mc_hooks.store.db import Store
 
 
 @click.command(epilog=example("export memory.jsonl", "export | ssh desktop mc-hooks import -"))
@@ -42,7 +43,7 @@ def export(file: str, project: str | None) -> None:
             files.write_text(file, exported, private=True)
 
 
-def _lines(db: Database, project: str | None) -> Generator[str]:
+def _lines(db: Store, project: str | None) -> Generator[str]:
     return lines(db) if project is None else shareable(db, scope.known_project(db, project))
 
 

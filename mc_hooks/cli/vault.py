@@ -4,19 +4,18 @@ from dataclasses import asdict
 
 import click
 
-from mc_hooks import llm, vault
+from mc_hooks.app.opening import open_store, scratch_store
 from mc_hooks.base.phrases import count, dollars
 from mc_hooks.base.records import CATEGORIES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
-from mc_hooks.extract import endpoints
-from mc_hooks.extract import reflect as reflecting
-from mc_hooks.extract.run import Run
-from mc_hooks.memory.opening import open_store, scratch_store
+from mc_hooks.features import vault
+from mc_hooks.features.vault import reflect as reflecting
+from mc_hooks.features.vault import routing, tables, update
+from mc_hooks.learn import backends, endpoints
+from mc_hooks.learn.run import Run
 from mc_hooks.store import memories
-from mc_hooks.store import vault as tables
-from mc_hooks.vault import routing, update
 
 
 @click.group("vault", epilog=example("vault rebuild"))
@@ -29,7 +28,7 @@ def vault_commands() -> None:
 def rebuild(as_json: bool) -> None:
     """Write every note again from the database. Files that you made or edited stay."""
     with open_store() as db:
-        report = update.rebuild(db, vault.root())
+        report = update.rebuild(db, vault.root(db))
         notes, folder = len(tables.all_notes(db)), update.folders(db)[0]
     edited = sorted(str(folder.root / path) for path in folder.edited())
     if as_json:
@@ -118,19 +117,26 @@ def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Write a note on what held, what changed and what is open."""
     path, problems = None, []
     with scratch_store() if dry_run else open_store() as db:
-        run = Run(db, llm.configured(), endpoints.confinement(), by_hand=True, confirmed=yes)
+        run = Run(
+            db,
+            backends.configured(db.settings),
+            endpoints.confinement(),
+            by_hand=True,
+            confirmed=yes,
+        )
 
         def agrees(cost: float) -> bool:
             return confirm(
-                f"Write a summary with {llm.describe(run.backend)}? That is about {dollars(cost)}, "
-                "more than is left of today's budget."
+                f"Write a summary with {backends.describe(run.backend)}? "
+                f"That is about {dollars(cost)}, more than is left of today's budget."
             )
 
         findings = reflecting.gather(db, days) if dry_run else reflecting.reflect(run, days, agrees)
         if not dry_run:
-            problems = update.catch_up(db, vault.root()).problems
-            if not problems and (note := tables.first_page(db, "reflection", findings.record.week)):
-                path = f"{vault.root()}/{note.path}"
+            problems = update.catch_up(db, vault.root(db)).problems
+            note = tables.first_page(db, "reflection", findings.record.week)
+            if note and not problems:
+                path = f"{vault.root(db)}/{note.path}"
     if cause := run.error or run.stopped:
         problems.append(
             f"{cause.rstrip('.')}. There is no summary yet: run `mc-hooks reflect` again."

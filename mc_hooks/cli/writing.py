@@ -7,17 +7,18 @@ from typing import Any
 
 import click
 
-from mc_hooks import agents, journal
+from mc_hooks import agents
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, project
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import KINDS, SCOPES, Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import emit, say
-from mc_hooks.journal.admission import MAX_CHARS
-from mc_hooks.memory.opening import open_store
+from mc_hooks.memory import journal
+from mc_hooks.memory.admission import MAX_CHARS
 from mc_hooks.recall import scope
-from mc_hooks.store import capsules
+from mc_hooks.store import sessions
 
 
 def _text_or_stdin(_: click.Context, __: click.Parameter, given: str) -> str:
@@ -148,8 +149,8 @@ def close(id_: str, summary: str | None, as_json: bool) -> None:
 def list_(everything: bool, limit: int | None, as_json: bool) -> None:
     """List this project's capsules and sessions, newest first."""
     with open_store() as db:
-        found = capsules.latest(db, scope.view(db, everything=everything), limit or -1)
-        described = [capsules.describe(db, each) for each in found]
+        found = sessions.latest(db, scope.view(db, everything=everything), limit or -1)
+        described = [sessions.describe(db, each) for each in found]
     if as_json:
         emit(described)
         return
@@ -190,7 +191,7 @@ def _say_capsule(about: Json) -> None:
 def mcp() -> None:
     """Serve the MCP tools on stdin and stdout. `install` tells Claude Code to run this."""
     gc.disable()  # The SDK takes a second to import, and collections would add a tenth to that.
-    from mc_hooks.mcp.tools import server
+    from mc_hooks.mcp import server
 
     gc.enable()
     server.run()

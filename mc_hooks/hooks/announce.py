@@ -4,8 +4,9 @@ import os
 import time
 
 from mc_hooks.agents import Event, installing
-from mc_hooks.base import detach, files, paths, settings, warnings
+from mc_hooks.base import detach, files, paths, warnings
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.settings import DEFAULTS, Settings
 from mc_hooks.hooks import event
 from mc_hooks.recall import toolindex
 
@@ -22,10 +23,10 @@ def start_session(agent: "Agent", happened: Event) -> str | None:
     try:  # If this session is killed before its first Stop, it is still caught up on.
         event.note(happened, "start")
         if os.path.exists(paths.hubs()):
-            detach.start("mc_hooks.pipeline.worker", "--sync-first")
+            detach.start("mc_hooks.worker", "--sync-first")
         # After an upgrade, the worker migrates the store and makes the index. Hooks never do.
         elif os.path.exists(paths.home("memory.db")) and not os.path.exists(toolindex.path()):
-            detach.start("mc_hooks.pipeline.worker")
+            detach.start("mc_hooks.worker")
     except OSError as error:
         cause = f"nothing can be captured: {paths.home()}: {error.strerror}"
         return warnings.line(cause, "make room on that disk, or make the folder writable")
@@ -52,11 +53,9 @@ def _missing_hooks(agent: "Agent", folder: str) -> str | None:
 
 
 def _check_settings() -> None:
-    # Without a file, the TOML parser is not imported.
-    stored = settings.parse(text) if (text := settings.file_text()) else {}
-    for name in settings.DEFAULTS:
-        if name in stored or settings.variable(name) in os.environ:
-            settings.lookup(name)
+    settings = Settings()
+    for name in {*settings.stored, *DEFAULTS} & DEFAULTS.keys():
+        settings.lookup(name)
     if patterns := settings.texts("secret-patterns"):
         from mc_hooks.base.secrets import compile_pattern
 

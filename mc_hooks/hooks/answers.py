@@ -9,7 +9,7 @@ from mc_hooks.recall import toolindex
 from mc_hooks.recall.injected import Context
 from mc_hooks.recall.moments import Recall
 from mc_hooks.store import projects
-from mc_hooks.store.connection import peek
+from mc_hooks.store.db import peek
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:

@@ -14,6 +14,6 @@ def main() -> None:
         if (fields := event.read()) and (happened := event.agent().read(fields)):
             given = (argument.removeprefix("--trigger=") for argument in sys.argv[1:])
             event.note(happened, next((t for t in given if t in TRIGGERS), happened.trigger))
-            detach.start("mc_hooks.pipeline.worker")
+            detach.start("mc_hooks.worker")
     except BaseException:  # Exit code 2 would block the agent. The next run catches up.
         pass

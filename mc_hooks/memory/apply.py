@@ -1,15 +1,18 @@
-"""The only entry point for changes, whether they were made here or came from another device."""
+"""The only entry point for changes, whether they were made here or came from another device.
+
+For each field the latest change wins. Forgetting starts a new generation of a note, which wins over
+any change to an older one, so that a device that had not heard of it cannot bring the text back.
+"""
 
 from collections.abc import Iterable, Iterator
 
 from mc_hooks.base import errorlog
-from mc_hooks.base.changes import BY_HAND, Change, Kind
-from mc_hooks.base.records import Json, Memory
-from mc_hooks.memory import echoes, identity, notes, status, teammates, tombstones
+from mc_hooks.base.records import BY_HAND, SCOPES, Change, Json, Kind, Memory
+from mc_hooks.memory import echoes, teammates, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, graph, memories, observations, pins, projects, state, summaries
-from mc_hooks.store.connection import Database, cache_more, savepoint, transaction
+from mc_hooks.store import erase, graph, memories, observations, projects, sessions
+from mc_hooks.store.db import Store
 from mc_hooks.store.memories import Entry
 
 _BATCH = 200
@@ -18,7 +21,7 @@ _MOST_ROUNDS = 100
 
 
 def record(
-    db: Database,
+    db: Store,
     kind: Kind,
     subject: str,
     data: Json | None = None,
@@ -27,11 +30,11 @@ def record(
     ts: int | None = None,
 ) -> None:
     """Make a change and apply it."""
-    with transaction(db):
+    with db.transaction():
         apply(db, [log.new(db, kind, subject, data, words, ts=ts)])
 
 
-def apply(db: Database, changes: list[Change]) -> None:
+def apply(db: Store, changes: list[Change]) -> None:
     """Log these changes and bring the tables in line. Call it in a transaction.
 
     Applying a change twice does nothing, and the order in which changes arrive does not matter.
@@ -50,42 +53,42 @@ def apply(db: Database, changes: list[Change]) -> None:
     raise ValueError("these changes keep causing each other")
 
 
-def receive(db: Database, changes: Iterable[Change]) -> None:
+def receive(db: Store, changes: Iterable[Change]) -> None:
     """Log any number of changes and then apply them, without holding other writers up."""
-    with transaction(db) as work:
+    with db.transaction() as work:
         for change in changes:
             log.append(db, [change])
             work.let_others_write()
     catch_up(db)
 
 
-def catch_up(db: Database) -> None:
+def catch_up(db: Store) -> None:
     """Apply what waits in the log, such as the rest of a batch that was interrupted."""
     if log.waiting(db, 1):
-        cache_more(db)
-        with transaction(db) as work:
+        db.cache_more()
+        with db.transaction() as work:
             while batch := log.waiting(db, _BATCH):
                 _apply_what_fits(db, batch)
                 work.let_others_write()
 
 
-def _apply_what_fits(db: Database, batch: list[Change]) -> None:
+def _apply_what_fits(db: Store, batch: list[Change]) -> None:
     """A change from outside can be well formed and yet make no sense. It must stop no other."""
     try:
-        with savepoint(db):
+        with db.savepoint():
             apply(db, batch)
     except (LookupError, TypeError, ValueError) as error:
         if len(batch) > 1:
             for change in batch:
                 _apply_what_fits(db, [change])
-        elif batch[0].device == state.get(db, "device"):
+        elif batch[0].device == db.state("device"):
             raise
         else:
             errorlog.record(f"the change {batch[0].id} to {batch[0].subject} failed: {error!r}")
             log.mark_applied(db, batch)
 
 
-def _take_effect(db: Database, change: Change) -> list[str]:
+def _take_effect(db: Store, change: Change) -> list[str]:
     """Apply a change to anything but a memory. Returns the memories that must be rebuilt."""
     subject = change.subject
     match change.kind:
@@ -94,14 +97,14 @@ def _take_effect(db: Database, change: Change) -> list[str]:
             quoting = memories.with_words_from(db, subject)
             return [id_ for id_ in quoting if not log.any_waiting(db, [id_])]  # Those come later.
         case "named" | "located" | "joined":
-            identity.update(db, change)
+            _update_project(db, change)
             return memories.of_joined_projects(db) if change.kind == "joined" else []
         case "mentioned":
-            graph.save(db, subject, *notes.latest(db, "mentioned", subject))
+            graph.save(db, subject, *_latest_note(db, "mentioned", subject))
         case "described":
-            notes.update_capsule(db, subject)
+            _update_capsule(db, subject)
         case "aliased":
-            notes.update_aliases(db)
+            _update_aliases(db)
         case "extracted":
             pass
         case _:
@@ -109,13 +112,13 @@ def _take_effect(db: Database, change: Change) -> list[str]:
     return []
 
 
-def _redact(db: Database, change: Change) -> None:
-    pins.unpin(db, change.subject)
-    if summary := summaries.get(db, change.subject):
+def _redact(db: Store, change: Change) -> None:
+    memories.unpin(db, change.subject)
+    if summary := sessions.summary(db, change.subject):
         erase.add(db, text=None, origin=summary.session)
     if (said := observations.get(db, change.subject)) and not said.redacted:
         observations.redact(db, said)
-        if session := summaries.session_of(db, said):
+        if session := sessions.session_of(db, said):
             erase.add(db, text=None, origin=session)
         if said.key or change.data.get("alone"):
             erase.add(db, text=said.content if change.data.get("alone") else None, origin=said.id)
@@ -126,7 +129,7 @@ def _redact(db: Database, change: Change) -> None:
 class _Rebuilt:
     """A memory whose rows were just written anew from its changes."""
 
-    def __init__(self, db: Database, id_: str) -> None:
+    def __init__(self, db: Store, id_: str) -> None:
         self._db = db
         self._ids, self._changes = _history(db, id_)
         main = _main_id(self._changes) or id_
@@ -146,11 +149,11 @@ class _Rebuilt:
         rivals = {rival for each in self._ids for rival in memories.rival_ids(db, each)}
         texts = memories.save(db, main, self._ids, self._entries)
         for each in self._ids:
-            pins.unpin(db, each)
+            memories.unpin(db, each)
         if result.pin:
-            pins.pin(db, main, result.pin.data.get("until"))
+            memories.pin(db, main, result.pin.data.get("until"))
         rivals |= memories.rival_ids(db, main)
-        status.update(db, {main, *rivals})
+        _update_status(db, {main, *rivals})
         teammates.choose_current(db, texts, rivals)
 
     def consequences(self) -> Iterator[Change]:
@@ -185,7 +188,7 @@ class _Rebuilt:
         return entry
 
 
-def _history(db: Database, id_: str) -> tuple[set[str], list[Change]]:
+def _history(db: Store, id_: str) -> tuple[set[str], list[Change]]:
     """Return all of a memory's ids, and their changes."""
     ids = memories.all_ids(db, id_)
     while True:
@@ -196,7 +199,7 @@ def _history(db: Database, id_: str) -> tuple[set[str], list[Change]]:
         ids = ids.union(*(memories.all_ids(db, each) for each in merged))
 
 
-def _are_duplicates(db: Database, memory: Memory, other: Memory) -> bool:
+def _are_duplicates(db: Store, memory: Memory, other: Memory) -> bool:
     """A memory that was moved onto its duplicate is its rival, so that it can be moved back."""
     same_scope = (memory.project_id, memory.branch) == (other.project_id, other.branch)
     return same_scope and (other.wording_of or other.id) not in memories.rival_ids(db, memory.id)
@@ -206,3 +209,144 @@ def _main_id(changes: list[Change]) -> str | None:
     """Merged memories go by the id that the user edited last, or else by the oldest."""
     edited = (change.subject for change in reversed(changes) if change.kind in BY_HAND)
     return next(edited, None) or next((c.subject for c in changes if c.kind == "stated"), None)
+
+
+def _update_project(db: Store, change: Change) -> None:
+    """Apply a change to a project, which this store need not know yet."""
+    projects.add(db, change.subject)
+    if change.kind == "joined":
+        projects.add(db, change.data["into"])
+        projects.join(db, change.subject, change.data["into"])
+    elif change.kind == "located" and "key" in change.words:
+        _add_key(db, change)
+    family = projects.family(db, change.subject)
+    _update_names(db, family)
+    if _has_remote(db, family):
+        projects.keep_folders_local(db, change.subject)
+
+
+def _add_key(db: Store, change: Change) -> None:
+    """Two projects with one key are one. A path counts only between projects without a remote."""
+    key = change.words["key"]
+    holder = projects.with_key(db, key)
+    if holder is None:
+        projects.add_foreign_key(db, key, change.subject, change.data.get("stamp", ""))
+        return
+    theirs = projects.family(db, holder)
+    if key.startswith("dir:"):
+        claims = (c for c in log.about(db, theirs, "located") if c.words.get("key") == key)
+        # A device that gave one path to two projects knew that they differ.
+        told_apart = change.device and any(claim.device == change.device for claim in claims)
+        if told_apart or _has_remote(db, theirs + projects.family(db, change.subject)):
+            return
+    projects.merge(db, holder, change.subject)
+
+
+def _has_remote(db: Store, family: list[str]) -> bool:
+    """The log is asked, because it also holds the changes that are about to be applied."""
+    keys = (change.words.get("key", "") for change in log.about(db, family, "located"))
+    return any(key.startswith("remote:") for key in keys)
+
+
+def _update_names(db: Store, family: list[str]) -> None:
+    """The name that a user chose last wins. Without one, each id keeps its first."""
+    # A stray tombstone from another device may have erased a change's words.
+    named = [change for change in log.about(db, family, "named") if change.words]
+    chosen = [change.words["name"] for change in named if change.data.get("chosen")]
+    first = {change.subject: change.words["name"] for change in reversed(named)}
+    for id_ in family:
+        projects.set_name(db, id_, chosen[-1] if chosen else first.get(id_, id_))
+
+
+def _latest_note(db: Store, kind: Kind, subject: str) -> tuple[Json, Json]:
+    """Return a note's data and words, and erase from the log the words that were replaced."""
+    changes = sorted(log.about(db, [subject], kind), key=lambda c: c.data.get("generation", 0))
+    data: Json = {}
+    words: Json = {}
+    for change in reversed(changes):
+        is_forgotten = change.data.get("generation", 0) < changes[-1].data.get("generation", 0)
+        kept = {} if is_forgotten else {k: v for k, v in change.words.items() if k not in words}
+        data, words = change.data | data, kept | words
+        if kept != change.words:
+            change.words = kept
+            log.rewrite(db, [change])
+            if is_forgotten:
+                erase.add(db, text=None, origin=None)
+    if starts := [change.data["opened"] for change in changes if "opened" in change.data]:
+        data["opened"] = min(starts)
+    return data | {"project": projects.canonical(db, data.get("project"))}, words
+
+
+def _update_capsule(db: Store, id_: str) -> None:
+    data, words = _latest_note(db, "described", id_)
+    if "opened" in data:
+        sessions.overwrite(db, id_, data | words)
+
+
+def _update_aliases(db: Store) -> None:
+    """Merge entities as the log says. Of two merges in opposite directions, the first counts."""
+    kept_as: dict[str, str] = {}
+    for change in log.of_kind(db, "aliased"):
+        if not change.words:  # A stray tombstone from another device has erased them.
+            continue
+        names: list[str] = [change.words["alias"], change.words["entity"]]
+        gone, kept = (kept_as.get(name, name) for name in names)
+        if gone != kept:
+            kept_as = {alias: kept if key == gone else key for alias, key in kept_as.items()}
+            kept_as[gone] = kept
+    graph.set_aliases(db, kept_as)
+
+
+def _update_status(db: Store, ids: Iterable[str]) -> None:
+    """Work out the status of these memories again, unless they are teammates'."""
+    for memory in filter(None, (memories.get(db, id_) for id_ in ids)):
+        if memory.status == "forgotten" or memory.wording_of or memory.author:
+            continue
+        if successor := _successor(db, memory):
+            status = "superseded"
+        else:
+            status = "retired" if memory.retired else "done" if memory.closed else "current"
+        if (status, successor) != (memory.status, memory.superseded_by):
+            memories.set_status(db, memory.id, status, successor)
+
+
+def _successor(db: Store, memory: Memory) -> str | None:
+    pairs = memories.rival_pairs(db, memory.id)
+    later = []
+    for id_ in {id_ for pair in pairs for id_ in pair} - {memory.id}:
+        if not (rival := memories.get(db, id_)) or rival.wording_of or not rival.verified:
+            continue
+        if rival.author:  # A teammate never outranks the user.
+            continue
+        claims = (id_, memory.id) in pairs
+        wins_tie = claims and ((memory.id, id_) not in pairs or id_ > memory.id)
+        same_scope = (rival.project_id, rival.branch) == (memory.project_id, memory.branch)
+        # A narrower statement is an exception: it hides the wider one only where it applies.
+        wider = SCOPES.index(rival.scope) < SCOPES.index(memory.scope)
+        covers = same_scope or (claims and wider and rival.project_id in (None, memory.project_id))
+        if not covers:
+            continue
+        theirs, own = _said_at(db, rival, memory), _said_at(db, memory, rival)
+        if theirs > own or (theirs == own and wins_tie):
+            later.append((rival.ts, id_))
+    return min(later)[1] if later else None
+
+
+def _said_at(db: Store, memory: Memory, rival: Memory) -> int:
+    """An edit counts as saying it again, unless the two were rivals by then on any device."""
+    if not memory.edited:
+        return memory.ts
+    own, theirs = memories.all_ids(db, memory.id), memories.all_ids(db, rival.id)
+    claims = [
+        claim.clock
+        for claimants, others in ((own, theirs), (theirs, own))
+        for claim in log.about(db, claimants, "replaced")
+        if claim.data["other"] in others
+    ]
+    said = [
+        change.ts
+        for change in log.about(db, own)
+        if change.data.get("verified")
+        or (change.data.get("affirms") and change.clock < max(claims, default=0))
+    ]
+    return min(memory.ts, max(said, default=memory.ts))

@@ -13,13 +13,17 @@ from mc_hooks.base import paths
 from mc_hooks.base.locks import lock
 from mc_hooks.base.matching import Phrases, is_distinct
 from mc_hooks.base.records import CATEGORIES, Json
+from mc_hooks.features import dailylog
+from mc_hooks.features.review import tables
+from mc_hooks.features.vault import update
 from mc_hooks.memory.apply import receive
 from mc_hooks.memory.echoes import Fact
 from mc_hooks.memory.summaries import refresh as refresh_summaries
-from mc_hooks.store import capsules, checks, dailylog, erase, graph, memories, summaries, windows
 from mc_hooks.store import changes as log
-from mc_hooks.store.connection import Database
-from mc_hooks.vault import erasure
+from mc_hooks.store import erase, graph, memories, sessions, windows
+from mc_hooks.store import sessions as capsules
+from mc_hooks.store import sessions as summaries
+from mc_hooks.store.db import Store
 
 _MAX_RETOLD = 50
 """Up to this many facts are also looked for in other words, which costs a pass for each."""
@@ -32,7 +36,7 @@ def exclusive() -> BaseFileLock:
     return lock("erase", reentrant=True)
 
 
-def finish(db: Database) -> list[str]:
+def finish(db: Store) -> list[str]:
     """Clear what is left to clear. Returns the user's own files that still hold the text."""
     with exclusive():
         if not erase.is_unfinished(db):
@@ -48,20 +52,20 @@ def finish(db: Database) -> list[str]:
         sessions = summaries.sessions_of(db, origins)
         _scrub_capsules(db, sessions, holds, facts)
         refresh_summaries(db)
-        checks.prune(db)
+        tables.prune(db)
         replies = (id_ for id_, reply in erase.kept_replies(db) if holds(reply or ""))
         erase.drop_replies(db, [*origins, *replies, *_replies_with_a_summary(db, sessions)])
         later, _, last = erase.unfinished(db)
         copies.refresh(db)
         dailylog.rewrite(lambda entry: _scrubbed(db, entry, origins, holds))
-        files = erasure.erase(db, Phrases(texts))
+        files = update.erase(db, Phrases(texts))
         shutil.rmtree(paths.home("backups"), ignore_errors=True)
         # Scrubbing adds erasures, which are done too. If another process added a text, they wait.
         erase.compact(db, last if later == texts else mark)
     return files
 
 
-def _scrub_entities(db: Database, origins: set[str], holds: Holds, facts: list[Fact]) -> None:
+def _scrub_entities(db: Store, origins: set[str], holds: Holds, facts: list[Fact]) -> None:
     """Erase the mentions and relationships that hold the text, or come from where it was said.
 
     An entity that a memory still names stays, without its context.
@@ -99,7 +103,7 @@ def _scrub_entities(db: Database, origins: set[str], holds: Holds, facts: list[F
     receive(db, changes)
 
 
-def _scrub_capsules(db: Database, sessions: set[str], holds: Holds, facts: list[Fact]) -> None:
+def _scrub_capsules(db: Store, sessions: set[str], holds: Holds, facts: list[Fact]) -> None:
     """A model may paraphrase, so all that it wrote about these sessions goes, whatever it says."""
     spoilt = set(sessions)
     for id_, note in summaries.noted(db):
@@ -121,18 +125,18 @@ def _scrub_capsules(db: Database, sessions: set[str], holds: Holds, facts: list[
     receive(db, changes)
 
 
-def _was_forgotten_itself(db: Database, session: str) -> bool:
+def _was_forgotten_itself(db: Store, session: str) -> bool:
     """Return whether the summary's own id was forgotten, which takes a hand-written one too."""
-    capsule = capsules.get(db, session)
+    capsule = sessions.get(db, session)
     written_at = capsule and (capsule.closed or capsule.opened)
-    return bool(written_at and written_at <= summaries.forgotten_until(db, session))
+    return bool(written_at and written_at <= sessions.forgotten_until(db, session))
 
 
-def _replies_with_a_summary(db: Database, sessions: set[str]) -> list[str]:
+def _replies_with_a_summary(db: Store, sessions: set[str]) -> list[str]:
     return [w.id for w in windows.matching(db, sessions=sessions) if "summary" in (w.reply or "")]
 
 
-def _scrubbed(db: Database, entry: Json, origins: set[str], holds: Holds) -> Json:
+def _scrubbed(db: Store, entry: Json, origins: set[str], holds: Holds) -> Json:
     """Return a daily log record without the text. An affected window keeps only its memories."""
     extraction = entry.get("extraction")
     affected = entry.get("window") in origins

@@ -1,15 +1,73 @@
-"""Guessing, without a model, which memories a new one contradicts."""
+"""Guessing, without a model, what a memory contradicts: another memory, or an instruction file."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 from mc_hooks.base.matching import content_words
-from mc_hooks.base.records import Memory
-from mc_hooks.recall import relevance
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Memory, fingerprint
+from mc_hooks.base.secrets import Masker
+from mc_hooks.recall import instruction_files, relevance
+from mc_hooks.recall.instructions import NEGATIONS, Instructions, Line, sentences
 from mc_hooks.store import memories
-from mc_hooks.store.connection import Database
+from mc_hooks.store.db import Store
+
+_ALTERNATIVES = (
+    "npm pnpm yarn bun",
+    "pip uv poetry pipenv conda",
+    "jest vitest mocha",
+    "pytest unittest",
+    "maven gradle",
+    "tabs spaces",
+)
+"""A project chooses one from each of these."""
+_CHOICE_OF = {name: names for names in _ALTERNATIVES for name in names.split()}
+_CHOOSING = ("use", "uses", "using", "prefer", "prefers", "with", "is")
 
 _MOST = 3
 
 
-def likely(db: Database, memory: Memory) -> list[Memory]:
+def lines_at(place: Place, mask: Masker, *agents: str) -> list[Line]:
+    """Return the lines of these agents' instruction files, masked."""
+    texts = {p: t for agent in agents for p, t in instruction_files.load(place, agent).items()}
+    return Instructions({path: mask.text(text) for path, text in texts.items()}).lines()
+
+
+def key_of(line: Line) -> str:
+    """Return a hash that stays the same when the line only moves."""
+    return fingerprint(line.meaning)
+
+
+def with_alternatives(words: set[str]) -> set[str]:
+    """A conversation about npm bears on a line about pnpm."""
+    return words.union(*(_CHOICE_OF[word].split() for word in words & _CHOICE_OF.keys()))
+
+
+def stances(text: str) -> dict[str, str]:
+    """Return what a text says on each question. Two texts that differ on one may conflict."""
+    found: dict[str, set[str]] = {}
+    for sentence in sentences(text):
+        for question, answer in _stances_in(sentence.split()):
+            found.setdefault(question, set()).add(answer)
+    return {question: answers.pop() for question, answers in found.items() if len(answers) == 1}
+
+
+def _stances_in(words: list[str]) -> Iterator[tuple[str, str]]:
+    denials = [at for at, word in enumerate(words) if word in NEGATIONS]
+    plain = " ".join(word for word in words if word not in NEGATIONS)
+    yield plain, "no" if denials else "yes"
+    if denials and denials[0] < 2:
+        return
+    affirmed = words[: denials[0]] if denials else words
+    if len(affirmed) > 2 and (numbers := re.findall(r"\b\d[\d.]*\b", " ".join(affirmed))):
+        yield re.sub(r"\b\d[\d.]*\b", "#", " ".join(words)), " ".join(numbers)
+    for before, word in pairwise(affirmed):
+        if before in _CHOOSING and word in _CHOICE_OF:
+            yield _CHOICE_OF[word], word
+
+
+def likely(db: Store, memory: Memory) -> list[Memory]:
     """Return the current memories that say nearly the same, but differ somewhere."""
     own, found = content_words(memory.content), []
     for row in relevance.related(db, memory.project_id, memory.content):

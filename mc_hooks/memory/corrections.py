@@ -1,40 +1,44 @@
-"""The user's corrections to a memory: edit, move, close and pin. No extraction undoes them."""
+"""The user's corrections: edit, move, close and pin a memory, and merge or rename a project."""
 
-from mc_hooks.base import clock
-from mc_hooks.base.changes import Change
+import os
+
+from mc_hooks.base import clock, warnings
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import one_line
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import (
     REMEMBERED,
     SCOPES,
+    Change,
     Evidence,
     Memory,
     Observation,
     cited_id,
     fingerprint,
 )
-from mc_hooks.base.secrets import Masker
 from mc_hooks.memory import statements
-from mc_hooks.memory.apply import apply, record
-from mc_hooks.store import capsules, memories, observations, pins, projects, summaries
+from mc_hooks.memory.apply import apply, catch_up, record
 from mc_hooks.store import changes as log
-from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store import memories, observations, projects, sessions
+from mc_hooks.store.db import Store
 
 MAX_CHARS = 2000
 
+MAX_NAME_CHARS = 100
 
-def find(db: Database, id_: str) -> Memory | Observation:
+
+def find(db: Store, id_: str) -> Memory | Observation:
     """Return the memory or observation that has this id, or had it before a merge."""
     wanted = cited_id(id_).encode("utf-8", "replace").decode()
     memory = memories.get(db, wanted) or memories.get(db, memories.main_id(db, wanted))
     if found := memory or observations.get(db, wanted):
         return found
-    if (summary := summaries.get(db, wanted)) and summary.session != wanted:
+    if (summary := sessions.summary(db, wanted)) and summary.session != wanted:
         return summary.as_observation()
     raise Problem(f"there is no memory or observation with the id {id_!r}")
 
 
-def living(db: Database, id_: str) -> Memory:
+def living(db: Store, id_: str) -> Memory:
     """Return a memory that can be changed, or say why it cannot."""
     memory = find(db, id_)
     if not isinstance(memory, Memory):
@@ -47,7 +51,7 @@ def living(db: Database, id_: str) -> Memory:
 
 
 def edit(
-    db: Database,
+    db: Store,
     id_: str,
     *,
     content: str | None = None,
@@ -59,7 +63,7 @@ def edit(
     by_user: bool = True,
 ) -> Memory:
     """Change the given fields and no others. `place` is where a narrower scope applies."""
-    with transaction(db):
+    with db.transaction():
         memory, changes = living(db, id_), []
         if not by_user:
             check_agent_may_change(memory, guard is not None, scope == "global")
@@ -75,7 +79,7 @@ def edit(
         if importance and (importance != memory.importance or not memory.verified):
             changes.append(log.new(db, "weighted", memory.id, {"importance": importance}))
         if guard is not None:
-            words = {"guard": Masker().text(guard).strip()}
+            words = {"guard": db.mask.text(guard).strip()}
             changes.append(log.new(db, "guarded", memory.id, words=words))
         if scope or project:
             scope = scope or "project"
@@ -94,7 +98,7 @@ def check_agent_may_change(memory: Memory, sets_guard: bool, makes_global: bool)
         raise Problem(f"only the user can {what}, with `mc-hooks edit` in a terminal of their own")
 
 
-def close(db: Database, id_: str) -> Memory:
+def close(db: Store, id_: str) -> Memory:
     """Mark a commitment as done."""
     memory = living(db, id_)
     if memory.category != "commitments":
@@ -105,7 +109,7 @@ def close(db: Database, id_: str) -> Memory:
     return living(db, memory.id)
 
 
-def reopen(db: Database, id_: str) -> Memory:
+def reopen(db: Store, id_: str) -> Memory:
     memory = living(db, id_)
     if not memory.closed:
         raise Problem(f"{memory.id} is not a commitment that is done")
@@ -113,7 +117,7 @@ def reopen(db: Database, id_: str) -> Memory:
     return living(db, memory.id)
 
 
-def pin(db: Database, id_: str, ttl: int | None = None) -> Memory | Observation:
+def pin(db: Store, id_: str, ttl: int | None = None) -> Memory | Observation:
     """Put an item first in search and in a session's opening, for `ttl` ms or for good."""
     item = find(db, id_)
     if item.redacted if isinstance(item, Observation) else item.status == "forgotten":
@@ -128,16 +132,16 @@ def pin(db: Database, id_: str, ttl: int | None = None) -> Memory | Observation:
     return item
 
 
-def unpin(db: Database, id_: str) -> bool:
+def unpin(db: Store, id_: str) -> bool:
     """Returns whether it was pinned."""
     item = find(db, id_)
-    if was_pinned := item.id in pins.active(db):
+    if was_pinned := item.id in memories.pinned(db):
         record(db, "unpinned", item.id)
     return was_pinned
 
 
-def _state_rival(db: Database, theirs: Memory, content: str, by_user: bool) -> Memory:
-    item = {"content": _wording(content), "scope": "project", "importance": theirs.importance}
+def _state_rival(db: Store, theirs: Memory, content: str, by_user: bool) -> Memory:
+    item = {"content": _wording(db, content), "scope": "project", "importance": theirs.importance}
     evidence = Evidence(clock.now(), REMEMBERED, speaker="user" if by_user else "assistant")
     own = statements.keep(db, theirs.category, item, evidence, theirs.project_id, None)
     assert own  # No tombstone holds back what is saved on purpose.
@@ -146,8 +150,8 @@ def _state_rival(db: Database, theirs: Memory, content: str, by_user: bool) -> M
     return own
 
 
-def _wording(content: str) -> str:
-    content = Masker().text(content).strip()
+def _wording(db: Store, content: str) -> str:
+    content = db.mask.text(content).strip()
     if not 0 < len(content) <= MAX_CHARS:
         raise Problem(
             f"a memory needs 1 to {MAX_CHARS:,} characters; `mc-hooks forget` removes one"
@@ -155,8 +159,8 @@ def _wording(content: str) -> str:
     return content
 
 
-def _rewording(db: Database, memory: Memory, content: str, by_user: bool) -> Change:
-    content = _wording(content)
+def _rewording(db: Store, memory: Memory, content: str, by_user: bool) -> Change:
+    content = _wording(db, content)
     data = {"fingerprint": fingerprint(content), "affirms": memory.status == "current"}
     data |= {} if by_user else {"speaker": "assistant"}
     ts = max(clock.now(), memory.ts + 1)
@@ -164,7 +168,7 @@ def _rewording(db: Database, memory: Memory, content: str, by_user: bool) -> Cha
 
 
 def _move(
-    db: Database, memory: Memory, scope: str, project: str | None, branch: str | None
+    db: Store, memory: Memory, scope: str, project: str | None, branch: str | None
 ) -> list[Change]:
     stays = (project, branch) == (memory.project_id, memory.branch)
     if stays and memory.verified and not memory.retired:
@@ -184,7 +188,7 @@ def _move(
 
 
 def _home_for(
-    db: Database, memory: Memory, scope: str, project: str | None, place: Place | None
+    db: Store, memory: Memory, scope: str, project: str | None, place: Place | None
 ) -> tuple[str | None, str | None]:
     """Return the project and branch for a scope. If none is given, the memory's last one counts."""
     if scope == "global":
@@ -193,7 +197,7 @@ def _home_for(
         return None, None
     past = [change.data for change in reversed(log.about(db, memories.all_ids(db, memory.id)))]
     former = [data["project_id"] for data in past if "project_id" in data]
-    former += [capsules.project_of(db, data.get("session", "")) for data in past]
+    former += [sessions.project_of(db, data.get("session", "")) for data in past]
     origin = projects.canonical(db, next(filter(None, former), None))
     is_known = place and (place.git or projects.find(db, place) or not origin)
     project = (
@@ -210,3 +214,46 @@ def _home_for(
     if not (branch := memory.branch or here or next(filter(None, branches), None)):
         raise Problem("branch scope needs a branch: run `mc-hooks edit` on one, in that project")
     return project, branch
+
+
+def _project_meant(db: Store, given: str) -> str:
+    """The project with this id, name or folder. A folder need not have been seen yet."""
+    if found := projects.find_named(db, given):
+        return found
+    folder = os.path.expanduser(given)
+    if given and (os.path.isdir(folder) or projects.why_held_back(db, Place(folder))):
+        return projects.register(db, Place(folder))
+    raise Problem(
+        f"{given!r} is not the folder, id or name of exactly one project. "
+        "`mc-hooks projects` lists them."
+    )
+
+
+def merge_projects(db: Store, one: str, into: str) -> str:
+    """Make `one` part of `into`, whose name stays. Returns the id of the whole."""
+    with db.transaction():
+        gone, kept = _project_meant(db, one), _project_meant(db, into)
+        if (gone := projects.canonical(db, gone) or gone) == kept:
+            raise Problem(f"{one} and {into} are one project already")
+        record(db, "named", kept, {"chosen": True}, {"name": projects.name_of(db, kept)})
+        whole = projects.merge(db, kept, gone)
+    catch_up(db)
+    warnings.clear(warnings.HELD)
+    return whole
+
+
+def rename_project(db: Store, given: str, name: str) -> str:
+    """Returns the project's id. Its earlier names still find it, until another project has one."""
+    if len(name) > MAX_NAME_CHARS:
+        raise Problem(f"a project's name has at most {MAX_NAME_CHARS} characters")
+    name = one_line(db.mask.text(name), MAX_NAME_CHARS)
+    if not name or not name.isprintable() or projects.is_path(name):
+        raise Problem(f"{name!r} is no name: give plain text that does not look like a path")
+    with db.transaction():
+        project = _project_meant(db, given)
+        if any(row["name"] == name and row["id"] != project for row in projects.overview(db)):
+            raise Problem(
+                f"another project is called {name}. `mc-hooks projects merge` joins them."
+            )
+        record(db, "named", project, {"chosen": True}, {"name": name})
+    return project

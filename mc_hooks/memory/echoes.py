@@ -6,7 +6,7 @@ from collections import defaultdict
 from mc_hooks.base.matching import Phrases, content_words, is_distinct
 from mc_hooks.base.records import Evidence, Memory, Observation
 from mc_hooks.store import erase, observations
-from mc_hooks.store.connection import Database
+from mc_hooks.store.db import Store
 
 MAX_SHOWN = 20
 _LONG_WORD = 8
@@ -17,7 +17,7 @@ _RARE_SESSIONS = 3
 class Fact:
     """A statement that can be recognised in other words."""
 
-    def __init__(self, db: Database, text: str) -> None:
+    def __init__(self, db: Store, text: str) -> None:
         self.words = content_words(text)
         spelt = re.findall(r"\w+", text)
         names = (word for word in spelt[1:] if not word.islower() or len(word) >= _LONG_WORD)
@@ -41,7 +41,7 @@ class Fact:
         return is_particular and erase.sessions_with(self._db, word) <= _RARE_SESSIONS
 
 
-def of(db: Database, facts: list[tuple[str, Evidence]]) -> list[Observation]:
+def of(db: Store, facts: list[tuple[str, Evidence]]) -> list[Observation]:
     """Return the observations that go with these facts, each given with where it was said.
 
     They are the quoted message, whatever echoes the fact in that exchange, and whatever holds its
@@ -74,7 +74,7 @@ def of(db: Database, facts: list[tuple[str, Evidence]]) -> list[Observation]:
     return list({o.id: o for o in found if o and not o.redacted}.values())
 
 
-def elsewhere(db: Database, texts: list[str]) -> list[Memory | Observation]:
+def elsewhere(db: Store, texts: list[str]) -> list[Memory | Observation]:
     """Return the records that may still hold one of these facts, the likeliest first."""
     found: dict[str, Memory | Observation] = {}
     for fact in (Fact(db, text) for text in texts[:MAX_SHOWN]):

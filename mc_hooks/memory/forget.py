@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mc_hooks.base import clock
-from mc_hooks.base.changes import Change
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.records import REDACTED, Evidence, Json, Memory, Observation
-from mc_hooks.capture import spool
+from mc_hooks.base.records import REDACTED, Change, Evidence, Json, Memory, Observation
+from mc_hooks.learn import spool
 from mc_hooks.memory import cleanup, corrections, echoes, teammates, tombstones
 from mc_hooks.memory.apply import catch_up, receive
-from mc_hooks.store import capsules, erase, memories, observations, summaries
 from mc_hooks.store import changes as log
-from mc_hooks.store.connection import Database, transaction
-from mc_hooks.store.repair import damaged_files
+from mc_hooks.store import erase, memories, observations, sessions
+from mc_hooks.store.db import Store
+from mc_hooks.store.schema import damaged_files
 
 
 @dataclass
@@ -39,7 +38,7 @@ class Forgotten:
     """The id, type and text of each such record."""
 
 
-def select_ids(db: Database, *ids: str) -> Selection:
+def select_ids(db: Store, *ids: str) -> Selection:
     """Select these items, their earlier wordings, and the memories that rest on them alone."""
     spool.capture_now(db, _sessions_of(db, ids))  # The last turn may hold the text too.
     named = [corrections.find(db, id_) for id_ in ids]
@@ -53,27 +52,27 @@ def select_ids(db: Database, *ids: str) -> Selection:
     return Selection(list({o.id: o for o in said}.values()), remembered, named)
 
 
-def select_session(db: Database, session: str) -> Selection:
+def select_session(db: Store, session: str) -> Selection:
     spool.capture_now(db, [session])
-    if not (erase.of_session(db, session) or capsules.get(db, session)):
-        if entries := summaries.journal(db, session):  # A day of a journal without a session.
+    if not (erase.of_session(db, session) or sessions.get(db, session)):
+        if entries := sessions.journal(db, session):  # A day of a journal without a session.
             return Selection(entries, [])
         raise Problem(f"there is no session {session!r}; `mc-hooks capsule list --all` shows them")
     return _select_whole(db, "session", session)
 
 
-def select_project(db: Database, project: str) -> Selection:
+def select_project(db: Store, project: str) -> Selection:
     spool.capture_now(db, [])
     return _select_whole(db, "project", project)
 
 
-def forget(db: Database, selection: Selection) -> Forgotten:
+def forget(db: Store, selection: Selection) -> Forgotten:
     """Once this has begun, the next command finishes it if this one is killed."""
     with cleanup.exclusive():
         if selection.whole:
             _forget_whole(db, selection, clock.now())
         else:
-            with transaction(db):
+            with db.transaction():
                 log.append(db, list(_tombstones_for(db, selection)))
             catch_up(db)
         files = [*cleanup.finish(db), *map(str, damaged_files())]
@@ -91,7 +90,7 @@ def forget(db: Database, selection: Selection) -> Forgotten:
     )
 
 
-def resume(db: Database) -> None:
+def resume(db: Store) -> None:
     """Go on with the sessions and projects whose forgetting was interrupted."""
     for kind, id_, began in erase.unfinished_cutoffs(db):
         selection = _select_whole(db, kind, id_)
@@ -100,7 +99,7 @@ def resume(db: Database) -> None:
         _forget_whole(db, selection, began)
 
 
-def _select_whole(db: Database, kind: str, id_: str) -> Selection:
+def _select_whole(db: Store, kind: str, id_: str) -> Selection:
     if kind == "project":
         said, own = erase.of_project(db, id_)
     else:
@@ -108,7 +107,7 @@ def _select_whole(db: Database, kind: str, id_: str) -> Selection:
     return Selection(said, _with_wordings(db, own + _resting_on(db, said)), whole=(kind, id_))
 
 
-def _forget_whole(db: Database, selection: Selection, began: int) -> None:
+def _forget_whole(db: Store, selection: Selection, began: int) -> None:
     assert selection.whole
     erase.set_cutoff(db, *selection.whole, began, finished=False)
     sessions, origins = erase.notes_of(db, *selection.whole)
@@ -119,7 +118,7 @@ def _forget_whole(db: Database, selection: Selection, began: int) -> None:
     erase.set_cutoff(db, *selection.whole, began, finished=True)
 
 
-def _tombstones_for(db: Database, selection: Selection) -> Iterator[Change]:
+def _tombstones_for(db: Store, selection: Selection) -> Iterator[Change]:
     """Observations come first, so that no echo is then looked for among those that go anyway."""
     going = {memory.id for memory in selection.remembered}
     named = {item.id for item in selection.named}
@@ -131,7 +130,7 @@ def _tombstones_for(db: Database, selection: Selection) -> Iterator[Change]:
             yield tombstones.for_memory(db, memory, going)
 
 
-def _with_wordings(db: Database, chosen: list[Memory]) -> list[Memory]:
+def _with_wordings(db: Store, chosen: list[Memory]) -> list[Memory]:
     found = (
         wording
         for memory in chosen
@@ -140,11 +139,11 @@ def _with_wordings(db: Database, chosen: list[Memory]) -> list[Memory]:
     return list({memory.id: memory for memory in found}.values())
 
 
-def _own_evidence(db: Database, memory: Memory) -> list[Evidence]:
+def _own_evidence(db: Store, memory: Memory) -> list[Evidence]:
     return [] if memory.status == "forgotten" else memories.evidence_of(db, memory.id)
 
 
-def _resting_on(db: Database, said: list[Observation]) -> list[Memory]:
+def _resting_on(db: Store, said: list[Observation]) -> list[Memory]:
     """Return the memories that have no support left without these observations."""
     going, found = {o.id for o in said}, []
     for memory in {m.id: m for o in said for m in memories.quoting(db, o.id)}.values():
@@ -157,7 +156,7 @@ def _resting_on(db: Database, said: list[Observation]) -> list[Memory]:
     return found
 
 
-def _sessions_of(db: Database, ids: tuple[str, ...]) -> list[str]:
+def _sessions_of(db: Store, ids: tuple[str, ...]) -> list[str]:
     items = [corrections.find(db, id_) for id_ in ids]
     sessions = [item.session for item in items if isinstance(item, Observation)]
     sessions += [e.session for item in items for e in memories.evidence_of(db, item.id)]

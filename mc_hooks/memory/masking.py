@@ -10,11 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from mc_hooks.base import files, paths, warnings
-from mc_hooks.base.changes import OF_PROJECTS, WITH_TEXT, Change
 from mc_hooks.base.locks import lock
 from mc_hooks.base.matching import Phrases, words_in
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.records import TRANSCRIPT, Json, Observation, fingerprint
+from mc_hooks.base.records import (
+    OF_PROJECTS,
+    TRANSCRIPT,
+    WITH_TEXT,
+    Change,
+    Json,
+    Observation,
+    fingerprint,
+)
 from mc_hooks.base.secrets import MASK, Masker
 from mc_hooks.base.secrets.repeats import (
     Repeats,
@@ -24,24 +31,13 @@ from mc_hooks.base.secrets.repeats import (
     masked_spans,
     secrets_in,
 )
+from mc_hooks.features import dailylog
+from mc_hooks.features.vault import tables, update
 from mc_hooks.memory import apply, cleanup
 from mc_hooks.memory.summaries import rebuild as rebuild_summary
 from mc_hooks.store import changes as log
-from mc_hooks.store import (
-    dailylog,
-    erase,
-    masking,
-    memories,
-    observations,
-    projects,
-    repair,
-    state,
-    summaries,
-    windows,
-)
-from mc_hooks.store import vault as vault_tables
-from mc_hooks.store.connection import Database, transaction
-from mc_hooks.vault import erasure
+from mc_hooks.store import erase, memories, observations, projects, schema, sessions, windows
+from mc_hooks.store.db import Store
 
 KINDS = ("observations", "memories", "notes", "replies", "logs")
 _OWN_TEXTS = ("content", "labels", "key", "agent", "user", "task")
@@ -76,16 +72,16 @@ class Report:
     """Files that may hold a secret, and that only the user may change."""
 
 
-def offer(db: Database) -> str | None:
+def offer(db: Store) -> str | None:
     """What to tell the user of a store from an earlier release, until `mask` has run."""
-    return warnings.line(*warnings.OFFER_TO_MASK) if state.get(db, masking.OFFERED) else None
+    return warnings.line(*warnings.OFFER_TO_MASK) if db.state(erase.OFFERED) else None
 
 
-def preview(db: Database) -> Report:
+def preview(db: Store) -> Report:
     return _report(_plan(db)[0])
 
 
-def mask(db: Database) -> Report:
+def mask(db: Store) -> Report:
     """If this is interrupted, running it again does the rest."""
     # An extraction in flight would write its window back with the old offsets.
     with cleanup.exclusive(), lock("history"), lock("worker"):
@@ -95,19 +91,19 @@ def mask(db: Database) -> Report:
             warnings.put(warnings.MASKING, "masking was interrupted", "run `mc-hooks mask` again")
             _write(db, edits)
             apply.catch_up(db)
-            report.still_in = erasure.erase(db, Phrases(secrets))
-            report.still_in += map(str, repair.damaged_files())
+            report.still_in = update.erase(db, Phrases(secrets))
+            report.still_in += map(str, schema.damaged_files())
             cleanup.finish(db)
         withdraw_offer(db)
     return report
 
 
-def withdraw_offer(db: Database) -> None:
-    state.put(db, masking.OFFERED, None)
+def withdraw_offer(db: Store) -> None:
+    db.set_state(erase.OFFERED, None)
     warnings.clear(warnings.MASKING)
 
 
-def _plan(db: Database) -> tuple[list[tuple[Record, Any]], list[str]]:
+def _plan(db: Store) -> tuple[list[tuple[Record, Any]], list[str]]:
     """Each record that changes, with its new text; and the secrets that are masked everywhere."""
     masker = Masker()
     found = {
@@ -116,7 +112,7 @@ def _plan(db: Database) -> tuple[list[tuple[Record, Any]], list[str]]:
         if (after := _masked(db, masker, record)) != record.text
     }
     values = {each for record, after in found.values() for each in secrets_in(record.text, after)}
-    ids = {o.repo for o in masking.all_observations(db)} if values else ()
+    ids = {o.repo for o in erase.all_observations(db)} if values else ()
     folders = [f.lower() for id_ in ids for f in projects.folders(db, projects.canonical(db, id_))]
     values = {value for value in values if not any(value.lower() in each for each in folders)}
     secrets = [
@@ -131,7 +127,7 @@ def _plan(db: Database) -> tuple[list[tuple[Record, Any]], list[str]]:
     return edits + [(record, repeats.json(after)) for record, after in found.values()], secrets
 
 
-def _masked(db: Database, masker: Masker, record: Record) -> Any:
+def _masked(db: Store, masker: Masker, record: Record) -> Any:
     """The rules read the parts that capture read. In a join, neighbours would pass for secrets."""
     if record.kind == "observations":
         return _masked_observation(masker, record.text)
@@ -162,7 +158,7 @@ def _heading_and_body(o: Observation) -> list[str]:
     return [o.content[:end], o.content[end:]]
 
 
-def _masked_outline(db: Database, masker: Masker, session: str, outline: Json) -> Json:
+def _masked_outline(db: Store, masker: Masker, session: str, outline: Json) -> Json:
     """It quotes its session. The rules judge only those words whose source is not in this store."""
     sources = observations.select(db, "session = ?", session)
     said = [o.content for o in sources if o.role or o.source != TRANSCRIPT]
@@ -181,22 +177,22 @@ def _masked_outline(db: Database, masker: Masker, session: str, outline: Json) -
     }
 
 
-def _records(db: Database) -> Iterator[Record]:
+def _records(db: Store) -> Iterator[Record]:
     for path in (*dailylog.all_files(), *Path(paths.home()).glob("errors.log*")):
         is_daily = path.suffix == ".jsonl"
         texts = dailylog.extractions_in(path) if is_daily else path.read_text("utf-8", "replace")
         yield Record("logs", path.name, texts, partial(_save_log, path))
     for table, kind in (("windows", "replies"), ("vault_reflections", "notes")):
-        for id_, text in masking.all_texts(db, table):
+        for id_, text in erase.all_texts(db, table):
             yield Record(kind, id_, text, partial(_save_text, db, table, id_, text))
-    for change in masking.all_changes(db):
+    for change in erase.all_changes(db):
         if change.kind not in OF_PROJECTS:
             is_note = change.kind in ("mentioned", "described", "aliased", "extracted")
             save = partial(_save_change, db, change)
             kind = "notes" if is_note else "memories"
             session = change.subject if change.words.get("outline") else None
             yield Record(kind, change.id, change.words, save, session)
-    for o in masking.all_observations(db):
+    for o in erase.all_observations(db):
         # These two say where it came from, and are never masked.
         origin = ("file", "uuid") if o.source == TRANSCRIPT else ()
         own = {name: getattr(o, name) for name in _OWN_TEXTS} | {"content": _heading_and_body(o)}
@@ -205,7 +201,7 @@ def _records(db: Database) -> Iterator[Record]:
         yield Record("observations", o.id, own, partial(_save_observation, db, o, kept))
 
 
-def _write(db: Database, edits: list[tuple[Record, Any]]) -> None:
+def _write(db: Store, edits: list[tuple[Record, Any]]) -> None:
     # From here on, whoever opens the store next also clears the old bytes out of every file.
     erase.add(db, text=None, origin=None)
     for is_file, group in groupby(edits, lambda edit: edit[0].kind == "logs"):
@@ -213,9 +209,9 @@ def _write(db: Database, edits: list[tuple[Record, Any]]) -> None:
             for record, after in group:
                 record.save(after)
             continue
-        with transaction(db) as work:
+        with db.transaction() as work:
             while batch := list(islice(group, _BATCH)):
-                with masking.observations_unguarded(db):
+                with erase.observations_unguarded(db):
                     for record, after in batch:
                         record.save(after)
                 work.let_others_write()
@@ -228,13 +224,13 @@ def _save_log(path: Path, after: Any) -> None:
         dailylog.replace_extractions(path, after)
 
 
-def _save_text(db: Database, table: str, id_: str, before: str, after: str) -> None:
-    masking.replace_text(db, table, id_, before, after)
+def _save_text(db: Store, table: str, id_: str, before: str, after: str) -> None:
+    erase.replace_text(db, table, id_, before, after)
     if table == "vault_reflections":
-        vault_tables.change_everything(db)
+        tables.change_everything(db)
 
 
-def _save_change(db: Database, before: Change, words: Json) -> None:
+def _save_change(db: Store, before: Change, words: Json) -> None:
     [change] = log.select(db, "id = ?", before.id)
     change.words = {name: value for name, value in words.items() if name in change.words}
     if change.words.get("guard") != before.words.get("guard"):
@@ -248,10 +244,10 @@ def _save_change(db: Database, before: Change, words: Json) -> None:
         for redaction in spared:
             redaction.data["spared"] = sorted({*redaction.data["spared"], new})
     log.rewrite(db, [change, *spared])
-    masking.apply_again(db, [change.id])
+    erase.apply_again(db, [change.id])
 
 
-def _save_observation(db: Database, before: Observation, origin: Json, text: Json) -> None:
+def _save_observation(db: Store, before: Observation, origin: Json, text: Json) -> None:
     if observations.get(db, before.id) != before:  # It was redacted or removed meanwhile.
         return
     whole = {"content": "".join(text["content"]), "provenance": origin | text["provenance"]}
@@ -263,12 +259,12 @@ def _save_observation(db: Database, before: Observation, origin: Json, text: Jso
         _drop_signatures(db, after)
     # A session's note and summary quote its observations.
     described = log.about(db, filter(None, [before.session, before.capsule]), "described")
-    masking.apply_again(db, [change.id for change in described[:1]])
-    if not described and (session := summaries.session_of(db, after)):  # A journal has no note.
+    erase.apply_again(db, [change.id for change in described[:1]])
+    if not described and (session := sessions.session_of(db, after)):  # A journal has no note.
         rebuild_summary(db, session)
 
 
-def _drop_signatures(db: Database, error: Observation) -> None:
+def _drop_signatures(db: Store, error: Observation) -> None:
     """A signature is the bare words of an error's line, in which no rule can find a secret."""
     left = set(words_in(error.content))
     ids = (
@@ -278,10 +274,10 @@ def _drop_signatures(db: Database, error: Observation) -> None:
         if change.data["observation"] == error.id and (known := change.words.get("signatures")):
             change.words = {"signatures": [s for s in known if left.issuperset(words_in(s))]}
             log.rewrite(db, [change])
-            masking.apply_again(db, [change.id])
+            erase.apply_again(db, [change.id])
 
 
-def _move_windows(db: Database, message: Observation, masked: str) -> None:
+def _move_windows(db: Store, message: Observation, masked: str) -> None:
     """Windows begin and end at offsets in a message, and must go on covering the same words."""
     spans, size = masked_spans(message.content, masked), len(message.content)
 
@@ -289,7 +285,7 @@ def _move_windows(db: Database, message: Observation, masked: str) -> None:
         shift = sum(len(MASK) - (min(end, offset) - at) for at, end in spans if at < offset)
         return len(masked) if offset >= size else min(offset + shift, len(masked))
 
-    for window in masking.windows_on(db, message):
+    for window in erase.windows_on(db, message):
         start = window.first_offset if window.first_turn == message.turn else 0
         end = window.last_offset if window.last_turn == message.turn else size
         window.chars += (moved(end) - moved(start)) - (end - start)

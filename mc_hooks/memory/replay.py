@@ -6,8 +6,16 @@ The result depends only on which changes there are, never on the order in which 
 
 from dataclasses import dataclass, field, replace
 
-from mc_hooks.base.changes import BY_HAND, WITH_TEXT, Change
-from mc_hooks.base.records import EDITED, REDACTED, Evidence, Memory, stable_id
+from mc_hooks.base.records import (
+    BY_HAND,
+    EDITED,
+    REDACTED,
+    WITH_TEXT,
+    Change,
+    Evidence,
+    Memory,
+    stable_id,
+)
 from mc_hooks.store.memories import Entry
 
 

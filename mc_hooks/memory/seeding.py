@@ -8,28 +8,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mc_hooks.base import warnings
-from mc_hooks.base.changes import OWNER, Change, Kind
-from mc_hooks.base.records import REDACTED, Evidence, Json, Memory, stable_id
+from mc_hooks.base.records import OWNER, REDACTED, Change, Evidence, Json, Kind, Memory, stable_id
 from mc_hooks.memory.apply import catch_up
-from mc_hooks.store import capsules, erase, graph, masking, memories, observations, state, transfer
 from mc_hooks.store import changes as log
-from mc_hooks.store.connection import Database, transaction
-from mc_hooks.store.rows import values_of
+from mc_hooks.store import erase, graph, memories, observations, sessions, transfer
+from mc_hooks.store.db import Store, values_of
 
 _FOR_GOOD = 10**14
 
 
-def seed(db: Database) -> None:
+def seed(db: Store) -> None:
     """Give a store that was just migrated its log."""
-    with transaction(db):
+    with db.transaction():
         log.append(db, list(changes_for(db)))
-        if state.get(db, masking.OFFERED):
+        if db.state(erase.OFFERED):
             warnings.put(warnings.MASKING, *warnings.OFFER_TO_MASK)
-        state.put(db, "unseeded", None)
+        db.set_state("unseeded", None)
     catch_up(db)
 
 
-def changes_for(db: Database) -> Iterator[Change]:
+def changes_for(db: Store) -> Iterator[Change]:
     yield from _of_projects(db)
     for alias in transfer.unlogged_aliases(db):
         yield _change("aliased", stable_id(alias["alias"]), 0, {}, alias)
@@ -40,9 +38,9 @@ def changes_for(db: Database) -> Iterator[Change]:
         scrubbed.update(erase.windows_over(db, o))
         yield _change("redacted", o.id, o.ts, {"spared": spared or None})
     for capsule in filter(
-        None, (capsules.get(db, id_) for id_ in transfer.unlogged(db, "described"))
+        None, (sessions.get(db, id_) for id_ in transfer.unlogged(db, "described"))
     ):
-        data, words = capsules.parts_of(capsule)
+        data, words = sessions.parts_of(capsule)
         said = erase.of_session(db, capsule.id) if not capsule.intent else None
         if said is not None and (not said or any(o.redacted for o in said)):
             data["generation"] = 1  # Its intent was forgotten.
@@ -64,7 +62,7 @@ def changes_for(db: Database) -> Iterator[Change]:
         yield replace(pinned, clock=until or _FOR_GOOD)  # The longer pin wins, and any unpin.
 
 
-def _of_projects(db: Database) -> Iterator[Change]:
+def _of_projects(db: Store) -> Iterator[Change]:
     for project in transfer.rows(db, "projects"):
         id_ = project["id"]
         if not log.about(db, [id_], "named"):
@@ -79,7 +77,7 @@ def _of_projects(db: Database) -> Iterator[Change]:
             )
 
 
-def _earlier_wordings(db: Database, memory: Memory) -> list[Memory]:
+def _earlier_wordings(db: Store, memory: Memory) -> list[Memory]:
     """An edit used to copy the old wording into a rival, with the evidence but not its windows."""
     own = set(map(_occasion, memories.evidence_of(db, memory.id)))
     found = []
@@ -91,7 +89,7 @@ def _earlier_wordings(db: Database, memory: Memory) -> list[Memory]:
     return [old for *_, old in sorted(found)]
 
 
-def _of_memory(db: Database, memory: Memory, earlier: list[Memory]) -> Iterator[Change]:
+def _of_memory(db: Store, memory: Memory, earlier: list[Memory]) -> Iterator[Change]:
     id_, evidence = memory.id, memories.evidence_of(db, memory.id)
     home = {"scope": memory.scope, "project_id": memory.project_id, "branch": memory.branch}
     rating = {"importance": memory.importance, "confidence": memory.confidence}

@@ -1,25 +1,27 @@
-"""Turning what was said into memories. Call these in a transaction."""
+"""Turning what was said into memories and entities. Call these in a transaction."""
 
 from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import (
     REMEMBERED,
     Evidence,
     Json,
     Memory,
     fingerprint,
+    fold,
     resolve_scope,
     short_id,
+    stable_id,
 )
 from mc_hooks.memory import tombstones
 from mc_hooks.memory.apply import apply, record
+from mc_hooks.store import browse, graph, memories
 from mc_hooks.store import changes as log
-from mc_hooks.store import memories
-from mc_hooks.store.connection import Database
-from mc_hooks.store.rows import values_of
+from mc_hooks.store.db import Store, values_of
 
 
 def keep(
-    db: Database,
+    db: Store,
     category: str,
     item: Json,
     evidence: Evidence,
@@ -71,7 +73,7 @@ def keep(
     return memories.get(db, memories.main_id(db, id_))
 
 
-def replace(db: Database, claimant: str, other: str) -> None:
+def replace(db: Store, claimant: str, other: str) -> None:
     """Note that two memories cannot both hold. The one that was said later is then current."""
     claimant, other = memories.main_id(db, claimant), memories.main_id(db, other)
     if claimant != other and (memory := memories.get(db, claimant)):
@@ -79,7 +81,7 @@ def replace(db: Database, claimant: str, other: str) -> None:
         record(db, "replaced", claimant, {"other": other})
 
 
-def _redate_if_ahead(db: Database, id_: str, corrected_at: int) -> None:
+def _redate_if_ahead(db: Store, id_: str, corrected_at: int) -> None:
     """A date in the future is wrong, and must not outrank what the user has just said."""
     memory, now = memories.get(db, id_), clock.now()
     is_recent = now - clock.DAY < corrected_at <= now
@@ -87,10 +89,62 @@ def _redate_if_ahead(db: Database, id_: str, corrected_at: int) -> None:
         record(db, "redated", id_, ts=corrected_at - 1)
 
 
-def _was_placed_by_hand(db: Database, memory: Memory, evidence: Evidence) -> bool:
+def _was_placed_by_hand(db: Store, memory: Memory, evidence: Evidence) -> bool:
     """Return whether someone chose this memory's scope, so that a model's guess does not count."""
     main = memories.get(db, memory.wording_of or memory.id) or memory
     return any(
         old.extractor == REMEMBERED or (main.edited and old.window == evidence.window)
         for old in memories.evidence_of(db, main.id)
     )
+
+
+def mention(
+    db: Store, extraction: Json, *, origin: str, project: str | None, ts: int, anew: bool = False
+) -> None:
+    """Store an extraction's entities and relationships. Call it in a transaction.
+
+    One origin counts as one mention. With `anew`, these replace what the origin had.
+    """
+    before = graph.of_origin(db, origin)
+    named = {} if anew else {each["entity"]: each for each in before["mentions"]}
+    links = [] if anew else list(before["relationships"])
+
+    def key_for(name: str, type_: str = "unknown", context: str = "") -> str:
+        key = fold(name)
+        if key not in named or (named[key]["type"] == "unknown" and type_ != "unknown"):
+            named[key] = {"entity": key, "name": name, "type": type_, "context": context}
+        return key
+
+    for entity in extraction.get("entities", []):
+        key_for(entity["name"], entity.get("entity_type", "unknown"), entity.get("context", ""))
+    for link in extraction.get("relationships", []):
+        ends = {"source": key_for(link["source"]), "target": key_for(link["target"])}
+        type_ = link.get("relationship_type", "related_to")
+        links.append(ends | {"type": type_, "context": link.get("context", "")})
+    words = {"mentions": list(named.values()), "relationships": links}
+    if words != before:
+        data = {"project": project, "mentioned": ts}
+        apply(db, [log.note(db, "mentioned", origin, data, words)])
+
+
+def merge_entities(db: Store, name: str, into: str) -> str:
+    """Make `name` another name of `into`, also in later events. Returns the key that stays."""
+    with db.transaction():
+        gone, kept = entities_to_merge(db, name, into)
+        record(db, "aliased", stable_id(gone), words={"alias": gone, "entity": kept})
+    return kept
+
+
+def entities_to_merge(db: Store, name: str, into: str) -> tuple[str, str]:
+    """Return the key that a merge would take away, and the one that would stay."""
+    gone, kept = _entity_key(db, name), _entity_key(db, into)
+    if gone == kept:
+        raise Problem(f"{name!r:.80} and {into!r:.80} are one entity already")
+    return gone, kept
+
+
+def _entity_key(db: Store, name: str) -> str:
+    key = graph.key_of(db, name)
+    if not browse.entity(db, key):
+        raise Problem(f"there is no entity {name!r:.80}")
+    return key

@@ -7,11 +7,10 @@ as superseded by one with the same text, or by any memory of the user's that con
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mc_hooks.base.changes import OF_TEAMMATE, Kind
-from mc_hooks.base.records import Json, Memory, stable_id
+from mc_hooks.base.records import OF_TEAMMATE, Json, Kind, Memory, stable_id
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, memories, state, teammates
-from mc_hooks.store.connection import Database
+from mc_hooks.store import erase, memories
+from mc_hooks.store.db import Store
 
 
 def local_id(remote: str, author: str, id_: str) -> str:
@@ -19,7 +18,7 @@ def local_id(remote: str, author: str, id_: str) -> str:
     return "t" + stable_id(remote, author, id_).replace("-", "")[-14:]
 
 
-def put(db: Database, id_: str, author: str, ts: int, data: Json, words: Json) -> bool:
+def put(db: Store, id_: str, author: str, ts: int, data: Json, words: Json) -> bool:
     """Log a memory's latest version, or with no `words` its withdrawal. Call it in a transaction.
 
     Returns whether anything changed.
@@ -38,20 +37,20 @@ def put(db: Database, id_: str, author: str, ts: int, data: Json, words: Json) -
     # At clock 0 it never moves our clock, and never counts as said anew after it was hidden.
     log.append(db, [replace(change, author=OF_TEAMMATE + author, clock=0)])
     # This comes last, or SQLite would use a row number again that cursors have already passed.
-    teammates.drop_earlier_versions(db, change)
+    memories.drop_earlier_versions(db, change)
     return True
 
 
-def twins(db: Database, memory: Memory) -> list[Memory]:
+def twins(db: Store, memory: Memory) -> list[Memory]:
     """Return what teammates have shared with this memory's text in its project."""
-    same = teammates.with_text(db, memories.fingerprint_of(db, memory.id))
+    same = memories.with_text(db, memories.fingerprint_of(db, memory.id))
     return [each for each in same if each.author and each.project_id == memory.project_id]
 
 
-def choose_current(db: Database, fingerprints: Iterable[str], ids: Iterable[str]) -> None:
+def choose_current(db: Store, fingerprints: Iterable[str], ids: Iterable[str]) -> None:
     """Work out again which memory stands for each of these texts, and of these memories' texts."""
-    for fingerprint in teammates.shared_texts(db, fingerprints, ids):
-        same = teammates.with_text(db, fingerprint)
+    for fingerprint in memories.shared_texts(db, fingerprints, ids):
+        same = memories.with_text(db, fingerprint)
         own = [m for m in same if not m.author and m.verified and not m.branch]
         own.sort(key=lambda memory: memory.status != "current")
         authors = dict.fromkeys((memory.id for memory in same), "")
@@ -67,17 +66,17 @@ def choose_current(db: Database, fingerprints: Iterable[str], ids: Iterable[str]
                 authors[memory.id] = str(memory.author)
             names = [str(memory.author) for memory in theirs]
             if mine and mine.project_id:
-                me = state.get(db, f"member {project}") or "you"
+                me = db.state(f"member {project}") or "you"
                 authors[mine.id] = " ".join(dict.fromkeys([me, *names]))
             elif first is theirs[0]:
                 authors[first.id] = " ".join(dict.fromkeys(names))
         for id_, names_ in authors.items():
-            teammates.set_authors(db, id_, names_)
+            memories.set_authors(db, id_, names_)
 
 
-def disputes(db: Database) -> list[tuple[Memory, Memory]]:
+def disputes(db: Store) -> list[tuple[Memory, Memory]]:
     """Return the pairs of rivals by different authors in which neither has given way."""
-    pairs = ((memories.get(db, a), memories.get(db, b)) for a, b in teammates.rivals(db))
+    pairs = ((memories.get(db, a), memories.get(db, b)) for a, b in memories.disputed(db))
     return [(a, b) for a, b in pairs if a and b and _is_held(a) and _is_held(b)]
 
 
@@ -85,7 +84,7 @@ def _is_held(memory: Memory) -> bool:
     return memory.status != "forgotten" if memory.author else memory.status == "current"
 
 
-def _own_rival(db: Database, theirs: list[Memory]) -> Memory | None:
+def _own_rival(db: Store, theirs: list[Memory]) -> Memory | None:
     ids = sorted({id_ for memory in theirs for id_ in memories.rival_ids(db, memory.id)})
     for rival in filter(None, (memories.get(db, id_) for id_ in ids)):
         applies = not rival.branch and rival.project_id in (None, theirs[0].project_id)

@@ -6,30 +6,37 @@ Only saying it anew, after it was forgotten, brings a statement back. Every writ
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from mc_hooks.base.changes import BY_HAND, WITH_TEXT, Change
-from mc_hooks.base.records import REMEMBERED, Evidence, Memory, fingerprint
+from mc_hooks.base.records import (
+    BY_HAND,
+    REMEMBERED,
+    WITH_TEXT,
+    Change,
+    Evidence,
+    Memory,
+    fingerprint,
+)
 from mc_hooks.memory.replay import evidence_in, is_retracted
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, memories, observations, projects
-from mc_hooks.store.connection import Database
+from mc_hooks.store.db import Store
 from mc_hooks.store.memories import Entry
 
 
-def forbids(db: Database, statement: Change) -> bool:
+def forbids(db: Store, statement: Change) -> bool:
     """Return whether a statement repeats what was forgotten, without being said anew."""
     data = statement.data
     found = _on_text(db, data["fingerprint"], data.get("project_id") or data.get("said_in"))
     return any(not _is_anew(statement, tombstone, windows) for tombstone, windows in found)
 
 
-def any_forgotten(db: Database, said: Iterable[str], known: list[Memory]) -> bool:
+def any_forgotten(db: Store, said: Iterable[str], known: list[Memory]) -> bool:
     """Return whether any of these observations and memories was forgotten after it was read."""
     now = (wording for memory in known for wording in memories.wordings(db, memory.id))
     gone = {memories.fingerprint_of(db, each.id) for each in now if each.status == "forgotten"}
     return observations.any_redacted(db, said) or any(fingerprint(m.content) in gone for m in known)
 
 
-def erase_words(db: Database, changes: list[Change], redactions: list[Change]) -> list[Change]:
+def erase_words(db: Store, changes: list[Change], redactions: list[Change]) -> list[Change]:
     """Erase from a memory's changes whatever must not be kept, also in the log.
 
     Returns the statements that were forgotten just now, as they were.
@@ -61,7 +68,7 @@ def erase_words(db: Database, changes: list[Change], redactions: list[Change]) -
 
 
 def owed(
-    db: Database, entries: list[Entry], changes: list[Change], redactions: list[Change]
+    db: Store, entries: list[Entry], changes: list[Change], redactions: list[Change]
 ) -> Iterator[Change]:
     """Yield tombstones for a memory that another device forgot without knowing of this copy."""
     if not entries or entries[0].memory.status == "forgotten":
@@ -94,7 +101,7 @@ def has_support(evidence: list[Evidence], gone: set[str]) -> bool:
     )
 
 
-def for_memory(db: Database, memory: Memory, going: set[str]) -> Change:
+def for_memory(db: Store, memory: Memory, going: set[str]) -> Change:
     """Make the tombstone of a memory or of one earlier wording. `going` are forgotten with it."""
     own = memories.wordings(db, memory.id) if memory.edited else [memory]
     spared = {
@@ -109,7 +116,7 @@ def for_memory(db: Database, memory: Memory, going: set[str]) -> Change:
     return log.new(db, "forgotten", memory.wording_of or memory.id, data)
 
 
-def for_observation(db: Database, id_: str, going: set[str], *, alone: bool = False) -> Change:
+def for_observation(db: Store, id_: str, going: set[str], *, alone: bool = False) -> Change:
     """Make the change that redacts an observation. It spares the memories that are not `going`."""
     spared = {
         memories.fingerprint_of(db, memory.id)
@@ -121,7 +128,7 @@ def for_observation(db: Database, id_: str, going: set[str], *, alone: bool = Fa
 
 
 def _on_text(
-    db: Database, fingerprint: str, project: str | None
+    db: Store, fingerprint: str, project: str | None
 ) -> Iterator[tuple[Change, frozenset[str | None]]]:
     """Yield each tombstone on this text that reaches the project, with the windows it came from."""
     for memory in memories.with_fingerprint(db, fingerprint):
@@ -146,9 +153,7 @@ def _is_anew(
     return bool(said_later and change.data.get("verified", True))
 
 
-def _following(
-    db: Database, cause: Change, memory: Memory, wording: str | None, last: int
-) -> Change:
+def _following(db: Store, cause: Change, memory: Memory, wording: str | None, last: int) -> Change:
     """Make a tombstone with the time of its cause, so that it spares what was said again since."""
     data = cause.data | {"wording": wording}
     change = log.new(db, "forgotten", memory.id, {k: v for k, v in data.items() if v}, ts=cause.ts)

@@ -5,11 +5,10 @@ import re
 import time
 
 from mc_hooks.base.project import Place
-from mc_hooks.recall import packages, relevance, shell, toolindex
-from mc_hooks.store import demand, projects, recall
-from mc_hooks.store.connection import Database
-from mc_hooks.store.recall import Row
-from mc_hooks.store.visibility import View
+from mc_hooks.recall import relevance, scope, shell, toolindex
+from mc_hooks.store import projects, recall
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import Row, View
 
 COMMITMENT_DAYS = 14
 LEADING_COMMITMENTS = 3
@@ -20,6 +19,12 @@ RULE_BONUS = 1.15
 """A prompt names the things that it is about, but seldom the rules that apply to it."""
 SHORTEST = 100
 """A memory counts as at least one sentence long, so that a scrap does not win by its size."""
+
+
+def has_landed(db: Store, project: str | None, branch: str) -> bool:
+    """Return whether a checkout on this machine has the branch, and its trunk contains it."""
+    checkouts = (place for place in map(Place, projects.folders(db, project)) if place.git)
+    return any(place.has_branch(branch) and place.has_merged(branch) for place in checkouts)
 
 
 class Choice:
@@ -36,7 +41,7 @@ class Choice:
 class Chooser:
     """Chooses among the memories that may be seen at a place. Every list is best first."""
 
-    def __init__(self, db: Database, place: Place) -> None:
+    def __init__(self, db: Store, place: Place) -> None:
         self._db = db
         self._place = place
         self._project = projects.find(db, place)
@@ -77,15 +82,15 @@ class Chooser:
     def for_file(self, path: str) -> list[Choice]:
         path = os.path.realpath(os.path.join(self._place.folder, path))
         around = Place(os.path.dirname(path))
-        top = packages.checkout(around if around.is_same_project(self._place) else self._place)
+        top = scope.checkout(around if around.is_same_project(self._place) else self._place)
         if not path.startswith(top + os.sep):
             return []
         rows = self._seen(self._tied_to(toolindex.keys_of_file(path[len(top) + 1 :])))
-        rows = packages.without_siblings(around, rows)
+        rows = scope.without_siblings(around, rows)
         return [Choice(each.row, "tied to this file") for each in self._by_demand(rows)]
 
     def guarding(self, line: str) -> list[Choice]:
-        rows = recall.guarded(self._db, self._project) if demand.exists(self._db) else []
+        rows = recall.guarded(self._db, self._project) if recall.has_demand(self._db) else []
         return [
             Choice(row, "a guard", f"holds the command once: {row['guard']}")
             for row in self._seen([row for row in rows if shell.matches(row["guard"], line)])
@@ -118,7 +123,7 @@ class Chooser:
 
     def _by_demand(self, rows: list[Row]) -> list[Choice]:
         """Rank memories by how often they are needed, divided by their length."""
-        sessions = demand.sessions_by_memory(self._db, self._project) if rows else {}
+        sessions = recall.sessions_by_memory(self._db, self._project) if rows else {}
         # Every memory starts with half the usual demand, so that a new one has a chance.
         start = 1 + sum(sessions.values()) / max(1, len(sessions)) / 2
 
@@ -138,18 +143,18 @@ class Chooser:
 
     def _tied_to(self, keys: set[int]) -> list[Row]:
         return (
-            recall.tied_to(self._db, self._project, list(keys)) if demand.exists(self._db) else []
+            recall.tied_to(self._db, self._project, list(keys))
+            if recall.has_demand(self._db)
+            else []
         )
 
     def _here(self, rows: list[Row], text: str = "") -> list[Row]:
-        return packages.without_siblings(self._place, self._seen(rows), text) if rows else []
+        return scope.without_siblings(self._place, self._seen(rows), text) if rows else []
 
     def _seen(self, rows: list[Row]) -> list[Row]:
         # Asking git about a branch is slow, so it is done only for those that matter here.
         for branch in {row["branch"] for row in rows} - {None, self._place.branch, *self._landed}:
-            from mc_hooks.recall import branches
-
-            self._landed[branch] = branches.has_landed(self._db, self._project, branch)
+            self._landed[branch] = has_landed(self._db, self._project, branch)
         return sorted(recall.seen(self._db, self._view(), rows), key=_is_teammates) if rows else []
 
     def _view(self) -> View:

@@ -2,12 +2,11 @@
 
 import time
 
-from mc_hooks.base import settings
 from mc_hooks.base.phrases import clip
 from mc_hooks.base.project import Place
-from mc_hooks.recall.framing import TAG, inert, size
-from mc_hooks.store import handoff, projects
-from mc_hooks.store.connection import Database
+from mc_hooks.recall.render import TAG, inert, size
+from mc_hooks.store import projects, recall
+from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row
 
 FRESH_DAYS = 7
@@ -20,13 +19,13 @@ _SHARES = {"Left": 4, "Last reply": 3, "Summary": 3}
 _LEAST_CHARS = 20
 
 
-def for_new_session(db: Database, place: Place, session: str) -> str:
+def for_new_session(db: Store, place: Place, session: str) -> str:
     """The latest work on this branch, and a line for that in each other worktree."""
     if not (budget := _budget(db)) or not (project := projects.find(db, place)):
         return ""
     since = int((time.time() - FRESH_DAYS * 86400) * 1000)
     here, *others = (
-        handoff.latest(db, project, branch, since, session)
+        recall.latest_summaries(db, project, branch, since, session)
         for branch in (place.branch, *place.other_worktrees())
     )
     parallel = sorted((rows[0] for rows in others if rows), key=lambda row: -row["active"])
@@ -43,10 +42,10 @@ def for_new_session(db: Database, place: Place, session: str) -> str:
     return _framed(work, "Last session here", lines, budget)
 
 
-def after_compaction(db: Database, session: str) -> str:
+def after_compaction(db: Store, session: str) -> str:
     """The session's own summary."""
     budget = _budget(db)
-    return _framed(handoff.of_session(db, session), "This session", [], budget) if budget else ""
+    return _framed(recall.summary_of(db, session), "This session", [], budget) if budget else ""
 
 
 def _is_work(row: Row) -> bool:
@@ -54,9 +53,9 @@ def _is_work(row: Row) -> bool:
     return any(part.startswith(("Left: ", "Files: ", "Summary: ", "Journal: ")) for part in parts)
 
 
-def _budget(db: Database) -> int:
-    is_wanted = settings.number("recall-budget-chars") and handoff.exists(db)
-    return min(int(settings.number("handoff-chars")), MAX_CHARS) if is_wanted else 0
+def _budget(db: Store) -> int:
+    is_wanted = db.settings.number("recall-budget-chars") and recall.has_summaries(db)
+    return min(int(db.settings.number("handoff-chars")), MAX_CHARS) if is_wanted else 0
 
 
 def _framed(row: Row | None, label: str, parallel: list[str], budget: int) -> str:

@@ -9,7 +9,7 @@ import re
 
 from mc_hooks.base import paths
 from mc_hooks.base.project import Place, ancestors, up_to_repository
-from mc_hooks.recall import packages
+from mc_hooks.recall import scope
 
 CLAUDE_CODE = "claude-code"
 MAX_BYTES = 256 * 1024
@@ -34,7 +34,7 @@ def load(place: Place, agent: str = CLAUDE_CODE) -> dict[str, str]:
     """Return the text of each file by its path. What the agent does not see is blank in it."""
     files = _Files()
     if agent == CLAUDE_CODE:
-        _load_for_claude(files, place, packages.checkout(place))
+        _load_for_claude(files, place, scope.checkout(place))
     elif agent in _OTHER_AGENTS:
         own_folder, names = _OTHER_AGENTS[agent]
         for folder in (own_folder(), *up_to_repository(place.folder)):

@@ -1,13 +1,13 @@
 """The notes for each moment of a session, within its budget. Nothing here knows a coding agent."""
 
-from mc_hooks.base import authorship, settings
+from mc_hooks.base import authorship
 from mc_hooks.base.project import Place
-from mc_hooks.recall import vocabulary
+from mc_hooks.base.settings import Settings
+from mc_hooks.recall import relevance
 from mc_hooks.recall.choose import Choice, Chooser
-from mc_hooks.recall.framing import size
-from mc_hooks.recall.notes import Notes, fit
-from mc_hooks.store import checks
-from mc_hooks.store.connection import Database
+from mc_hooks.recall.render import Notes, fit, size
+from mc_hooks.store import projects, recall
+from mc_hooks.store.db import Store
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
@@ -24,6 +24,37 @@ PROPOSAL_CHARS = 400
 _MAX_COUNTED = 1000
 
 
+class Preview:
+    def __init__(self, notes: Notes, why_empty: str) -> None:
+        self.notes, self.why_empty = notes, why_empty
+
+
+def preview(
+    db: Store, place: Place, moment: str, text: str = "", given: set[str] | None = None
+) -> Preview:
+    """`text` is the prompt, command, file or error. `given` is what the agent has already."""
+    if projects.is_off(db, place):
+        return Preview(Notes(moment, []), "this project is switched off")
+    recall = Recall(db, place, given)
+    match moment:
+        case "command":
+            held = recall.guard(text, set())
+            notes = held if held.chosen else recall.command(text)
+        case "file":
+            notes = recall.file(text)
+        case "failure":
+            notes = recall.failure(text)
+        case "prompt":
+            notes = recall.prompt(text)
+        case "subagent":
+            notes = recall.subagent()
+        case _:
+            notes = recall.opening()
+    if moment == "opening" and not db.settings.number("recall-budget-chars"):
+        return Preview(notes, "recall-budget-chars is 0")
+    return Preview(notes, "no memory bears on this")
+
+
 class Recall:
     """Recall at a place, for an agent whose context holds the ids in `given` already.
 
@@ -31,7 +62,7 @@ class Recall:
     """
 
     def __init__(
-        self, db: Database, place: Place, given: set[str] | None = None, agent: str = "claude-code"
+        self, db: Store, place: Place, given: set[str] | None = None, agent: str = "claude-code"
     ) -> None:
         self._db, self._place, self._agent = db, place, agent
         self._chooser = Chooser(db, place)
@@ -51,7 +82,7 @@ class Recall:
             work = ""
         else:
             work = handoff.for_new_session(self._db, self._place, session)
-        budget = min(opening_budget(), MAX_CHARS - size(work) - 1)
+        budget = min(opening_budget(self._db.settings), MAX_CHARS - size(work) - 1)
         choices = self._not_in_instructions(
             self._with_caveats(self._chooser.opening(), stale=False)
         )
@@ -62,7 +93,7 @@ class Recall:
         return Notes("opening", self._new(chosen), _more(count, chosen), work)
 
     def subagent(self) -> Notes:
-        budget = min(opening_budget(), SUBAGENT_CHARS)
+        budget = min(opening_budget(self._db.settings), SUBAGENT_CHARS)
         choices = self._not_in_instructions(
             self._with_caveats(self._chooser.for_subagent(), stale=False)
         )
@@ -73,7 +104,7 @@ class Recall:
     ) -> Notes:
         """`turn_before` gives the last prompt and reply. It is called only for a bare "yes"."""
         said = authorship.own_words(text)
-        if turn_before and vocabulary.is_assent(said):
+        if turn_before and relevance.is_assent(said):
             asked, replied = turn_before()
             found = self._chooser.for_prompt(replied[-PROPOSAL_CHARS:])
             found = found or self._chooser.for_prompt(authorship.own_words(asked))
@@ -106,7 +137,7 @@ class Recall:
 
     def _with_caveats(self, choices: list[Choice], *, stale: bool = True) -> list[Choice]:
         """Mark stale memories. With `stale=False`, leave them out unless they are pinned."""
-        found, kept = checks.findings(self._db, [choice.row for choice in choices]), []
+        found, kept = recall.findings(self._db, [choice.row for choice in choices]), []
         for choice in choices:
             gone, renamed = found.get(choice.row["id"], (None, None))
             choice.caveat = "; ".join(filter(None, [gone and f"stale: {gone}", renamed]))
@@ -131,7 +162,7 @@ class Recall:
         return [choice for choice in choices if choice.row["id"] not in self._given]
 
 
-def opening_budget() -> int:
+def opening_budget(settings: Settings) -> int:
     return min(int(settings.number("recall-budget-chars")), MAX_CHARS)
 
 

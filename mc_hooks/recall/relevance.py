@@ -7,11 +7,50 @@ and the two are multiplied: a word that is rare among memories but in many promp
 from math import log
 
 from mc_hooks.base import words
-from mc_hooks.recall import vocabulary
 from mc_hooks.recall.toolindex import hashed
-from mc_hooks.store import demand, recall
-from mc_hooks.store.connection import Database
+from mc_hooks.store import recall
+from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row
+
+_EVERYDAY = frozenset(
+    """able above actually add ago ahead almost already always another answer anyone anything around
+    ask away back bad begin behind believe below best better between big bit break bring broken call
+    cannot cant case change check cheers clean clear close code come command continue cool correct
+    couple create current cut day diff difference different done dont down during each early easy
+    edit either else empty end enough even ever every everything everywhere exact example expect
+    explain explanation far fast feature feel few field file find fine finish first fix folder
+    follow found fresh full function get give go going gone good got great half hand handle happen
+    hard hello help hey hi high hm hour idea instead issue item keep kind know large last late later
+    least leave left less let lgtm like line list little logic long look lot low made main make many
+    matter may maybe mean might minute miss moment month morning mostly move much must name near
+    need never new next nice night none nope note nothing number often oh ok okay old one open
+    option others part people per perfect place please pls point possible pretty previous print
+    probably problem project put question quick quite rather read ready real really reason remember
+    remove repo result return right run said say second see seem send sense set show side simple
+    since single small something sometimes soon sorry sound start step still stop stuff sure take
+    talk team tell thank thanks thats thing think though three through time today together told
+    tomorrow try turn two undo update use user usual value version via vs wait want way week well
+    went whatever whats whether whole within without word work write wrong yeah year yep yes
+    yesterday yet
+    arg args argument array bool class comment const css def dict elif err float fmt func helper
+    html import indent int internal iter javascript js json jsx lambda len loop md method module nil
+    null param println py refactor rename self simplify src str string struct ts tsx txt typescript
+    typo undefined unused util var variable void
+    """.split()  # noqa: SIM905
+)
+LONG_FORMS = {
+    "db": "database", "postgres": "postgresql", "pg": "postgresql", "prod": "production",
+    "env": "environment", "k8s": "kubernetes", "deps": "dependencies", "auth": "authentication",
+    "config": "configuration", "docs": "documentation", "js": "javascript", "ts": "typescript",
+}  # fmt: skip
+_YES = frozenset(
+    """yes yeah yep yup y ok okay sure proceed continue agreed go do good lgtm
+    ja oui sí si sim да 好 好的 はい 네""".split()  # noqa: SIM905
+)
+_AROUND_YES = frozenset(
+    """it that this them both so please pls ahead on for let lets s sounds looks now then and
+    mach das bitte""".split()  # noqa: SIM905
+)
 
 ROW_BUDGET = 2000
 """Candidates come from the rarest words, until those words occur in this many memories."""
@@ -26,6 +65,19 @@ FIXED_BUG_SHARE = 0.7
 """A fix has the words of its symptoms, which other failures share. Its own error recalls it."""
 USUAL_IMPORTANCE = 6
 _CHARS_A_WORD = 15
+
+
+def is_everyday(word: str, stem: str) -> bool:
+    """Whether any request to a coding agent may hold this word, whatever it is about."""
+    if word.isascii() and len(word) < (3 if word.isdigit() else 2):
+        return True
+    return not _EVERYDAY.isdisjoint((word, stem, stem + "e", stem[:-1] + "y"))
+
+
+def is_assent(prompt: str) -> bool:
+    """Whether a prompt is only "yes, do it" or the like, and leaves its subject unsaid."""
+    said = set("".join(c if c.isalnum() else " " for c in prompt[:200].lower()).split())
+    return bool(said & _YES) and said <= _YES | _AROUND_YES
 
 
 class Match:
@@ -50,7 +102,7 @@ def strength(memory: Row, shared: float, asked: float) -> float:
     )
 
 
-def bearing_on(db: Database, project: str | None, prompt: str) -> list[Match]:
+def bearing_on(db: Store, project: str | None, prompt: str) -> list[Match]:
     """The memories worth interrupting a prompt with, best first."""
     lines = prompt.strip().split("\n")
     # Around a paste that is too long to weigh, the user's first and last lines may stand alone.
@@ -62,14 +114,14 @@ def bearing_on(db: Database, project: str | None, prompt: str) -> list[Match]:
     return []
 
 
-def related(db: Database, project: str | None, text: str) -> list[Row]:
+def related(db: Store, project: str | None, text: str) -> list[Row]:
     """The memories that a longer text may repeat or contradict, the most covered first."""
     found = matches(db, project, text, 2000, 100)
     return [m.row for m in sorted(found, key=lambda m: -m.weight * m.of_memory)]
 
 
 def matches(
-    db: Database,
+    db: Store,
     project: str | None,
     text: str,
     max_words: int,
@@ -81,14 +133,14 @@ def matches(
     spelt = words_of(text, max_words)
     stemmed = zip(recall.stems(db, spelt), spelt, strict=True)
     word_of = {stems[0]: word for stems, word in stemmed if stems}
-    everyday = {stem for stem, word in word_of.items() if vocabulary.is_everyday(word, stem)}
+    everyday = {stem for stem, word in word_of.items() if is_everyday(word, stem)}
     count_of = {stem: recall.frequency(db, stem) for stem in word_of}
     by_rarity = sorted((count_of[s], word_of[s]) for s in word_of.keys() - everyday if count_of[s])
     if not (rows := recall.matching(db, project, _groups(by_rarity), limit)):
         return []
     size = recall.size(db)
     prompts, used = (
-        demand.word_counts(db, project, list(map(hashed, word_of))) if by_prompts else (0, {})
+        recall.word_counts(db, project, list(map(hashed, word_of))) if by_prompts else (0, {})
     )
     weight_of = {
         stem: weight(stem in everyday, (count, size), (used.get(hashed(stem), 0), prompts))
@@ -98,8 +150,8 @@ def matches(
     asked, found = sum(weight_of.values()), []
     for row, stems in zip(rows, said, strict=True):
         shared = {word_of[stem]: weight_of[stem] for stem in stems if stem in word_of}
-        for short in shared.keys() & vocabulary.LONG_FORMS.keys():  # It is one word, spelt twice.
-            shared.pop(vocabulary.LONG_FORMS[short], None)
+        for short in shared.keys() & LONG_FORMS.keys():  # It is one word, spelt twice.
+            shared.pop(LONG_FORMS[short], None)
         if shared:
             found.append(Match(row, shared, asked, len(set(stems))))
     return sorted(found, key=lambda m: (-m.strength, -m.row["importance"], -m.row["ts"]))
@@ -118,7 +170,7 @@ def words_of(text: str, limit: int) -> list[str]:
     reach = limit * _CHARS_A_WORD
     terms = words.terms(text if len(text) <= 2 * reach else f"{text[:reach]} {text[-reach:]}")
     single = [word for term in terms for word in term.split() if word not in words.STOP_WORDS]
-    kept = list(dict.fromkeys([*single, *filter(None, map(vocabulary.LONG_FORMS.get, single))]))
+    kept = list(dict.fromkeys([*single, *filter(None, map(LONG_FORMS.get, single))]))
     return kept[: limit // 2] + kept[limit // 2 :][-limit // 2 :]
 
 

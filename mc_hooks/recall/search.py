@@ -7,12 +7,12 @@ from math import log, log1p
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import SUMMARY, TRANSCRIPT, Json, Memory, Observation
-from mc_hooks.recall import dates, questions, scope
-from mc_hooks.store import memories, pins, projects, summaries
+from mc_hooks.recall import questions, scope
+from mc_hooks.store import memories, projects, sessions
 from mc_hooks.store import search as queries
-from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import Narrowing
-from mc_hooks.store.visibility import View
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import View
+from mc_hooks.store.search import Narrowing
 
 CANDIDATES = 200
 # An answer rarely repeats its question's words, so a word counts for the messages around it too.
@@ -49,7 +49,7 @@ class Hit:
 
 
 def find(
-    db: Database,
+    db: Store,
     question: str,
     narrowing: Narrowing,
     *,
@@ -59,8 +59,8 @@ def find(
     limit: int = 10,
 ) -> list[Hit]:
     """Search from the current folder, or from `repo`. A session is found in any project."""
-    if len(short := narrowing.session or "") == summaries.SHORT_ID:  # As `sessions` prints it.
-        whole = summaries.sessions_starting_with(db, short)
+    if len(short := narrowing.session or "") == sessions.SHORT_ID:  # As `sessions` prints it.
+        whole = sessions.sessions_starting_with(db, short)
         narrowing = replace(narrowing, session=whole[0]) if len(whole) == 1 else narrowing
     everything = everything or bool(narrowing.session and not repo)
     view = scope.view(db, everything=everything, repo=repo)
@@ -68,7 +68,7 @@ def find(
 
 
 def search(
-    db: Database,
+    db: Store,
     question: str,
     view: View,
     narrowing: Narrowing = Narrowing(),  # noqa: B008 (it is frozen)
@@ -78,23 +78,23 @@ def search(
 ) -> list[Hit]:
     """The best hits, pinned ones first. A question without words lists the latest."""
     hits = _scored(db, question, view, narrowing, only, max(CANDIDATES, limit))
-    if questions.wants_latest(question) and not dates.named_in(question):
+    if questions.wants_latest(question) and not questions.days_named_in(question):
         _favour_latest(hits)
     if not narrowing.session:
         _spread(hits)
-    pinned = pins.active(db)
+    pinned = memories.pinned(db)
     for hit in hits:
         hit.pinned = hit.item.id in pinned
         hit.score += PIN_BONUS * hit.pinned
     return _ranked(hits)[:limit]
 
 
-def relevant(db: Database, question: str, view: View, narrowing: Narrowing) -> list[Hit]:
+def relevant(db: Store, question: str, view: View, narrowing: Narrowing) -> list[Hit]:
     """Every hit that is on the topic, best first."""
     return _on_topic(_scored(db, question, view, narrowing, None, CANDIDATES))
 
 
-def describe(db: Database, hit: Hit) -> Json:
+def describe(db: Store, hit: Hit) -> Json:
     """A hit with its date, scope and source."""
     item = hit.item
     found = item.to_json() | {
@@ -112,7 +112,7 @@ def describe(db: Database, hit: Hit) -> Json:
 
 
 def _scored(
-    db: Database, question: str, view: View, narrowing: Narrowing, only: str | None, pool: int
+    db: Store, question: str, view: View, narrowing: Narrowing, only: str | None, pool: int
 ) -> list[Hit]:
     terms = questions.topic_of(question)
     hits: list[Hit] = []
@@ -167,7 +167,7 @@ def _origin(hit: Hit) -> str:
 
 
 def _summaries(
-    db: Database,
+    db: Store,
     question: str,
     terms: list[str],
     view: View,
@@ -177,9 +177,9 @@ def _summaries(
 ) -> list[Hit]:
     if not terms:
         is_asked = narrowing.source == SUMMARY or questions.wants_latest(question)
-        latest = summaries.latest(db, view, narrowing, pool) if is_asked else []
+        latest = sessions.latest_summaries(db, view, narrowing, pool) if is_asked else []
         return [Hit(summary.as_observation(), 1.0) for summary in latest]
-    found = summaries.matching(db, terms, view, narrowing, pool)
+    found = sessions.matching(db, terms, view, narrowing, pool)
     relevance = dict.fromkeys(found, 0.0)
     for weight, strength in _weighed(db, "summary_text", terms, list(found)):
         for seq, value in strength.items():
@@ -197,13 +197,13 @@ def _summaries(
 def _adds_to(outline: Hit, message: Hit | None, terms: list[str]) -> bool:
     """A summary that no model wrote repeats messages, so it must fit better than they do."""
     if not message:  # A day of the journal has no more than its entries, which are hits already.
-        return not _origin(outline).startswith(summaries.JOURNAL_DAY)
+        return not _origin(outline).startswith(sessions.JOURNAL_DAY)
     own, other = (questions.coverage(hit.item.content, terms) for hit in (outline, message))
     return own > other and outline.score > message.score
 
 
 def _memories(
-    db: Database, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
+    db: Store, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
 ) -> list[Hit]:
     if not terms:
         latest = [] if question.strip() else queries.list_memories(db, view, narrowing)[:pool]
@@ -232,10 +232,10 @@ def _memory_weight(memory: Memory) -> float:
 
 
 def _observations(
-    db: Database, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
+    db: Store, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
 ) -> list[Hit]:
     found = queries.find_observations(db, terms, view, narrowing, pool) if terms else []
-    if days := dates.named_in(question):
+    if days := questions.days_named_in(question):
         since, until = max(days[0], narrowing.since or 0), min(days[1], narrowing.until or days[1])
         found += queries.recent_observations(
             db, view, replace(narrowing, since=since, until=until), pool // 4
@@ -318,7 +318,7 @@ def _prior(o: Observation, days: tuple[int, int] | None) -> float:
     return prior
 
 
-def _weighed(db: Database, index: str, terms: list[str], seqs: list[int]) -> Weighed:
+def _weighed(db: Store, index: str, terms: list[str], seqs: list[int]) -> Weighed:
     """Return each term's weight and its strength in each row. Rare terms weigh more, 1 in all."""
     found = [queries.strengths(db, index, term, seqs) for term in terms] if seqs else []
     total = sum(-log(share) for share, _ in found)

@@ -5,9 +5,9 @@ import os
 from collections import Counter, defaultdict
 
 from mc_hooks.base import authorship
-from mc_hooks.recall import relevance, shell, ties, toolindex, vocabulary
-from mc_hooks.store import changes, demand, observations, recall, state
-from mc_hooks.store.connection import Database, transaction
+from mc_hooks.recall import relevance, shell, ties, toolindex
+from mc_hooks.store import changes, observations, recall
+from mc_hooks.store.db import MAX_LAG, Store
 from mc_hooks.store.recall import Row
 
 PROMPTS = 1000
@@ -20,68 +20,68 @@ CALLED_FOR = 0.55
 _BATCH = 1000
 
 
-def refresh(db: Database) -> None:
+def refresh(db: Store) -> None:
     """Catch up with new changes and prompts. Call it outside any transaction."""
     touched = _follow_memories(db) | _follow_prompts(db)
     for project in touched:
-        if demand.share_changed(db, project) >= OUTDATED:
+        if recall.share_changed(db, project) >= OUTDATED:
             _study(db, project)
 
 
-def retie(db: Database, ids: list[str]) -> None:
+def retie(db: Store, ids: list[str]) -> None:
     """Tie memories anew that have not changed themselves, because their files have."""
     _follow_memories(db, *ids)
 
 
-def _follow_memories(db: Database, *also: str) -> set[str]:
+def _follow_memories(db: Store, *also: str) -> set[str]:
     """Tie the changed memories anew, and return their projects."""
     changed, position = changes.since(db, _cursor(db, "memories"))
     ids = list({subject for _, subject in changed})  # Those that are no memory's are passed over.
     ids += also
     if any(kind in ("forgotten", "redacted") for kind, _ in changed):
-        ids += demand.tied_but_gone(db)
+        ids += recall.tied_but_gone(db)
     if not ids and os.path.exists(toolindex.path()):
         return set()
     projects: Counter[str | None] = Counter()
     for start in range(0, len(ids), _BATCH):  # In batches, so that no other writer waits long.
-        with transaction(db):
+        with db.transaction():
             for id_ in ids[start : start + _BATCH]:
                 memory = recall.by_id(db, id_)
-                demand.set_ties(db, id_, ties.keys(db, memory) if memory else set())
+                recall.set_ties(db, id_, ties.keys(db, memory) if memory else set())
                 projects.update([memory["project_id"]] if memory else [])
-    with transaction(db):  # The cursor moves last, so that a crash leaves the work to be redone.
+    with db.transaction():  # The cursor moves last, so that a crash leaves the work to be redone.
         for project, count in projects.items():
-            demand.note_changes(db, project, memories=count)
-        toolindex.save(demand.tie_keys(db), demand.guard_patterns(db))
-        state.put(db, "recall-memories", str(position))
+            recall.note_changes(db, project, memories=count)
+        toolindex.save(recall.tie_keys(db), recall.guard_patterns(db))
+        db.set_state("recall-memories", str(position))
     return set(filter(None, projects))
 
 
-def _follow_prompts(db: Database) -> set[str]:
+def _follow_prompts(db: Store) -> set[str]:
     """Count new and forgotten prompts against their projects' studies, and return the projects."""
-    last, forgotten = observations.last_seq(db), demand.forgotten_prompts(db)
-    forgotten_before = json.loads(state.get(db, "recall-forgotten") or "{}")
+    last, forgotten = observations.last_seq(db), recall.forgotten_prompts(db)
+    forgotten_before = json.loads(db.state("recall-forgotten") or "{}")
     seen = _cursor(db, "observations")
-    counts = demand.new_prompts(db, seen, last)
-    if not counts and forgotten == forgotten_before and 0 <= last - seen <= state.MAX_LAG:
+    counts = recall.new_prompts(db, seen, last)
+    if not counts and forgotten == forgotten_before and 0 <= last - seen <= MAX_LAG:
         return set()
     # One forgotten prompt outdates a study at once, because its words must not count any more.
     counts |= {p: PROMPTS for p, count in forgotten.items() if count != forgotten_before.get(p)}
-    with transaction(db):
+    with db.transaction():
         for project, count in counts.items():
-            demand.note_changes(db, project, prompts=count)
-        state.put(db, "recall-observations", str(last))
-        state.put(db, "recall-forgotten", json.dumps(forgotten))
+            recall.note_changes(db, project, prompts=count)
+        db.set_state("recall-observations", str(last))
+        db.set_state("recall-forgotten", json.dumps(forgotten))
     return set(counts)
 
 
-def _cursor(db: Database, name: str) -> int:
-    return int(state.get(db, f"recall-{name}") or 0)
+def _cursor(db: Store, name: str) -> int:
+    return int(db.state(f"recall-{name}") or 0)
 
 
-def _study(db: Database, project: str) -> None:
+def _study(db: Store, project: str) -> None:
     """Count the words of the latest prompts, and the sessions that called for each memory."""
-    said = demand.latest_prompts(db, project, PROMPTS)
+    said = recall.latest_prompts(db, project, PROMPTS)
     spelt = [
         relevance.words_of(authorship.own_words(text), relevance.MAX_PROMPT_WORDS)
         for _, text in said
@@ -95,7 +95,7 @@ def _study(db: Database, project: str) -> None:
     ]
     used = Counter(stem for _, stems in prompts for stem in stems)
     memories, size = recall.standing(db, project) if prompts else [], recall.size(db)
-    distinctive = {stem for word, stem in stem_of.items() if not vocabulary.is_everyday(word, stem)}
+    distinctive = {stem for word, stem in stem_of.items() if not relevance.is_everyday(word, stem)}
     weight_of = {
         stem: relevance.weight(
             stem not in distinctive, (recall.frequency(db, stem), size), (count, len(prompts))
@@ -106,8 +106,8 @@ def _study(db: Database, project: str) -> None:
     calls |= _calls_by_commands(db, memories, {session for session, _ in prompts})
     # A word that was used once weighs nearly the same as a new one, and is better not kept.
     repeated = {toolindex.hashed(stem): count for stem, count in used.items() if count > 1}
-    with transaction(db):
-        demand.save_study(
+    with db.transaction():
+        recall.save_study(
             db,
             project,
             prompts=len(prompts),
@@ -118,7 +118,7 @@ def _study(db: Database, project: str) -> None:
 
 
 def _calls_by_prompts(
-    db: Database,
+    db: Store,
     memories: list[Row],
     prompts: list[tuple[str, set[str]]],
     weight_of: dict[str, float],
@@ -142,9 +142,7 @@ def _calls_by_prompts(
     return calls
 
 
-def _calls_by_commands(
-    db: Database, memories: list[Row], sessions: set[str]
-) -> set[tuple[str, str]]:
+def _calls_by_commands(db: Store, memories: list[Row], sessions: set[str]) -> set[tuple[str, str]]:
     """Return (memory, session) wherever the session ran a command that the memory is tied to."""
     tied = defaultdict(list)
     for memory in memories:
@@ -153,7 +151,7 @@ def _calls_by_commands(
     return {
         (id_, session)
         for session in (sessions if tied else ())
-        for line in set(demand.latest_commands(db, session, COMMANDS_A_SESSION))
+        for line in set(recall.latest_commands(db, session, COMMANDS_A_SESSION))
         for name in shell.names(line[:200])
         for id_ in tied.get(name, ())
     }

@@ -2,9 +2,10 @@
 
 import re
 
+from mc_hooks.features.review import tables
 from mc_hooks.recall import shell, toolindex
-from mc_hooks.store import checks, demand, projects
-from mc_hooks.store.connection import Database
+from mc_hooks.store import projects, recall
+from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row
 
 _WITH_SUBCOMMANDS = (
@@ -28,13 +29,13 @@ _EVENTS = ("commitments", "milestones")
 """These say nothing about how to use a command or a file that they name."""
 
 
-def keys(db: Database, memory: Row) -> set[int]:
+def keys(db: Store, memory: Row) -> set[int]:
     """All of a memory's ties, as the tool index has them."""
     if memory["status"] == "forgotten":
         return set()
     if memory["category"] in _EVENTS and not (memory["commands"] or memory["paths"]):
         return set()
-    files = (paths(memory) or _files_in_evidence(db, memory)) + checks.new_paths(db, memory["id"])
+    files = (paths(memory) or _files_in_evidence(db, memory)) + tables.new_paths(db, memory["id"])
     return {*map(toolindex.command_key, commands(memory)), *map(toolindex.path_key, files)}
 
 
@@ -65,11 +66,11 @@ def _commands_in(memory: Row) -> list[str]:
     ]
 
 
-def _files_in_evidence(db: Database, memory: Row) -> list[str]:
+def _files_in_evidence(db: Store, memory: Row) -> list[str]:
     """A fix or a lesson is about the file that was edited for it, if there was only one."""
     if memory["category"] not in ("bugs_fixed", "lessons"):
         return []
-    edited = [path.replace("\\", "/") for path in demand.files_edited_for(db, memory["id"])]
+    edited = [path.replace("\\", "/") for path in recall.files_edited_for(db, memory["id"])]
     if len(edited) != 1:
         return []
     folders = sorted(projects.folders(db, memory["project_id"]), key=len)

@@ -7,9 +7,8 @@ from typing import Generic, TypeVar
 
 from mc_hooks.base import words
 from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, fold
-from mc_hooks.store import checks, graph, memories, observations, pins, recall
-from mc_hooks.store.connection import Database, column
-from mc_hooks.store.rows import EACH, each
+from mc_hooks.store import graph, memories, observations, recall
+from mc_hooks.store.db import EACH, Store, each
 
 T = TypeVar("T")
 Cursor = tuple[int, int]
@@ -30,8 +29,8 @@ _LIVING = "'current', 'superseded', 'done', 'retired'"
 # The indexes lead with category, status and verified, so each of these names their values.
 STATUSES = {
     "current": "m.status = 'current' AND m.verified IN (0, 1)",
-    "pinned": f"m.id IN {pins.ACTIVE}",
-    "stale": checks.STALE,
+    "pinned": f"m.id IN {recall.PINNED}",
+    "stale": recall.STALE,
     "unverified": "m.status = 'current' AND m.verified = 0",
     "superseded": "m.status = 'superseded' AND m.verified IN (0, 1)",
     "done": "m.status = 'done' AND m.verified IN (0, 1)",
@@ -58,7 +57,7 @@ class Filters:
 
 
 def memory_page(
-    db: Database, filters: Filters, before: Cursor | None = None, size: int = PAGE
+    db: Store, filters: Filters, before: Cursor | None = None, size: int = PAGE
 ) -> Page[Memory]:
     """Return the newest first: by when they were said, or for a search by when they were stored."""
     wanted = f"{STATUSES[filters.status]} AND m.category IN (SELECT value FROM json_each(:kinds))"
@@ -101,17 +100,17 @@ def memory_page(
     return Page(items, found.next, None if before else total)
 
 
-def pinned_observations(db: Database, filters: Filters) -> list[Observation]:
+def pinned_observations(db: Store, filters: Filters) -> list[Observation]:
     """Return those that pass the filters. An observation has no category."""
     if filters.status != "pinned" or filters.category:
         return []
     whose = f"ifnull((SELECT canonical FROM projects WHERE id = repo), '{GLOBAL}')"
-    condition = f"id IN {pins.ACTIVE} AND ? IN ('', {whose}) ORDER BY ts DESC"
+    condition = f"id IN {recall.PINNED} AND ? IN ('', {whose}) ORDER BY ts DESC"
     found, typed = observations.select(db, condition, filters.project), fold(filters.query).split()
     return [said for said in found if all(word in fold(said.content) for word in typed)]
 
 
-def projects(db: Database) -> dict[str, str]:
+def projects(db: Store) -> dict[str, str]:
     """Return each project's name by its id. Those that share a name also have their place."""
     sql = """SELECT id, iif(count(*) OVER (PARTITION BY name) = 1, name, name || ' (' || ifnull((
             SELECT substr(key, instr(key, ':') + 1) FROM project_keys
@@ -121,7 +120,7 @@ def projects(db: Database) -> dict[str, str]:
     return dict(db.execute(sql).fetchall())
 
 
-def around(db: Database, said: Observation) -> list[Observation]:
+def around(db: Store, said: Observation) -> list[Observation]:
     """An observation, with the two messages before and after it."""
     if said.turn is None:
         return [said]
@@ -130,7 +129,7 @@ def around(db: Database, said: Observation) -> list[Observation]:
     return observations.select(db, near, said.session, said.turn - 2, said.turn + 2, said.seq)
 
 
-def entity_keys(db: Database, prefix: str, after: str, limit: int) -> list[str]:
+def entity_keys(db: Store, prefix: str, after: str, limit: int) -> list[str]:
     """Those that were mentioned or are labels, in order. It leaps from each key to the next."""
     following = f"""min(
         ifnull((SELECT min(entity) FROM mentions WHERE entity {{0}}), :end),
@@ -144,13 +143,13 @@ def entity_keys(db: Database, prefix: str, after: str, limit: int) -> list[str]:
     return [key for (key,) in db.execute(sql, given)]
 
 
-def aliases_starting(db: Database, prefix: str) -> dict[str, str]:
+def aliases_starting(db: Store, prefix: str) -> dict[str, str]:
     """Return the names that were merged away, each with its entity's key."""
     sql = "SELECT alias, entity FROM aliases WHERE alias BETWEEN ? AND ?"
     return dict(db.execute(sql, (prefix, prefix + "\U0010ffff")).fetchall())
 
 
-def entity(db: Database, key: str) -> Json | None:
+def entity(db: Store, key: str) -> Json | None:
     """Its name, type and context, from its mentions or else from a label."""
     if known := graph.profile(db, key):
         return {"key": key, "name": known.name, "type": known.type, "context": known.context}
@@ -160,7 +159,7 @@ def entity(db: Database, key: str) -> Json | None:
     return row and dict(row)
 
 
-def neighbours(db: Database, key: str, *, outgoing: bool, limit: int) -> list[Json]:
+def neighbours(db: Store, key: str, *, outgoing: bool, limit: int) -> list[Json]:
     """The entities at the other end of its relationships, each with the `relationship`."""
     near, far = ("source", "target") if outgoing else ("target", "source")
     sql = f"SELECT DISTINCT {far}, type FROM relationships WHERE {near} = ? ORDER BY 1, 2 LIMIT ?"
@@ -172,7 +171,7 @@ def neighbours(db: Database, key: str, *, outgoing: bool, limit: int) -> list[Js
 
 
 def session_page(
-    db: Database, *, query: str, project: str, agent: str, since: int, before: Cursor | None
+    db: Store, *, query: str, project: str, agent: str, since: int, before: Cursor | None
 ) -> Page[Json]:
     """Return sessions by last activity. An empty capsule has no summary, and goes by its start."""
     given = _from(before or NEWEST) | {"project": project, "agent": agent, "since": since}
@@ -202,16 +201,16 @@ def session_page(
     return Page([dict(row) for row in rows[:PAGE]], _page(rows).next)
 
 
-def agents(db: Database) -> list[str]:
+def agents(db: Store) -> list[str]:
     """Return the agents that have sessions. It leaps from each name to the next."""
     sql = """WITH RECURSIVE names (name) AS (SELECT '' UNION ALL
             SELECT (SELECT min(agent) FROM summaries WHERE agent > name) FROM names
             WHERE name NOT NULL)
         SELECT name FROM names WHERE name > ''"""
-    return column(db, sql)
+    return db.column(sql)
 
 
-def contents_page(db: Database, capsule: str, after: Cursor | None) -> Page[Observation]:
+def contents_page(db: Store, capsule: str, after: Cursor | None) -> Page[Observation]:
     """Oldest first."""
     sql = f"""SELECT ts, seq FROM observations WHERE (session = :id OR capsule = :id)
         AND (ts, seq) > (:ts, :seq) ORDER BY ts, seq LIMIT {PAGE + 1}"""
@@ -221,12 +220,12 @@ def contents_page(db: Database, capsule: str, after: Cursor | None) -> Page[Obse
     )
 
 
-def learnt_in(db: Database, session: str) -> list[Memory]:
+def learnt_in(db: Store, session: str) -> list[Memory]:
     latest = "id IN (SELECT memory FROM evidence WHERE session = ?) ORDER BY ts DESC"
     return memories.select(db, latest, session)
 
 
-def totals(db: Database) -> Json:
+def totals(db: Store) -> Json:
     """SQLite counts a whole table without reading its rows, so the rest is taken from that."""
     sql = f"""SELECT {observations.COUNT} AS observations,
         (SELECT count(*) FROM memories) - (SELECT count(*) FROM memories
@@ -235,7 +234,7 @@ def totals(db: Database) -> Json:
     return dict(db.execute(sql, (each(CATEGORIES),)).fetchone())
 
 
-def daily_spend(db: Database, midnights: list[int]) -> list[Json]:
+def daily_spend(db: Store, midnights: list[int]) -> list[Json]:
     """For each span between two of these times."""
     sql = """SELECT ?1 AS ts, count(*) AS calls, total(cost) AS usd FROM calls
         WHERE calls.ts >= ?1 AND calls.ts < ?2"""
@@ -246,7 +245,7 @@ def _from(cursor: Cursor) -> Json:
     return {"ts": cursor[0], "seq": cursor[1]}
 
 
-def _match(db: Database, index: str, query: str) -> str:
+def _match(db: Store, index: str, query: str) -> str:
     """Every word must be there, but any of them may be only the start of one."""
 
     def is_found(phrase: str) -> bool:

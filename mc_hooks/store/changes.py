@@ -7,16 +7,14 @@ from collections.abc import Iterable
 import orjson
 
 from mc_hooks.base import clock
-from mc_hooks.base.changes import OWNER, Change, Kind
-from mc_hooks.base.records import Json
-from mc_hooks.store.connection import Database
-from mc_hooks.store.rows import EACH, each
+from mc_hooks.base.records import OWNER, Change, Json, Kind
+from mc_hooks.store.db import EACH, Store, each
 
 _COLUMNS = ", ".join(Change.__slots__)
 
 
 def new(
-    db: Database,
+    db: Store,
     kind: Kind,
     subject: str,
     data: Json | None = None,
@@ -43,7 +41,7 @@ def new(
 
 
 def note(
-    db: Database,
+    db: Store,
     kind: Kind,
     subject: str,
     data: Json | None = None,
@@ -58,7 +56,7 @@ def note(
     return new(db, kind, subject, kept | {"generation": generation}, words)
 
 
-def append(db: Database, changes: Iterable[Change]) -> None:
+def append(db: Store, changes: Iterable[Change]) -> None:
     """Log those that are new. They wait there until they are applied."""
     rows = (
         (c.id, c.kind, c.subject, c.ts, c.clock, c.device, c.author, _dump(c.data), _dump(c.words))
@@ -67,43 +65,43 @@ def append(db: Database, changes: Iterable[Change]) -> None:
     db.executemany(f"INSERT OR IGNORE INTO changes ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?)", rows)
 
 
-def rewrite(db: Database, changes: Iterable[Change]) -> None:
+def rewrite(db: Store, changes: Iterable[Change]) -> None:
     """Save what is left of these changes' words."""
     rows = ((_dump(change.data), _dump(change.words), change.id) for change in changes)
     db.executemany("UPDATE changes SET data = ?, words = ? WHERE id = ?", rows)
 
 
-def about(db: Database, subjects: Iterable[str], kind: Kind | None = None) -> list[Change]:
+def about(db: Store, subjects: Iterable[str], kind: Kind | None = None) -> list[Change]:
     """Return the changes to these subjects, in the order on which every device agrees."""
     condition = f"subject IN {EACH} AND kind = ifnull(?, kind) ORDER BY +clock, id"
     return select(db, condition, each(subjects), kind)
 
 
-def of_kind(db: Database, kind: Kind) -> list[Change]:
+def of_kind(db: Store, kind: Kind) -> list[Change]:
     return select(db, "kind = ? ORDER BY +clock, id", kind)
 
 
-def waiting(db: Database, limit: int) -> list[Change]:
+def waiting(db: Store, limit: int) -> list[Change]:
     return select(db, "NOT applied ORDER BY seq LIMIT ?", limit)
 
 
-def any_waiting(db: Database, subjects: Iterable[str]) -> bool:
+def any_waiting(db: Store, subjects: Iterable[str]) -> bool:
     sql = f"SELECT 1 FROM changes WHERE subject IN {EACH} AND NOT +applied"
     return bool(db.execute(sql, (each(subjects),)).fetchone())
 
 
-def mark_applied(db: Database, changes: Iterable[Change]) -> None:
+def mark_applied(db: Store, changes: Iterable[Change]) -> None:
     db.executemany("UPDATE changes SET applied = 1 WHERE id = ?", ((c.id,) for c in changes))
 
 
-def position(db: Database) -> int:
+def position(db: Store) -> int:
     """Return the place in the log up to which everything is applied."""
     sql = """SELECT coalesce((SELECT min(seq) - 1 FROM changes WHERE NOT applied),
         (SELECT max(seq) FROM changes), 0)"""
     return int(db.execute(sql).fetchone()[0])
 
 
-def since(db: Database, cursor: int) -> tuple[list[tuple[Kind, str]], int]:
+def since(db: Store, cursor: int) -> tuple[list[tuple[Kind, str]], int]:
     """Return each kind and subject that was applied after a cursor, and the next cursor."""
     last = position(db)
     sql = """SELECT kind, subject FROM changes WHERE seq > ? AND seq <= ?
@@ -111,7 +109,7 @@ def since(db: Database, cursor: int) -> tuple[list[tuple[Kind, str]], int]:
     return [(kind, subject) for kind, subject in db.execute(sql, (cursor, last))], last
 
 
-def select(db: Database, condition: str, *parameters: object) -> list[Change]:
+def select(db: Store, condition: str, *parameters: object) -> list[Change]:
     rows = db.execute(f"SELECT {_COLUMNS} FROM changes WHERE {condition}", parameters)
     return [from_row(row) for row in rows]
 

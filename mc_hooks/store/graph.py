@@ -4,9 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 
 from mc_hooks.base.records import Json, fold
-from mc_hooks.store.connection import Database, column
-from mc_hooks.store.rows import insert
-from mc_hooks.store.visibility import EVERYTHING, View
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import EVERYTHING, View
 
 _SEEN = "(:everything OR project IS NULL OR project = :project)"
 
@@ -33,18 +32,18 @@ class Profile:
     """Where the context comes from."""
 
 
-def key_of(db: Database, name: str) -> str:
+def key_of(db: Store, name: str) -> str:
     """The key that a name goes by, after any merges."""
     return next(
-        iter(column(db, "SELECT entity FROM aliases WHERE alias = ?", fold(name))), fold(name)
+        iter(db.column("SELECT entity FROM aliases WHERE alias = ?", fold(name))), fold(name)
     )
 
 
-def aliases_of(db: Database, key: str) -> list[str]:
-    return column(db, "SELECT alias FROM aliases WHERE entity = ?", key)
+def aliases_of(db: Store, key: str) -> list[str]:
+    return db.column("SELECT alias FROM aliases WHERE entity = ?", key)
 
 
-def of_origin(db: Database, origin: str) -> Json:
+def of_origin(db: Store, origin: str) -> Json:
     """Return the mentions and relationships that came from one window or observation."""
     queries = {
         "mentions": "SELECT entity, name, type, context FROM mentions",
@@ -58,29 +57,29 @@ def of_origin(db: Database, origin: str) -> Json:
     }
 
 
-def save(db: Database, origin: str, data: Json, words: Json) -> None:
+def save(db: Store, origin: str, data: Json, words: Json) -> None:
     """Put these mentions and relationships in place of the origin's."""
     shared = {"origin": origin, "project": data["project"]}
     for table in ("mentions", "relationships"):
         db.execute(f"DELETE FROM {table} WHERE origin = ?", (origin,))
     for mention in words.get("mentions", []):
         own = {"entity": key_of(db, mention["entity"]), "ts": data.get("mentioned", 0)}
-        insert(db, "mentions", mention | shared | own)
+        db.insert("mentions", mention | shared | own)
     for link in words.get("relationships", []):
         ends = {end: key_of(db, link[end]) for end in ("source", "target")}
         if ends["source"] != ends["target"]:
-            insert(db, "relationships", link | shared | ends)
+            db.insert("relationships", link | shared | ends)
 
 
-def is_named_by_a_memory(db: Database, key: str) -> bool:
-    return bool(column(db, "SELECT memory FROM memory_entities WHERE entity = ? LIMIT 1", key))
+def is_named_by_a_memory(db: Store, key: str) -> bool:
+    return bool(db.column("SELECT memory FROM memory_entities WHERE entity = ? LIMIT 1", key))
 
 
-def of_memory(db: Database, memory: str) -> list[str]:
-    return column(db, "SELECT entity FROM memory_entities WHERE memory = ?", memory)
+def of_memory(db: Store, memory: str) -> list[str]:
+    return db.column("SELECT entity FROM memory_entities WHERE memory = ?", memory)
 
 
-def set_aliases(db: Database, kept_as: dict[str, str]) -> None:
+def set_aliases(db: Store, kept_as: dict[str, str]) -> None:
     """Make each of these names another name of its entity, also in what is stored."""
     before = dict(db.execute("SELECT * FROM aliases").fetchall())
     db.execute("DELETE FROM aliases")
@@ -89,7 +88,7 @@ def set_aliases(db: Database, kept_as: dict[str, str]) -> None:
         _rename(db, gone, kept)
 
 
-def _rename(db: Database, gone: str, kept: str) -> None:
+def _rename(db: Store, gone: str, kept: str) -> None:
     for table, name in (
         ("mentions", "entity"),
         ("memory_entities", "entity"),
@@ -101,7 +100,7 @@ def _rename(db: Database, gone: str, kept: str) -> None:
     db.execute("DELETE FROM relationships WHERE source = ?1 AND target = ?1", (kept,))
 
 
-def profile(db: Database, key: str, view: View = EVERYTHING, type_: str = "") -> Profile | None:
+def profile(db: Store, key: str, view: View = EVERYTHING, type_: str = "") -> Profile | None:
     """Return an entity's name, type and context. It has `type_` if an early mention says so.
 
     Only a few mentions are read, because each `remember` adds one.
@@ -125,7 +124,7 @@ def profile(db: Database, key: str, view: View = EVERYTHING, type_: str = "") ->
     )
 
 
-def get(db: Database, name: str, view: View) -> Entity | None:
+def get(db: Store, name: str, view: View) -> Entity | None:
     key = key_of(db, name)
     if not (known := profile(db, key, view)):
         return None
@@ -151,7 +150,7 @@ def get(db: Database, name: str, view: View) -> Entity | None:
     )
 
 
-def entities(db: Database, view: View) -> list[Entity]:
+def entities(db: Store, view: View) -> list[Entity]:
     """Return the entities in a view, in the order of their keys."""
     sql = f"SELECT DISTINCT entity FROM mentions WHERE {_SEEN} ORDER BY 1"
     keys = db.execute(sql, view.parameters()).fetchall()

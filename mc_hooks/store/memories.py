@@ -4,12 +4,14 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from mc_hooks.base.records import Evidence, Memory, fingerprint
-from mc_hooks.store import checks, recall
-from mc_hooks.store.connection import Database, column
-from mc_hooks.store.rows import EACH, each, insert, values_of
+from mc_hooks.base.records import OWNER, Change, Evidence, Memory, fingerprint
+from mc_hooks.store import recall
+from mc_hooks.store.db import EACH, Store, each, values_of
+from mc_hooks.store.recall import PINNED
 
-COLUMNS = f"m.*, (SELECT name FROM projects WHERE id = m.project_id) AS project, {checks.COLUMNS}"
+COLUMNS = (
+    f"m.*, (SELECT name FROM projects WHERE id = m.project_id) AS project, {recall.CHECK_COLUMNS}"
+)
 _DETAILS = {
     "evidence": "memory",
     "rivals": "claimant",
@@ -38,102 +40,102 @@ def from_row(row: sqlite3.Row) -> Memory:
     return memory
 
 
-def select(db: Database, condition: str, *parameters: object) -> list[Memory]:
+def select(db: Store, condition: str, *parameters: object) -> list[Memory]:
     rows = db.execute(f"SELECT {COLUMNS} FROM memories m WHERE {condition}", parameters)
     return [from_row(row) for row in rows]
 
 
-def get(db: Database, id_: str) -> Memory | None:
+def get(db: Store, id_: str) -> Memory | None:
     return next(iter(select(db, "id = ?", id_)), None)
 
 
-def main_id(db: Database, id_: str) -> str:
+def main_id(db: Store, id_: str) -> str:
     """Return the id of the memory that this one was merged into, or is an earlier wording of."""
-    return next(iter(column(db, "SELECT memory FROM memory_ids WHERE id = ?", id_)), id_)
+    return next(iter(db.column("SELECT memory FROM memory_ids WHERE id = ?", id_)), id_)
 
 
-def all_ids(db: Database, id_: str) -> set[str]:
+def all_ids(db: Store, id_: str) -> set[str]:
     """Return every id that this memory or one of its wordings has had."""
     sql = """SELECT id FROM memory_ids
         WHERE memory = ifnull((SELECT memory FROM memory_ids WHERE id = ?1), ?1)"""
-    return {id_, *column(db, sql, id_)}
+    return {id_, *db.column(sql, id_)}
 
 
-def wordings(db: Database, id_: str) -> list[Memory]:
+def wordings(db: Store, id_: str) -> list[Memory]:
     """Return the memory, and then what it said before it was edited."""
     return select(db, f"id IN {EACH} ORDER BY wording_of, ts", each(all_ids(db, id_)))
 
 
-def saying(db: Database, content: str) -> list[Memory]:
+def saying(db: Store, content: str) -> list[Memory]:
     """Return the user's memories with this text in any scope, forgotten ones included."""
     return with_fingerprint(db, fingerprint(content))
 
 
-def with_fingerprint(db: Database, fingerprint_: str) -> list[Memory]:
+def with_fingerprint(db: Store, fingerprint_: str) -> list[Memory]:
     return select(db, "fingerprint = ? AND author IS NULL", fingerprint_)
 
 
-def fingerprint_of(db: Database, id_: str) -> str:
-    return column(db, "SELECT fingerprint FROM memories WHERE id = ?", id_)[0]
+def fingerprint_of(db: Store, id_: str) -> str:
+    return db.column("SELECT fingerprint FROM memories WHERE id = ?", id_)[0]
 
 
-def evidence_of(db: Database, id_: str) -> list[Evidence]:
+def evidence_of(db: Store, id_: str) -> list[Evidence]:
     columns = ", ".join(Evidence.__slots__)
     rows = db.execute(f"SELECT {columns} FROM evidence WHERE memory = ? ORDER BY ts", (id_,))
     return [replace(Evidence(**row), verified=bool(row["verified"])) for row in rows]
 
 
-def from_window(db: Database, window: str) -> list[Memory]:
+def from_window(db: Store, window: str) -> list[Memory]:
     return select(db, "id IN (SELECT memory FROM evidence WHERE window = ?)", window)
 
 
-def quoting(db: Database, observation: str) -> list[Memory]:
+def quoting(db: Store, observation: str) -> list[Memory]:
     return select(db, "id IN (SELECT memory FROM evidence WHERE observation = ?)", observation)
 
 
-def with_words_from(db: Database, origin: str) -> list[str]:
+def with_words_from(db: Store, origin: str) -> list[str]:
     """Return the memories that keep a quote or an error from this observation or window."""
     sql = """SELECT memory FROM evidence WHERE observation = ?1
         UNION SELECT memory FROM evidence WHERE window = ?1 AND +observation IS NULL
         UNION SELECT memory FROM fixes WHERE observation = ?1"""
-    return column(db, sql, origin)
+    return db.column(sql, origin)
 
 
-def rival_pairs(db: Database, id_: str) -> list[tuple[str, str]]:
+def rival_pairs(db: Store, id_: str) -> list[tuple[str, str]]:
     """Return each claimant and the memory that it claims to replace, where one is this memory."""
     sql = "SELECT claimant, other FROM rivals WHERE claimant = ?1 OR other = ?1"
     return [(claimant, other) for claimant, other in db.execute(sql, (id_,))]
 
 
-def rival_ids(db: Database, id_: str) -> set[str]:
+def rival_ids(db: Store, id_: str) -> set[str]:
     return {each_ for pair in rival_pairs(db, id_) for each_ in pair} - {id_}
 
 
-def replaced_by(db: Database, id_: str) -> list[Memory]:
+def replaced_by(db: Store, id_: str) -> list[Memory]:
     """Return the memories that this one superseded."""
     return select(db, f"id IN {EACH} AND superseded_by = ?", each(rival_ids(db, id_)), id_)
 
 
-def branches(db: Database) -> list[tuple[str, str]]:
+def branches(db: Store) -> list[tuple[str, str]]:
     """Return each project and branch that has memories of its own."""
     sql = """SELECT DISTINCT project_id, branch FROM memories
         WHERE branch IS NOT NULL AND status != 'forgotten'"""
     return db.execute(sql).fetchall()
 
 
-def of_branch(db: Database, project: str, branch: str) -> list[Memory]:
+def of_branch(db: Store, project: str, branch: str) -> list[Memory]:
     own = "project_id = ? AND branch = ? AND wording_of IS NULL AND +status != 'forgotten'"
     return select(db, own, project, branch)
 
 
-def of_joined_projects(db: Database) -> list[str]:
+def of_joined_projects(db: Store) -> list[str]:
     """Return the memories whose project has become part of another."""
     sql = """SELECT id FROM memories
         WHERE project_id IN (SELECT id FROM projects WHERE id != canonical)"""
-    return column(db, sql)
+    return db.column(sql)
 
 
-def save(db: Database, main: str, ids: set[str], entries: list[Entry]) -> list[str]:
+def save(db: Store, main: str, ids: set[str], entries: list[Entry]) -> list[str]:
     """Put these entries in place of whatever the tables hold under a memory's ids.
 
     Returns the fingerprints of the texts that went and of those that came.
@@ -160,30 +162,30 @@ def save(db: Database, main: str, ids: set[str], entries: list[Entry]) -> list[s
     return [*(row["fingerprint"] for row in before.values()), *(e.fingerprint for e in entries)]
 
 
-def set_status(db: Database, id_: str, status: str, superseded_by: str | None) -> None:
+def set_status(db: Store, id_: str, status: str, superseded_by: str | None) -> None:
     sql = "UPDATE memories SET status = ?, superseded_by = ? WHERE id = ?"
     db.execute(sql, (status, superseded_by, id_))
 
 
-def mark_unreconciled(db: Database, ids: Iterable[str]) -> None:
+def mark_unreconciled(db: Store, ids: Iterable[str]) -> None:
     db.executemany("REPLACE INTO unreconciled VALUES (?)", [(id_,) for id_ in ids])
 
 
-def mark_reconciled(db: Database, ids: Iterable[str]) -> None:
+def mark_reconciled(db: Store, ids: Iterable[str]) -> None:
     db.executemany("DELETE FROM unreconciled WHERE memory = ?", [(id_,) for id_ in ids])
 
 
-def unreconciled(db: Database) -> list[Memory]:
+def unreconciled(db: Store) -> list[Memory]:
     return select(db, "id IN (SELECT memory FROM unreconciled) ORDER BY project_id, ts")
 
 
-def _insert(db: Database, entry: Entry, seq: int) -> None:
+def _insert(db: Store, entry: Entry, seq: int) -> None:
     id_ = entry.memory.id
     row = values_of(entry.memory, without=("project", "stale", "renamed"))
-    insert(db, "memories", row | {"seq": seq, "fingerprint": entry.fingerprint})
+    db.insert("memories", row | {"seq": seq, "fingerprint": entry.fingerprint})
     _index(db, db.execute("SELECT * FROM memories WHERE seq = ?", (seq,)).fetchone())
     for evidence in entry.evidence:
-        insert(db, "evidence", {"memory": id_, **values_of(evidence)})
+        db.insert("evidence", {"memory": id_, **values_of(evidence)})
     for other in entry.claims:
         db.execute("INSERT INTO rivals VALUES (?, ?)", (id_, other))
     for entity in entry.entities:
@@ -192,9 +194,75 @@ def _insert(db: Database, entry: Entry, seq: int) -> None:
         db.execute("INSERT INTO fixes VALUES (?, ?, ?)", (signature, id_, observation))
 
 
-def _index(db: Database, row: sqlite3.Row, *, remove: bool = False) -> None:
+def _index(db: Store, row: sqlite3.Row, *, remove: bool = False) -> None:
     if row["status"] != "forgotten":
         db.execute(
             "INSERT INTO memory_text (memory_text, rowid, text) VALUES (?, ?, ?)",
             ("delete" if remove else None, row["seq"], recall.indexed(row)),
         )
+
+
+def pin(db: Store, id_: str, until: int | None) -> None:
+    db.execute("REPLACE INTO pins VALUES (?, ?)", (id_, until))
+
+
+def unpin(db: Store, id_: str) -> bool:
+    return db.execute("DELETE FROM pins WHERE id = ?", (id_,)).rowcount > 0
+
+
+def pinned(db: Store) -> set[str]:
+    return set(db.column(f"SELECT * FROM {PINNED}"))
+
+
+def of_teammates(db: Store, project: str) -> list[Memory]:
+    return select(db, "project_id = ? AND author IS NOT NULL", project)
+
+
+def teammates_counts(db: Store, project: str | None) -> dict[str, int]:
+    sql = """SELECT author, count(*) FROM memories WHERE project_id = ? AND author IS NOT NULL
+        GROUP BY 1"""
+    return dict(db.execute(sql, (project,)).fetchall())
+
+
+def shared_texts(db: Store, fingerprints: Iterable[str], ids: Iterable[str]) -> list[str]:
+    """Return those of these texts, and of these memories' texts, that a teammate has or had."""
+    sql = f"""SELECT DISTINCT fingerprint FROM memories WHERE authors != '' AND fingerprint IN (
+        SELECT * FROM {EACH} UNION ALL SELECT fingerprint FROM memories WHERE id IN {EACH})"""
+    return db.column(sql, each(fingerprints), each(ids))
+
+
+def with_text(db: Store, fingerprint: str) -> list[Memory]:
+    """Return everyone's memories with this text, in an order on which all devices agree."""
+    condition = "fingerprint = ? AND +status != 'forgotten' ORDER BY ts, author, id"
+    return select(db, condition, fingerprint)
+
+
+def set_authors(db: Store, id_: str, authors: str) -> None:
+    db.execute("UPDATE memories SET authors = ? WHERE id = ?", (authors, id_))
+
+
+def drop_earlier_versions(db: Store, latest: Change) -> None:
+    """A teammate's memory is only its latest version. The user's own changes to it stay."""
+    sql = f"DELETE FROM changes WHERE subject = ? AND id != ? AND author != '{OWNER}'"
+    db.execute(sql, (latest.subject, latest.id))
+
+
+def disputed(db: Store) -> list[tuple[str, str]]:
+    """Return each claimant and the memory that it contradicts, where one is a teammate's."""
+    sql = """SELECT claimant, other FROM rivals
+        CROSS JOIN memories a ON a.id = claimant CROSS JOIN memories b ON b.id = other
+        WHERE a.author IS NOT b.author AND a.fingerprint != b.fingerprint"""
+    return [(claimant, other) for claimant, other in db.execute(sql)]
+
+
+def may_be_shared(db: Store, project: str) -> list[str]:
+    """Return the ids of the user's memories in a project, and of their global ones."""
+    sql = """SELECT id FROM memories WHERE (project_id = ? OR project_id IS NULL)
+        AND author IS NULL AND wording_of IS NULL ORDER BY seq"""
+    return db.column(sql, project)
+
+
+def add_conflict(db: Store, id_: str, other: str, *, dismissed: bool = False) -> None:
+    sql = """INSERT INTO conflicts SELECT id, fingerprint, ?2, ?3 FROM memories WHERE id = ?1
+        ON CONFLICT DO UPDATE SET dismissed = max(dismissed, ?3)"""
+    db.execute(sql, (id_, other, dismissed))

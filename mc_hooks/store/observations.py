@@ -1,17 +1,20 @@
-"""Observations, their labels and their search index."""
+"""Observations, their labels and their search index.
+
+`file` is a row of `provenance_files`, `role` is left to its column, and an argument that repeats
+the first of `paths` is `[]`. The rest is as it is shown, so SQL can read `paths` and `command`.
+"""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
 import orjson
 
 from mc_hooks.base import words
-from mc_hooks.base.records import REDACTED, TRANSCRIPT, Json, Observation, fold
-from mc_hooks.store import changes, provenance, state
-from mc_hooks.store.connection import Database, column
-from mc_hooks.store.rows import EACH, each
+from mc_hooks.base.records import EARLIER_TURNS, REDACTED, TRANSCRIPT, Json, Observation, fold
+from mc_hooks.store import changes
+from mc_hooks.store.db import EACH, Store, each
 
 _COLUMNS = [name for name in Observation.__slots__ if name != "seq"]
 _INSERT = (
@@ -21,18 +24,72 @@ COUNT = """((SELECT ifnull(max(seq), 0) FROM observations)
     - ifnull((SELECT value FROM state WHERE name = 'activity-removed'), 0))"""
 """SQL for the number of observations, which reads none of them."""
 
+# A memory is tied to the files that were edited between a prompt and the reply that it quotes.
+_LED_TO_EVIDENCE = """SELECT 1 FROM evidence e CROSS JOIN observations said
+    ON said.id = e.observation AND +said.turn > observations.turn
+    WHERE e.session = ?1 AND NOT EXISTS (
+        SELECT 1 FROM observations prompt WHERE prompt.session = ?1 AND +prompt.role = 'user'
+        AND prompt.turn > observations.turn AND prompt.turn <= said.turn)"""
+# The newest row stays, because SQLite would use its number again, and cursors have passed that.
+_UNNEEDED = f"""session = ?1 AND ts <= ?2
+    AND source = '{TRANSCRIPT}' AND kind != 'message' AND NOT redacted
+    AND seq < (SELECT max(seq) FROM observations)
+    AND id NOT IN (SELECT id FROM pins)
+    AND NOT EXISTS (SELECT 1 FROM evidence WHERE observation = observations.id)
+    AND NOT EXISTS (SELECT 1 FROM fixes WHERE observation = observations.id)
+    AND NOT EXISTS (
+        SELECT 1 FROM windows w WHERE w.session = ?1 AND w.state != 'done'
+        AND observations.turn BETWEEN w.first_turn - {EARLIER_TURNS} AND w.last_turn)
+    AND NOT (kind = 'file_diff' AND EXISTS ({_LED_TO_EVIDENCE}))"""
 
-def add(db: Database, *observations: Observation) -> list[Observation]:
+
+def _file_number(db: Store, path: str) -> int:
+    db.execute("INSERT OR IGNORE INTO provenance_files (path) VALUES (?)", (path,))
+    return int(db.column("SELECT number FROM provenance_files WHERE path = ?", path)[0])
+
+
+def _packed(o: Observation, number_of: Callable[[str], int]) -> Json:
+    if o.source != TRANSCRIPT or "file" not in o.provenance:
+        return o.provenance
+    short: Json = o.provenance | {"file": number_of(str(o.provenance["file"]))}
+    if o.role and short.get("role") == o.role:
+        del short["role"]
+    if path := _first_path(short):
+        short["arguments"] = {k: [] if v == path else v for k, v in short["arguments"].items()}
+    return short
+
+
+def unpacked(db: Store, row: sqlite3.Row | Json) -> Json:
+    found: Json = json.loads(row["provenance"])
+    if row["source"] != TRANSCRIPT or not isinstance(found.get("file"), int):
+        return found
+    sql = "SELECT path FROM provenance_files WHERE number = ?"
+    found["file"] = next(iter(db.column(sql, str(found["file"]))), found["file"])
+    if row["role"] and not row["redacted"]:
+        found.setdefault("role", row["role"])
+    if path := _first_path(found):
+        found["arguments"] = {k: path if v == [] else v for k, v in found["arguments"].items()}
+    return found
+
+
+def _first_path(provenance: Json) -> object:
+    """None unless there are arguments too. An imported provenance can have any shape."""
+    paths = provenance.get("paths")
+    usable = paths and isinstance(paths, list) and isinstance(provenance.get("arguments"), dict)
+    return provenance["paths"][0] if usable else None
+
+
+def add(db: Store, *observations: Observation) -> list[Observation]:
     """Store and index those whose ids are new, and return them. Call it in a transaction."""
     added = []
     forgotten = {c.subject for c in changes.about(db, (o.id for o in observations), "redacted")}
-    file_number = cache(partial(provenance.file_number, db))
+    file_number = cache(partial(_file_number, db))
     for o in observations:
         if o.id in forgotten:  # On another device, before it got here.
             o.redacted, o.content, o.key, o.labels = True, REDACTED, None, {}
             o.provenance = _redacted_provenance(o.source, o.provenance)
         row = (
-            o.id, o.kind, o.content, o.ts, o.source, _dump(provenance.packed(o, file_number)),
+            o.id, o.kind, o.content, o.ts, o.source, _dump(_packed(o, file_number)),
             o.session, o.repo, o.agent, o.user, o.task, o.capsule,
             o.key, _dump(o.labels), o.role, o.branch, o.turn, o.redacted,
         )  # fmt: skip
@@ -50,23 +107,23 @@ def add(db: Database, *observations: Observation) -> list[Observation]:
     return added
 
 
-def known(db: Database, ids: Iterable[str]) -> set[str]:
+def known(db: Store, ids: Iterable[str]) -> set[str]:
     """Those of these ids that are stored, or were until they were removed as old activity."""
     sql = """SELECT value FROM json_each(?) WHERE value IN (SELECT id FROM observations)
         OR value IN (SELECT id FROM removed_activity)"""
-    return set(column(db, sql, each(ids)))
+    return set(db.column(sql, each(ids)))
 
 
-def any_redacted(db: Database, ids: Iterable[str]) -> bool:
+def any_redacted(db: Store, ids: Iterable[str]) -> bool:
     return bool(select(db, f"id IN {EACH} AND redacted", each(ids)))
 
 
-def redact(db: Database, observation: Observation) -> None:
+def redact(db: Store, observation: Observation) -> None:
     o = observation
     if o.redacted:
         return
     _unindex(db, o)
-    [stored] = column(db, "SELECT provenance FROM observations WHERE seq = ?", o.seq)
+    [stored] = db.column("SELECT provenance FROM observations WHERE seq = ?", o.seq)
     db.execute(
         """UPDATE observations
         SET redacted = 1, content = ?, provenance = ?, labels = '{}', key = NULL
@@ -75,10 +132,10 @@ def redact(db: Database, observation: Observation) -> None:
     )
 
 
-def rewrite(db: Database, before: Observation, o: Observation) -> None:
+def rewrite(db: Store, before: Observation, o: Observation) -> None:
     """Put masked text in place. The database refuses this outside `store/masking.py`."""
     _unindex(db, before)
-    packed = provenance.packed(o, partial(provenance.file_number, db))
+    packed = _packed(o, partial(_file_number, db))
     db.execute(
         """UPDATE observations SET (content, provenance, labels, key, agent, user, task)
         = (?, ?, ?, ?, ?, ?, ?) WHERE seq = ?""",
@@ -88,48 +145,48 @@ def rewrite(db: Database, before: Observation, o: Observation) -> None:
     db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", _label_rows(o))
 
 
-def remove(db: Database, activity: list[Observation]) -> None:
+def remove(db: Store, activity: list[Observation]) -> None:
     """Remove captured tool activity for good. The database refuses this for anything else."""
     db.executemany("INSERT INTO removed_activity VALUES (?)", [(o.id,) for o in activity])
     for o in activity:
         _unindex(db, o)
     db.execute(f"DELETE FROM observations WHERE seq IN {EACH}", (each(o.seq for o in activity),))
-    state.put(db, "activity-removed", str(removed(db) + len(activity)))
+    db.set_state("activity-removed", str(removed(db) + len(activity)))
 
 
-def removed(db: Database) -> int:
-    return int(state.get(db, "activity-removed") or 0)
+def removed(db: Store) -> int:
+    return int(db.state("activity-removed") or 0)
 
 
-def count(db: Database) -> int:
-    return int(column(db, f"SELECT {COUNT}")[0])
+def count(db: Store) -> int:
+    return int(db.column(f"SELECT {COUNT}")[0])
 
 
-def last_seq(db: Database) -> int:
+def last_seq(db: Store) -> int:
     """Return the row number of the observation that was stored last, or 0."""
-    return int(column(db, "SELECT ifnull(max(seq), 0) FROM observations")[0])
+    return int(db.column("SELECT ifnull(max(seq), 0) FROM observations")[0])
 
 
-def get(db: Database, id_: str | None) -> Observation | None:
+def get(db: Store, id_: str | None) -> Observation | None:
     return next(iter(select(db, "id = ?", id_)), None)
 
 
-def of_turns(db: Database, session: str, first: int, last: int) -> list[Observation]:
+def of_turns(db: Store, session: str, first: int, last: int) -> list[Observation]:
     """A transcript's messages in these turns, each followed by its tool activity."""
     return select(
         db, "session = ? AND turn BETWEEN ? AND ? ORDER BY turn, seq", session, first, last
     )
 
 
-def select(db: Database, condition: str, *parameters: object) -> list[Observation]:
+def select(db: Store, condition: str, *parameters: object) -> list[Observation]:
     rows = db.execute(f"SELECT * FROM observations WHERE {condition}", parameters)
     return list(from_rows(db, rows))
 
 
-def from_rows(db: Database, rows: Iterable[sqlite3.Row]) -> Iterator[Observation]:
+def from_rows(db: Store, rows: Iterable[sqlite3.Row]) -> Iterator[Observation]:
     for row in rows:
         observation = Observation(**row)
-        observation.provenance = provenance.unpacked(db, row)
+        observation.provenance = unpacked(db, row)
         observation.labels = json.loads(row["labels"])
         observation.redacted = bool(row["redacted"])
         yield observation
@@ -141,7 +198,7 @@ def searchable(o: Observation) -> str:
     return words.searchable(" ".join([o.content, *sorted(o.labels.values())]))
 
 
-def _unindex(db: Database, o: Observation) -> None:
+def _unindex(db: Store, o: Observation) -> None:
     sql = "INSERT INTO observation_text (observation_text, rowid, text) VALUES ('delete', ?, ?)"
     db.execute(sql, (o.seq, searchable(o)))
     db.executemany(
@@ -163,3 +220,13 @@ def _dump(value: Json) -> str:
         return orjson.dumps(value, default=str).decode()
     except orjson.JSONEncodeError:  # An integer past 64 bits.
         return json.dumps(value, default=str, ensure_ascii=False)
+
+
+def all_sessions(db: Store) -> list[str]:
+    return db.column("SELECT id FROM capsules")
+
+
+def remove_activity(db: Store, session: str, until: int) -> None:
+    """Remove a session's activity up to a time, for good. Call it in a transaction."""
+    if old := select(db, _UNNEEDED, session, until):
+        remove(db, old)

@@ -4,24 +4,22 @@ import os
 
 from mc_hooks.base import switch
 from mc_hooks.base.project import Place, ancestors, renamed_to, stamp_in
-from mc_hooks.store import state
-from mc_hooks.store.connection import Database, column
+from mc_hooks.store.db import Store
 
 TYPE_CHECKING = False  # Importing these, or typing, would slow the hooks.
 if TYPE_CHECKING:
-    from mc_hooks.base.changes import Kind
-    from mc_hooks.base.records import Json
+    from mc_hooks.base.records import Json, Kind
 
 FAMILY = "(SELECT id FROM projects WHERE canonical = :project)"
 """SQL for the ids that observations of `:project` may carry."""
 
 
-def find(db: Database, place: Place) -> str | None:
+def find(db: Store, place: Place) -> str | None:
     """The project at a place, if it is known."""
     return next(iter(_candidates(db, place)), None)
 
 
-def register(db: Database, place: Place) -> str:
+def register(db: Store, place: Place) -> str:
     """The project at a place, now known by all of the place's keys. Call it in a transaction."""
     from mc_hooks.base.records import stable_id
 
@@ -39,34 +37,34 @@ def register(db: Database, place: Place) -> str:
         if os.path.isdir(place.folder) or not with_key(db, key):
             _add_key(db, key, project, stamp)
     note = _first_commit_note(project, place.stamp)
-    if place.stamp and not state.get(db, note) and not place.remote:
-        state.put(db, note, place.first_commit())
+    if place.stamp and not db.state(note) and not place.remote:
+        db.set_state(note, place.first_commit())
     return project
 
 
-def find_named(db: Database, name: str) -> str | None:
+def find_named(db: Store, name: str) -> str | None:
     """The project that a caller means by a folder, an id, or a name that only one project has."""
     if is_path(name):
         return find(db, Place(os.path.expanduser(name)))
     here = Place(os.getcwd())
     if here.name == name and (project := find(db, here)):
         return project
-    if by_id := column(db, "SELECT canonical FROM projects WHERE id = ?", name):
+    if by_id := db.column("SELECT canonical FROM projects WHERE id = ?", name):
         return by_id[0]
     if len(matches := with_name(db, name)) == 1:
         return matches[0]
     return find(db, Place(name)) if os.path.isdir(name) else None
 
 
-def with_name(db: Database, name: str) -> list[str]:
+def with_name(db: Store, name: str) -> list[str]:
     """The projects that have this name, or else those that once had it."""
-    matches = column(db, "SELECT DISTINCT canonical FROM projects WHERE name = ?", name)
+    matches = db.column("SELECT DISTINCT canonical FROM projects WHERE name = ?", name)
     former = """SELECT DISTINCT canonical FROM projects CROSS JOIN changes ON subject = projects.id
         WHERE kind = 'named' AND json_extract(words, '$.name') = ?"""
-    return matches or column(db, former, name)
+    return matches or db.column(former, name)
 
 
-def register_named(db: Database, name: str) -> str:
+def register_named(db: Store, name: str) -> str:
     if not is_path(name) and (project := find_named(db, name)):
         return project
     if is_path(name) or os.path.isdir(os.path.join(name, ".git")):
@@ -74,7 +72,7 @@ def register_named(db: Database, name: str) -> str:
     return register_name(db, name)
 
 
-def register_name(db: Database, name: str) -> str:
+def register_name(db: Store, name: str) -> str:
     """A project that is known by its name alone, until a folder of that name turns up."""
     if not add(db, name):
         return canonical(db, name) or name
@@ -83,21 +81,21 @@ def register_name(db: Database, name: str) -> str:
     return name
 
 
-def add(db: Database, id_: str, name: str | None = None) -> bool:
+def add(db: Store, id_: str, name: str | None = None) -> bool:
     """Returns whether the project is new. Until it has a name, it goes by its id."""
     sql = "INSERT OR IGNORE INTO projects VALUES (?1, ifnull(?2, ?1), ?1)"
     return bool(db.execute(sql, (id_, name)).rowcount)
 
 
-def set_name(db: Database, id_: str, name: str) -> None:
+def set_name(db: Store, id_: str, name: str) -> None:
     db.execute("UPDATE projects SET name = ? WHERE id = ?", (name, id_))
 
 
-def add_foreign_key(db: Database, key: str, project: str, stamp: str) -> None:
+def add_foreign_key(db: Store, key: str, project: str, stamp: str) -> None:
     db.execute("INSERT INTO project_keys VALUES (?, ?, ?, 0)", (key, canonical(db, project), stamp))
 
 
-def keep_folders_local(db: Database, project: str) -> None:
+def keep_folders_local(db: Store, project: str) -> None:
     """Once a project has a remote, its paths say nothing about it on another device."""
     given = {"project": canonical(db, project)}
     db.execute(
@@ -110,7 +108,7 @@ def keep_folders_local(db: Database, project: str) -> None:
     )
 
 
-def merge(db: Database, one: str, other: str) -> str:
+def merge(db: Store, one: str, other: str) -> str:
     """Make two projects one. Their memories follow when the change is applied."""
     from mc_hooks.store import changes  # It would slow the hooks.
 
@@ -119,7 +117,7 @@ def merge(db: Database, one: str, other: str) -> str:
     return join(db, one, other)
 
 
-def join(db: Database, one: str, other: str) -> str:
+def join(db: Store, one: str, other: str) -> str:
     """Return the id that stays. Every machine picks the same one."""
     kept, gone = sorted(canonical(db, each) or each for each in (one, other))
     if kept != gone:
@@ -129,38 +127,38 @@ def join(db: Database, one: str, other: str) -> str:
     return kept
 
 
-def canonical(db: Database, project: str | None) -> str | None:
-    return next(iter(column(db, "SELECT canonical FROM projects WHERE id = ?", project)), project)
+def canonical(db: Store, project: str | None) -> str | None:
+    return next(iter(db.column("SELECT canonical FROM projects WHERE id = ?", project)), project)
 
 
-def family(db: Database, project: str) -> list[str]:
+def family(db: Store, project: str) -> list[str]:
     """Every id that the project has had."""
-    return column(db, "SELECT id FROM projects WHERE canonical = ?", canonical(db, project))
+    return db.column("SELECT id FROM projects WHERE canonical = ?", canonical(db, project))
 
 
-def with_key(db: Database, key: str) -> str | None:
-    return next(iter(column(db, "SELECT project FROM project_keys WHERE key = ?", key)), None)
+def with_key(db: Store, key: str) -> str | None:
+    return next(iter(db.column("SELECT project FROM project_keys WHERE key = ?", key)), None)
 
 
-def name_of(db: Database, project: str | None) -> str | None:
-    return next(iter(column(db, "SELECT name FROM projects WHERE id = ?", project)), None)
+def name_of(db: Store, project: str | None) -> str | None:
+    return next(iter(db.column("SELECT name FROM projects WHERE id = ?", project)), None)
 
 
-def folders(db: Database, project: str | None) -> list[str]:
+def folders(db: Store, project: str | None) -> list[str]:
     sql = "SELECT substr(key, 5) FROM project_keys WHERE project = ? AND key LIKE 'dir:%'"
-    return column(db, sql, project)
+    return db.column(sql, project)
 
 
-def switched_off(db: Database) -> set[str]:
+def switched_off(db: Store) -> set[str]:
     """Every id of every project that is switched off."""
-    known = column(db, "SELECT DISTINCT canonical FROM projects")
+    known = db.column("SELECT DISTINCT canonical FROM projects")
     return {id_ for project in known if is_off(db, project) for id_ in family(db, project)}
 
 
-def _add_key(db: Database, key: str, project: str, stamp: str) -> None:
+def _add_key(db: Store, key: str, project: str, stamp: str) -> None:
     row = (key, project, stamp)
     same = "SELECT 1 FROM project_keys WHERE (key, project, stamp) = (?, ?, ?) AND own"
-    if column(db, same, *row):
+    if db.column(same, *row):
         return
     # The repository that was in this folder may turn up in another, and is known by its stamp.
     earlier = """REPLACE INTO project_keys SELECT 'was:' || stamp, project, stamp, 1
@@ -168,13 +166,13 @@ def _add_key(db: Database, key: str, project: str, stamp: str) -> None:
     db.execute(earlier, (key, stamp))
     db.execute("REPLACE INTO project_keys VALUES (?, ?, ?, 1)", row)
     remote = "SELECT 1 FROM project_keys WHERE project = ? AND key LIKE 'remote:%'"
-    if not (key.startswith("dir:") and column(db, remote, project)):
+    if not (key.startswith("dir:") and db.column(remote, project)):
         _log(db, "located", project, {"stamp": stamp}, {"key": key})
     if key.startswith("remote:"):
         keep_folders_local(db, project)
 
 
-def _log(db: Database, kind: "Kind", project: str, data: "Json", words: "Json") -> None:
+def _log(db: Store, kind: "Kind", project: str, data: "Json", words: "Json") -> None:
     """Log what was just written to the tables, so that it reaches other devices."""
     from mc_hooks.store import changes  # It would slow the hooks.
 
@@ -183,7 +181,7 @@ def _log(db: Database, kind: "Kind", project: str, data: "Json", words: "Json") 
     changes.mark_applied(db, made)
 
 
-def keys(db: Database, project: str | None) -> switch.Keys:
+def keys(db: Store, project: str | None) -> switch.Keys:
     sql = "SELECT key, stamp, project FROM project_keys WHERE project = ?"
     known = {}
     for key, stamp, id_ in db.execute(sql, (canonical(db, project),)).fetchall():
@@ -193,14 +191,14 @@ def keys(db: Database, project: str | None) -> switch.Keys:
     return known
 
 
-def is_off(db: Database, what: Place | str | None) -> bool:
+def is_off(db: Store, what: Place | str | None) -> bool:
     """Whether the project at a place, or the one with an id, is switched off wherever it is."""
     if isinstance(what, Place):
         return switch.is_off(what, keys(db, find(db, what)))
     return what is not None and switch.is_off(None, keys(db, what))
 
 
-def is_named_off(db: Database, name: str) -> bool:
+def is_named_off(db: Store, name: str) -> bool:
     """The same for a folder or a name, which need not be in the store."""
     if is_path(name):
         return is_off(db, Place(os.path.expanduser(name)))
@@ -211,12 +209,12 @@ def is_named_off(db: Database, name: str) -> bool:
     return any(is_off(db, place) for place in named) or switch.is_off(None, {f"name:{name}": ""})
 
 
-def why_held_back(db: Database, place: Place, branch: str | None = None) -> tuple[str, str] | None:
+def why_held_back(db: Store, place: Place, branch: str | None = None) -> tuple[str, str] | None:
     """The cause and the fix, if a place is unknown and might be a switched-off project's."""
     if find(db, place):
         return None
     stored = "SELECT substr(key, 5) FROM project_keys WHERE key LIKE 'dir:%' AND stamp != ''"
-    off = switch.suspect(place) or switch.suspect_by_branch(place, branch, column(db, stored))
+    off = switch.suspect(place) or switch.suspect_by_branch(place, branch, db.column(stored))
     if not off:
         return None
     from shlex import quote
@@ -229,7 +227,7 @@ def why_held_back(db: Database, place: Place, branch: str | None = None) -> tupl
     )
 
 
-def overview(db: Database, only: str | None = None) -> list["Json"]:
+def overview(db: Store, only: str | None = None) -> list["Json"]:
     """Each project, with its size and what it is known by."""
     sql = """SELECT id, name, ifnull(sessions, 0) AS sessions,
         (SELECT count(*) FROM memories WHERE project_id = p.id AND status = 'current') AS memories
@@ -249,12 +247,12 @@ def is_path(name: str) -> bool:
     return os.path.isabs(name) or name.startswith((".", "~")) or os.sep in name
 
 
-def _candidates(db: Database, place: Place) -> list[str]:
+def _candidates(db: Store, place: Place) -> list[str]:
     by_key = "SELECT project FROM project_keys WHERE key = ?"
-    found = column(db, by_key, f"remote:{place.remote}")
+    found = db.column(by_key, f"remote:{place.remote}")
     here = f"dir:{place.root}"
     if place.stamp:
-        found += column(db, by_key + " AND stamp IN ('', ?)", here, place.stamp)
+        found += db.column(by_key + " AND stamp IN ('', ?)", here, place.stamp)
         found = found or _moved_to(db, place)
         # A repository with a new stamp at the same path may have been restored from a backup,
         # unless one of them has a remote or the first has moved.
@@ -269,24 +267,24 @@ def _candidates(db: Database, place: Place) -> list[str]:
         in_git = " AND project IN (SELECT project FROM project_keys WHERE stamp != '')"
         for folder in ancestors(place.folder):  # A repository around it, or a removed worktree.
             test = " AND stamp != ''" if os.path.isdir(folder) else in_git
-            found = found or column(db, by_key + test, f"dir:{folder}")
+            found = found or db.column(by_key + test, f"dir:{folder}")
     if not found:  # A project that was only ever named belongs to the first folder of that name.
-        found = [p for p in column(db, by_key, f"name:{place.name}") if not folders(db, p)]
+        found = [p for p in db.column(by_key, f"name:{place.name}") if not folders(db, p)]
     return list(dict.fromkeys(found))
 
 
-def _still_at(db: Database, place: Place, condition: str = "") -> list[str]:
+def _still_at(db: Store, place: Place, condition: str = "") -> list[str]:
     """The project that was last seen in this folder, unless another has taken its place."""
     sql = f"SELECT project, stamp FROM project_keys WHERE key = ?{condition}"
     seen = db.execute(sql, (f"dir:{place.root}",)).fetchall()
     return [project for project, stamp in seen if not _is_another(db, place, project, stamp)]
 
 
-def _is_another(db: Database, place: Place, project: str, stamp: str) -> bool:
+def _is_another(db: Store, place: Place, project: str, stamp: str) -> bool:
     """Whether the folder in which a project had this stamp now holds something else."""
     if stamp in ("", place.stamp) or place.missing_part():
         return False
-    if place.git and (first := state.get(db, _first_commit_note(project, stamp))):
+    if place.git and (first := db.state(_first_commit_note(project, stamp))):
         return place.lacks_commit(first)
     return not place.remote and bool(renamed_to(place.root, stamp))
 
@@ -295,7 +293,7 @@ def _first_commit_note(project: str, stamp: str) -> str:
     return f"first commit {project} {stamp}"
 
 
-def _moved_to(db: Database, place: Place) -> list[str]:
+def _moved_to(db: Store, place: Place) -> list[str]:
     """The project whose repository has left its folder for this one. A copy is another project."""
     sql = "SELECT project, key FROM project_keys WHERE stamp = ?"
     seen = db.execute(sql, (place.stamp,)).fetchall() if place.has_unique_stamp else []

@@ -1,20 +1,229 @@
-"""What recall reads. Memories are plain rows here, because dataclasses would slow the hooks."""
+"""Who may see what, and what recall reads.
+
+Memories are plain rows here, because dataclasses would slow the hooks.
+
+Hooks never migrate, so the readers also answer for a store that has none of these tables yet.
+"""
 
 import sqlite3
 
 from mc_hooks.base import words
-from mc_hooks.store import pins
-from mc_hooks.store.connection import Database, has_table
+from mc_hooks.store.db import Store, has_table
 from mc_hooks.store.projects import FAMILY
-from mc_hooks.store.visibility import NOT_BEING_FORGOTTEN, OF_PROJECT, SEEN_MEMORY, TRUSTED, View
+
+_APPLIES = "({0}.branch IS NULL OR instr(:branches, ' ' || {0}.branch || ' '))"
+_HAS_AN_EXCEPTION = f"""EXISTS (
+    SELECT 1 FROM memories x
+    WHERE x.id IN (SELECT claimant FROM rivals WHERE other = m.id
+                   UNION ALL SELECT other FROM rivals WHERE claimant = m.id)
+    AND +x.project_id = :project AND +x.status = 'current' AND x.verified AND {_APPLIES.format("x")}
+    AND (m.project_id IS NULL OR m.branch IS NULL AND x.branch IS NOT NULL))"""
+
+OF_PROJECT = "(+m.project_id IS NULL OR +m.project_id = :project)"
+"""SQL for the memories `m` that are global or the project's, on any branch."""
+SEEN_MEMORY = f"""(:everything OR {OF_PROJECT}
+    AND ({_APPLIES.format("m")} OR m.category = 'bugs_fixed')
+    AND (:history OR NOT {_HAS_AN_EXCEPTION}))"""
+"""SQL for the memories `m` in a view.
+
+A fixed bug is seen on every branch. A memory is not seen where a narrower one contradicts it.
+"""
+SEEN_OBSERVATION = f"(:everything OR o.repo IS NULL OR o.repo IN {FAMILY})"
+"""SQL for the observations `o` in a view."""
+TRUSTED = "m.status = 'current' AND m.verified"
+"""SQL for the memories `m` that an agent may be given without asking."""
+NOT_BEING_FORGOTTEN = """m.id NOT IN (
+    SELECT subject FROM changes WHERE NOT applied AND kind = 'forgotten'
+    UNION SELECT memory FROM evidence WHERE session IN (SELECT id FROM cutoffs WHERE NOT finished)
+) AND ifnull(m.project_id, '') NOT IN (SELECT id FROM cutoffs WHERE NOT finished)"""
+"""SQL for the hooks, which cannot finish a `forget` that is under way or was killed."""
 
 Row = sqlite3.Row
 
 _MOST = 500
 """An opening has room for about thirty memories, so this many of a kind are enough to rank."""
 
+STAMP = "m.fingerprint || m.ts || m.project_id || ifnull(m.branch, '')"
+OWN_CHECK = f"c.memory = m.id AND c.stamp = {STAMP} AND m.status = 'current'"
+CHECK_COLUMNS = ", ".join(
+    f"(SELECT {name} FROM checks c WHERE {OWN_CHECK}) AS {name}" for name in ("stale", "renamed")
+)
+"""SQL for what was found about the memory `m`."""
+STALE = f"""m.id IN (SELECT memory FROM checks WHERE stale IS NOT NULL)
+    AND EXISTS (SELECT 1 FROM checks c WHERE {OWN_CHECK})"""
+"""SQL for the memories `m` that are stale."""
 
-def seen(db: Database, view: View, rows: list[Row]) -> list[Row]:
+PINNED = (
+    "(SELECT id FROM pins WHERE until IS NULL OR until > (julianday('now') - 2440587.5) * 864e5)"
+)
+"""SQL for the ids that are pinned now."""
+
+
+class View:
+    """One project and branch plus what is global, or else everything.
+
+    `landed` names branches whose memories are the project's, although they have not moved yet.
+    This is no dataclass, because that import would slow the hooks.
+    """
+
+    def __init__(
+        self,
+        project: str | None = None,
+        branch: str | None = None,
+        everything: bool = False,
+        landed: tuple[str, ...] = (),
+    ) -> None:
+        self.project = project
+        self.branch = branch
+        self.everything = everything
+        self.landed = landed
+
+    def parameters(self) -> dict[str, object]:
+        """What the SQL above needs. A query for history sets `history` itself."""
+        return {
+            "project": self.project,
+            "branches": f" {' '.join([self.branch or '', *self.landed])} ",
+            "everything": self.everything,
+            "history": False,
+        }
+
+
+EVERYTHING = View(everything=True)
+
+
+def has_summaries(db: Store) -> bool:
+    return has_table(db, "summaries")
+
+
+def latest_summaries(
+    db: Store, project: str, branch: str | None, since: int, without: str
+) -> list[Row]:
+    """Return the latest sessions on a branch, newest first, other than the session `without`."""
+    sql = """SELECT * FROM summaries WHERE project = ? AND active >= ? AND branch IS ?
+        AND session != ? ORDER BY active DESC, seq DESC LIMIT 10"""
+    return db.execute(sql, (project, since, branch, without)).fetchall()
+
+
+def summary_of(db: Store, session: str) -> Row | None:
+    sql = "SELECT * FROM summaries WHERE session = ?"
+    found: Row | None = db.execute(sql, (session,)).fetchone()
+    return found
+
+
+def has_demand(db: Store) -> bool:
+    return has_table(db, "demand")
+
+
+def word_counts(db: Store, project: str | None, words: list[int]) -> tuple[int, dict[int, int]]:
+    """How many of the project's prompts were studied, and how many have each of these words."""
+    sql = "SELECT prompts FROM studies WHERE project = ?"
+    if not has_demand(db) or not (study := db.execute(sql, (project,)).fetchone()):
+        return 0, {}
+    sql = f"""SELECT word, prompts FROM prompt_words
+        WHERE project = ? AND word IN ({", ".join(map(str, words))})"""
+    return study[0], dict(db.execute(sql, (project,)).fetchall())
+
+
+def sessions_by_memory(db: Store, project: str | None) -> dict[str, int]:
+    sql = "SELECT memory, sessions FROM demand WHERE project = ?"
+    return dict(db.execute(sql, (project,)).fetchall()) if has_demand(db) else {}
+
+
+def tied_but_gone(db: Store) -> list[str]:
+    """The memories that still have ties, although they were forgotten or deleted."""
+    sql = """SELECT DISTINCT memory FROM ties WHERE NOT EXISTS (
+        SELECT 1 FROM memories WHERE id = memory AND status != 'forgotten')"""
+    return db.column(sql)
+
+
+def set_ties(db: Store, memory: str, keys: set[int]) -> None:
+    db.execute("DELETE FROM ties WHERE memory = ?", (memory,))
+    db.executemany("INSERT INTO ties VALUES (?, ?)", [(key, memory) for key in keys])
+
+
+def tie_keys(db: Store) -> list[int]:
+    return [key for (key,) in db.execute("SELECT DISTINCT key FROM ties")]
+
+
+def guard_patterns(db: Store) -> list[str]:
+    sql = "SELECT DISTINCT guard FROM memories WHERE guard != '' AND +status = 'current'"
+    return db.column(sql)
+
+
+def files_edited_for(db: Store, memory: str) -> list[str]:
+    """The files that were edited between a prompt and the reply that the memory quotes."""
+    sql = """SELECT DISTINCT json_extract(o.provenance, '$.paths[0]') AS path
+        FROM evidence e CROSS JOIN observations said ON said.id = e.observation
+        CROSS JOIN observations o ON o.session = said.session AND o.turn < said.turn AND o.turn >= (
+            SELECT max(turn) FROM observations
+            WHERE session = said.session AND turn <= said.turn AND +role = 'user')
+        WHERE e.memory = ? AND o.kind = 'file_diff' AND NOT o.redacted AND path IS NOT NULL"""
+    return db.column(sql, memory)
+
+
+def new_prompts(db: Store, after: int, until: int) -> dict[str, int]:
+    """How many each project has among these observations."""
+    sql = """SELECT p.canonical, count(*)
+        FROM observations o NOT INDEXED CROSS JOIN projects p ON p.id = o.repo
+        WHERE o.seq > ? AND o.seq <= ? AND o.role = 'user' GROUP BY 1"""
+    return dict(db.execute(sql, (after, until)).fetchall())
+
+
+def forgotten_prompts(db: Store) -> dict[str, int]:
+    sql = """SELECT p.canonical, count(*) FROM observations o CROSS JOIN projects p ON p.id = o.repo
+        WHERE o.role = 'user' AND o.redacted GROUP BY 1"""
+    return dict(db.execute(sql).fetchall())
+
+
+def latest_prompts(db: Store, project: str, limit: int) -> list[tuple[str, str]]:
+    """The session and text of each."""
+    sql = f"""SELECT session, content FROM observations
+        WHERE role = 'user' AND repo IN {FAMILY} AND NOT redacted ORDER BY ts DESC LIMIT :limit"""
+    return db.execute(sql, {"project": project, "limit": limit}).fetchall()
+
+
+def latest_commands(db: Store, session: str, limit: int) -> list[str]:
+    sql = """SELECT json_extract(provenance, '$.arguments.command') AS line FROM observations
+        WHERE session = ? AND kind = 'command' AND NOT redacted AND typeof(line) = 'text'
+        ORDER BY turn DESC LIMIT ?"""
+    return db.column(sql, session, limit)
+
+
+def note_changes(db: Store, project: str | None, *, prompts: int = 0, memories: int = 0) -> None:
+    """Count these against the project's study. Global memories count against every study."""
+    if project:
+        db.execute("INSERT OR IGNORE INTO studies VALUES (?, 0, 0, 0)", (project,))
+    db.execute(
+        """UPDATE studies SET changed = changed + 1.0 * ?2 / max(1, prompts)
+            + 1.0 * ?3 / max(1, memories) WHERE ?1 IS NULL OR project = ?1""",
+        (project, prompts, memories),
+    )
+
+
+def share_changed(db: Store, project: str) -> float:
+    sql = "SELECT total(changed) FROM studies WHERE project = ?"
+    return float(db.execute(sql, (project,)).fetchone()[0])
+
+
+def save_study(
+    db: Store,
+    project: str,
+    *,
+    prompts: int,
+    memories: int,
+    words: list[tuple[int, int]],
+    sessions: dict[str, int],
+) -> None:
+    merged_away = "SELECT id FROM projects WHERE id != canonical"
+    for table in ("studies", "prompt_words", "demand"):
+        sql = f"DELETE FROM {table} WHERE project IN (SELECT ? UNION {merged_away})"
+        db.execute(sql, (project,))
+    db.execute("INSERT INTO studies VALUES (?, ?, ?, 0)", (project, prompts, memories))
+    db.executemany("INSERT INTO prompt_words VALUES (?, ?, ?)", [(project, *w) for w in words])
+    db.executemany("INSERT INTO demand VALUES (?, ?, ?)", [(project, *s) for s in sessions.items()])
+
+
+def seen(db: Store, view: View, rows: list[Row]) -> list[Row]:
     """Those of these memories that are in the view. The queries below only narrow to a project."""
     numbers = ", ".join(str(row["seq"]) for row in rows)
     sql = f"SELECT seq FROM memories m WHERE seq IN ({numbers}) AND {SEEN_MEMORY}"
@@ -24,14 +233,14 @@ def seen(db: Database, view: View, rows: list[Row]) -> list[Row]:
     return [row for row in rows if row["seq"] in visible]
 
 
-def count_seen(db: Database, view: View, limit: int) -> int:
+def count_seen(db: Store, view: View, limit: int) -> int:
     """How many memories may be recalled in the view, counting no further than `limit`."""
     each = f"SELECT 1 FROM memories m WHERE {TRUSTED} AND {SEEN_MEMORY} AND m.project_id"
     sql = f"SELECT count(*) FROM ({each} = :project UNION ALL {each} IS NULL LIMIT {limit})"
     return int(db.execute(sql, view.parameters()).fetchone()[0])
 
 
-def standing(db: Database, project: str | None) -> list[Row]:
+def standing(db: Store, project: str | None) -> list[Row]:
     """What may open a session: what is important or was repeated, preferences and commitments.
 
     Other global memories must have an importance of 8, because they would open every project.
@@ -55,46 +264,46 @@ def standing(db: Database, project: str | None) -> list[Row]:
     return list({row["seq"]: row for row in rows}.values())
 
 
-def tied_to(db: Database, project: str | None, keys: list[int]) -> list[Row]:
+def tied_to(db: Store, project: str | None, keys: list[int]) -> list[Row]:
     tied = f"SELECT DISTINCT memory FROM ties WHERE key IN ({', '.join(map(str, keys))})"
     source = f"({tied}) t CROSS JOIN memories m ON m.id = t.memory"
     return _rows(db, f"{OF_PROJECT} LIMIT {_MOST}", source, project=project)
 
 
-def guarded(db: Database, project: str | None) -> list[Row]:
+def guarded(db: Store, project: str | None) -> list[Row]:
     source = "memories m INDEXED BY memories_guarded"
     return _rows(db, f"m.guard != '' AND {OF_PROJECT}", source, project=project)
 
 
-def by_id(db: Database, id_: str) -> Row | None:
+def by_id(db: Store, id_: str) -> Row | None:
     """The memory in any state, unless it was deleted."""
     row: Row | None = db.execute("SELECT * FROM memories WHERE id = ?", (id_,)).fetchone()
     return row
 
 
-def latest(db: Database, project: str | None, limit: int) -> list[Row]:
+def latest(db: Store, project: str | None, limit: int) -> list[Row]:
     whose = f"m.project_id IS :project ORDER BY m.ts DESC LIMIT {limit}"
     return _rows(db, whose, project=project)
 
 
-def pinned_memories(db: Database, project: str | None) -> list[Row]:
-    source = f"{pins.ACTIVE} p CROSS JOIN memories m ON m.id = p.id"
+def pinned_memories(db: Store, project: str | None) -> list[Row]:
+    source = f"{PINNED} p CROSS JOIN memories m ON m.id = p.id"
     return _rows(db, OF_PROJECT, source, project=project)
 
 
-def pinned_observations(db: Database, project: str | None) -> list[Row]:
+def pinned_observations(db: Store, project: str | None) -> list[Row]:
     sql = f"""SELECT id, ts, content, 'observation' AS category FROM observations
-        WHERE id IN {pins.ACTIVE} AND NOT redacted AND (repo IS NULL OR repo IN {FAMILY})"""
+        WHERE id IN {PINNED} AND NOT redacted AND (repo IS NULL OR repo IN {FAMILY})"""
     return db.execute(sql, {"project": project}).fetchall()
 
 
-def fixes(db: Database, project: str | None, signature: str) -> list[Row]:
+def fixes(db: Store, project: str | None, signature: str) -> list[Row]:
     source = "fixes f CROSS JOIN memories m ON m.id = f.memory"
     condition = f"f.signature = :signature AND {OF_PROJECT} ORDER BY m.ts DESC LIMIT 5"
     return _rows(db, condition, source, project=project, signature=signature)
 
 
-def matching(db: Database, project: str | None, groups: list[list[str]], limit: int) -> list[Row]:
+def matching(db: Store, project: str | None, groups: list[list[str]], limit: int) -> list[Row]:
     """The best memories that have all the words of any one group."""
     query = " OR ".join(f"({' '.join(map(words.phrase, group))})" for group in groups)
     source = f"""(
@@ -125,7 +334,7 @@ def project_term(project: str | None) -> str:
     return f"\ue000{(project or '').encode().hex()}0"
 
 
-def stems(db: Database, texts: list[str]) -> list[list[str]]:
+def stems(db: Store, texts: list[str]) -> list[list[str]]:
     """Each text's words as the index has them. Only SQLite knows its own stemmer."""
     db.execute(
         f"""CREATE VIRTUAL TABLE IF NOT EXISTS temp.sample
@@ -146,16 +355,26 @@ def stems(db: Database, texts: list[str]) -> list[list[str]]:
     return found
 
 
-def frequency(db: Database, stem: str) -> int:
+def frequency(db: Store, stem: str) -> int:
     """How many memories have this stem."""
     row = db.execute("SELECT doc FROM memory_terms WHERE term = ?", (stem,)).fetchone()
     return row[0] if row else 0
 
 
-def size(db: Database) -> int:
+def size(db: Store) -> int:
     return int(db.execute("SELECT ifnull(max(seq), 0) FROM memories").fetchone()[0])
 
 
-def _rows(db: Database, condition: str, source: str = "memories m", **given: object) -> list[Row]:
+def _rows(db: Store, condition: str, source: str = "memories m", **given: object) -> list[Row]:
     sql = f"SELECT m.* FROM {source} WHERE {TRUSTED} AND {condition}"
     return db.execute(sql, given).fetchall()
+
+
+def findings(db: Store, rows: list[Row]) -> dict[str, tuple[str | None, str | None]]:
+    """Return `stale` and `renamed` for those of these memories that have either."""
+    numbers = ", ".join(str(row["seq"]) for row in rows if row["category"] != "observation")
+    if not numbers or not has_table(db, "checks"):
+        return {}
+    sql = f"""SELECT m.id, stale, renamed FROM memories m CROSS JOIN checks c ON {OWN_CHECK}
+        WHERE m.seq IN ({numbers}) AND ifnull(stale, renamed) IS NOT NULL"""
+    return {id_: (stale, renamed) for id_, stale, renamed in db.execute(sql)}

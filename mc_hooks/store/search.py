@@ -1,18 +1,65 @@
 """The queries behind listing and search."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from math import log
+from typing import Any
 
 from mc_hooks.base import words
 from mc_hooks.base.records import TRANSCRIPT, Memory, Observation
-from mc_hooks.store import memories, observations, pins
-from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import Narrowing
-from mc_hooks.store.rows import EACH, each
-from mc_hooks.store.visibility import SEEN_MEMORY, SEEN_OBSERVATION, View
+from mc_hooks.store import memories, observations, recall
+from mc_hooks.store.db import EACH, Store, each, values_of
+from mc_hooks.store.recall import SEEN_MEMORY, SEEN_OBSERVATION, View
 
 
-def list_memories(db: Database, view: View, narrowing: Narrowing) -> list[Memory]:
+@dataclass(slots=True, frozen=True)
+class Narrowing:
+    session: str | None = None
+    agent: str | None = None
+    user: str | None = None
+    task: str | None = None
+    kind: str | None = None
+    source: str | None = None
+    since: int | None = None
+    until: int | None = None
+    include_redacted: bool = False
+    history: bool = False
+    """Also memories that are superseded, done, or hidden here by a narrower one."""
+
+    def parameters(self) -> dict[str, Any]:
+        return values_of(self)
+
+    def observations(self) -> str:
+        """SQL that an observation `o` must meet."""
+        tests = self._equal("o", "session", "agent", "user", "task", "kind", "source")
+        tests += self._in_time("o")
+        return " AND ".join([*tests, "1" if self.include_redacted else "NOT o.redacted"])
+
+    def memories(self) -> str:
+        """SQL that a memory `m` must meet. It has the session, agent and user of its evidence."""
+        tests = self._in_time("m")
+        origin = self._equal("e", "session") + self._equal("o", "agent", "user", "task", "source")
+        if origin:
+            tests.append(
+                f"""EXISTS (SELECT 1 FROM evidence e
+                LEFT JOIN observations o ON o.id = e.observation
+                WHERE e.memory = m.id AND {" AND ".join(origin)})"""
+            )
+        if self.kind:
+            tests.append("0")
+        if not self.history:
+            tests.append("m.status = 'current'")
+        return " AND ".join([*tests, "1" if self.include_redacted else "m.status != 'forgotten'"])
+
+    def _equal(self, table: str, *names: str) -> list[str]:
+        return [f"{table}.{name} = :{name}" for name in names if getattr(self, name)]
+
+    def _in_time(self, table: str) -> list[str]:
+        bounds = {f"{table}.ts >= :since": self.since, f"{table}.ts <= :until": self.until}
+        return [test for test, bound in bounds.items() if bound is not None]
+
+
+def list_memories(db: Store, view: View, narrowing: Narrowing) -> list[Memory]:
     sql = f"""SELECT {memories.COLUMNS} FROM memories m
         WHERE {SEEN_MEMORY} AND {narrowing.memories()} ORDER BY m.ts DESC, m.seq DESC"""
     rows = db.execute(sql, view.parameters() | narrowing.parameters())
@@ -20,27 +67,27 @@ def list_memories(db: Database, view: View, narrowing: Narrowing) -> list[Memory
 
 
 def find_memories(
-    db: Database, terms: list[str], view: View, narrowing: Narrowing, limit: int
+    db: Store, terms: list[str], view: View, narrowing: Narrowing, limit: int
 ) -> dict[int, Memory]:
     """Those with any of the terms, by row number."""
     sql = f"""SELECT {memories.COLUMNS} FROM memory_text t CROSS JOIN memories m ON m.seq = t.rowid
         WHERE memory_text MATCH :query AND {narrowing.memories()} AND {SEEN_MEMORY}
-        ORDER BY m.id IN {pins.ACTIVE} DESC, bm25(memory_text) LIMIT :limit"""
+        ORDER BY m.id IN {recall.PINNED} DESC, bm25(memory_text) LIMIT :limit"""
     rows = db.execute(sql, _given(terms, view, narrowing, limit))
     return {row["seq"]: memories.from_row(row) for row in rows}
 
 
 def find_observations(
-    db: Database, terms: list[str], view: View, narrowing: Narrowing, limit: int
+    db: Store, terms: list[str], view: View, narrowing: Narrowing, limit: int
 ) -> list[Observation]:
     sql = f"""SELECT o.seq FROM observation_text t CROSS JOIN observations o ON o.seq = t.rowid
         WHERE observation_text MATCH :query AND {SEEN_OBSERVATION} AND {narrowing.observations()}
-        ORDER BY o.id IN {pins.ACTIVE} DESC, bm25(observation_text) LIMIT :limit"""
+        ORDER BY o.id IN {recall.PINNED} DESC, bm25(observation_text) LIMIT :limit"""
     return _load(db, db.execute(sql, _given(terms, view, narrowing, limit)))
 
 
 def recent_observations(
-    db: Database, view: View, narrowing: Narrowing, limit: int
+    db: Store, view: View, narrowing: Narrowing, limit: int
 ) -> list[Observation]:
     """What was written on purpose comes before what was captured."""
     sql = f"""SELECT o.seq FROM observations o
@@ -50,7 +97,7 @@ def recent_observations(
 
 
 def redacted_observations(
-    db: Database, view: View, narrowing: Narrowing, limit: int
+    db: Store, view: View, narrowing: Narrowing, limit: int
 ) -> list[Observation]:
     sql = f"""SELECT o.seq FROM observations o WHERE o.redacted AND {SEEN_OBSERVATION}
         AND {narrowing.observations()} ORDER BY o.ts DESC LIMIT :limit"""
@@ -58,7 +105,7 @@ def redacted_observations(
 
 
 def messages_at(
-    db: Database, places: Iterable[tuple[str, int]], narrowing: Narrowing
+    db: Store, places: Iterable[tuple[str, int]], narrowing: Narrowing
 ) -> list[Observation]:
     """The messages at these sessions and turns."""
     sql = f"""SELECT o.seq FROM json_each(:places) p CROSS JOIN observations o
@@ -67,7 +114,7 @@ def messages_at(
     return _load(db, db.execute(sql, narrowing.parameters() | {"places": each(places)}))
 
 
-def followed_by_a_tool(db: Database, seqs: Iterable[int]) -> set[int]:
+def followed_by_a_tool(db: Store, seqs: Iterable[int]) -> set[int]:
     """Those of these messages after which the agent called a tool."""
     sql = f"""SELECT seq FROM observations o WHERE seq IN {EACH} AND EXISTS (
         SELECT 1 FROM observations WHERE session = o.session AND turn = o.turn AND role IS NULL)"""
@@ -75,7 +122,7 @@ def followed_by_a_tool(db: Database, seqs: Iterable[int]) -> set[int]:
 
 
 def strengths(
-    db: Database, index: str, term: str, seqs: Iterable[int]
+    db: Store, index: str, term: str, seqs: Iterable[int]
 ) -> tuple[float, dict[int, float]]:
     """The share of `index`'s rows that have a term, and how strongly each of these rows has it.
 
@@ -95,5 +142,5 @@ def _given(terms: list[str], view: View, narrowing: Narrowing, limit: int) -> di
     return view.parameters() | narrowing.parameters() | {"query": query, "limit": limit}
 
 
-def _load(db: Database, rows: Iterable[tuple[int]]) -> list[Observation]:
+def _load(db: Store, rows: Iterable[tuple[int]]) -> list[Observation]:
     return observations.select(db, f"seq IN {EACH}", each(seq for (seq,) in rows))

@@ -5,15 +5,14 @@ from collections.abc import Iterable
 
 from mc_hooks.base.records import EDITED, Json, Memory
 from mc_hooks.store import memories
-from mc_hooks.store.connection import Database
-from mc_hooks.store.rows import EACH, each
-from mc_hooks.store.visibility import TRUSTED
+from mc_hooks.store.db import EACH, Store, each
+from mc_hooks.store.recall import TRUSTED
 
 _QUARTER_HOUR = 900_000
 """Every time zone's day begins on a quarter of an hour, so these can be added up into days."""
 
 
-def learned(db: Database, start: int, end: int) -> list[sqlite3.Row]:
+def learned(db: Store, start: int, end: int) -> list[sqlite3.Row]:
     """Count memories by when they were first said, their category and their extractor."""
     sql = f"""SELECT e.ts / {_QUARTER_HOUR} * {_QUARTER_HOUR} AS ts, m.category, e.extractor,
             count(*) AS memories
@@ -25,7 +24,7 @@ def learned(db: Database, start: int, end: int) -> list[sqlite3.Row]:
     return db.execute(sql, (start, end)).fetchall()
 
 
-def repeats(db: Database, start: int, end: int) -> list[sqlite3.Row]:
+def repeats(db: Store, start: int, end: int) -> list[sqlite3.Row]:
     """Return each time that the user said something that was stored already, and still held.
 
     A change's clock says when it was stored, which for a backfill is long after it was said.
@@ -47,7 +46,7 @@ def repeats(db: Database, start: int, end: int) -> list[sqlite3.Row]:
     return db.execute(sql, (start, end)).fetchall()
 
 
-def calls(db: Database, start: int, end: int) -> list[sqlite3.Row]:
+def calls(db: Store, start: int, end: int) -> list[sqlite3.Row]:
     sql = f"""SELECT ts / {_QUARTER_HOUR} * {_QUARTER_HOUR} AS ts, count(*) AS calls,
             sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
             total(cost) AS usd
@@ -55,12 +54,12 @@ def calls(db: Database, start: int, end: int) -> list[sqlite3.Row]:
     return db.execute(sql, (start, end)).fetchall()
 
 
-def main_ids(db: Database, ids: Iterable[str]) -> dict[str, str]:
+def main_ids(db: Store, ids: Iterable[str]) -> dict[str, str]:
     """Return the present id of each of these that was merged into another memory."""
     return dict(db.execute(f"SELECT id, memory FROM memory_ids WHERE id IN {EACH}", (each(ids),)))
 
 
-def unused(db: Database, used: Iterable[str], limit: int) -> tuple[Json, list[Memory]]:
+def unused(db: Store, used: Iterable[str], limit: int) -> tuple[Json, list[Memory]]:
     """Count the memories that could be recalled and are not among `used`, and return the oldest."""
     ids = each(used)
     sql = f"""SELECT (SELECT count(*) FROM memories m WHERE {TRUSTED}),

@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from mc_hooks.base.changes import OWNER
-from mc_hooks.base.records import Json, Observation
-from mc_hooks.store import observations, provenance
-from mc_hooks.store.connection import Database, column
-from mc_hooks.store.database import empty_database
+from mc_hooks.base.records import OWNER, Json, Observation
+from mc_hooks.store import observations
+from mc_hooks.store.db import Store
+from mc_hooks.store.schema import empty_database
 
 # The columns that travel. An export's format is these names, so a change needs a new version.
 COLUMNS = {
@@ -55,7 +54,7 @@ _SUBJECTS = {
 
 
 @contextmanager
-def snapshot(db: Database) -> Iterator[None]:
+def snapshot(db: Store) -> Iterator[None]:
     """Every read sees one moment, and no writer waits."""
     db.execute("BEGIN")
     try:
@@ -65,7 +64,7 @@ def snapshot(db: Database) -> Iterator[None]:
 
 
 @contextmanager
-def staging() -> Iterator[Database]:
+def staging() -> Iterator[Store]:
     """An empty store in a nameless file. Nobody searches it, so it indexes no text."""
     with closing(empty_database()) as db:
         for index in ("observation_text", "memory_text"):
@@ -73,7 +72,7 @@ def staging() -> Iterator[Database]:
         yield db
 
 
-def fields(db: Database, table: str) -> str:
+def fields(db: Store, table: str) -> str:
     """Return the columns that travel, with `?` after those that need no value."""
     return " ".join(
         each["name"] + ("" if each["pk"] or (each["notnull"] and not each["dflt_value"]) else "?")
@@ -82,52 +81,52 @@ def fields(db: Database, table: str) -> str:
     )
 
 
-def unlogged(db: Database, kind: str) -> list[str]:
+def unlogged(db: Store, kind: str) -> list[str]:
     """Return the subjects whose rows lack the change of this kind that would explain them."""
     sql = f"""SELECT DISTINCT id FROM ({_SUBJECTS[kind]}) x
         WHERE NOT EXISTS (SELECT 1 FROM changes WHERE subject = x.id AND kind = ?)"""
-    return column(db, sql, kind)
+    return db.column(sql, kind)
 
 
-def unlogged_aliases(db: Database) -> list[Json]:
+def unlogged_aliases(db: Store) -> list[Json]:
     return [] if has(db, "changes", kind="aliased") else list(rows(db, "aliases"))
 
 
-def rows(db: Database, table: str, **equal: object) -> Iterator[Json]:
+def rows(db: Store, table: str, **equal: object) -> Iterator[Json]:
     order = {"observations": "seq", "changes": "seq", "evidence": "memory, ts"}.get(table)
     sql = f"""SELECT {", ".join(COLUMNS[table].split())} FROM {_VIEWS.get(table, table)}
         WHERE {_matching(equal)} {f"ORDER BY {order}" if order else ""}"""
     for found in map(dict, db.execute(sql, equal)):
         if table == "observations":
-            found["provenance"] = json.dumps(provenance.unpacked(db, found))
+            found["provenance"] = json.dumps(observations.unpacked(db, found))
         yield found
 
 
-def row(db: Database, table: str, **equal: object) -> Json | None:
+def row(db: Store, table: str, **equal: object) -> Json | None:
     return next(iter(list(rows(db, table, **equal))), None)
 
 
-def remove(db: Database, table: str, **equal: object) -> None:
+def remove(db: Store, table: str, **equal: object) -> None:
     db.execute(f"DELETE FROM {table} WHERE {_matching(equal)}", equal)
 
 
-def overwrite(db: Database, table: str, values: Json) -> None:
+def overwrite(db: Store, table: str, values: Json) -> None:
     changes = ", ".join(f"{name} = :{name}" for name in values if name != "id")
     db.execute(f"UPDATE {table} SET {changes} WHERE id = :id", values)
 
 
-def has(db: Database, table: str, **equal: object) -> bool:
+def has(db: Store, table: str, **equal: object) -> bool:
     return bool(db.execute(f"SELECT 1 FROM {table} WHERE {_matching(equal)}", equal).fetchone())
 
 
-def sessions(db: Database) -> Iterator[str]:
+def sessions(db: Store) -> Iterator[str]:
     """Those that were read from transcripts, in the order of their capture."""
     sql = """SELECT session FROM observations WHERE session IS NOT NULL AND turn IS NOT NULL
         GROUP BY 1 ORDER BY min(seq)"""
     return (session for (session,) in db.execute(sql))
 
 
-def said(db: Database, session: str | None) -> Iterator[Observation]:
+def said(db: Store, session: str | None) -> Iterator[Observation]:
     """What was read from a session's transcript, or for None, what was read from none."""
     which = (
         "session = ? AND turn IS NOT NULL"
@@ -138,14 +137,14 @@ def said(db: Database, session: str | None) -> Iterator[Observation]:
     return observations.from_rows(db, found)
 
 
-def messages(db: Database, session: str) -> dict[str, tuple[int, int]]:
+def messages(db: Store, session: str) -> dict[str, tuple[int, int]]:
     """The turn and length of each of a session's messages, by id."""
     sql = """SELECT id, turn, length(content) FROM observations
         WHERE session = ? AND turn IS NOT NULL AND role IS NOT NULL"""
     return {id_: (turn, size) for id_, turn, size in db.execute(sql, (session,))}
 
 
-def counts(db: Database, among: Json | None = None) -> Json:
+def counts(db: Store, among: Json | None = None) -> Json:
     """Count the rows. With `among`, only rows from before that count can count as forgotten."""
     sql = """SELECT (SELECT ifnull(max(seq), 0) FROM observations) AS observations,
         (SELECT count(*) FROM memories) AS memories,

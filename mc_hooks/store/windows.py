@@ -3,24 +3,23 @@
 from collections.abc import Iterable
 
 from mc_hooks.base.records import Window
-from mc_hooks.store.connection import Database
-from mc_hooks.store.rows import EACH, each, insert, values_of
+from mc_hooks.store.db import EACH, Store, each, values_of
 
 
-def save(db: Database, window: Window) -> None:
-    insert(db, "windows", values_of(window), replace=True)
+def save(db: Store, window: Window) -> None:
+    db.insert("windows", values_of(window), replace=True)
 
 
-def get(db: Database, id_: str) -> Window | None:
+def get(db: Store, id_: str) -> Window | None:
     return next(iter(_select(db, "id = ?", id_)), None)
 
 
-def last_of(db: Database, session: str) -> Window | None:
+def last_of(db: Store, session: str) -> Window | None:
     newest = "session = ? ORDER BY first_turn DESC, first_offset DESC LIMIT 1"
     return next(iter(_select(db, newest, session)), None)
 
 
-def pending(db: Database, *, held: bool | None = None) -> list[Window]:
+def pending(db: Store, *, held: bool | None = None) -> list[Window]:
     """Oldest first, but those that keep failing last, so that they hold nothing up."""
     return _select(
         db,
@@ -31,7 +30,7 @@ def pending(db: Database, *, held: bool | None = None) -> list[Window]:
 
 
 def matching(
-    db: Database,
+    db: Store,
     *,
     sessions: Iterable[str] | None = None,
     state: str | None = None,
@@ -49,12 +48,12 @@ def matching(
     return _select(db, " AND ".join(["1", *given]) + order, *given.values())
 
 
-def make_due(db: Database, sessions: Iterable[str], trigger: str) -> None:
+def make_due(db: Store, sessions: Iterable[str], trigger: str) -> None:
     sql = f"UPDATE windows SET trigger = ? WHERE trigger IS NULL AND session IN {EACH}"
     db.execute(sql, (trigger, each(sessions)))
 
 
-def make_ripe_due(db: Database, *, min_chars: float, older_than: int) -> None:
+def make_ripe_due(db: Store, *, min_chars: float, older_than: int) -> None:
     db.execute(
         """UPDATE windows SET trigger = 'stop'
         WHERE state = 'pending' AND held = 0 AND trigger IS NULL AND (chars >= ? OR ts <= ?)""",
@@ -62,6 +61,6 @@ def make_ripe_due(db: Database, *, min_chars: float, older_than: int) -> None:
     )
 
 
-def _select(db: Database, condition: str, *parameters: object) -> list[Window]:
+def _select(db: Store, condition: str, *parameters: object) -> list[Window]:
     rows = db.execute(f"SELECT * FROM windows WHERE {condition}", parameters)
     return [Window(**row) for row in rows]

@@ -12,11 +12,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from mc_hooks.app.opening import open_store
 from mc_hooks.base import errorlog
 from mc_hooks.base.errors import Damaged, Problem
-from mc_hooks.memory.opening import open_store
-from mc_hooks.sources.declared import UnknownSource
-from mc_hooks.store.connection import Database
+from mc_hooks.features.sources.declared import UnknownSource
+from mc_hooks.store.db import Store
 from mc_hooks.web import (
     api,
     entities,
@@ -33,7 +33,7 @@ from mc_hooks.web import (
 from mc_hooks.web.guard import Guard
 from mc_hooks.web.replies import refusal
 
-Handler = Callable[[Request, Database], Response]
+Handler = Callable[[Request, Store], Response]
 
 ROUTES: dict[str, Handler] = {
     "POST /remember": api.remember,

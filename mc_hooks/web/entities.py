@@ -3,14 +3,15 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
+from mc_hooks.base import keys
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold
-from mc_hooks.memory import entities
-from mc_hooks.sources import keys, timelines
+from mc_hooks.features.sources import timelines
+from mc_hooks.memory import statements
 from mc_hooks.store import browse, graph
 from mc_hooks.store.browse import PAGE
-from mc_hooks.store.connection import Database
-from mc_hooks.store.visibility import EVERYTHING
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import EVERYTHING
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 
@@ -18,7 +19,7 @@ _DRAWN = 10
 """Relationships in each direction."""
 
 
-def listing(request: Request, db: Database) -> Response:
+def listing(request: Request, db: Store) -> Response:
     typed, after = inputs.query(request, "q").strip(), inputs.query(request, "from")
     prefix = fold(typed.partition(",")[0].rpartition("=")[2] if "=" in typed else typed)
     found = browse.entity_keys(db, prefix, after, PAGE + 1)
@@ -32,7 +33,7 @@ def listing(request: Request, db: Database) -> Response:
     )
 
 
-def one(request: Request, db: Database, problem: Problem | None = None) -> Response:
+def one(request: Request, db: Store, problem: Problem | None = None) -> Response:
     """`name` is an entity's, or else a key such as `service=checkout,env=prod`."""
     name = inputs.query(request, "name")
     is_entity = bool(browse.entity(db, graph.key_of(db, name)))
@@ -64,9 +65,11 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
     )
 
 
-def ask_to_merge(request: Request, db: Database) -> Response:
+def ask_to_merge(request: Request, db: Store) -> Response:
     try:
-        both = entities.to_merge(db, inputs.query(request, "name"), inputs.query(request, "into"))
+        both = statements.entities_to_merge(
+            db, inputs.query(request, "name"), inputs.query(request, "into")
+        )
     except Problem as problem:
         return one(request, db, problem)
     sides = [
@@ -79,6 +82,8 @@ def ask_to_merge(request: Request, db: Database) -> Response:
     return page(request, "merge", sides=sides)
 
 
-def merge(request: Request, db: Database) -> Response:
-    kept = entities.merge(db, inputs.query(request, "name"), inputs.form(request).get("into", ""))
+def merge(request: Request, db: Store) -> Response:
+    kept = statements.merge_entities(
+        db, inputs.query(request, "name"), inputs.form(request).get("into", "")
+    )
     return go("/entity", name=kept, did="merge")

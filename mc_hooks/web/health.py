@@ -5,18 +5,18 @@ from datetime import date, timedelta
 from starlette.requests import Request
 from starlette.responses import Response
 
+from mc_hooks.app import doctor
+from mc_hooks.app.doctor import condition
 from mc_hooks.base import clock, errorlog
-from mc_hooks.setup import doctor
-from mc_hooks.setup.status import condition
 from mc_hooks.store import browse
-from mc_hooks.store.connection import Database
+from mc_hooks.store.db import Store
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import page
 
 _ERRORS = 10
 
 
-def health(request: Request, db: Database) -> Response:
+def health(request: Request, db: Store) -> Response:
     findings = doctor.examine(whole_store=bool(inputs.query(request, "whole")))
     faults = [finding for finding in findings if not finding.ok]
     midnights = [clock.midnight(date.today() + timedelta(days)) for days in range(-29, 2)]

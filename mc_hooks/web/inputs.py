@@ -17,7 +17,7 @@ from mc_hooks.base.records import CATEGORIES, SCOPES, Json, Memory, Observation
 from mc_hooks.memory import corrections
 from mc_hooks.store import observations
 from mc_hooks.store.browse import MOST, STATUSES, Cursor, Filters
-from mc_hooks.store.connection import Database
+from mc_hooks.store.db import Store
 
 _RANKED = 10
 _LARGE_STORE = 50_000
@@ -59,7 +59,7 @@ def filters(given: QueryParams) -> Filters:
     )
 
 
-def item(db: Database, id_: str) -> Memory | Observation:
+def item(db: Store, id_: str) -> Memory | Observation:
     try:
         return corrections.find(db, id_)
     except Problem as problem:
@@ -72,7 +72,7 @@ def back(request: Request, default: str = "/") -> str:
     return given if re.fullmatch(r"/[a-z]*(\?[!-~]*)?", given) else default
 
 
-def ranked(request: Request, db: Database) -> int:
+def ranked(request: Request, db: Store) -> int:
     """Return how many results of the ranked search to show. It is slow in a large store."""
     if (given := query(request, "ranked")) == "0":
         return 0

@@ -10,12 +10,12 @@ from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, Memory, Observation, stable_id
+from mc_hooks.features.sync import hubs, membership
 from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
 from mc_hooks.recall import scope
 from mc_hooks.store import browse
-from mc_hooks.store.connection import Database, transaction
-from mc_hooks.sync import hubs, membership
+from mc_hooks.store.db import Store
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 
@@ -38,7 +38,7 @@ def offered() -> list[str]:
     return [name for name in _ACTIONS if "share" not in name]
 
 
-def ask_to_forget(request: Request, db: Database, problem: Problem | None = None) -> Response:
+def ask_to_forget(request: Request, db: Store, problem: Problem | None = None) -> Response:
     chosen, is_cut = _chosen(request, db)
     selection = forgetting.select_ids(db, *(item.id for item in chosen))
     named = {item.id for item in chosen}
@@ -56,7 +56,7 @@ def ask_to_forget(request: Request, db: Database, problem: Problem | None = None
     )
 
 
-def forget(request: Request, db: Database) -> Response:
+def forget(request: Request, db: Store) -> Response:
     selection = forgetting.select_ids(db, *(item.id for item in _chosen(request, db)[0]))
     going: list[Item] = [*selection.remembered, *selection.said]
     # A confirmation that is sent twice has nothing new to show.
@@ -68,7 +68,7 @@ def forget(request: Request, db: Database) -> Response:
     return go(back, did="forget", n=len(selection.named))
 
 
-def ask(request: Request, db: Database, problem: Problem | None = None) -> Response:
+def ask(request: Request, db: Store, problem: Problem | None = None) -> Response:
     chosen, is_cut = _chosen(request, db)
     return page(
         request,
@@ -83,14 +83,14 @@ def ask(request: Request, db: Database, problem: Problem | None = None) -> Respo
     )
 
 
-def change(request: Request, db: Database) -> Response:
+def change(request: Request, db: Store) -> Response:
     """One that cannot be changed stops no other."""
     action = inputs.choice("action", inputs.query(request, "action"), _ACTIONS, "pin")
     chosen, refused = _chosen(request, db)[0], []
     options = _destination(request, db) if action == "move" else {}
     if _is_outdated(request, chosen):
         return ask(request, db, _OUTDATED)
-    with transaction(db) as work:
+    with db.transaction() as work:
         for item in chosen:
             try:
                 _ACTIONS[action](db, item.id, **options)
@@ -103,14 +103,14 @@ def change(request: Request, db: Database) -> Response:
     return go(back, did=action, n=done)
 
 
-def _destination(request: Request, db: Database) -> Json:
+def _destination(request: Request, db: Store) -> Json:
     scope_, project = inputs.scope(inputs.form(request).get("scope", ""))
     if not scope_:
         raise Problem("choose where to move them")
     return {"scope": scope_, "project": project and scope.known_project(db, project)}
 
 
-def _chosen(request: Request, db: Database) -> tuple[Sequence[Item], bool]:
+def _chosen(request: Request, db: Store) -> tuple[Sequence[Item], bool]:
     """Return what was selected, and whether more match than can be changed at once."""
     ids = inputs.form(request).get("ids", "").split() or request.query_params.getlist("id")
     if inputs.query(request, "all"):

@@ -11,14 +11,14 @@ from mc_hooks.memory import corrections
 from mc_hooks.recall import search
 from mc_hooks.store import browse, recall
 from mc_hooks.store.browse import Filters, Page
-from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import Narrowing
-from mc_hooks.store.visibility import View
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import View
+from mc_hooks.store.search import Narrowing
 from mc_hooks.web import inputs, many
 from mc_hooks.web.replies import page
 
 
-def listing(request: Request, db: Database) -> Response:
+def listing(request: Request, db: Store) -> Response:
     filters, cursor = inputs.filters(request.query_params), inputs.cursor(request)
     found = browse.memory_page(db, filters, cursor)
     said = [] if cursor else browse.pinned_observations(db, filters)
@@ -48,7 +48,7 @@ def listing(request: Request, db: Database) -> Response:
 
 
 def _ranked(
-    db: Database, filters: Filters, shown: list[Memory], limit: int
+    db: Store, filters: Filters, shown: list[Memory], limit: int
 ) -> list[Memory | Observation]:
     """Return what `mc-hooks search` finds besides those shown. One more says that it goes on."""
     project = None if filters.project == browse.GLOBAL else filters.project or None

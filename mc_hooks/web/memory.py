@@ -5,20 +5,19 @@ from collections.abc import Callable
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from mc_hooks import journal
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, Evidence, Json, Memory, Observation, stable_id
-from mc_hooks.memory import contradictions, corrections, details
-from mc_hooks.recall import scope
-from mc_hooks.recall.preview import preview
+from mc_hooks.memory import contradictions, corrections, journal
+from mc_hooks.recall import past, scope
+from mc_hooks.recall.moments import preview
 from mc_hooks.store import browse, memories, observations, projects
-from mc_hooks.store.connection import Database, transaction
+from mc_hooks.store.db import Store
 from mc_hooks.web import inputs, many
 from mc_hooks.web.replies import go, link, page
 
 _OCCASIONS = 5
 _RECALLS = 8
-_MARKS: dict[str, Callable[[Database, str], object]] = {
+_MARKS: dict[str, Callable[[Store, str], object]] = {
     "pin": corrections.pin,
     "unpin": corrections.unpin,
     "close": corrections.close,
@@ -26,9 +25,9 @@ _MARKS: dict[str, Callable[[Database, str], object]] = {
 }
 
 
-def one(request: Request, db: Database, problem: Problem | None = None) -> Response:
+def one(request: Request, db: Store, problem: Problem | None = None) -> Response:
     item = inputs.item(db, inputs.query(request, "id"))
-    record = details.describe(db, item, recalls=_RECALLS + 1)
+    record = past.record_of(db, item, recalls=_RECALLS + 1)
     shared: Json = {
         "record": record,
         "back": inputs.back(request, ""),
@@ -50,7 +49,7 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
         400 if problem else 200,
         memory=item,
         occasions=occasions(db, memories.evidence_of(db, item.id)[-_OCCASIONS:]),
-        history=[each for each in details.chain(db, item) if each.id != item.id],
+        history=[each for each in past.chain(db, item) if each.id != item.id],
         rivals=contradictions.likely(db, item) if is_new else [],
         recalls=_RECALLS,
         actions=many.offered(),
@@ -62,13 +61,13 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
     )
 
 
-def occasions(db: Database, evidence: list[Evidence]) -> list[tuple[Evidence, list[Observation]]]:
+def occasions(db: Store, evidence: list[Evidence]) -> list[tuple[Evidence, list[Observation]]]:
     """Return each occasion with the conversation around it, newest first."""
     said = ((each, observations.get(db, each.observation or "")) for each in reversed(evidence))
     return [(each, browse.around(db, message) if message else []) for each, message in said]
 
 
-def new(request: Request, db: Database, problem: Problem | None = None) -> Response:
+def new(request: Request, db: Store, problem: Problem | None = None) -> Response:
     project = inputs.query(request, "project")
     home = "global" if project in ("", browse.GLOBAL) else f"project:{project}"
     return page(
@@ -83,7 +82,7 @@ def new(request: Request, db: Database, problem: Problem | None = None) -> Respo
     )
 
 
-def add(request: Request, db: Database) -> Response:
+def add(request: Request, db: Store) -> Response:
     form = inputs.form(request)
     try:
         scope_, project = inputs.scope(form.get("scope", ""))
@@ -101,12 +100,12 @@ def add(request: Request, db: Database) -> Response:
     return go("/item", id=saved["memory_id"], did="remember", back=inputs.back(request, ""))
 
 
-def edit(request: Request, db: Database) -> Response:
+def edit(request: Request, db: Store) -> Response:
     """Save what was typed, whichever of the form's buttons was pressed."""
     id_, form = inputs.item(db, inputs.query(request, "id")).id, inputs.form(request)
     action = inputs.choice("action", form.get("action"), _MARKS)
     try:
-        with transaction(db):
+        with db.transaction():
             id_ = _save(db, corrections.living(db, id_), form, confirms=not action)
             if action:
                 _MARKS[action](db, id_)
@@ -115,7 +114,7 @@ def edit(request: Request, db: Database) -> Response:
     return go("/item", id=id_, did=action or "save", back=inputs.back(request, ""))
 
 
-def mark(request: Request, db: Database) -> Response:
+def mark(request: Request, db: Store) -> Response:
     item = inputs.item(db, inputs.query(request, "id"))
     action = inputs.choice("action", inputs.form(request).get("action"), _MARKS, "pin")
     _MARKS[action](db, item.id)
@@ -142,7 +141,7 @@ def _typed(memory: Memory, form: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _save(db: Database, memory: Memory, form: dict[str, str], *, confirms: bool) -> str:
+def _save(db: Store, memory: Memory, form: dict[str, str], *, confirms: bool) -> str:
     typed = _typed(memory, form)
     # Saving an unverified memory makes it the user's own word, even with the same text.
     if confirms and not memory.verified:
@@ -168,11 +167,11 @@ def _save(db: Database, memory: Memory, form: dict[str, str], *, confirms: bool)
     ).id
 
 
-def _known(db: Database, project: str | None) -> str | None:
+def _known(db: Store, project: str | None) -> str | None:
     return scope.known_project(db, project) if project else None
 
 
-def _opens_sessions(db: Database, item: Memory | Observation) -> bool:
+def _opens_sessions(db: Store, item: Memory | Observation) -> bool:
     project = item.project_id if isinstance(item, Memory) else projects.canonical(db, item.repo)
     place = scope.place_of(db, project)
     if isinstance(item, Memory) and item.branch:

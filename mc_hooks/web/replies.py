@@ -12,13 +12,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from mc_hooks.base import clock
+from mc_hooks.base import clock, keys
 from mc_hooks.base.phrases import clip, count, dollars
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.recall import questions
-from mc_hooks.sources import keys
-from mc_hooks.store import browse, pins
+from mc_hooks.store import browse, memories
 
 _CODE = re.compile(r"(?<!`)(`|```)(?:(?<=```)\w*\n)?([^`]+)\1(?!`)")
 _MOMENTS = {
@@ -40,7 +39,7 @@ _MOMENTS = {
 
 def page(request: Request, template: str, code: int = 200, **given: object) -> Response:
     db = request.state.db
-    shared = {"projects": browse.projects(db), "pinned": pins.active(db)}
+    shared = {"projects": browse.projects(db), "pinned": memories.pinned(db)}
     return _rendered(request, template, code, shared | given)
 
 

@@ -5,10 +5,11 @@ from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import stable_id
-from mc_hooks.memory import corrections, review, staleness
+from mc_hooks.features.review import questions, staleness
+from mc_hooks.memory import corrections
 from mc_hooks.store import browse, memories
-from mc_hooks.store.connection import Database
-from mc_hooks.store.visibility import EVERYTHING
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import EVERYTHING
 from mc_hooks.web import inputs
 from mc_hooks.web.memory import occasions
 from mc_hooks.web.replies import go, page
@@ -16,7 +17,7 @@ from mc_hooks.web.replies import go, page
 _OCCASIONS = 2
 
 
-def one(request: Request, db: Database, problem: Problem | None = None) -> Response:
+def one(request: Request, db: Store, problem: Problem | None = None) -> Response:
     staleness.follow(db)
     items, is_cut = _items(request, db)
     keys = [item.key for item in items]
@@ -34,14 +35,14 @@ def one(request: Request, db: Database, problem: Problem | None = None) -> Respo
         is_cut=is_cut,
         sides=[(m, occasions(db, memories.evidence_of(db, m.id)[-_OCCASIONS:])) for m in sides],
         shown=item and _digest(item),
-        meanings=review.DECISIONS,
+        meanings=questions.DECISIONS,
         draft=inputs.form(request).get("content") if key in keys else None,
         max_chars=corrections.MAX_CHARS,
         problem=problem,
     )
 
 
-def decide(request: Request, db: Database) -> Response:
+def decide(request: Request, db: Store) -> Response:
     """Forgetting is not decided here, because it has a page that shows what would go."""
     form, key = inputs.form(request), inputs.query(request, "at")
     decision = inputs.choice("decision", form.get("decision"), ("keep", "replace", "yield", "edit"))
@@ -49,13 +50,13 @@ def decide(request: Request, db: Database) -> Response:
     try:
         if not item or form.get("shown") != _digest(item):
             raise Problem("that memory has changed since you were shown it.")
-        review.decide(db, item, decision, form.get("content"))
+        questions.decide(db, item, decision, form.get("content"))
     except Problem as problem:
         return one(request, db, problem)
     return go(f"/review?{request.url.query}", at=form.get("next"), did=decision)
 
 
-def _items(request: Request, db: Database) -> tuple[list[review.Item], bool]:
+def _items(request: Request, db: Store) -> tuple[list[questions.Item], bool]:
     """Return the items, and whether older memories were left out to keep each decision quick."""
     project = inputs.query(request, "project")
     size = 2**31 if inputs.query(request, "all") else browse.MOST
@@ -65,8 +66,8 @@ def _items(request: Request, db: Database) -> tuple[list[review.Item], bool]:
     ]
     among = {memory.id: memory for found in pages for memory in found.items}
     newest_first = sorted(among.values(), key=lambda memory: -memory.ts)
-    return review.items(db, EVERYTHING, among=newest_first), any(found.next for found in pages)
+    return questions.items(db, EVERYTHING, among=newest_first), any(found.next for found in pages)
 
 
-def _digest(item: review.Item) -> str:
+def _digest(item: questions.Item) -> str:
     return stable_id(*(f"{m.ts} {m.content}" for m in (item.memory, item.rival) if m))

@@ -6,19 +6,18 @@ from starlette.responses import Response
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json
-from mc_hooks.recall import injected, sessions
-from mc_hooks.store import browse, capsules, memories, observations, summaries, windows
-from mc_hooks.store.connection import Database
-from mc_hooks.store.filters import Narrowing
-from mc_hooks.store.rows import values_of
-from mc_hooks.store.visibility import View
+from mc_hooks.recall import injected, past
+from mc_hooks.store import browse, memories, observations, sessions, windows
+from mc_hooks.store.db import Store, values_of
+from mc_hooks.store.recall import View
+from mc_hooks.store.search import Narrowing
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import page
 
 _PERIODS = {"1d": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
 
 
-def listing(request: Request, db: Database) -> Response:
+def listing(request: Request, db: Store) -> Response:
     query, project, agent = (inputs.query(request, name) for name in ("q", "project", "agent"))
     period = inputs.choice("period", inputs.query(request, "period"), _PERIODS)
     since, cursor = clock.now() - clock.duration(period) if period else 0, inputs.cursor(request)
@@ -30,7 +29,7 @@ def listing(request: Request, db: Database) -> Response:
     if limit:
         view, shown = View(project, everything=not project), {each["id"] for each in found.items}
         narrowing = Narrowing(agent=agent, since=since or None)
-        hits = sessions.find(db, view, query, narrowing=narrowing, limit=len(shown) + limit + 1)
+        hits = past.find(db, view, query, narrowing=narrowing, limit=len(shown) + limit + 1)
         ranked = [_row(hit) for hit in hits if hit.summary.session not in shown]
     return page(
         request,
@@ -45,9 +44,9 @@ def listing(request: Request, db: Database) -> Response:
     )
 
 
-def one(request: Request, db: Database) -> Response:
+def one(request: Request, db: Store) -> Response:
     id_ = inputs.query(request, "id")
-    capsule, summary = capsules.get(db, id_), summaries.get(db, id_)
+    capsule, summary = sessions.get(db, id_), sessions.summary(db, id_)
     found = browse.contents_page(db, id_, inputs.cursor(request))
     recalls = injected.of_session(id_) if id_ else []
     learnt = [memory for memory in browse.learnt_in(db, id_) if not memory.wording_of]
@@ -72,6 +71,6 @@ def one(request: Request, db: Database) -> Response:
     )
 
 
-def _row(hit: sessions.Found) -> Json:
+def _row(hit: past.Found) -> Json:
     summary = hit.summary
     return values_of(summary) | {"id": summary.session, "content": hit.match or summary.content}

@@ -4,14 +4,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mc_hooks.base.errors import Problem
-from mc_hooks.sources import declared, reference, timelines
+from mc_hooks.features.sources import declared, reference, timelines
 from mc_hooks.store.browse import PAGE
-from mc_hooks.store.connection import Database
+from mc_hooks.store.db import Store
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
 
 
-def listing(request: Request, db: Database, problem: Problem | None = None) -> Response:
+def listing(request: Request, db: Store, problem: Problem | None = None) -> Response:
     faults = timelines.faults(db)
     try:
         declared.load()
@@ -32,7 +32,7 @@ def listing(request: Request, db: Database, problem: Problem | None = None) -> R
     )
 
 
-def one(request: Request, db: Database) -> Response:
+def one(request: Request, db: Store) -> Response:
     source = declared.named(inputs.query(request, "name"))
     before = inputs.query(request, "from") or None
     if source.connector == "reference":  # Documents have no ids, so their pages go by number.
@@ -53,7 +53,7 @@ def one(request: Request, db: Database) -> Response:
     )
 
 
-def add(request: Request, db: Database) -> Response:
+def add(request: Request, db: Store) -> Response:
     form = {name: value.strip() for name, value in inputs.form(request).items()}
     name, connector = form.pop("name", ""), form.pop("connector", "")
     try:
@@ -63,6 +63,6 @@ def add(request: Request, db: Database) -> Response:
     return go("/source", name=name, did="add")
 
 
-def remove(request: Request, db: Database) -> Response:
+def remove(request: Request, db: Store) -> Response:
     declared.remove(inputs.query(request, "name"))
     return go("/sources", did="remove")

@@ -105,7 +105,6 @@ def keep(name, *commands):
 
 def make_24872eb():
     from mc_hooks.correct import merging
-
     from mc_hooks.store.database import open_store
 
     fill()

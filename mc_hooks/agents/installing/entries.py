@@ -73,7 +73,7 @@ class Entries:
 
     def has_hooks(self) -> bool:
         """A file that does not name them is not parsed: it may be of an agent that is not used."""
-        return files.mentions(self.hooks_file, "mc-hook-") and bool(
+        return b"mc-hook-" in files.names_in(self.hooks_file) and bool(
             _our_hooks(self._load(self.hooks_file))
         )
 

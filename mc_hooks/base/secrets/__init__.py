@@ -5,18 +5,22 @@ masking takes linear time.
 """
 
 import re
-from functools import lru_cache
+from collections import defaultdict
+from functools import cache, lru_cache
 from typing import Any
 
-from mc_hooks.base import settings
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.secrets import columns, names, places
-from mc_hooks.base.secrets.blocks import blocks, without_private
+from mc_hooks.base.secrets import named, places
 from mc_hooks.base.secrets.formats import tokens
-from mc_hooks.base.secrets.hints import hints_in
-from mc_hooks.base.secrets.named import named_values
-from mc_hooks.base.secrets.names import Kind, is_secret, kind_of
+from mc_hooks.base.secrets.named import Kind, is_secret, kind_of, named_values
+from mc_hooks.base.secrets.places import blocks, without_private
 from mc_hooks.base.secrets.values import REACH, Span, pattern
+from mc_hooks.base.settings import Settings
+
+_WITHOUT_STOP = "seed"
+_HINTS = sorted({*named.HINTS, *places.HINTS} - {_WITHOUT_STOP})
+_STOPS = "-5kpcgbu_:"
+"""Few and rare characters, such that every other hint has one."""
 
 MASK = "[masked]"
 MAX_DEPTH = 32
@@ -29,11 +33,33 @@ _SIMPLE = re.compile(r"[\w-]{0,15}+(?:[./][\w-]{0,15}+)*+", re.ASCII)
 _LIST_ITEM = r"""[\s+]*+\\*+["'`][^\s"'`]{16}"""
 
 
+def hints_in(lowered: str) -> set[str]:
+    finder, hints = _finder()
+    found = {_WITHOUT_STOP} if _WITHOUT_STOP in lowered else set()
+    for match in finder.finditer(lowered):
+        found.add(hints[(match.lastindex or 0) - 1])
+    return found
+
+
+@cache
+def _finder() -> tuple[re.Pattern[str], list[str]]:
+    """A pattern that stops at few characters, and the hint of each group."""
+    by_character = defaultdict(list)
+    for hint in _HINTS:
+        by_character[next(stop for stop in _STOPS if stop in hint)].append(hint)
+    branches = []
+    for character, hints in by_character.items():
+        rests = (re.escape(h.partition(character)[2]) + f"(?<={re.escape(h)})()" for h in hints)
+        branches.append(f"{re.escape(character)}(?:{'|'.join(rests)})")
+    return re.compile("|".join(branches)), [h for hints in by_character.values() for h in hints]
+
+
 class Masker:
     """Masks the built-in patterns and the user's own `secret-patterns`."""
 
-    def __init__(self) -> None:
-        self._own = [compile_pattern(own) for own in settings.texts("secret-patterns")]
+    def __init__(self, settings: Settings | None = None) -> None:
+        own = (settings or Settings()).texts("secret-patterns")
+        self._own = list(map(compile_pattern, own))
         # The same paths and names of arguments come up in one tool call after another.
         self._short_text = lru_cache(maxsize=128)(self._masked)
 
@@ -116,12 +142,12 @@ def _secrets(text: str) -> list[Span]:
     for hint in hints_in(lowered):
         if hint in places.HINTS:
             spans += places.placed_values(text, lowered, hint)
-        if hint in names.HINTS:
+        if hint in named.HINTS:
             spans += named_values(text, lowered, hint)
-        if hint in columns.HINTS and "\n" in text:
-            spans += columns.column_values(text, lowered, hint)
+        if hint in places.COLUMN_HINTS and "\n" in text:
+            spans += places.column_values(text, lowered, hint)
     if not text.isascii():
-        for hint in filter(text.__contains__, names.FOREIGN_HINTS):
+        for hint in filter(text.__contains__, named.FOREIGN_HINTS):
             spans += named_values(text, text, hint)
     return spans
 
@@ -132,7 +158,7 @@ def _ends_hold_no_secret(text: str, limit: int) -> bool:
     above = tail - REACH
     if not 0 <= head < above or pattern(_LIST_ITEM).match(text, text.rfind("\n", 0, above) + 1):
         return False
-    if columns.may_run_through(text, tail + 1):
+    if places.may_run_through(text, tail + 1):
         return False
     return not _secrets(f"{text[: head + _CLOSING_TAG]}\n{text[above:]}")
 

@@ -1,0 +1,25 @@
+"""What every use case stands on: the settings, and the store while it is open."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from functools import cached_property
+
+from mc_hooks.base.settings import Settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mc_hooks.store.db import Store
+
+
+class Core(ExitStack):
+    def __init__(self, *, dry_run: bool = False) -> None:
+        """A dry run works on a private copy of the store, which vanishes afterwards."""
+        super().__init__()
+        self.settings, self.dry_run = Settings(), dry_run
+
+    @cached_property
+    def _db(self) -> Store:
+        from mc_hooks.app.opening import open_store, scratch_store
+
+        return self.enter_context((scratch_store if self.dry_run else open_store)(self.settings))

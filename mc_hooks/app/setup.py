@@ -1,0 +1,7 @@
+"""Installing, configuring and checking."""
+
+from mc_hooks.app.core import Core
+
+
+class Setup(Core):
+    pass

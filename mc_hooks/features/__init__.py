@@ -1,0 +1,1 @@
+"""What goes beyond the main job: a folder each, with its own SQL. None imports another."""

@@ -1,0 +1,1 @@
+"""Stale and conflicting memories, and moving one into an instruction file."""

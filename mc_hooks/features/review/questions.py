@@ -1,0 +1,183 @@
+"""What needs a person: stale, conflicting and unverified memories, and what to do about each."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Evidence, Json, Memory, fingerprint
+from mc_hooks.features.review import tables
+from mc_hooks.memory import contradictions, corrections, forget, statements, teammates
+from mc_hooks.recall import instruction_files, scope
+from mc_hooks.recall.instructions import Line
+from mc_hooks.store import memories
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import View
+from mc_hooks.store.search import Narrowing, list_memories
+
+DECISIONS = {
+    "keep": "It holds as it is",
+    "replace": "It holds, and the other memory does not",
+    "yield": "The other memory holds, and this one does not",
+    "edit": "Reword it",
+    "forget": "Erase it for good",
+}
+"""What each decision means. Their first letters differ, so that each has a key."""
+
+
+@dataclass
+class Item:
+    """One question for a person. A conflict is with a `rival` or with a `line` of a file."""
+
+    kind: Literal["stale", "conflict", "unverified"]
+    memory: Memory
+    reason: str
+    evidence: list[Evidence]
+    rival: Memory | None = None
+    line: Line | None = None
+
+    @property
+    def decisions(self) -> list[str]:
+        return [name for name in DECISIONS if self.rival or name not in ("replace", "yield")]
+
+    @property
+    def other(self) -> str:
+        """A hash of what it contradicts, if anything."""
+        if self.rival:
+            return fingerprint(self.rival.content)
+        return contradictions.key_of(self.line) if self.line else ""
+
+    @property
+    def key(self) -> str:
+        """Tells it from the same memory's other items."""
+        return f"{self.memory.id}-{self.other[:8] or self.kind}"
+
+    def to_json(self) -> Json:
+        line = self.line
+        return self.memory.to_json() | {
+            "key": self.key,
+            "kind": self.kind,
+            "reason": self.reason,
+            "evidence": [asdict(each) for each in self.evidence],
+            "rival": self.rival and self.rival.to_json(),
+            "line": line and {"path": line.path, "number": line.number, "text": line.meaning},
+            "decisions": self.decisions,
+        }
+
+
+def items(
+    db: Store, view: View, place: Place | None = None, among: list[Memory] | None = None
+) -> list[Item]:
+    """Return what needs a person in a view. `place` is where they stand, if in its project.
+
+    With `among`, only those current memories are looked at. They are given newest first.
+    """
+    current = list_memories(db, view, Narrowing()) if among is None else among
+    trusted = [memory for memory in current if memory.verified]
+    dismissed = tables.conflicts(db, dismissed=True)
+    conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(trusted)]
+    conflicting += _between_authors(db, {memory.id for memory in trusted})
+    found = [
+        *(Item("stale", m, m.stale, []) for m in current if m.stale),
+        *(item for item in conflicting if (item.memory.id, item.other) not in dismissed),
+        *(Item("unverified", m, _doubt(db, m), []) for m in current if not m.verified),
+    ]
+    for item in found:
+        item.evidence = memories.evidence_of(db, item.memory.id)
+    return list({item.key: item for item in found}.values())
+
+
+def decide(db: Store, item: Item, decision: str, content: str | None = None) -> None:
+    """Carry out one of an item's decisions. `content` is the new text for `edit`."""
+    if decision not in item.decisions:
+        raise Problem(f"the decision on {item.memory.id} is one of {', '.join(item.decisions)}")
+    if not is_open(db, item):
+        raise Problem(f"{item.memory.id} has changed meanwhile. Review it again.")
+    if decision == "forget":
+        forget.forget(db, forget.select_ids(db, item.memory.id))
+        return
+    with db.transaction():
+        if decision == "edit":
+            corrections.edit(db, item.memory.id, content=content or "")
+        elif item.rival and decision != "keep":
+            pair = item.memory, item.rival
+            winner, loser = pair if decision == "replace" else pair[::-1]
+            statements.replace(db, own := _affirm(db, winner), loser.id)
+            if loser.author:  # Only its author can take it back, so it is just not asked again.
+                memories.add_conflict(db, own, fingerprint(loser.content), dismissed=True)
+        elif item.other:
+            memories.add_conflict(db, item.memory.id, item.other, dismissed=True)
+        else:
+            tables.vouch(db, _affirm(db, item.memory))
+
+
+def is_open(db: Store, item: Item) -> bool:
+    """Return whether its memories are as they were shown. Another decision can change them."""
+    return all(
+        (now := memories.get(db, shown.id))
+        and (now.status, now.content, now.ts) == (shown.status, shown.content, shown.ts)
+        for shown in filter(None, (item.memory, item.rival))
+    )
+
+
+def _affirm(db: Store, memory: Memory) -> str:
+    """Record that the user says it now. That is a change, so their other machines learn it too."""
+    return corrections.edit(db, memory.id, content=memory.content).id
+
+
+def _doubt(db: Store, memory: Memory) -> str:
+    if any(each.speaker for each in memories.evidence_of(db, memory.id)):
+        return "it does not rest on your own words"
+    return "its quote was not found in the conversation"
+
+
+def _against_files(
+    db: Store, trusted: list[Memory], view: View, place: Place | None
+) -> Iterator[Item]:
+    """Yield the contradictions that the extractor reported, and those that the words show."""
+    reported: dict[str, list[str]] = {}
+    for id_, other in sorted(tables.conflicts(db, dismissed=False)):
+        reported.setdefault(id_, []).append(other)
+    by_project: dict[str | None, list[Memory]] = {view.project: []}
+    for memory in trusted:
+        by_project.setdefault(memory.project_id, []).append(memory)
+    everywhere = by_project.get(None, [])
+    for id_ in tables.projects(db) if view.everything else ():
+        by_project.setdefault(id_, [])
+    for project, own in by_project.items():
+        where = place if place and project == view.project else scope.home_of(db, project)
+        lines = contradictions.lines_at(where, db.mask, *instruction_files.AGENTS) if where else []
+        by_key = {contradictions.key_of(line): line for line in lines}
+        answers: dict[str, dict[str, Line]] = {}
+        for line in lines:
+            for question, answer in contradictions.stances(line.meaning).items():
+                answers.setdefault(question, {}).setdefault(answer, line)
+        for memory in [*own, *everywhere] if lines else ():
+            opposed = [by_key[key] for key in reported.get(memory.id, ()) if key in by_key]
+            for question, answer in contradictions.stances(memory.content).items():
+                if answer not in (given := answers.get(question, {})):
+                    opposed += given.values()
+            for line in opposed:
+                reason = f"it may contradict {line.path}:{line.number}"
+                yield Item("conflict", memory, reason, [], line=line)
+
+
+def _between_authors(db: Store, current: set[str]) -> Iterator[Item]:
+    """Yield the rivals that the user and a teammate, or two teammates, have stated."""
+    for pair in teammates.disputes(db):
+        memory, rival = sorted(pair, key=lambda each: bool(each.author))
+        if memory.id in current and (rival.id in current or not memory.author):
+            yield Item("conflict", memory, f"it contradicts {rival.author}'s {rival.id}", [], rival)
+
+
+def _against_each_other(newest_first: list[Memory]) -> Iterator[Item]:
+    """Yield each memory that a later one in the same scope answers differently."""
+    latest: dict[tuple[str | None, ...], tuple[str, Memory]] = {}
+    for memory in newest_first:
+        if memory.category not in ("commitments", "milestones", "bugs_fixed"):
+            for question, answer in contradictions.stances(memory.content).items():
+                subject = (memory.project_id, memory.branch, question)
+                newer_answer, newer = latest.setdefault(subject, (answer, memory))
+                if answer != newer_answer:
+                    yield Item("conflict", newer, f"it may contradict {memory.id}", [], memory)

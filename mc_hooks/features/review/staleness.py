@@ -1,0 +1,168 @@
+"""Checking memories against their repositories. The result is this machine's, so it is no change.
+
+A memory is stale when something that it names left the trunk after it was said, and is not back.
+"""
+
+import json
+import os
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+
+from mc_hooks.base.locks import lock
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import stable_id
+from mc_hooks.base.secrets import Masker
+from mc_hooks.features.review import departures, tables
+from mc_hooks.features.review.departures import Departure, History, last_moves
+from mc_hooks.features.vault import tables as vault
+from mc_hooks.memory.branches import GitFailed
+from mc_hooks.recall import scope, study
+from mc_hooks.store import changes as log
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import Row
+
+
+class _Check:
+    def __init__(self, memory: Row) -> None:
+        self.memory = memory
+        self.is_new = memory["departures"] is None
+        # Each name that has left: in full as it was, and as it is now if it was renamed.
+        self.departed: dict[str, tuple[str, str | None]] = json.loads(memory["departures"] or "{}")
+        self.stale: str | None = None
+        self.renamed: str | None = None
+
+    @cached_property
+    def named(self) -> dict[str, str]:
+        """Each name and its spelling. A file that the model tied it to counts if it is alone."""
+        content, tied = self.memory["content"], self.memory["paths"].splitlines()
+        is_subject = len(tied) == 1 and os.path.basename(tied[0].rstrip("/")) not in content
+        return ({departures.file(tied[0]): tied[0]} if is_subject else {}) | departures.in_text(
+            content
+        )
+
+
+def follow(db: Store) -> None:
+    """Check new memories, and all of a project's if its repository has moved."""
+    with lock("staleness"):
+        for project in tables.projects(db):
+            if places := [place for place in scope.checkouts(db, project) if place.git]:
+                latest = max(places, key=lambda place: max(last_moves(place), default=0))
+                with suppress(GitFailed):
+                    _follow_project(db, project, latest)
+
+
+def _follow_project(db: Store, project: str, place: Place) -> None:
+    name, position, moves = f"checked {project}", log.position(db), last_moves(place)
+    basis, checked_to, tips = json.loads(db.state(name) or "[null, null, {}]")
+    has_moved = basis != stable_id(place.git, str(moves)) or _is_a_file_back(db, project, place)
+    if not has_moved and checked_to == position:
+        return
+    found = [_Check(row) for row in tables.to_check(db, project, only_new=not has_moved)]
+    by_branch: defaultdict[str, list[_Check]] = defaultdict(list)
+    for check in found:
+        by_branch[check.memory["branch"] or ""].append(check)
+    history = History(place)
+    for branch, own in by_branch.items():
+        tip = history.tip(branch)
+        _trace(history, own, tip, tips.get(branch, tip))
+        _judge(history, [check for check in own if check.departed], tip, db.mask)
+        tips[branch] = tip if has_moved else tips.get(branch, tip)
+    with db.transaction() as work:
+        for check in found:
+            row, result = check.memory, (json.dumps(check.departed), check.stale, check.renamed)
+            if result != (row["departures"], row["stale"], row["renamed"]):
+                tables.save(db, row, *result)
+                if (check.stale, check.renamed) != (row["stale"], row["renamed"]):
+                    vault.touch_memory(db, row["id"])
+                work.let_others_write()
+        db.set_state(name, json.dumps([stable_id(place.git, str(moves)), position, tips]))
+    if moved := [check.memory["id"] for check in found if check.renamed != check.memory["renamed"]]:
+        study.retie(db, moved)
+
+
+def _is_a_file_back(db: Store, project: str, place: Place) -> bool:
+    """A file that is put back counts before it is committed."""
+    return any(
+        os.path.isfile(os.path.join(place.folder, departures.word_of(was)))
+        for departed, reason in tables.of_stale(db, project)
+        for name, (was, _) in json.loads(departed).items()
+        if name.startswith("file") and f"{departures.word_of(name)} is gone" in reason
+    )
+
+
+def _trace(history: History, own: list[_Check], tip: str, before: str) -> None:
+    """Note what left in the new commits or, for an unchecked memory, since it was said."""
+    new = [check for check in own if check.is_new]
+    if before != tip and (known := [check for check in own if not check.is_new]):
+        try:
+            _note(known, history.departures(tip, after=before), by_date=False)
+        except GitFailed:  # The commit was pruned, or is another clone's.
+            new = own
+    if new := [check for check in new if check.named]:
+        since = max(0, min(check.memory["ts"] for check in new))
+        with suppress(GitFailed):  # A history that is too slow to read is not tried again.
+            _note(new, history.departures(tip, since=since), by_date=True)
+
+
+def _note(own: list[_Check], departures: list[Departure], *, by_date: bool) -> None:
+    waiting: defaultdict[str, list[tuple[_Check, str]]] = defaultdict(list)
+    for check in own if departures else ():
+        for name in check.named:
+            waiting[name].append((check, name))
+            if name in check.departed and (now := check.departed[name][1]):
+                waiting[now].append((check, name))
+    # A name that left several times counts where it left last.
+    last = {each.name: each for each in departures}
+    for left in (each for each in departures if last[each.name] is each):
+        for ending in _endings(left.name):
+            for check, name in list(waiting.get(ending, ())):
+                was, now = check.departed.get(name, (left.name, None))
+                if (by_date and left.ts < check.memory["ts"]) or name != ending != now:
+                    continue
+                check.departed[name] = (left.name if name == ending else was, left.became)
+                if left.became:
+                    waiting[left.became].append((check, name))
+
+
+def _endings(name: str) -> list[str]:
+    """A memory may name a file by the end of its path."""
+    parts = departures.word_of(name).split("/")
+    return [name, *(departures.file("/".join(parts[start:])) for start in range(1, len(parts)))]
+
+
+def _judge(history: History, own: list[_Check], tip: str, mask: Masker) -> None:
+    """Say of each memory what is gone and what was renamed, and drop the names that are back."""
+    if not (left := {was for check in own for was, _ in check.departed.values()}):
+        return
+    files = {name for name in left if name.startswith("file")}
+    on_branch = set(map(departures.file, history.paths(tip)))
+    endings = {ending for name in on_branch for ending in _endings(name)}
+    in_code = history.mentioned(left - files, tip)
+    local = history.mentioned(left - files - in_code, "HEAD")
+    local |= set(
+        map(departures.file, history.are_local(set(map(departures.word_of, files - on_branch))))
+    )
+    for check in own:
+        gone, renamed = [], []
+        for name, (was, now) in list(check.departed.items()):
+            is_ambiguous = name in endings and (name != was or not (now or "/" in name))
+            if was in on_branch or was in in_code or is_ambiguous or _is_task_file(name, endings):
+                del check.departed[name]
+            elif was in local or name not in check.named:
+                continue
+            elif now in on_branch:
+                renamed.append(
+                    f"{check.named[name]} was renamed to {departures.word_of(now or '')}"
+                )
+            else:
+                gone.append(f"{check.named[name]} is gone from the repository")
+        check.stale = mask.text("; ".join(gone[:3])) or None
+        check.renamed = mask.text("; ".join(renamed[:3])) or None
+
+
+def _is_task_file(name: str, endings: set[str]) -> bool:
+    """mise also runs the files in a folder of tasks."""
+    task = departures.word_of(name).replace(":", "/")
+    folders = ("mise-tasks", ".mise-tasks", "tasks") if name.startswith("script mise") else ()
+    return any(departures.file(f"{folder}/{task}") in endings for folder in folders)

@@ -1,0 +1,64 @@
+"""What this machine found out about memories: which are stale, and which are contradicted."""
+
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import OWN_CHECK, STAMP, Row
+
+
+def projects(db: Store) -> list[str]:
+    sql = """SELECT id FROM projects p
+        WHERE EXISTS (SELECT 1 FROM memories WHERE project_id = p.id AND status = 'current')"""
+    return db.column(sql)
+
+
+def to_check(db: Store, project: str, *, only_new: bool) -> list[Row]:
+    """Return a project's memories with their last check. `departures` is None if there is none."""
+    sql = f"""SELECT m.id, m.content, m.paths, m.ts, m.branch, {STAMP} AS stamp,
+            c.departures, c.stale, c.renamed
+        FROM memories m LEFT JOIN checks c ON {OWN_CHECK}
+        WHERE m.project_id = ? AND m.status = 'current' AND m.category != 'milestones'
+        AND (NOT ? OR c.memory IS NULL)"""
+    return db.execute(sql, (project, only_new)).fetchall()
+
+
+def of_stale(db: Store, project: str) -> list[tuple[str, str]]:
+    """Return the departures and the reason of each of a project's stale memories."""
+    sql = f"""SELECT departures, stale FROM checks c INDEXED BY checks_stale CROSS JOIN memories m
+        WHERE stale IS NOT NULL AND {OWN_CHECK} AND m.project_id = ?"""
+    return db.execute(sql, (project,)).fetchall()
+
+
+def new_paths(db: Store, id_: str) -> list[str]:
+    """Return where the renamed files of a memory are now."""
+    sql = """SELECT substr(json_extract(value, '$[1]'), length('file ') + 1) AS path
+        FROM checks, json_each(departures) WHERE memory = ? AND path IS NOT NULL"""
+    return db.column(sql, id_)
+
+
+def save(db: Store, memory: Row, departed: str, stale: str | None, renamed: str | None) -> None:
+    """Save a check, unless the memory was changed or forgotten while git was being asked."""
+    sql = f"""REPLACE INTO checks SELECT id, ?2, ?3, ?4, ?5 FROM memories m
+        WHERE id = ?1 AND {STAMP} = ?2 AND status = 'current'"""
+    db.execute(sql, (memory["id"], memory["stamp"], departed, stale, renamed))
+
+
+def vouch(db: Store, id_: str) -> None:
+    """Count nothing that has left the repository so far against this memory."""
+    sql = f"""REPLACE INTO checks SELECT id, {STAMP}, '{{}}', NULL, NULL FROM memories m
+        WHERE id = ? AND project_id IS NOT NULL"""
+    db.execute(sql, (id_,))
+
+
+def conflicts(db: Store, *, dismissed: bool) -> set[tuple[str, str]]:
+    """Return each memory that still has the same text, and the hash of what it contradicts."""
+    sql = """SELECT memory, other FROM conflicts c CROSS JOIN memories m
+        ON m.id = c.memory AND m.fingerprint = c.fingerprint WHERE dismissed = ?"""
+    return {(memory, other) for memory, other in db.execute(sql, (dismissed,))}
+
+
+def prune(db: Store) -> None:
+    """Delete the checks that no longer count, because they may hold forgotten names."""
+    db.execute(
+        f"DELETE FROM checks AS c WHERE NOT EXISTS (SELECT 1 FROM memories m WHERE {OWN_CHECK})"
+    )
+    forgotten = "SELECT id FROM memories WHERE status = 'forgotten'"
+    db.execute(f"DELETE FROM conflicts WHERE memory IN ({forgotten})")

@@ -1,0 +1,107 @@
+"""The git connector: a repository's commits and tags, as events."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from typing import TYPE_CHECKING
+
+from mc_hooks.base import errorlog, files
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Json
+from mc_hooks.features.sources import declared, triggers, webhooks
+from mc_hooks.store import observations, projects
+from mc_hooks.store.db import Store
+
+if TYPE_CHECKING:
+    from mc_hooks.features.sources.schema import Source
+
+MAX_COMMITS = 5000
+"""One reading takes this many of the newest, and as many tags."""
+SECONDS = 20
+
+_TAG = "%(refname:strip=2)%00%(objectname)%00%(creatordate:unix)%00%(contents:subject)%00"
+
+
+def catch_up(db: Store) -> list[str]:
+    """Store what is new in every git source, and return what went wrong."""
+    faults = []
+    # Every worker calls this, and most have no reason to import the parsers.
+    for source in declared.in_force() if b"git" in files.names_in(declared.path()) else []:
+        try:
+            if source.connector == "git" and _store_new(db, source):
+                triggers.evaluate(db)
+        except Problem as problem:
+            faults.append(f"source {source.name}: {problem}")
+            errorlog.record_once(faults[-1])
+    return faults
+
+
+def _store_new(db: Store, source: Source) -> bool:
+    if projects.is_off(db, place := Place(source.path)):
+        return False
+    mark = f"git:{source.name}"
+    tips = _git(source, "rev-parse", "--branches", "--tags").split()
+    known = (db.state(mark) or "").split()
+    if tips == known:
+        return False
+    masker = db.mask
+    filed = source.model_copy(deep=True)
+    filed.config.key = source.config.key or f"project={place.name}"
+    events = _commits(source, tips, known) + _tags(source)
+    prepared = [webhooks.observation_of(filed, event, masker) for event in events]
+    with db.transaction():
+        repo = projects.register(db, place)
+        for observation in prepared:
+            observation.repo = repo
+        db.set_state(mark, " ".join(tips))
+        return bool(observations.add(db, *prepared))
+
+
+def _commits(source: Source, tips: list[str], known: list[str]) -> list[Json]:
+    revisions = "".join(f"{each}\n" for each in [*tips, *(f"^{tip}" for tip in known)])
+    options = "-z", "--reverse", f"--max-count={MAX_COMMITS}", "--format=%H%x00%ct%x00%an%x00%B"
+    plain = "--no-show-signature", "--encoding=UTF-8", "--ignore-missing", "--stdin", "--"
+    log = _git(source, "log", *options, *plain, stdin=revisions) if tips else ""
+    return [
+        {"id": sha, "ts": ts or 0, "content": f"Commit {sha[:8]}: {text.strip()}"}
+        | {"event": "commit", "author": author}
+        for sha, ts, author, text in _records(log)
+    ]
+
+
+def _tags(source: Source) -> list[Json]:
+    options = f"--format={_TAG}", "--sort=-creatordate", f"--count={MAX_COMMITS}"
+    listed = _git(source, "for-each-ref", *options, "refs/tags").replace("\0\n", "\0")
+    return [
+        {"id": f"{tag}@{sha}", "ts": ts or 0, "content": f"Tag {tag}: {text}"}
+        | {"event": "tag", "tag": tag}
+        for tag, sha, ts, text in _records(listed)
+    ]
+
+
+def _records(output: str) -> list[list[str]]:
+    fields = output.split("\0")[:-1]
+    return [fields[at : at + 4] for at in range(0, len(fields) - 3, 4)]
+
+
+def _git(source: Source, *arguments: str, stdin: str = "") -> str:
+    # Inside a git hook, these variables would point at another repository.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
+    try:
+        done = subprocess.run(
+            ["git", "-C", source.path, *arguments],
+            input=stdin.encode(),
+            env=environment,
+            capture_output=True,
+            timeout=SECONDS,
+        )
+    except OSError as error:
+        raise Problem(f"cannot run git: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise Problem(f"git took over {SECONDS} seconds in {source.path}") from None
+    if done.returncode:
+        cause = " ".join(done.stderr.decode("utf-8", "replace").split())
+        raise Problem(f"git cannot read {source.path}: {cause:.300}")
+    return done.stdout.decode("utf-8", "replace")

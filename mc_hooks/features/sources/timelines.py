@@ -1,0 +1,140 @@
+"""An entity's timeline, and a source's recent events. Every entry point shows these."""
+
+from mc_hooks.base import clock, keys
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
+from mc_hooks.features.sources import commits, declared, reference, tables
+from mc_hooks.features.sources.tables import LabelFilter
+from mc_hooks.store import graph, observations, projects
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import View
+
+MAX_LIMIT = 10_000
+
+
+def read(
+    db: Store,
+    selector: dict[str, str] | str,
+    view: View,
+    *,
+    window: int | None = None,
+    until: int | None = None,
+    limit: int = 200,
+    read_only: bool = False,
+    entity_only: bool = False,
+) -> Json:
+    """The newest `limit` items of the last `window` ms, oldest first, and the documents.
+
+    An item has `id`, `type` (`observation`, `memory` or `trigger`), `ts`, `source` and `content`.
+    With `until`, later items are left out. New commits are stored first, unless `read_only`.
+    A bare name goes with any label, or with `entity_only` with those that name an entity.
+    """
+    labels = keys.labels_of(selector) if isinstance(selector, str) else keys.checked(selector)
+    if not labels:
+        raise Problem('a selector needs a label, such as {"service": "checkout"}')
+    _check(limit)
+    faults = [] if read_only else commits.catch_up(db)
+    kind, name = keys.main_label(labels)
+    wanted = [tables.label_filter(db, *label) for label in ({kind: name} | labels).items()]
+    if entity_only and not kind:
+        wanted[0] = LabelFilter(("", *ENTITY_TYPES), wanted[0].values)
+    known = graph.profile(db, wanted[0].values[0], view, kind)
+    typed = kind in ENTITY_TYPES
+    namesake = known and typed and known.type not in (*wanted[0].names, "unknown")
+    if known and not namesake:
+        name = known.name
+    span = clock.now() - window if window else 0, tables.END_OF_TIME if until is None else until
+    said = tables.labelled(db, wanted, view, span=span, limit=limit + 1)
+    items = _described(db, sorted(said, key=lambda o: o.seq))
+    if not namesake:
+        named = tables.naming(db, wanted[0], view, span=span, limit=limit + 1)
+        items += [memory.to_json() | {"source": "memory"} for memory in reversed(named)]
+    items.sort(key=lambda item: item["ts"])
+    documents, unreadable = _references(db, wanted, view)
+    return {
+        "key": keys.key_of(labels),
+        "entity": {"name": name, "type": kind if typed else known.type if known else "unknown"},
+        "items": items[-limit:],
+        "truncated": len(items) > limit,
+        "references": documents,
+        "warnings": faults + unreadable,
+    }
+
+
+def recent_events(
+    db: Store, source_name: str, *, limit: int = 50, before: str | int | None = None
+) -> list[Json]:
+    """Newest first. For the next page, `before` is the last event's `id`; a time works too."""
+    source = declared.named(source_name)
+    _check(limit)
+    if source.connector == "reference":
+        found = [] if before else reference.documents(source)[0]
+        return [each.to_json() for each in sorted(found, key=lambda each: -each.ts)[:limit]]
+    if source.connector == "git":
+        commits.catch_up(db)
+    said = tables.recent(db, source.name, _position(db, before), limit)
+    return _described(db, said)
+
+
+def faults(db: Store) -> list[str]:
+    """What is wrong with the repositories and documents that the sources name."""
+    libraries = [source for source in declared.in_force() if source.connector == "reference"]
+    return commits.catch_up(db) + [
+        f for source in libraries for f in reference.documents(source)[1]
+    ]
+
+
+def _check(limit: int) -> None:
+    if not 1 <= limit <= MAX_LIMIT:
+        raise Problem(f"a limit is a number from 1 to {MAX_LIMIT:,}")
+
+
+def _position(db: Store, before: str | int | None) -> tuple[int, int]:
+    if before is None:
+        return tables.END_OF_TIME, 0
+    if event := observations.get(db, str(before)):
+        return event.ts, event.seq
+    if (ts := clock.parse(before)) is None:
+        raise Problem(f"{before!r:.80} is neither an event's id nor a time")
+    return ts, 0
+
+
+def _described(db: Store, said: list[Observation]) -> list[Json]:
+    made = tables.made_from(db, said)
+    return [_item(observation, made.get(observation.id)) for observation in said]
+
+
+def _item(observation: Observation, memory: Memory | None) -> Json:
+    """What was remembered is one item: the observation, in its memory's present words."""
+    item = observation.to_json() | {"key": observation.key, "labels": observation.labels}
+    if observation.source == declared.FIRINGS:
+        item["type"] = "trigger"
+    if memory:
+        item |= {"memory": memory.id, "category": memory.category, "status": memory.status}
+        item |= {"stale": memory.stale, "renamed": memory.renamed}
+        if memory.edited:
+            item["content"] = memory.content
+    return item
+
+
+def _references(db: Store, wanted: list[LabelFilter], view: View) -> tuple[list[Json], list[str]]:
+    """A document belongs to the entity, unless another of its labels contradicts the selector."""
+    found, unreadable = [], []
+    for source in declared.in_force():
+        project = source.config.project
+        if source.connector == "reference" and (
+            view.everything
+            or not project
+            or (view.project and projects.find_named(db, project) == view.project)
+        ):
+            documents, trouble = reference.documents(source)
+            unreadable += trouble
+            found += [
+                each.to_json()
+                for each in documents
+                if wanted[0].is_in(each.labels)
+                and all(
+                    w.is_in(each.labels) for w in wanted if w.names and w.names[0] in each.labels
+                )
+            ]
+    return found, unreadable

@@ -1,0 +1,223 @@
+"""Exports: a header, one line for each row, and an end that counts them.
+
+An import goes into a scratch store first, so a bad file changes nothing."""
+
+import json
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from typing import IO
+
+from mc_hooks.app.opening import open_store
+from mc_hooks.base import files
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
+from mc_hooks.base.records import OF_PROJECTS, Change, Json, Memory, fingerprint
+from mc_hooks.features.sync import conversations, sharing
+from mc_hooks.features.sync.checking import Checker
+from mc_hooks.memory import apply, cleanup, seeding
+from mc_hooks.store import changes as log
+from mc_hooks.store import ledger, transfer
+from mc_hooks.store.db import Store, values_of
+
+FORMAT = "mc-hooks"
+VERSION = 2
+"""Version 1 had no changes. The rows in either version that no change accounts for get one."""
+MAX_LINE_CHARS = 256 * 1024 * 1024
+"""Capture takes lines of 32 MB, and escaping can make one six times as long."""
+
+_TABLES = {
+    "project": "projects", "project_key": "project_keys", "capsule": "capsules",
+    "observation": "observations", "window": "windows", "memory": "memories",
+    "evidence": "evidence", "rival": "rivals", "fix": "fixes", "pin": "pins", "alias": "aliases",
+    "mention": "mentions", "relationship": "relationships", "memory_entity": "memory_entities",
+    "change": "changes",
+}  # fmt: skip
+_OBJECTS = ("provenance", "labels", "data", "words")
+_FLAGS = ("redacted", "verified")
+_QUEUED = {"held": True, "again": False, "splits": 0, "attempts": 0, "retry_at": 0}
+
+
+def lines(db: Store) -> Generator[str]:
+    """The store at one moment. It is all ASCII, so no shell or editor can misread it."""
+    with transfer.snapshot(db):
+        yield from _file({record: transfer.rows(db, table) for record, table in _TABLES.items()})
+
+
+def conversation(db: Store, session: str) -> Generator[str]:
+    """One session. What is not extracted yet is left to the machine that captured it."""
+    windows = transfer.rows(db, "windows", session=session)
+    return _file(
+        {
+            "capsule": transfer.rows(db, "capsules", id=session),
+            "observation": transfer.rows(db, "observations", session=session),
+            "window": (window for window in windows if window["state"] != "pending"),
+        }
+    )
+
+
+def shareable(db: Store, project: str) -> Generator[str]:
+    """What a team would get of a project."""
+
+    def row_of(memory: Memory) -> Json:
+        fixed = {"scope": "project", "project_id": project, "status": "current", "verified": True}
+        own = {"id": memory.id, "fingerprint": fingerprint(memory.content), "confirmations": 1}
+        return own | fixed | sharing.as_shared(db, memory).model_dump(exclude={"rivals"})
+
+    with transfer.snapshot(db):
+        keys = transfer.rows(db, "project_keys", project=project)
+        yield from _file(
+            {
+                "project": transfer.rows(db, "projects", id=project),
+                "project_key": (
+                    key for key in keys if not key["key"].startswith(("dir:", "remote:/"))
+                ),
+                "memory": map(row_of, sharing.of_project(db, project)),
+            }
+        )
+
+
+def _file(records: Mapping[str, Iterable[Json]]) -> Generator[str]:
+    yield _line({"format": FORMAT, "version": VERSION})
+    written = 0
+    for record, rows in records.items():
+        for row in rows:
+            row |= {name: json.loads(row[name]) for name in _OBJECTS if name in row}
+            row |= {name: bool(row[name]) for name in _FLAGS if name in row}
+            yield _line({"record": record} | {k: v for k, v in row.items() if v is not None})
+            written += 1
+    yield _line({"record": "end", "records": written})
+
+
+def is_export(path: str) -> bool:
+    with open(path, "rb") as file:
+        return f'"format":"{FORMAT}"'.encode() in file.read(100).replace(b" ", b"")
+
+
+def read(source: IO[bytes], name: str, into: Store) -> None:
+    """Check and mask every line, and put it in an empty store."""
+    reader, number = _Reader(into), 1
+    with files.open_text(source, "surrogateescape") as text:
+        try:
+            for number in count(1):  # noqa: B007
+                if not (line := text.readline(MAX_LINE_CHARS if reader.started else 4096)):
+                    break
+                if not line.isspace():
+                    reader.take(_parse(line) if reader.started else _header(line))
+            if not reader.ended:
+                raise Problem("the file is cut short" if reader.started else "the file is empty")
+        except (Problem, UnicodeError) as error:
+            cause = error if isinstance(error, Problem) else "it is not UTF-8 or UTF-16 text"
+            raise Problem(f"{name}, line {number}: {cause}. Nothing was imported.") from None
+
+
+class _Reader:
+    def __init__(self, db: Store) -> None:
+        self._db, self._check = db, Checker()
+        self._fields = {record: transfer.fields(db, table) for record, table in _TABLES.items()}
+        self._records = 0
+        self.started = self.ended = False
+
+    def take(self, given: Json) -> None:
+        record = str(given.pop("record", None))
+        if not self.started:
+            self.started = True
+        elif self.ended:
+            raise Problem("there is more after the end. Import one export at a time")
+        elif record == "end":
+            if (promised := given.get("records")) != self._records:
+                raise Problem(f"the end counts {promised!s:.20} records, but {self._records} came")
+            self.ended = True
+        elif record not in _TABLES:
+            raise Problem(f"{record!r:.40} is no kind of record")
+        elif self._db.insert(_TABLES[record], self._row(record, given)) is None:
+            raise Problem(f"this {record} is in the file twice")
+        else:
+            self._records += 1
+
+    def _row(self, record: str, given: Json) -> Json:
+        if record == "change":
+            row = values_of(self._check.change(given))
+        else:
+            row = self._check.row(record, self._fields[record], given)
+        row |= {name: json.dumps(row[name]) for name in _OBJECTS if name in row}
+        return row | _QUEUED if record == "window" else row
+
+
+def _line(value: Json) -> str:
+    return json.dumps(value) + "\n"
+
+
+def _header(line: str) -> Json:
+    try:
+        header = _parse(line)
+    except Problem:
+        header = {}
+    if header.get("format") != FORMAT or type(version := header.get("version")) is not int:
+        raise Problem("this is not from `mc-hooks export`. `mc-hooks extract` reads transcripts")
+    if not 1 <= version <= VERSION:
+        raise Problem(
+            f"this is format {version}, and this release reads up to {VERSION}. Upgrade it"
+        )
+    return header
+
+
+def _parse(line: str) -> Json:
+    if len(line) >= MAX_LINE_CHARS:
+        raise Problem(f"it is over {MAX_LINE_CHARS:,} characters long")
+    try:
+        value = json.loads(line.encode())  # Bytes that were not text fail to encode.
+    except json.JSONDecodeError as error:
+        cut = not line.endswith("\n")
+        raise Problem(
+            "the file is cut short" if cut else f"it is not JSON (column {error.pos + 1})"
+        ) from None
+    except RecursionError:
+        raise Problem("it is nested too deeply") from None
+    except ValueError as error:
+        if isinstance(error, UnicodeError):
+            raise
+        raise Problem("it has a number of too many digits") from None
+    if not isinstance(value, dict):
+        raise Problem("it is not a JSON object")
+    return value
+
+
+@dataclass
+class Merged:
+    observations: int
+    memories: int
+    forgotten: int
+    """How many memories and observations were erased here."""
+    pending: int
+    still_in: list[str]
+    """Notes that hold erased text, and that only the user may change."""
+
+
+def merge(source: IO[bytes], name: str) -> Merged:
+    with transfer.staging() as theirs, theirs.transaction():
+        read(source, name, theirs)
+        changes = list(chain(log.select(theirs, "1 ORDER BY seq"), seeding.changes_for(theirs)))
+        with open_store() as db, cleanup.exclusive():
+            before = transfer.counts(db)
+            apply.receive(db, (change for change in changes if change.kind in OF_PROJECTS))
+            # An extraction in flight would write its window back over the merged one.
+            with lock("history"), lock("worker"):
+                renamed = conversations.merge(db, theirs)
+            apply.receive(db, (_in_our_windows(change, renamed) for change in changes))
+            still_in = cleanup.finish(db)
+            after = transfer.counts(db, among=before)
+            return Merged(
+                observations=after["observations"] - before["observations"],
+                memories=max(0, after["memories"] - before["memories"]),
+                forgotten=max(0, after["forgotten"] - before["forgotten"]),
+                pending=ledger.queue(db)["pending"],
+                still_in=still_in,
+            )
+
+
+def _in_our_windows(change: Change, renamed: dict[str, str]) -> Change:
+    """A window has another id here if the two sides saw different parts of its session."""
+    if window := renamed.get(change.data.get("window", "")):
+        change.data["window"] = window
+    return replace(change, subject=renamed.get(change.subject, change.subject))

@@ -1,0 +1,179 @@
+"""One round of exchanges with every hub, and what is known of each hub between rounds."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+from mc_hooks.base import clock, errorlog, paths, warnings
+from mc_hooks.base.errors import Problem, ShutOut
+from mc_hooks.base.locks import lock
+from mc_hooks.base.phrases import one_line
+from mc_hooks.features.sync import hubs, machines, sharing
+from mc_hooks.features.sync.hubs import Folder
+from mc_hooks.features.sync.parcels import Hub
+from mc_hooks.memory import apply, cleanup
+from mc_hooks.store.db import Store
+
+_OWN = "own machines"
+_PATIENCE = 3 * clock.DAY
+"""Being offline is normal. A session warns once a hub has been out of reach for this long."""
+_MOST_WAITING = 20
+LEFT = "You left this team on another machine, so this one has left too."
+_IF_SHUT_OUT = (
+    "ask the team's administrator whether you were removed or your password was renewed. "
+    "With a new URL, run `mc-hooks team join URL`; otherwise `mc-hooks team leave --force`. "
+    "The hub keeps what you shared, even what you forget here, until you can sync again or "
+    "the administrator takes it off"
+)
+
+
+@dataclass
+class Report:
+    hub: str
+    project: str | None
+    """The remote of a team's project. It is None for the user's own machines."""
+    synced: int | None = None
+    """When an exchange last worked."""
+    error: str | None = None
+    """Why the last one failed."""
+    sent: int = 0
+    received: int = 0
+    waiting: list[str] = field(default_factory=list)
+    unsent: int | None = None
+    """The changes that have not gone to the hub yet."""
+    fix: str | None = None
+    """What to do about the error, where waiting does not help."""
+    left: bool = False
+    """The member has left this team on another machine."""
+
+
+def status(db: Store) -> list[Report]:
+    """Report on every hub, without reaching any."""
+    known = hubs.load()
+    reports = []
+    for remote, team in known.teams.items():
+        reports.append(_last(db, team.url, remote))
+        reports[-1].unsent = sharing.unsent(db, remote, manual=team.manual)
+    if known.own:
+        reports.insert(0, _last(db, known.own, None))
+        reports[0].unsent = machines.unsent(db)
+    return reports
+
+
+def left_elsewhere(db: Store, remote: str | None) -> bool:
+    return bool(remote and json.loads(db.state(f"hub {remote}") or "{}").get("left"))
+
+
+def run(db: Store, only: str | None = None) -> list[Report]:
+    """Exchange with every hub, or with the team of one remote. One that fails stops no other."""
+    with lock("sync"):
+        known = hubs.load()
+        if known.own and not only:  # It comes first, so that teams get the latest corrections.
+            _attempt(db, known.own, None, partial(_with_own, db, known.own))
+        teams = dict(known.teams)
+        for remote, team in teams.items():
+            if only in (None, remote):
+                _attempt(db, team.url, remote, partial(_with_team, db, remote, known))
+        apply.catch_up(db)
+        with suppress(Problem):  # The next command tries again, and reports it.
+            cleanup.finish(db)
+        left = [
+            _last(db, t.url, remote) for remote, t in teams.items() if remote not in known.teams
+        ]
+        reports = status(db) + left
+    _warn(reports)
+    return [report for report in reports if only in (None, report.project)]
+
+
+def check(given: str) -> str:
+    """Return the folder or URL as it is to be stored, if it can be the user's own hub."""
+    if hubs.is_url(given):
+        hubs.describe(given)
+        return given
+    if "password=" in given or (given.startswith("postgres") and "@" in given):
+        raise Problem("give a URL like postgresql://USER:PASSWORD@HOST/DATABASE, or a folder")
+    folder = os.path.abspath(os.path.expanduser(given))
+    if not os.path.isdir(folder if os.path.exists(folder) else os.path.dirname(folder)):
+        raise Problem(f"{folder} is not a folder, and cannot be made in one")
+    if os.path.realpath(paths.home()).startswith(os.path.join(os.path.realpath(folder), "")):
+        raise Problem(f"{folder} holds mc-hooks' own home. Give a folder that is kept in step.")
+    return folder
+
+
+def set_up(db: Store, hub: str) -> Report:
+    """Use what `check` returned from now on, if it can be reached."""
+    if not hubs.is_url(hub):
+        os.makedirs(hub, mode=0o700, exist_ok=True)
+    with _opened(hub) as opened, hubs.editing() as known:
+        opened.listing()
+        known.own = hub
+    return run(db)[0]
+
+
+def switch_off() -> bool:
+    """Returns whether it was on. What is on the hub stays there."""
+    with hubs.editing() as known:
+        was, known.own = known.own, None
+    warnings.clear(warnings.SYNC)
+    return bool(was)
+
+
+@contextmanager
+def _opened(hub: str) -> Iterator[Hub]:
+    if not hubs.is_url(hub):
+        yield Folder(hub)
+        return
+    from mc_hooks.features.sync import postgres
+
+    with postgres.connect(hub) as connection:
+        yield postgres.ParcelTable(connection)
+
+
+def _with_own(db: Store, hub: str) -> hubs.Outcome:
+    with _opened(hub) as opened:
+        return machines.exchange(db, opened)
+
+
+def _with_team(db: Store, remote: str, known: hubs.Hubs) -> hubs.Outcome:
+    from mc_hooks.features.sync import team
+
+    return team.exchange(db, remote, known)
+
+
+def _attempt(db: Store, hub: str, remote: str | None, exchange: Callable[[], hubs.Outcome]) -> None:
+    report = _last(db, hub, remote)
+    try:
+        outcome = exchange()
+    except (Problem, OSError) as error:
+        report.error = errorlog.masked(one_line(errorlog.explain(error), 500))
+        report.fix = _IF_SHUT_OUT if isinstance(error, ShutOut) else None
+        report.sent = report.received = 0
+    else:
+        report.synced, report.error, report.fix = clock.now(), None, None
+        report.sent, report.received, report.left = outcome.sent, outcome.received, outcome.left
+        report.waiting = [errorlog.masked(one_line(w)) for w in outcome.waiting[:_MOST_WAITING]]
+    db.set_state(f"hub {remote or _OWN}", json.dumps(asdict(report)))
+
+
+def _last(db: Store, hub: str, remote: str | None) -> Report:
+    try:
+        name = hubs.describe(hub)
+    except Problem as problem:
+        return Report("PostgreSQL", remote, error=str(problem))
+    kept = json.loads(db.state(f"hub {remote or _OWN}") or "{}")
+    return Report(**kept) if kept.get("hub") == name else Report(name, remote)
+
+
+def _warn(reports: list[Report]) -> None:
+    for report in reports:
+        if report.error and report.fix:
+            warnings.put(warnings.SYNC, report.error, report.fix)
+            return
+        if report.error and report.synced and report.synced < clock.now() - _PATIENCE:
+            cause = f"nothing was synced since {clock.day(report.synced)}: {report.error}"
+            warnings.put(warnings.SYNC, cause, "correct that, then run `mc-hooks sync`")
+            return
+    warnings.clear(warnings.SYNC)

@@ -1,0 +1,222 @@
+"""The `claude` program, on the user's own login."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from mc_hooks.base import files, paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json
+from mc_hooks.base.settings import Settings
+from mc_hooks.learn.backends import programs, protocol
+from mc_hooks.learn.backends.anthropic import KEYS
+from mc_hooks.learn.backends.protocol import CallFailed, Cause, Reply, Request, cause_of
+
+WITHHELD = "CLAUDE_CODE_OAUTH_TOKEN"
+"""Claude Code takes this variable out of a hook's environment."""
+
+# These leave the model no tools and little prompt. Older releases lack some, and go without.
+_LEAN = {
+    "--safe-mode": [],
+    "--tools": [""],
+    "--system-prompt": ["Follow the instructions exactly."],
+    "--strict-mcp-config": [],
+    "--disable-slash-commands": [],
+    "--no-session-persistence": [],
+}
+_NO_TOOLS = {"--disallowedTools": ["Bash,Edit,Write,Read,Glob,Grep,Task,WebFetch,WebSearch"]}
+_VARIABLES = {
+    "MC_HOOKS_EXTRACTING": "1",  # Our hooks do nothing under it.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else an @path is read and sent.
+    "CLAUDE_CODE_MAX_RETRIES": "1",
+    "CLAUDE_CODE_EFFORT_LEVEL": "medium",  # Haiku's default. The user's is meant for coding.
+}
+_CLOUDS = {
+    "bedrock": "Amazon Bedrock",
+    "vertex": "Google Vertex AI",
+    "foundry": "Microsoft Foundry",
+}
+LOG_IN = (
+    "run `claude /login`, or put the token from `claude setup-token` under `env` in "
+    f"Claude Code's settings.json as {WITHHELD}"
+)
+_UNKNOWN_OPTION = re.compile(r"unknown option '(--[\w-]+)'")
+
+
+def variables() -> dict[str, str]:
+    """The `env` of the user's Claude Code settings."""
+    try:
+        given = json.loads(files.read_text(paths.claude("settings.json")))["env"]
+        return {name: str(value) for name, value in given.items()}
+    except (OSError, Problem, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}  # Claude Code ignores a broken file too.
+
+
+def variable(name: str) -> str:
+    """A variable as `claude` sees it: its settings outrank the shell."""
+    return variables().get(name, os.environ.get(name, ""))
+
+
+@contextlib.contextmanager
+def hook_environment() -> Iterator[None]:
+    """Give this whole process a hook's variables for a while.
+
+    A project's own settings are left out: they could send the user's key to any server.
+    """
+    before = dict(os.environ)
+    try:
+        os.environ.update({k: v for k, v in variables().items() if k and k != "MC_HOOKS_HOME"})
+        os.environ.pop(WITHHELD, None)
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+class Claude:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._model = settings.text("extraction-model")
+        self._program = programs.Program("claude", "Claude Code", settings)
+        self._unknown: set[str] = set()
+        self.name = f"claude:{self._model}"
+
+    @cached_property
+    def _login(self) -> Json:
+        """Return how `claude` signs in without an API key. An old release gives an empty object."""
+        try:
+            return _last_object(self._run({}, ["auth", "status"], "", with_key=False)[0])
+        except CallFailed:
+            return {} if programs.find("claude", self.settings) else {"loggedIn": False}
+
+    @property
+    def has_login(self) -> bool:
+        return self._login.get("loggedIn") is not False
+
+    @property
+    def payer(self) -> str:
+        provider = self._login.get("apiProvider", "firstParty")
+        if not self.has_login:
+            if variable(KEYS[0]):
+                return "your Anthropic API key (claude has no login)"
+            return "nobody yet: run `claude /login`"
+        if provider != "firstParty":
+            return f"your {_CLOUDS.get(provider, provider)} account"
+        if variable(KEYS[1]):
+            return f"the account behind {KEYS[1]}"
+        if self._login.get("authMethod") == "api_key_helper":
+            return "the API key from your apiKeyHelper"
+        if self._login.get("apiKeySource"):
+            return "the API key of your Anthropic Console login"
+        return "your Claude Code login"
+
+    def price(self, tokens: tuple[int, int]) -> float:
+        return protocol.cost(self.settings, self._priced_as, tokens)
+
+    @cached_property
+    def _priced_as(self) -> str:
+        """An alias can be pinned to a model, and at a cloud provider it means an older one."""
+        alias = self._model.lower()
+        if alias not in protocol.ALIASES:
+            return self._model
+        pinned = variable(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
+        return pinned or (f"claude-{alias}-4-5" if _cloud() else alias)
+
+    def complete(self, request: Request) -> Reply:
+        options = {"--model": [self._model], "--output-format": ["json"], **_LEAN}
+        # A prompt that starts with a slash would be run as a command.
+        prompt = (
+            f"Task:\n{request.prompt}" if request.prompt.lstrip()[:1] == "/" else request.prompt
+        )
+        output, complaint = self._run(options, ["-p"], prompt, with_key=self._uses_key())
+        result = _last_object(output)
+        text = str(result.get("result") or "")
+        usage = result.get("usage") or {}
+        read = sum(count for name, count in usage.items() if name.endswith("input_tokens"))
+        tokens = read, usage.get("output_tokens", 0)
+        cost = result.get("total_cost_usd") or self.price(tokens)
+        if result.get("stop_reason") == "refusal":
+            return Reply(text, tokens=tokens, cost=cost, unusable="a refusal")
+        if result.get("num_turns", 1) - result.get("safety_stops", 0) > 1 and any(tokens):
+            # The reply was cut off, and `claude` continued it but kept only the end.
+            return Reply("", cut_off=True, tokens=tokens, cost=cost)
+        if "result" not in result or result.get("is_error"):
+            said = text or complaint or output or "no output"
+            raise CallFailed(
+                cause_of(said, result.get("api_error_status")),
+                f"claude: {said}",
+                paid=Reply("", tokens=tokens, cost=cost) if cost or any(tokens) else None,
+                maybe_paid=not (result or complaint),  # It was killed.
+            )
+        cut_off = result.get("stop_reason") == "max_tokens"
+        return Reply(text, cut_off=cut_off, tokens=tokens, cost=cost)
+
+    def fixes(self) -> dict[Cause, str]:
+        if cloud := _cloud():
+            renew = f"renew your credentials for {cloud}"
+        elif variable(KEYS[1]):
+            renew = f"set a valid {KEYS[1]} where Claude Code starts, and restart Claude Code"
+        elif self._uses_key():
+            renew = f"set a valid {KEYS[0]} where Claude Code starts, or run `claude /login`"
+        else:
+            renew = "run `claude /login`, or renew the token or apiKeyHelper that stands in for it"
+        return {Cause.LOGIN: LOG_IN, Cause.KEY: renew}
+
+    def close(self) -> None:
+        self._program.close()
+
+    def _uses_key(self) -> bool:
+        """Left alone, `claude` would prefer a key to the login, and the key would be billed."""
+        return bool(variable(KEYS[0])) and not self.has_login
+
+    def _run(
+        self, options: dict[str, list[str]], command: list[str], prompt: str, *, with_key: bool
+    ) -> tuple[str, str]:
+        variables = _VARIABLES | ({} if with_key else {KEYS[0]: ""})
+        # The user's settings outrank the environment, and this option outranks both.
+        options = options | {"--settings": [json.dumps({"language": "", "env": variables})]}
+        while True:
+            chosen = options | (_NO_TOOLS if "--tools" in self._unknown else {})
+            given = [
+                w
+                for name, values in chosen.items()
+                if name not in self._unknown
+                for w in (name, *values)
+            ]
+            output, complaint = self._execute([*given, *command], prompt, variables)
+            unknown = _UNKNOWN_OPTION.search(complaint)
+            if not unknown or unknown[1] not in given or unknown[1] not in {*_LEAN, "--settings"}:
+                return output, complaint
+            self._unknown.add(unknown[1])
+
+    def _execute(
+        self, arguments: list[str], prompt: str, variables: dict[str, str]
+    ) -> tuple[str, str]:
+        timeout = self.settings.number("llm-timeout")
+        environment = os.environ | variables
+        environment["API_TIMEOUT_MS"] = str(int(timeout * 1000) + 5000)  # In case we are killed.
+        for name in ("CLAUDECODE", "CLAUDE_PROJECT_DIR", *variables.keys() & KEYS):
+            environment.pop(name, None)
+        return self._program.run(arguments, prompt, environment)
+
+
+def _cloud() -> str | None:
+    for provider, name in _CLOUDS.items():
+        switch = variable(f"CLAUDE_CODE_USE_{provider.upper()}")
+        if switch.lower() not in ("", "0", "false"):
+            return name
+    return None
+
+
+def _last_object(output: str) -> Json:
+    """With `verbose` set, it prints a list of events, of which the result is the last."""
+    for candidate in (output, *output.strip().rsplit("\n", 1)[-1:]):
+        with contextlib.suppress(ValueError, RecursionError):
+            value = json.loads(candidate)
+            value = value[-1] if isinstance(value, list) and value else value
+            if isinstance(value, dict):
+                return value
+    return {}

@@ -1,0 +1,179 @@
+"""Calls to a model: what they cost, whether they may be made, and when to try again.
+
+A call is entered at its estimated cost before it starts, and corrected when it ends. So a crash or
+a full disk cannot hide it. Only the calls run in threads: the database stays on the caller's.
+"""
+
+import math
+import sqlite3
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+from mc_hooks.base import clock, errorlog, warnings
+from mc_hooks.base.records import Window
+from mc_hooks.learn import backends, prompt
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request
+from mc_hooks.store import ledger, windows
+from mc_hooks.store.db import Store
+
+CHARS_PER_TOKEN = 3.5
+_AROUND_CONVERSATION_CHARS = 4000  # The schema, known memories, earlier conversation and activity.
+_REPLY_TOKENS = 400
+
+FIRST_WAIT = clock.MINUTE // 2
+LONGEST_WAIT = clock.HOUR
+FAILURES_IN_A_ROW = 3
+"""This many end a run: it is an outage, whatever the errors say."""
+REFUSALS_IN_A_ROW = 10
+THEN_DRAIN = "then run `mc-hooks drain`"
+
+Tag = TypeVar("Tag")
+
+
+@dataclass(slots=True)
+class Estimate:
+    windows: int
+    tokens: int
+    usd: float
+
+
+def estimate(backend: Backend, windows: list[Window]) -> Estimate:
+    if not backends.is_model(backend):
+        return Estimate(len(windows), 0, 0.0)
+    overhead = len(prompt.instructions(backend.settings)) + _AROUND_CONVERSATION_CHARS
+    sent = math.ceil(sum(window.chars + overhead for window in windows) / CHARS_PER_TOKEN)
+    received = _REPLY_TOKENS * len(windows)
+    return Estimate(len(windows), sent + received, backend.price((sent, received)))
+
+
+def tokens_of(request: Request) -> tuple[int, int]:
+    """A guess at the tokens in and out of one call."""
+    return math.ceil(len(request.prompt) / CHARS_PER_TOKEN), _REPLY_TOKENS
+
+
+def left_today(db: Store) -> float:
+    spent: float = ledger.spend(db, clock.midnight())["budgeted_usd"]
+    return db.settings.number("daily-budget-usd") - spent
+
+
+def failed(db: Store, window: Window, failure: CallFailed) -> None:
+    """Postpone the window and warn the user. It stays pending however often it fails."""
+    errorlog.record(failure)
+    _postpone(db, window.id, failure.retry_after)
+    # A small test call that works says nothing about these two.
+    is_about_window = failure.cause in (Cause.REQUEST, Cause.TIMEOUT)
+    warnings.put(
+        warnings.WINDOW if is_about_window else warnings.BACKEND,
+        f"extraction is failing: {failure}. Nothing is lost",
+        f"{failure.fix}, {THEN_DRAIN}",
+    )
+
+
+def not_stored(db: Store, window: Window, error: Exception) -> None:
+    """A reply was paid for and lost. The next worker must not pay for it again at once."""
+    cause = f"a reply could not be stored: {errorlog.explain(error)}"
+    warnings.put(warnings.WINDOW, cause, f"check that the disk has room, {THEN_DRAIN}")
+    with suppress(sqlite3.Error):
+        _postpone(db, window.id)
+
+
+def _postpone(db: Store, window_id: str, retry_after: int = 0) -> None:
+    """Keep hooks from sending a window for a while, longer each time."""
+    with db.transaction():
+        if window := windows.get(db, window_id):
+            window.attempts += 1
+            window.retry_at = clock.now() + _wait(window.attempts, retry_after)
+            windows.save(db, window)
+
+
+def pause(db: Store, route: str, failure: CallFailed) -> None:
+    """Keep hooks from calling at all for a while, longer each time."""
+    with db.transaction():
+        outages = int(db.state(f"outages {route}") or 0) + 1
+        db.set_state(f"outages {route}", str(outages))
+        db.set_state(f"paused {route}", str(clock.now() + _wait(outages, failure.retry_after)))
+
+
+def is_paused(db: Store, route: str) -> bool:
+    return clock.now() < int(db.state(f"paused {route}") or 0)
+
+
+def succeeded(db: Store, route: str) -> None:
+    for name in (f"outages {route}", f"paused {route}"):
+        db.set_state(name, None)
+    warnings.clear(warnings.BACKEND)
+
+
+def clear_outdated_warnings(db: Store) -> None:
+    """Take back the warnings about work that has since been done or forgotten."""
+    if not warnings.standing():
+        return
+    pending = windows.pending(db)
+    if not any(window.attempts for window in pending):
+        warnings.clear(warnings.BACKEND, warnings.WINDOW)
+    if all(window.held for window in pending) or left_today(db) > 0:
+        warnings.clear(warnings.BUDGET)
+
+
+def _wait(failures: int, retry_after: int) -> int:
+    doubled = min(LONGEST_WAIT, FIRST_WAIT << min(failures - 1, 10))
+    return max(doubled, min(retry_after * 1000, clock.DAY))
+
+
+@dataclass
+class Spent:
+    calls: int = 0
+    usd: float = 0.0
+
+
+@dataclass
+class _Call(Generic[Tag]):
+    tag: Tag
+    estimate: Reply
+    entry: ledger.Entry | None
+
+
+class Calls(Generic[Tag]):
+    def __init__(self, db: Store, backend: Backend, spent: Spent, *, confirmed: bool) -> None:
+        self._db, self._backend, self._spent, self._confirmed = db, backend, spent, confirmed
+        self._finished: SimpleQueue[tuple[_Call[Tag], Reply | Exception]] = SimpleQueue()
+        self.in_flight: list[Tag] = []
+
+    def start(self, tag: Tag, request: Request) -> None:
+        tokens = tokens_of(request)
+        call = _Call(tag, Reply("", tokens=tokens, cost=self._backend.price(tokens)), None)
+        if backends.is_model(self._backend):
+            call.entry = ledger.record_call(
+                self._db, self._backend.name, tokens, call.estimate.cost, confirmed=self._confirmed
+            )
+        self.in_flight.append(tag)
+        # A daemon thread, unlike an executor's, does not hold up Ctrl-C.
+        threading.Thread(target=self._ask, args=(call, request), daemon=True).start()
+
+    def next_finished(self) -> tuple[Tag, Reply | CallFailed]:
+        call, result = self._finished.get()
+        self.in_flight = [other for other in self.in_flight if other is not call.tag]
+        if isinstance(result, Reply):
+            self._enter(call, result)
+        elif isinstance(result, CallFailed):
+            self._enter(call, result.paid or (call.estimate if result.maybe_paid else None))
+        else:
+            raise result
+        return call.tag, result
+
+    def _enter(self, call: _Call[Tag], bill: Reply | None) -> None:
+        if call.entry and bill:
+            self._spent.calls += 1
+            self._spent.usd += bill.cost
+            ledger.correct_call(self._db, call.entry, bill.tokens, bill.cost)
+        elif call.entry:
+            ledger.cancel_call(self._db, call.entry)
+
+    def _ask(self, call: _Call[Tag], request: Request) -> None:
+        try:
+            self._finished.put((call, backends.ask(self._backend, request)))
+        except Exception as error:
+            self._finished.put((call, error))

@@ -1,0 +1,64 @@
+"""Agents' own SQLite databases. They are only ever read."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from mc_hooks.base.errors import Problem
+from mc_hooks.learn.formats.events import Event
+from mc_hooks.learn.formats.lines import MAX_LINE_BYTES
+
+Marks = dict[str, int]
+"""How far a session has been read. Reading moves them."""
+
+
+def is_database(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+class AgentDatabase:
+    def __init__(self, path: str) -> None:
+        file = Path(path).absolute()
+        # Reading in WAL mode needs side files, which a read-only folder cannot take.
+        frozen = not os.access(file.parent, os.W_OK) and not os.path.exists(f"{path}-wal")
+        self._uri = file.as_uri() + ("?immutable=1" if frozen else "?mode=ro")
+        self._db: sqlite3.Connection | None = None
+        listed = self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+        self.tables = {row["name"] for row in listed}
+
+    def rows(self, sql: str, *given: object) -> Iterator[dict[str, Any]]:
+        try:
+            if not self._db:
+                self._db = sqlite3.connect(self._uri, uri=True)
+                self._db.row_factory = sqlite3.Row
+                self._db.text_factory = lambda data: data.decode(errors="replace")
+                self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * MAX_LINE_BYTES)
+            yield from map(dict, self._db.execute(sql, given))
+        except sqlite3.Error as error:
+            self.close()
+            raise Problem(f"the database cannot be read ({error})") from None
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
+
+
+class DatabaseFormat(Protocol):
+    """A module in this package."""
+
+    NAME: str
+
+    def owns(self, db: AgentDatabase) -> bool:
+        """Whether the database is this agent's."""
+
+    def sessions(self, db: AgentDatabase) -> dict[str, int]:
+        """When each of the user's sessions last changed."""
+
+    def read_session(self, db: AgentDatabase, session: str, marks: Marks) -> Iterator[Event]:
+        """The events that follow the marks. A few earlier ones may come again."""

@@ -1,0 +1,198 @@
+"""One run of extraction over a list of windows. No transaction is open during a call."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from mc_hooks.base import errorlog, warnings
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Memory, Window
+from mc_hooks.learn import backends, calls, cutting, endpoints, outcome, reconcile
+from mc_hooks.learn import excerpt as excerpts
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request
+from mc_hooks.learn.calls import Calls, Spent
+from mc_hooks.learn.excerpt import Excerpt
+from mc_hooks.store import memories, projects, sessions, windows
+from mc_hooks.store.db import Store
+
+_RAISE_BUDGET = "raise the budget with `mc-hooks config set daily-budget-usd N`"
+
+
+@dataclass
+class Run:
+    db: Store
+    backend: Backend
+    confined_to: Place | None = None
+    by_hand: bool = False
+    confirmed: bool = False
+    """The user agreed to the cost, so the daily budget neither stops this run nor pays for it."""
+    max_cost: float = math.inf
+    jobs: int = 1
+    on_window: Callable[[], object] = lambda: None
+
+    learned: dict[str, Memory] = field(default_factory=dict)
+    done: int = 0
+    spent: Spent = field(default_factory=Spent)
+    stopped: str | None = None
+    """Why the run ended early."""
+    error: str | None = None
+    _failures: int = 0
+    _allowed: dict[str | None, bool] = field(default_factory=dict)
+
+    @property
+    def calls(self) -> int:
+        return self.spent.calls
+
+    @property
+    def usd(self) -> float:
+        return self.spent.usd
+
+    def extract(self, todo: list[Window]) -> None:
+        queue = deque(window.id for window in todo if self.may_serve(window))
+        flying: Calls[Excerpt] = self._calls()
+        overlapped = False
+        try:
+            while flying.in_flight or (queue and not self.stopped):
+                if queue and not self.stopped and len(flying.in_flight) < self.jobs:
+                    if excerpt := self._prepare(queue, flying.in_flight):
+                        flying.start(excerpt, excerpt.request(self.db.settings))
+                        overlapped |= len(flying.in_flight) > 1
+                    continue
+                excerpt, result = flying.next_finished()
+                if backends.is_model(self.backend):
+                    self._allowed.clear()  # A project may have been switched off during the call.
+                if isinstance(result, CallFailed):
+                    self._failed(excerpt.window, result)
+                    continue
+                try:
+                    retries = self._finish(excerpt, result, overlapped)
+                except Exception as error:
+                    calls.not_stored(self.db, excerpt.window, error)
+                    raise
+                queue.extendleft(window.id for window in reversed(retries))
+        finally:
+            self.backend.close()
+
+    def reconcile(self) -> None:
+        waiting = [m for m in memories.unreconciled(self.db) if self.may_send(m.project_id)]
+        if not waiting or not backends.is_model(self.backend):
+            return
+        groups = deque(reconcile.groups(self.db, waiting))
+        flying: Calls[list[Memory]] = self._calls()
+        complete = True
+        try:
+            while flying.in_flight or groups:
+                if groups and len(flying.in_flight) < self.jobs:
+                    if not (group := self._still_sendable(groups.popleft())):
+                        continue
+                    request = reconcile.request(group)
+                    if complete := complete and self._can_afford(self.price(request)):
+                        flying.start(group, request)
+                    continue
+                group, result = flying.next_finished()
+                if isinstance(result, CallFailed):
+                    errorlog.record(result)
+                    self.error, complete = str(result), False
+                    continue
+                with self.db.transaction():
+                    reconcile.apply(self.db, group, result.text)
+        finally:
+            self.backend.close()
+        with self.db.transaction():
+            memories.mark_reconciled(self.db, (m.id for m in waiting if complete))
+
+    def ask(self, request: Request, *, past_budget: bool = False) -> Reply:
+        """One call that is about no window. It is recorded, and counts against the budget.
+
+        It raises CallFailed for a failure, a refusal, and a call that the run cannot afford.
+        """
+        if not past_budget and not self._can_afford(self.price(request)):
+            raise CallFailed(Cause.LIMIT, self.stopped or "", fix=_RAISE_BUDGET)
+        flying: Calls[None] = self._calls()
+        try:
+            flying.start(None, request)
+            result = flying.next_finished()[1]
+        finally:
+            self.backend.close()
+        if isinstance(result, CallFailed):
+            raise result
+        if result.unusable:
+            detail = f"the reply of {self.backend.name} was {result.unusable}"
+            raise CallFailed(Cause.REQUEST, detail, fix=backends.ANOTHER_MODEL)
+        return result
+
+    def may_serve(self, window: Window) -> bool:
+        return self.may_send(sessions.project_of(self.db, window.session))
+
+    def may_send(self, project: str | None) -> bool:
+        if project not in self._allowed:
+            self._allowed[project] = not projects.is_off(self.db, project) and (
+                not backends.is_model(self.backend)
+                or endpoints.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
+            )
+        return self._allowed[project]
+
+    def _still_sendable(self, group: list[Memory]) -> list[Memory]:
+        """While earlier calls ran, a memory may have been forgotten or its project switched off."""
+        self._allowed.clear()
+        now = filter(None, (memories.get(self.db, memory.id) for memory in group))
+        return [m for m in now if m.status != "forgotten" and self.may_send(m.project_id)]
+
+    def price(self, request: Request) -> float:
+        return self.backend.price(calls.tokens_of(request))
+
+    def _calls(self) -> Calls[Any]:
+        return Calls(self.db, self.backend, self.spent, confirmed=self.confirmed)
+
+    def _prepare(self, queue: deque[str], in_flight: list[Excerpt]) -> Excerpt | None:
+        """Close the next window to new conversation, and gather what goes with it."""
+        with self.db.transaction():
+            window = windows.get(self.db, queue.popleft())
+            if not window or window.state != "pending" or not self.may_serve(window):
+                return None
+            under_way = [window, *(each.window for each in in_flight)]
+            if not self._can_afford(calls.estimate(self.backend, under_way).usd):
+                return None
+            window.trigger = window.trigger or "manual"
+            excerpt = excerpts.load(self.db, window)
+            # It may have been cut for a larger model.
+            limit = cutting.window_chars(self.db.settings)
+            too_big = excerpt and window.chars > limit and excerpts.halves(excerpt)
+            window.state = "pending" if excerpt else "done"
+            for each in too_big or [window]:
+                windows.save(self.db, each)
+        queue.extendleft(each.id for each in reversed(too_big or ()))
+        return excerpts.with_known(self.db, excerpt) if excerpt and not too_big else None
+
+    def _can_afford(self, cost: float) -> bool:
+        if self.usd + cost > self.max_cost:
+            self.stopped = f"The next call could pass --max-cost ${self.max_cost:g}."
+        elif cost and not self.confirmed and calls.left_today(self.db) <= 0:
+            self.stopped = "Today's budget is spent."
+            cause = "the daily budget stopped extraction. Nothing is lost"
+            warnings.put(warnings.BUDGET, cause, f"run `mc-hooks drain --yes`, or {_RAISE_BUDGET}")
+        return not self.stopped
+
+    def _finish(self, excerpt: Excerpt, reply: Reply, overlapped: bool) -> list[Window]:
+        with self.db.transaction():
+            learned, retries = outcome.apply(self.db, excerpt, reply, self.backend.name)
+            memories.mark_unreconciled(self.db, (memory.id for memory in learned if overlapped))
+            calls.succeeded(self.db, endpoints.name_of(self.confined_to))
+        self.learned |= {memory.id: memory for memory in learned}
+        self._failures = 0
+        self.done += excerpt.window.state == "done"
+        if len(retries) != 2:
+            self.on_window()
+        return retries
+
+    def _failed(self, window: Window, failure: CallFailed) -> None:
+        calls.failed(self.db, window, failure)
+        self.error = str(failure)
+        self._failures += 1
+        refused = failure.cause is Cause.REQUEST
+        patience = calls.REFUSALS_IN_A_ROW if refused else calls.FAILURES_IN_A_ROW
+        if not self.stopped and (failure.outage or self._failures >= patience):
+            self.stopped = f"Extraction stopped. To go on, {failure.fix}."
+            calls.pause(self.db, endpoints.name_of(self.confined_to), failure)

@@ -1,0 +1,170 @@
+"""Working through what the hooks left in the spool, and catching up on what they missed."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from mc_hooks.base import clock, errorlog, off, paths, warnings
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Json
+from mc_hooks.base.secrets import storable
+from mc_hooks.learn import cursors
+from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
+from mc_hooks.learn.formats import claude_code, lines
+from mc_hooks.store import erase, ledger, observations, projects, transcripts, windows
+from mc_hooks.store.db import Store
+
+URGENT = ("precompact", "session-end")
+LAG_SECONDS = 0.4
+"""How long Claude Code may take to write lines that an event implies."""
+REPLY_SECONDS = 2.0
+"""How long to wait for a reply that the event says is coming."""
+_FOLLOWED_NS = 24 * 3600 * 10**9
+"""How long after its last hook a session in a database is checked for more."""
+_TAIL_BYTES = 512 * 1024
+
+_WORTH_COMPACTING = 0.1
+"""Compacting rewrites the whole file, so it waits until this share of the rows has gone."""
+
+
+def entries() -> list[Path]:
+    return sorted(Path(paths.home("spool")).glob("*.json"))
+
+
+def take_in(db: Store) -> int:
+    """Capture every spooled and every grown transcript. Returns how many observations were new."""
+    capture = Capture(db, held=False)
+    notes = {entry: _load(entry) for entry in entries()}
+    named = {entry: note for entry, note in notes.items() if _is_wanted(db, note)}
+    for note in named.values():
+        note["transcript_path"] = named_by_hook(note["transcript_path"], note["session_id"])
+        capture.follow(note["transcript_path"], note.get("project_dir"))
+    latest = {note["transcript_path"]: (entry, note) for entry, note in named.items()}
+    for entry, note in latest.values():
+        _wait_for_last_lines(note, entry.stat().st_mtime)
+    warnings.clear(warnings.TRANSCRIPT)
+    for path in dict.fromkeys([*latest, *_grown(db)]):
+        _read(db, capture, path)
+    with db.transaction():
+        for note in named.values():
+            if note["trigger"] in URGENT:
+                sessions = transcripts.sessions_in(db, note["transcript_path"])
+                windows.make_due(db, [*sessions, note["session_id"]], note["trigger"])
+    capture.save_cursors()
+    for entry in notes:  # Last, so that a crash before this only repeats the work.
+        entry.unlink(missing_ok=True)
+    return capture.added
+
+
+def capture_now(db: Store, sessions: list[str]) -> None:
+    """Capture what hooks have not got to yet, and these sessions' files, without waiting."""
+    live, history = Capture(db, held=False), Capture(db, held=True)
+    for entry in entries():
+        with suppress(FileNotFoundError):  # A worker has just dealt with it.
+            if "transcript_path" in (note := _load(entry)) and _is_wanted(db, note):
+                live.follow(note["transcript_path"], note.get("project_dir"))
+    for path in _grown(db):
+        _read(db, live, path)
+    live.save_cursors()
+    for path in transcripts.files_of(db, sessions):
+        if not transcripts.get(db, path).live:
+            _read(db, history, path)
+    history.save_cursors()
+
+
+def _load(entry: Path) -> Json:
+    try:
+        return {name: storable(text) for name, text in json.loads(entry.read_bytes()).items()}
+    except (ValueError, AttributeError):
+        return {"skipped": f"the spool entry {entry.name} was unreadable"}
+
+
+def _is_wanted(db: Store, note: Json) -> bool:
+    if not {"transcript_path", "session_id", "trigger"} <= note.keys():
+        ledger.count_skipped(db, 1)
+        errorlog.record(note.get("skipped", "a spool entry was incomplete"))
+        return False
+    folder = note.get("project_dir") or note.get("cwd")
+    if folder and projects.is_off(db, Place(folder)):
+        off.mark(note["session_id"], for_ever=False)
+        return False
+    return True
+
+
+def _wait_for_last_lines(note: Json, spooled: float) -> None:
+    """Hooks can fire before the last lines are written. Wait for them, but not for long."""
+    if note["trigger"] == "start":
+        return
+    expected = int(note.get("reply_chars") or 0)
+    deadline = min(spooled, time.time()) + (REPLY_SECONDS if expected else LAG_SECONDS)
+    while time.time() < deadline:
+        if expected and _last_reply_chars(note["transcript_path"]) == expected:
+            return
+        time.sleep(0.03)
+
+
+def _last_reply_chars(path: str) -> int | None:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
+        tail = file.read(_TAIL_BYTES).split(b"\n")[:-1]
+    for line in reversed(tail):
+        record = lines.parse(line)
+        if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
+            role, text = claude_code.message_in(record)
+            return len(text) if role == "assistant" else None
+    return None
+
+
+def _grown(db: Store) -> list[str]:
+    grown = []
+    for path, size, mtime in transcripts.live(db):
+        try:
+            stat = os.stat(path)
+        except OSError:
+            if is_in_database(path):
+                if time.time_ns() - mtime < _FOLLOWED_NS:
+                    grown.append(path)
+            elif size:  # It was deleted. One that never existed may still come.
+                transcripts.drop(db, path)
+            continue
+        if stat.st_mtime_ns != mtime or stat.st_size != size:
+            grown.append(path)
+    return grown
+
+
+def _read(db: Store, capture: Capture, path: str) -> None:
+    """One unreadable transcript must not hold up the others. It stays on the list."""
+    try:
+        capture.read(path)
+    except FileNotFoundError:
+        pass
+    except (OSError, Problem) as error:
+        cause = f"a session cannot be captured: {naming(path, error)}"
+        warnings.put(warnings.TRANSCRIPT, cause, "make that file readable, or move it away")
+        if cursors.record_failure(path, transcripts.get(db, path).offset) == 1:
+            errorlog.record(naming(path, error))
+
+
+def remove_old_activity(db: Store) -> None:
+    """It looks at every session, so it runs once a day, and again when the setting changes."""
+    days = db.settings.number("keep-activity-days")
+    occasion = f"{clock.day(clock.now())} {days}"
+    if not days or db.state("activity-checked") == occasion:
+        return
+    until = max(0, clock.now() - int(days * clock.DAY))
+    with db.transaction() as work:
+        for session in observations.all_sessions(db):
+            observations.remove_activity(db, session, until)
+            work.let_others_write()
+        db.set_state("activity-checked", occasion)
+    removed = observations.removed(db)
+    since_compacting = removed - int(db.state("activity-compacted") or 0)
+    if since_compacting > _WORTH_COMPACTING * observations.count(db):
+        with suppress(Problem):  # Another program is reading. The file shrinks when it has done.
+            erase.compact(db, mark=0)
+        db.set_state("activity-compacted", str(removed))

@@ -1,0 +1,366 @@
+"""What agents, people and programs write on purpose: `log`, `observe`, `remember` and capsules."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator
+
+from mc_hooks.base import clock, keys
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.phrases import clip
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import (
+    CATEGORIES,
+    JOURNAL,
+    KINDS,
+    REMEMBERED,
+    SCOPES,
+    Evidence,
+    Json,
+    Memory,
+    Observation,
+    short_id,
+    stable_id,
+)
+from mc_hooks.base.secrets import shorten
+from mc_hooks.features.sources import declared
+from mc_hooks.memory import contradictions, corrections, statements
+from mc_hooks.memory.admission import MAX_CHARS, Admission, NotStored, as_text, check_project, cut
+from mc_hooks.memory.apply import record
+from mc_hooks.store import changes, memories, observations, projects, sessions
+from mc_hooks.store.db import Store
+from mc_hooks.store.sessions import Capsule
+
+SOURCE = "log"
+
+DISPLAY_CHARS = {"action": 200, "subject": 1000, "result": 2000, "actor": 120}
+EXTRAS_CONTAINERS = 200
+EXTRAS_CHARS = 65_536
+_SEARCHED_EXTRAS_CHARS = 500
+_OURS = {"client", "content_hash", "extras_truncated", *(f"{name}_full" for name in DISPLAY_CHARS)}
+"""Keys that an event cannot set."""
+
+IMPORTANCE = 8
+"""Someone took the trouble to save it. From 8 up, a global memory opens every session."""
+_CATEGORY_OF = {name: name for name in CATEGORIES} | {
+    "bug_fixed" if name == "bugs_fixed" else name.removesuffix("s"): name for name in CATEGORIES
+}
+
+
+def log(
+    db: Store,
+    content: str,
+    *,
+    kind: str = "message",
+    provenance: Json | None = None,
+    place: Place | None = None,
+    repo: str | None = None,
+    session: str | None = None,
+    agent: str | None = None,
+    user: str | None = None,
+    task: str | None = None,
+    capsule: str | None = None,
+) -> Observation:
+    """Store an observation, visible everywhere without `repo`. `place` must be switched on."""
+    admission = Admission(db, place, session)
+    observation = Observation(
+        id=str(uuid.uuid4()),
+        kind=known_kind(kind),
+        content=admission.text(content, "text"),
+        ts=clock.now(),
+        source=SOURCE,
+        provenance=admission.fields(provenance, "provenance"),
+        session=admission.session,
+        agent=admission.name(agent, "agent"),
+        user=admission.name(user, "user"),
+        task=admission.name(task, "task"),
+    )
+    with db.transaction():
+        if admission.name(repo, "repo", 4096):
+            observation.repo = admission.project(repo)
+        else:
+            check_project(db, place)
+        observation.capsule = still_open(db, capsule).id if capsule else None
+        observations.add(db, observation)
+    return observation
+
+
+def known_kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise Problem(f"{kind!r} is not a kind of observation. They are: {', '.join(KINDS)}")
+    return kind
+
+
+def open_capsule(
+    db: Store,
+    intent: str,
+    *,
+    place: Place | None = None,
+    repo: str | None = None,
+    agent: str | None = None,
+) -> Json:
+    admission = Admission(db, place)
+    capsule = Capsule(
+        short_id("c"),
+        clock.now(),
+        admission.text(intent, "intent"),
+        agent=admission.name(agent, "agent"),
+    )
+    with db.transaction():
+        capsule.project = admission.project(repo)
+        sessions.save(db, capsule)
+    return sessions.describe(db, capsule)
+
+
+def close_capsule(
+    db: Store, id_: str, summary: str | None = None, *, place: Place | None = None
+) -> Json:
+    with db.transaction():
+        capsule = still_open(db, id_)
+        if summary:
+            admission = Admission(db, place, capsule.id)
+            capsule.project = capsule.project and admission.project(capsule.project)
+            capsule.summary = admission.text(summary, "summary")
+        capsule.closed = max(clock.now(), capsule.opened)
+        sessions.save(db, capsule)
+    return sessions.describe(db, capsule)
+
+
+def show_capsule(db: Store, id_: str) -> Json:
+    """The capsule with its observations, oldest first."""
+    capsule = _find(db, id_)
+    inside = [observation.to_json() for observation in sessions.contents(db, capsule.id)]
+    return sessions.describe(db, capsule) | {"observations": inside}
+
+
+def still_open(db: Store, id_: str) -> Capsule:
+    capsule = _find(db, id_)
+    if capsule.closed:
+        raise Problem(f"the capsule {capsule.id} was closed on {clock.minute(capsule.closed)}")
+    return capsule
+
+
+def _find(db: Store, id_: str) -> Capsule:
+    if capsule := sessions.get(db, id_.strip()):
+        return capsule
+    raise Problem(f"there is no capsule {id_!r}; `mc-hooks capsule list --all` shows them")
+
+
+def observe(
+    db: Store,
+    event: object,
+    *,
+    place: Place | None = None,
+    repo: str | None = None,
+    session: str | None = None,
+    client: str | None = None,
+    task: str | None = None,
+) -> Json:
+    """A repeat in the same project on the same day gives the first event's id."""
+    admission = Admission(db, place, session)
+    plain, too_deep = cut(_as_object(event))
+    given = admission.mask.json({name: value for name, value in plain.items() if name not in _OURS})
+    if "<private" in as_text(plain).lower() and not any(map(_is_said, given.values())):
+        raise NotStored("the event is all inside <private>")
+    if not _is_said(given.get("action")):
+        given["action"] = "observed"
+    canonical = json.dumps(given, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    content_hash = "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+    shown, (extras, truncated) = _shown(given), _extras(given)
+    client = client and admission.mask.text(client, DISPLAY_CHARS["actor"])
+    provenance = shown | extras | {"client": client, "content_hash": content_hash}
+    if truncated or too_deep:
+        provenance["extras_truncated"] = True
+    kind, now = given["kind"] if given.get("kind") in KINDS else "message", clock.now()
+    with db.transaction():
+        project = admission.project(repo)
+        observation = Observation(
+            id=stable_id(JOURNAL, project or "", clock.day(now), content_hash),
+            kind=kind,
+            content=_content(shown, extras),
+            ts=now,
+            source=JOURNAL,
+            provenance=provenance,
+            session=admission.session,
+            repo=project,
+            agent=client,
+            user=shown.get("actor"),
+            task=admission.name(task, "task"),
+            branch=place.branch if place else None,
+        )
+        is_new = observations.add(db, observation)
+        if not is_new and observations.any_redacted(db, [observation.id]):
+            raise NotStored("this very event was forgotten today")
+    return {"ok": True, "event_id": observation.id, "content_hash": content_hash}
+
+
+def _as_object(event: object) -> Json:
+    if isinstance(event, str):
+        try:
+            parsed = json.loads(event)
+        except (ValueError, RecursionError):
+            parsed = event
+        event = parsed if isinstance(parsed, dict | list | str) else event
+    if isinstance(event, dict):
+        return event
+    return {"action": event} if isinstance(event, str | None) else {"value": event}
+
+
+def _is_said(value: object) -> bool:
+    return bool(value.strip()) if isinstance(value, str) else value is not None
+
+
+def _shown(event: Json) -> Json:
+    shown = {}
+    for name, limit in DISPLAY_CHARS.items():
+        if _is_said(event.get(name)):
+            text = as_text(event[name])
+            shown[name] = clip(text, limit)
+            if len(text) > limit:
+                shown[f"{name}_full"] = shorten(text, MAX_CHARS)
+    return shown
+
+
+def _extras(event: Json) -> tuple[Json, bool]:
+    # Smallest first, so that one huge value does not crowd out the others.
+    names = sorted(event.keys() - DISPLAY_CHARS, key=lambda n: (len(n + as_text(event[n])), n))
+    extras = {name: event[name] for name in names}
+    return cut(extras, containers=EXTRAS_CONTAINERS + 1, chars=EXTRAS_CHARS)
+
+
+def _content(shown: Json, extras: Json) -> str:
+    """What is searched and shown: `edited src/cart.py: tests pass`, then the start of the rest."""
+    did = " ".join(shown[name] for name in ("action", "subject") if name in shown)
+    headline = f"{did}: {shown['result']}" if "result" in shown else did
+    rest = ", ".join(f"{name}={as_text(value)}" for name, value in extras.items() if name != "kind")
+    return f"{headline}\n{rest[:_SEARCHED_EXTRAS_CHARS]}".strip()
+
+
+def remember(
+    db: Store,
+    content: str,
+    *,
+    key: str | None = None,
+    memory_type: str | None = None,
+    fields: Json | None = None,
+    source: str | None = None,
+    place: Place | None = None,
+    repo: str | None = None,
+    scope: str | None = None,
+    session: str | None = None,
+    agent: str | None = None,
+    replaces: str | None = None,
+    by_user: bool = False,
+) -> Json:
+    """Save a memory of `repo`, or else of the project at `place`. With neither, it is global.
+
+    A memory that `replaces` another takes that one's category and scope, unless it has its own.
+    """
+    admission = Admission(db, place, session)
+    content, key = admission.text(content, "content"), admission.name(key, "key")
+    memory_type, agent = admission.name(memory_type, "memory type"), admission.name(agent, "agent")
+    about = {"memory_type": memory_type, "fields": admission.fields(fields, "fields")}
+    old = corrections.living(db, id_) if (id_ := admission.name(replaces, "replaces")) else None
+    category = _CATEGORY_OF.get((memory_type or (old.category if old else "")).lower(), "facts")
+    if scope not in (None, *SCOPES):
+        raise Problem(f"the scope must be one of {', '.join(SCOPES)}, not {scope!r}")
+    scope = scope or (old.scope if old else None)
+    repo = repo or (old.project_id if old and (by_user or not place) else None)
+    scope = scope or ("global" if category == "preferences" and by_user else "project")
+    kept_in = declared.memory_source(admission.name(source, "source"))
+    filed_under = key or admission.text(kept_in.key, "source's key")
+    observation = Observation(
+        id=str(uuid.uuid4()),
+        kind="message",
+        content=content,
+        ts=clock.now(),
+        source=kept_in.name,
+        provenance={name: value for name, value in about.items() if value},
+        session=admission.session,
+        agent=agent,
+        key=filed_under,
+        labels=keys.labels_of(filed_under),
+    )
+    with db.transaction():
+        project = admission.project(repo)
+        if place and projects.find(db, place) == project:
+            observation.branch = place.branch
+        if old and old.project_id not in (None, project):
+            raise Problem(f"{old.id} belongs to another project, {old.project}")
+        observation.branch = old.branch if old and old.branch else observation.branch
+        observation.repo = None if scope == "global" and by_user else project
+        observations.add(db, observation)
+        memory = _keep(db, observation, category, scope, by_user)
+        if old:
+            _take_over(db, memory, old, by_user)
+    rivals = [each for each in contradictions.likely(db, memory) if not old or each.id != old.id]
+    note = " ".join(_surprises(observation, memory, key, scope))
+    extras = {
+        "note": note,
+        "replaced": old and old.id,
+        "contradicts": [{"id": rival.id, "content": rival.content} for rival in rivals],
+    }
+    return {
+        "ok": True,
+        "source": kept_in.name,
+        "ingested": 1,
+        "id": observation.id,
+        "memory_id": memory.id,
+        "key": filed_under,
+        "scope": memory.scope,
+    } | {name: value for name, value in extras.items() if value}
+
+
+def _keep(db: Store, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
+    name, entity_type = keys.entity_of(said.key or "")
+    names = [] if said.key == declared.FALLBACK_KEY else [name]  # That key names nothing.
+    named = {"entities": [{"name": each, "entity_type": entity_type} for each in names]}
+    statements.mention(db, named, origin=said.id, project=said.repo, ts=said.ts)
+    item = {
+        "content": shorten(said.content, corrections.MAX_CHARS),
+        "scope": "project" if scope == "global" else scope,  # With no project, this is global.
+        "importance": IMPORTANCE,
+        "confidence": 1.0 if by_user else 0.9,
+        "entities": names,
+    }
+    evidence = Evidence(
+        ts=said.ts,
+        extractor=REMEMBERED,
+        observation=said.id,
+        quote=said.content[:500],
+        speaker="user" if by_user else "assistant",
+        session=said.session,
+    )
+    memory = statements.keep(db, category, item, evidence, said.repo, said.branch)
+    assert memory  # No tombstone holds back what is saved on purpose.
+    return memory
+
+
+def _take_over(db: Store, memory: Memory, old: Memory, by_user: bool) -> None:
+    """A correction inherits the pin and the guard of what it replaces."""
+    if old.guard and not by_user:
+        corrections.check_agent_may_change(old, sets_guard=True, makes_global=False)
+    statements.replace(db, memory.id, old.id)
+    if old.guard:
+        record(db, "guarded", memory.id, words={"guard": old.guard})
+    if old.id in memories.pinned(db):
+        record(
+            db,
+            "pinned",
+            memory.id,
+            changes.about(db, memories.all_ids(db, old.id), "pinned")[-1].data,
+        )
+
+
+def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -> Iterator[str]:
+    """How the result differs from what the caller may expect."""
+    if not key:
+        yield f"It has no key, so timelines list it under the fallback key {said.key!r}."
+    if (kind := said.provenance.get("memory_type")) and kind.lower() not in _CATEGORY_OF:
+        yield f"{kind!r} is not a category, so the memory is filed under facts."
+    if memory.scope == "project" and scope == "global":
+        yield "Only the user makes a memory global, so this one is the project's."
+    if memory.scope == "project" and scope == "branch":
+        yield "There is no branch here, so the memory is the project's."
+    if len(said.content) > corrections.MAX_CHARS:
+        yield f"Recall shows {corrections.MAX_CHARS:,} characters of it; search has the whole."

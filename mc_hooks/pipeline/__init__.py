@@ -1,1 +1,0 @@
-"""Capture and extraction put together, and the processes that run them."""

@@ -1,1 +1,0 @@
-"""Putting mc-hooks on a machine, and saying how it is doing there."""

@@ -1,0 +1,161 @@
+"""The store: its connection, its transactions and its small named values."""
+
+import os
+import sqlite3
+import time
+
+from mc_hooks.base import paths
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.settings import Settings
+
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from typing import Any
+
+    from mc_hooks.base.secrets import Masker
+
+MAX_LAG = 100
+"""A cursor may stay behind this many rows that mean nothing to it, to spare a write each time."""
+VERSION = 12
+"""The number of the last migration."""
+BUSY_SECONDS = 30
+_TURN_SECONDS = 1.0
+_PAUSE_SECONDS = 0.11
+"""A writer that waits for the lock tries again every tenth of a second."""
+OLDEST_SQLITE = (3, 35)
+
+EACH = "(SELECT value FROM json_each(?))"
+"""SQL for a list of any length, passed through `each`."""
+
+
+def check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise Problem(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and mc-hooks needs 3.35 or later. "
+            "Reinstall it with `uv tool install --reinstall --managed-python`."
+        )
+
+
+class Store(sqlite3.Connection):
+    """`memory.db`, with the settings under which it was opened. Hooks load it, so it is light."""
+
+    def __init__(self, path: str, settings: Settings | None = None) -> None:
+        check_sqlite()
+        super().__init__(path, timeout=BUSY_SECONDS, isolation_level=None)
+        self.row_factory = sqlite3.Row
+        self.settings = settings or Settings()
+        self._mask: Masker | None = None
+
+    @property
+    def mask(self) -> "Masker":
+        """What every text passes on its way in."""
+        if not self._mask:
+            from mc_hooks.base.secrets import Masker  # It would slow the hooks.
+
+            self._mask = Masker(self.settings)
+        return self._mask
+
+    def transaction(self) -> "_Transaction":
+        """Take the write lock first, and commit all or nothing. It nests."""
+        return _Transaction(self)
+
+    def savepoint(self) -> "_Savepoint":
+        """In a transaction, undo this part alone if it fails."""
+        return _Savepoint(self)
+
+    def column(self, sql: str, *parameters: object) -> list[str]:
+        return [row[0] for row in self.execute(sql, parameters)]
+
+    def insert(self, table: str, row: "Mapping[str, Any]", *, replace: bool = False) -> int | None:
+        """Return the new row's number, or None if the row was there already."""
+        statement = "REPLACE" if replace else "INSERT OR IGNORE"
+        sql = f"{statement} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        cursor = self.execute(sql, tuple(row.values()))
+        return cursor.lastrowid if cursor.rowcount else None
+
+    def state(self, name: str) -> str | None:
+        """Return a small named value, such as a count."""
+        return next(iter(self.column("SELECT value FROM state WHERE name = ?", name)), None)
+
+    def set_state(self, name: str, value: str | None) -> None:
+        if value is None:
+            self.execute("DELETE FROM state WHERE name = ?", (name,))
+        else:
+            self.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
+
+    def cache_more(self) -> None:
+        """For a large batch, whose scattered writes would each read their pages again."""
+        self.execute("PRAGMA cache_size = -100000")
+
+
+def peek() -> Store | None:
+    """The store for a hook: it never creates, migrates or waits. None if there is none yet."""
+    if not os.path.exists(paths.home("memory.db")):
+        return None
+    db = Store(paths.home("memory.db"))
+    db.execute("PRAGMA busy_timeout = 50")
+    db.execute("PRAGMA temp_store = MEMORY")
+    return db if version_of(db) else None
+
+
+def version_of(db: Store) -> int:
+    found: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if found > VERSION:
+        raise Problem(
+            f"{paths.home('memory.db')} is from a newer release of mc-hooks (format {found}; "
+            f"this one reads up to {VERSION}). It is untouched. Upgrade mc-hooks."
+        )
+    return found
+
+
+def has_table(db: Store, name: str) -> bool:
+    """Hooks never migrate, so they ask before reading a table that an older store lacks."""
+    return bool(db.column("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
+
+class _Transaction:
+    def __init__(self, db: Store) -> None:
+        self._db = db
+        self._outermost = not db.in_transaction
+
+    def __enter__(self) -> "_Transaction":
+        if self._outermost:
+            self._db.execute("BEGIN IMMEDIATE")
+        self._began = time.monotonic()
+        return self
+
+    def let_others_write(self) -> None:
+        """In long work whose steps stand alone, commit now and then, and give the lock up."""
+        if self._outermost and time.monotonic() - self._began > _TURN_SECONDS:
+            self._db.execute("COMMIT")
+            time.sleep(_PAUSE_SECONDS)
+            self.__enter__()
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._outermost and self._db.in_transaction:
+            self._db.execute("ROLLBACK" if failure else "COMMIT")
+
+
+class _Savepoint:
+    def __init__(self, db: Store) -> None:
+        self._db = db
+
+    def __enter__(self) -> None:
+        self._db.execute("SAVEPOINT part")
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._db.in_transaction:
+            if failure:
+                self._db.execute("ROLLBACK TO part")
+            self._db.execute("RELEASE part")
+
+
+def each(values: "Iterable[object]") -> str:
+    import json  # It would slow the hooks.
+
+    return json.dumps(list(values))
+
+
+def values_of(record: "Any", *, without: tuple[str, ...] = ()) -> "dict[str, Any]":
+    return {name: getattr(record, name) for name in record.__slots__ if name not in without}
