@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
+from typing import Any
 
 import click
 
+from mc_hooks.app import App
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 
@@ -41,3 +43,14 @@ until = click.option(
 def example(*commands: str) -> str:
     """A command's epilog."""
     return "\b\nExample:\n" + "\n".join(f"  mc-hooks {command}" for command in commands)
+
+
+def with_app(command: Callable[..., None]) -> Callable[..., None]:
+    """Pass the command an open `App` first. With `--dry-run`, it works on a copy of the store."""
+
+    @wraps(command)
+    def run(*context: click.Context, **given: Any) -> None:
+        with App(dry_run=given.get("dry_run", False)) as app:
+            command(app, *context, **given)
+
+    return run
