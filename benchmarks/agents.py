@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.rig import Figure, ratio
-from tests.test_other_agents import (
+from tests.learn.formats.test_other_agents import (
     GEMINI,
     OpenCode,
     append,

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from mc_hooks.base import clock
+from tests.features.sources.test_sources import LOGS, declare, post
+from tests.features.sources.test_timeline import timeline
 from tests.kit import ROOT, files_holding, git, home, make_repo, processes, wait_until
-from tests.test_sources import LOGS, declare, post
-from tests.test_timeline import timeline
 
 
 def watch(source=LOGS, **options):

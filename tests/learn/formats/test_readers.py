@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -11,9 +10,9 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.learn import formats
 from mc_hooks.learn.formats import UnknownFormat, documents, history, streams
 from mc_hooks.learn.formats.events import Message, ToolUse
-from tests.kit import needs
+from tests.kit import SHARED, needs
 
-REAL = Path(__file__).resolve().parents[2] / "shared" / "real"
+REAL = SHARED / "real"
 EXPECTED = json.loads((REAL / "expected.json").read_bytes()) if REAL.is_dir() else {}
 NOON, NOON_MS = "2026-03-01T12:00:00Z", 1_772_366_400_000
 ASKED, ANSWERED = "Which port, café?", "Use 8080."

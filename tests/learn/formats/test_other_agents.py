@@ -13,7 +13,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.learn import spool
 from mc_hooks.learn.formats import lines
 from tests.kit import SHARED, files_holding, home, needs, sql
-from tests.test_readers import (
+from tests.learn.formats.test_readers import (
     ANSWERED,
     ASKED,
     DIALOGUE,

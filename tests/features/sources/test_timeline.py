@@ -10,8 +10,8 @@ from mc_hooks.features.sources import timelines
 from mc_hooks.memory import statements
 from mc_hooks.store import observations
 from mc_hooks.store.recall import EVERYTHING
+from tests.features.sources.test_sources import LOGS, SECRET, declare, post
 from tests.kit import Chat, home, item, make_repo
-from tests.test_sources import LOGS, SECRET, declare, post
 
 CHECKOUT = {"service": "checkout"}
 
