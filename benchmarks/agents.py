@@ -6,15 +6,15 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.rig import Figure, ratio
-from tests.learn.formats.test_other_agents import (
+from tests.learn.formats.growing import (
     GEMINI,
     OpenCode,
     append,
-    codex_meta,
     codex_turn,
     gemini_turn,
     hook,
 )
+from tests.learn.formats.samples import codex_meta
 
 TURNS = 2000
 _numbers = count(step=2)

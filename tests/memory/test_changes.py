@@ -14,7 +14,6 @@ from mc_hooks.base.records import Evidence, fingerprint
 from mc_hooks.memory import apply, corrections, forget, statements, teammates
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, projects
-from mc_hooks.store.db import transaction
 from tests.kit import make_repo
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -117,7 +116,7 @@ class World:
         """On any machine, which may not have the memory yet and so makes a duplicate."""
         if not meant.replaced and meant.scope == "project" and not meant.touched:
             with self.store(self.dice.randrange(3)) as other:
-                with transaction(other):
+                with other.transaction():
                     projects.register(other, self.place)
                 self.meant.setdefault(self.say(other, meant.content, f"w{self.now}").id, meant)
             meant.done, meant.touched, meant.window = False, True, None

@@ -8,7 +8,9 @@ import pytest
 
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import Chat, files_holding, git, home, item, make_repo, section, sql
-from tests.test_mcp import TOKEN, connected
+from tests.mcp_client import connected
+
+TOKEN = "ghp_" + "a1B2" * 9
 
 SUMMARY = {
     "title": "Throttle the checkout",

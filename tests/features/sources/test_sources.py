@@ -10,16 +10,10 @@ from mc_hooks.app.opening import open_store
 from mc_hooks.base import keys
 from mc_hooks.base.errors import Problem
 from mc_hooks.features.sources import declared, timelines, webhooks
+from tests.features.sources.kit import LOGS, SECRET, declare, post
 from tests.kit import ROOT, files_holding, git, home, sql
 
-LOGS = "- name: logs\n  connector: webhook\n"
 DEFAULT = "agent_memory", "memory", {"key": "agent"}
-SECRET = "ghp_" + "a1B2" * 9
-
-
-def declare(text):
-    home().mkdir(exist_ok=True)
-    (home() / "sources.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
 def saved():
@@ -28,11 +22,6 @@ def saved():
 
 def entries():
     return [(s.name, s.connector, s.to_json()["config"]) for s in declared.load()]
-
-
-def post(*events, source="logs"):
-    with open_store() as db:
-        return webhooks.ingest(db, source, webhooks.parse_body(json.dumps(events).encode()))
 
 
 def recent(source="logs", **options):
@@ -164,7 +153,8 @@ def test_a_wrong_change_leaves_the_file_alone():
 
 
 def test_eight_processes_make_the_default_source_once():
-    code = "from mc_hooks.sources import declared as s; input(); print(s.memory_source(None).key)"
+    code = "from mc_hooks.features.sources.declared import memory_source\n"
+    code += "input(); print(memory_source(None).key)"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     started = [subprocess.Popen([sys.executable, "-c", code], **pipes) for _ in range(8)]
     for process in started:
@@ -175,8 +165,8 @@ def test_eight_processes_make_the_default_source_once():
 
 def test_the_default_source_alone_needs_no_parser():
     declared.memory_source(None)
-    code = """import sys; from mc_hooks.sources import declared, git
-declared.memory_source(None), git.catch_up(None); sys.exit("pydantic" in sys.modules)"""
+    code = """import sys; from mc_hooks.features.sources import commits, declared
+declared.memory_source(None), commits.catch_up(None); sys.exit("pydantic" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -331,7 +321,7 @@ def test_a_project_that_is_switched_off_takes_no_commits_or_events(mc, shop):
 
 
 def test_the_mcp_timeline_stores_no_commit_and_shows_those_of_the_worker(mc, shop, chat):
-    from tests.test_mcp import connected
+    from tests.mcp_client import connected
 
     declare(f"- {{name: code, connector: git, config: {{path: '{shop}'}}}}\n")
     with connected(shop) as agent:

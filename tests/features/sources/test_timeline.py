@@ -10,7 +10,7 @@ from mc_hooks.features.sources import timelines
 from mc_hooks.memory import statements
 from mc_hooks.store import observations
 from mc_hooks.store.recall import EVERYTHING
-from tests.features.sources.test_sources import LOGS, SECRET, declare, post
+from tests.features.sources.kit import LOGS, SECRET, declare, post, timeline
 from tests.kit import Chat, home, item, make_repo
 
 CHECKOUT = {"service": "checkout"}
@@ -19,11 +19,6 @@ CHECKOUT = {"service": "checkout"}
 @pytest.fixture(autouse=True)
 def logs(isolated):
     declare(LOGS)
-
-
-def timeline(selector, **options):
-    with open_store() as db:
-        return timelines.read(db, selector, EVERYTHING, **options)
 
 
 def texts(found):

@@ -10,18 +10,13 @@ from pathlib import Path
 import pytest
 
 from mc_hooks.base import clock
-from tests.features.sources.test_sources import LOGS, declare, post
-from tests.features.sources.test_timeline import timeline
+from tests.features.sources.kit import LOGS, declare, event, post, timeline
 from tests.kit import ROOT, files_holding, git, home, make_repo, processes, wait_until
 
 
 def watch(source=LOGS, **options):
     trigger = {"name": "alarm", "selector": "service=checkout"} | options
     declare(f"{source}  triggers:\n    - {json.dumps(trigger)}\n")
-
-
-def event(content="timeout", **fields):
-    return {"content": content, "key": "service=checkout"} | fields
 
 
 def firings():
@@ -126,7 +121,7 @@ def test_a_git_trigger_fires_on_new_commits_and_not_on_history(shop, monkeypatch
 
 def test_writers_at_once_make_one_firing():
     watch(count=4, window="1h")
-    code = "from tests.test_triggers import *; post(event())"
+    code = "from tests.features.sources.kit import event, post; post(event())"
     writers = [subprocess.Popen([sys.executable, "-c", code], cwd=ROOT) for _ in range(4)]
     assert [writer.wait() for writer in writers] == [0] * 4
     assert len(firings()) == 1
@@ -173,8 +168,8 @@ def test_delivery_gives_up_and_says_so_without_the_address(mc, receiver, statuse
 def test_a_write_with_no_trigger_declared_loads_no_yaml():
     declare(LOGS)
     code = """import sys
-from mc_hooks.memory.opening import open_store
-from mc_hooks.sources import triggers
+from mc_hooks.app.opening import open_store
+from mc_hooks.features.sources import triggers
 with open_store() as db:
     triggers.evaluate(db)
 sys.exit("ruamel.yaml" in sys.modules or "pydantic" in sys.modules)"""

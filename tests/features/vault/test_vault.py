@@ -161,8 +161,8 @@ def test_only_the_notes_that_changed_are_rewritten(mc, session, tmp_path):
 def test_with_nothing_changed_a_refresh_is_three_queries_and_no_yaml(session):
     session(decisions=[item(QUEUE)])
     script = """import sys
-from mc_hooks import vault
-from mc_hooks.memory.opening import open_store
+from mc_hooks.features import vault
+from mc_hooks.app.opening import open_store
 with open_store() as db:
     db.set_trace_callback((queries := []).append)
     vault.refresh(db)
@@ -195,8 +195,8 @@ def test_the_work_of_one_more_memory_does_not_grow_with_the_store(mc, shop, monk
 
 def test_eight_processes_remember_at_once(mc):
     script = """import sys
-from mc_hooks import journal
-from mc_hooks.memory.opening import open_store
+from mc_hooks.memory import journal
+from mc_hooks.app.opening import open_store
 with open_store() as db:
     for number in range(10):
         journal.remember(db, f"Note {sys.argv[1]}-{number}", memory_type="lesson")"""

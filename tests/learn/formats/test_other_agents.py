@@ -8,12 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks.app.opening import open_store
 from mc_hooks.base.errors import Problem
-from mc_hooks.learn import spool
 from mc_hooks.learn.formats import lines
-from tests.kit import SHARED, files_holding, home, needs, sql
-from tests.learn.formats.test_readers import (
+from tests.kit import SHARED, files_holding, needs, sql
+from tests.learn.formats.growing import (
+    GEMINI,
+    OpenCode,
+    append,
+    codex_turn,
+    gemini,
+    gemini_turn,
+    hook,
+)
+from tests.learn.formats.samples import (
     ANSWERED,
     ASKED,
     DIALOGUE,
@@ -28,7 +35,6 @@ from tests.learn.formats.test_readers import (
     events_of,
     jsonl,
     messages,
-    read,  # noqa: F401
     uses,
 )
 
@@ -39,59 +45,10 @@ else:
 
 RECORDED = SHARED / "agents" / "recorded"
 INJECTED = "<mc-hooks-memory>\n- The kiln is cold.\n</mc-hooks-memory>"
-GEMINI = {"sessionId": "s1", "projectHash": "00", "kind": "main"}
-
-
-def gemini(id_, kind, content, **more):
-    return {"id": id_, "timestamp": NOON, "type": kind, "content": content, **more}
 
 
 def said():
     return [text for (text,) in sql("SELECT content FROM observations ORDER BY seq")]
-
-
-def hook(path, session="s1"):
-    """What the worker does with the note that a hook leaves."""
-    (home() / "spool").mkdir(parents=True, exist_ok=True)
-    note = {"trigger": "start", "session_id": session, "transcript_path": str(path)}
-    (home() / "spool" / "1.json").write_text(json.dumps(note))
-    with open_store() as db:
-        return spool.take_in(db)
-
-
-def append(path, *records):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        file.write(jsonl(*records))
-
-
-class OpenCode:
-    """A database with the columns of version 1 or 2 that are read."""
-
-    def __init__(self, version, folder):
-        self.path = Path.home() / ".local/share/opencode/opencode.db"
-        self.path.parent.mkdir(parents=True)
-        self.db, self.version = sqlite3.connect(self.path, isolation_level=None), version
-        table = "session" if version == 1 else "session_v2"
-        self.db.executescript(f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
-            CREATE TABLE {table} (id, parent_id, directory, title, time_created, time_updated);
-            CREATE TABLE session_message (id PRIMARY KEY, session_id, type, seq, data);
-            CREATE TABLE message (id PRIMARY KEY, session_id, time_created, data);
-            CREATE TABLE part (id PRIMARY KEY, message_id, data);""")
-        for row in (("s1", None), ("old", None), ("child", "s1")):
-            self.db.execute(f"INSERT INTO {table} VALUES (?, ?, ?, 'T', 1, 1)", (*row, str(folder)))
-
-    def put(self, number, role, text, *, done=True, session="s1"):
-        id_, part = f"m{number}", {"type": "text", "text": text}
-        data = {"time": {"created": NOON_MS + number, "completed": done and NOON_MS}}
-        if self.version == 1:
-            row = id_, session, number, json.dumps(data | {"role": role})
-            self.db.execute("REPLACE INTO message VALUES (?, ?, ?, ?)", row)
-            self.db.execute("REPLACE INTO part VALUES (?, ?, ?)", (id_, id_, json.dumps(part)))
-        else:
-            data |= {"text": text} if role == "user" else {"content": [part]}
-            row = id_, session, role, number, json.dumps(data)
-            self.db.execute("REPLACE INTO session_message VALUES (?, ?, ?, ?, ?)", row)
 
 
 @pytest.fixture(params=[1, 2])
@@ -144,7 +101,7 @@ OTHERS = {
 
 
 @pytest.mark.parametrize("name", OTHERS)
-def test_each_format_gives_only_the_conversation_however_it_is_saved(read, name):  # noqa: F811
+def test_each_format_gives_only_the_conversation_however_it_is_saved(read, name):
     events = read(OTHERS[name], name)
     assert messages(events) == DIALOGUE
     assert {event.ts for event in events} == {None if name.endswith(("text", "plain")) else NOON_MS}
@@ -152,7 +109,7 @@ def test_each_format_gives_only_the_conversation_however_it_is_saved(read, name)
         assert read(save(OTHERS[name]), name) == events
 
 
-def test_a_wrapped_prompt_is_whole_and_a_tool_result_is_not_the_user(read):  # noqa: F811
+def test_a_wrapped_prompt_is_whole_and_a_tool_result_is_not_the_user(read):
     shown = " ▐▛█▜▌  Claude Code v2.0.5\n  ▘▘  /src/shop\n\n> Which\nport?\n\n● Use\n  8080.\n"
     events = read(shown, "claude-code-text")
     assert [(e.text, e.folder) for e in events] == [
@@ -163,11 +120,11 @@ def test_a_wrapped_prompt_is_whole_and_a_tool_result_is_not_the_user(read):  # n
 
 
 @pytest.mark.parametrize("name", ["specstory", "claude-code-text"])
-def test_a_pasted_session_is_part_of_the_conversation(read, name):  # noqa: F811
+def test_a_pasted_session_is_part_of_the_conversation(read, name):
     assert len(read(f"User: See this.\n{OTHERS[name]}\nAssistant: I see.", "plain")) == 2
 
 
-def test_an_old_gemini_session_is_one_document_with_the_same_ids(read):  # noqa: F811
+def test_an_old_gemini_session_is_one_document_with_the_same_ids(read):
     records = [json.loads(line) for line in OTHERS["gemini"].splitlines()]
     document = json.dumps(GEMINI | {"messages": records[1:]}, indent=2)
     assert read(document, "gemini") == read(OTHERS["gemini"])
@@ -197,7 +154,7 @@ def test_a_turn_of_the_real_agent(agent):
     assert use.output.startswith("ls: cannot access")
 
 
-def test_codex_scripts_fail_with_their_commands_and_hooks_are_not_the_user(read):  # noqa: F811
+def test_codex_scripts_fail_with_their_commands_and_hooks_are_not_the_user(read):
     def ran(command, code):
         item = {"type": "CommandExecution", "id": command, "command": ["sh", "-lc", command]}
         return codex_item("item_completed", item=item | {"exit_code": code})
@@ -215,7 +172,7 @@ def test_codex_scripts_fail_with_their_commands_and_hooks_are_not_the_user(read)
     assert [(e.command, e.exit_code) for e in events] == [("rm a", 1), ("make\nls", 2)]
 
 
-def test_a_compressed_rollout_has_the_limits_of_any_other(read):  # noqa: F811
+def test_a_compressed_rollout_has_the_limits_of_any_other(read):
     packed = zstd.compress(TEXTS["codex"].encode())
     assert read(packed, "codex") == read(TEXTS["codex"])
     with pytest.raises(Problem, match="damaged or incomplete"):
@@ -224,7 +181,7 @@ def test_a_compressed_rollout_has_the_limits_of_any_other(read):  # noqa: F811
         read(zstd.compress(TEXTS["codex"].encode() + b"x" * 40_000_000))
 
 
-def test_openclaw_notices_and_quiet_heartbeats_are_left_out(read):  # noqa: F811
+def test_openclaw_notices_and_quiet_heartbeats_are_left_out(read):
     notice = "System (untrusted): [2026-03-01 12:00:00 UTC] Exec completed (a, code 0) :: ok\n\n"
     turns = [
         ("[OpenClaw heartbeat poll]", "**HEARTBEAT_OK**"),
@@ -319,22 +276,6 @@ def test_a_new_turn_in_the_database_reads_only_the_end(opencode, parsed):
             parsed.clear()
     assert hook(opencode.path) == 2
     assert 2 <= len(parsed) <= 6
-
-
-def codex_turn(n):
-    call = codex_item("function_call", name="shell", call_id=str(n))
-    answer = codex_item("function_call_output", call_id=call["payload"]["call_id"], output="ok")
-    return codex_says("user", "go on"), call, answer, codex_says("assistant", "Done.")
-
-
-def gemini_turn(n):
-    call = {"id": "c", "name": "run_shell_command", "args": {"command": "make"}}
-    return (
-        gemini(f"u{n}", "user", "go on"),
-        gemini(f"t{n}", "gemini", "", toolCalls=[call | {"status": "scheduled"}]),
-        gemini(f"t{n}", "gemini", "", toolCalls=[call | {"status": "success"}]),
-        gemini(f"a{n}", "gemini", "Done."),
-    )
 
 
 @pytest.mark.parametrize(
