@@ -5,6 +5,10 @@ class Problem(Exception):
     """Something that the user can put right. The message names the cause."""
 
 
+class Missing(Problem):
+    """What was asked for by its name or id does not exist."""
+
+
 class Damaged(Problem):
     """The database was damaged. That has been dealt with, so the work can be tried again."""
 

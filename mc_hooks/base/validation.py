@@ -1,8 +1,8 @@
 """Checking input with pydantic, and telling the user what it found."""
 
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from mc_hooks.base.errors import Problem
 
@@ -14,6 +14,13 @@ def check(model: type[Model], given: object) -> Model:
         return model.model_validate(given)
     except ValidationError as error:
         raise Problem(explain(error)) from None
+
+
+def whole(name: str, given: object, highest: int) -> int:
+    try:
+        return TypeAdapter[int](Annotated[int, Field(ge=1, le=highest)]).validate_python(str(given))
+    except ValidationError:
+        raise Problem(f"{name} must be a whole number from 1 to {highest:,}") from None
 
 
 def explain(error: ValidationError) -> str:
