@@ -177,13 +177,14 @@ def _git_folders(folder: str) -> tuple[str, str]:
 
 
 def _remote(git: str, hops: int = 3) -> str:
-    urls, section = {}, ""
-    for line in _read(git, "config").splitlines():
+    urls: dict[str, str] = {}
+    section = ""
+    for line in _read(git, "config").split("\n"):
         name, _, value = line.strip().partition("=")
         if name.startswith("["):
             section = name
         elif section.startswith("[remote ") and name.strip().lower() == "url":
-            urls[section] = value.strip().strip('"')
+            urls.setdefault(section, value.strip().strip('"'))  # Git fetches from the first.
     url = urls.get('[remote "origin"]') or next(iter(urls.values()), "")
     if not url or normalise_remote(url):
         return normalise_remote(url)
@@ -195,13 +196,13 @@ def _remote(git: str, hops: int = 3) -> str:
 
 def _ref(git: str, name: str, prefix: str) -> str:
     if _is_reftable(git):
-        return (_ask_git(git, "symbolic-ref", name) or "").strip().removeprefix(prefix)
-    return _read(git, name).strip().partition(f"ref: {prefix}")[2]
+        return (_ask_git(git, "symbolic-ref", name) or "").rstrip("\n").removeprefix(prefix)
+    return _read(git, name).rstrip("\n").partition(f"ref: {prefix}")[2]
 
 
 def _reflog(git: str, ref: str) -> str:
     if _is_reftable(git):
-        return _ask_git(git, "reflog", "show", "--format=%x09%gs", ref) or ""
+        return _ask_git(git, "log", "--walk-reflogs", "--format=%x09%gs", ref, "--") or ""
     return _read(git, f"logs/{ref}")
 
 
@@ -210,16 +211,14 @@ def _is_reftable(git: str) -> bool:
     return bool(git) and os.path.isdir(os.path.join(git, "reftable"))
 
 
-def _ask_git(git: str, *arguments: str) -> str | None:
+def _ask_git(folder: str, *arguments: str) -> str | None:
     """Git's output, or None if it fails or is slow."""
-    import subprocess
+    from mc_hooks.base import git  # It would slow the hooks.
 
-    command = ["git", "--git-dir", git, *arguments]
     try:
-        done = subprocess.run(command, capture_output=True, timeout=1, check=True)
-    except (OSError, ValueError, subprocess.SubprocessError):
+        return git.text(folder, *arguments, seconds=1) if folder else None
+    except git.GitFailed:
         return None
-    return done.stdout.decode("utf-8", "replace")
 
 
 def _stamp(git: str) -> str:

@@ -2,10 +2,11 @@
 
 import json
 import re
-import subprocess
 from contextlib import suppress
 from functools import cached_property
 
+from mc_hooks.base import git
+from mc_hooks.base.git import GitFailed
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import stable_id
 from mc_hooks.memory.apply import receive
@@ -13,14 +14,9 @@ from mc_hooks.store import changes as log
 from mc_hooks.store import memories, projects
 from mc_hooks.store.db import Store
 
-_SECONDS = 20
 _MERGED_SHARE, _DROPPED_SHARE = 0.9, 0.3
 """Of a branch's changed lines, the share that the trunk has gained. Resolving conflicts changes a
 few, and other work may happen to make a few of the same changes."""
-
-
-class GitFailed(Exception):
-    pass
 
 
 class Checkout:
@@ -28,8 +24,8 @@ class Checkout:
 
     def __init__(self, place: Place) -> None:
         self._place = place
-        listed = self._git("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
-        self.refs = dict(line.split() for line in listed)
+        listed = self._git("for-each-ref", "--format=%(refname) %(objectname)")
+        self.refs = dict(line.split(" ") for line in listed.split("\n")[:-1])
         self.trunks = sorted({self.refs[ref] for ref in place.trunk_refs() if ref in self.refs})
 
     def last_commit(self, branch: str, seen: str | None) -> str | None:
@@ -63,10 +59,10 @@ class Checkout:
     @cached_property
     def _commits_made(self) -> dict[str, str]:
         """Where each branch that was committed to here stood when it was last left."""
-        entries = self._git("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--").splitlines()
+        entries = self._git("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--").split("\n")
         tips, before, worked, has_commits = {}, "", set(), False
         for commit, _, reason in (entry.partition(" ") for entry in reversed(entries)):
-            if moved := re.match(r"checkout: moving from (\S+) to ", reason):
+            if moved := re.match(r"checkout: moving from ([^ ]+) to ", reason):
                 if has_commits or moved[1] in worked:
                     worked.add(moved[1])
                     tips[moved[1]] = before
@@ -80,7 +76,7 @@ class Checkout:
         base = self._git("merge-base", trunk, tip).strip()
         if base == tip:
             return 1
-        plain = ("--unified=0", "--no-renames", "--no-color", "--no-ext-diff", "--full-index")
+        plain = ("--unified=0", "--no-renames", "--full-index")
         if not (own := _changed_lines(self._git("diff", *plain, base, tip))):
             return 0
         names = self._git("diff", "--name-only", "--no-renames", "-z", base, tip).split("\0")
@@ -95,12 +91,7 @@ class Checkout:
         return not self._git("rev-list", "--max-count=1", commit, f"^{later}", "--")
 
     def _git(self, *arguments: str) -> str:
-        command = ["git", "--git-dir", self._place.git, *arguments]
-        try:
-            done = subprocess.run(command, capture_output=True, timeout=_SECONDS, check=True)
-        except (OSError, subprocess.SubprocessError) as error:
-            raise GitFailed from error
-        return done.stdout.decode(errors="replace")
+        return git.text(self._place.git, *arguments)
 
 
 def _changed_lines(patch: str) -> set[tuple[str, str]]:
@@ -125,15 +116,15 @@ def follow(db: Store) -> None:
             with suppress(GitFailed):
                 checkouts[place.git] = Checkout(place)
         for branch in names:
-            fates = {_fate(db, checkout, git, branch) for git, checkout in checkouts.items()}
+            fates = {_fate(db, checkout, at, branch) for at, checkout in checkouts.items()}
             if any(place.branch == branch for place in places):
                 fates &= {"restored"}  # Work on it goes on.
             _move_memories(db, project, branch, fates)
 
 
-def _fate(db: Store, checkout: Checkout, git: str, branch: str) -> str | None:
+def _fate(db: Store, checkout: Checkout, git_folder: str, branch: str) -> str | None:
     """Git is asked again only when the branch or the trunk has moved."""
-    name = f"branch {stable_id(git)} {branch}"
+    name = f"branch {stable_id(git_folder)} {branch}"
     tip, basis, fate = json.loads(db.state(name) or "[null, null, null]")
     own = [commit for ref, commit in checkout.refs.items() if ref.endswith(f"/{branch}")]
     if basis != (now := stable_id(*own, "", *checkout.trunks)):

@@ -5,14 +5,13 @@ A name is its kind and its text, as in `file src/app.py`, `script npm build` or 
 
 import os
 import re
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from mc_hooks.base import git
+from mc_hooks.base.git import GitFailed
 from mc_hooks.base.project import Place
-from mc_hooks.memory.branches import GitFailed
 
 DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc")
 """A symbol that only these still mention is gone from the code."""
@@ -42,11 +41,8 @@ _DEFINITION = re.compile(
 _REMOVAL = r"(?:removed|deleted|dropped|renamed|moved|replaced|retired|gone|no longer|former|old)"
 _LONGEST_LINE = 500
 
-_SECONDS = 30
 MAX_COMMITS = 1000
 """One look goes no further back, so that a first look at a long history ends."""
-# Without the first, git would fetch what a partial clone lacks.
-_SETTINGS = ("protocol.allow=never", "core.quotePath=false", "core.bigFileThreshold=1m")
 
 
 def in_text(text: str) -> dict[str, str]:
@@ -125,24 +121,16 @@ class History:
             options = ("--ignore-missing", "--date-order", "--max-count=1")
             if refs and (found := list(self._git("rev-list", *options, *refs, "--"))):
                 return found[0]
-        raise GitFailed
+        raise GitFailed(f"{self._place.folder} has no commits")
 
     def departures(self, tip: str, *, after: str = "", since: int = 0) -> list[Departure]:
         """Return what left after a commit or since a time, oldest first. It may have come back."""
         start = f"^{after}" if after else f"--max-age={since // 1000}"
         commits = ("--first-parent", "-m", f"--max-count={MAX_COMMITS}", "--reverse", tip, start)
-        plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
-        shown = (
-            "--format=%x01%ct",
-            "--raw",
-            "--unified=0",
-            "--no-prefix",
-            "-M",
-            "--diff-filter=DMR",
-        )
+        shown = ("--format=%x01%ct", "--raw", "--unified=0", "--no-prefix", "--diff-filter=DMR")
         found: list[Departure] = []
         ts, path, is_header = 0, "", False
-        for line in self._git("log", *plain, *shown, *commits, "--"):
+        for line in self._git("log", "-M", *shown, *commits, "--"):
             if line.startswith("\x01"):
                 ts = int(line[1:]) * 1000 + 999  # Git counts in whole seconds.
             elif line.startswith(":") and line.split("\t")[0].split()[-1][0] in "DR":
@@ -181,24 +169,7 @@ class History:
         return found
 
     def _git(self, *arguments: str, given: str = "") -> Iterator[str]:
-        """Yield the lines of git's output, which can be too long to hold in memory."""
-        settings = (part for setting in _SETTINGS for part in ("-c", setting))
-        command = ["git", "-C", self._place.folder, "--git-dir", self._place.git, *settings]
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", newline="\n") as out:
-            try:
-                done = subprocess.run(
-                    [*command, *arguments],
-                    input=given.encode(),
-                    stdout=out,
-                    stderr=subprocess.DEVNULL,
-                    timeout=_SECONDS,
-                )
-            except (OSError, subprocess.SubprocessError) as error:
-                raise GitFailed from error
-            if done.returncode not in (0, 1):  # A search that finds nothing exits with 1.
-                raise GitFailed
-            out.seek(0)
-            yield from (line.rstrip("\r\n") for line in out)
+        return git.lines(self._place.folder, *arguments, given=given)
 
 
 def _with_folders(ts: int, old: str, new: str = "") -> Iterator[Departure]:

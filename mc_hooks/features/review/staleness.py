@@ -9,6 +9,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
 
+from mc_hooks.base.git import GitFailed
 from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import stable_id
@@ -16,7 +17,6 @@ from mc_hooks.base.secrets import Masker
 from mc_hooks.features.review import departures, tables
 from mc_hooks.features.review.departures import Departure, History, last_moves
 from mc_hooks.features.vault import tables as vault
-from mc_hooks.memory.branches import GitFailed
 from mc_hooks.recall import scope, study
 from mc_hooks.store import changes as log
 from mc_hooks.store.db import Store

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
 from typing import TYPE_CHECKING
 
-from mc_hooks.base import errorlog, files
+from mc_hooks.base import errorlog, files, git
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
 
 MAX_COMMITS = 5000
 """One reading takes this many of the newest, and as many tags."""
-SECONDS = 20
 
 _TAG = "%(refname:strip=2)%00%(objectname)%00%(creatordate:unix)%00%(contents:subject)%00"
 
@@ -42,7 +39,7 @@ def _store_new(db: Store, source: Source) -> bool:
     if projects.is_off(db, place := Place(source.path)):
         return False
     mark = f"git:{source.name}"
-    tips = _git(source, "rev-parse", "--branches", "--tags").split()
+    tips = git.text(source.path, "rev-parse", "--branches", "--tags").split()
     known = (db.state(mark) or "").split()
     if tips == known:
         return False
@@ -62,8 +59,8 @@ def _store_new(db: Store, source: Source) -> bool:
 def _commits(source: Source, tips: list[str], known: list[str]) -> list[Json]:
     revisions = "".join(f"{each}\n" for each in [*tips, *(f"^{tip}" for tip in known)])
     options = "-z", "--reverse", f"--max-count={MAX_COMMITS}", "--format=%H%x00%ct%x00%an%x00%B"
-    plain = "--no-show-signature", "--encoding=UTF-8", "--ignore-missing", "--stdin", "--"
-    log = _git(source, "log", *options, *plain, stdin=revisions) if tips else ""
+    plain = "--encoding=UTF-8", "--ignore-missing", "--stdin", "--"
+    log = git.text(source.path, "log", *options, *plain, given=revisions) if tips else ""
     return [
         {"id": sha, "ts": ts or 0, "content": f"Commit {sha[:8]}: {text.strip()}"}
         | {"event": "commit", "author": author}
@@ -73,7 +70,7 @@ def _commits(source: Source, tips: list[str], known: list[str]) -> list[Json]:
 
 def _tags(source: Source) -> list[Json]:
     options = f"--format={_TAG}", "--sort=-creatordate", f"--count={MAX_COMMITS}"
-    listed = _git(source, "for-each-ref", *options, "refs/tags").replace("\0\n", "\0")
+    listed = git.text(source.path, "for-each-ref", *options, "refs/tags").replace("\0\n", "\0")
     return [
         {"id": f"{tag}@{sha}", "ts": ts or 0, "content": f"Tag {tag}: {text}"}
         | {"event": "tag", "tag": tag}
@@ -84,24 +81,3 @@ def _tags(source: Source) -> list[Json]:
 def _records(output: str) -> list[list[str]]:
     fields = output.split("\0")[:-1]
     return [fields[at : at + 4] for at in range(0, len(fields) - 3, 4)]
-
-
-def _git(source: Source, *arguments: str, stdin: str = "") -> str:
-    # Inside a git hook, these variables would point at another repository.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}
-    try:
-        done = subprocess.run(
-            ["git", "-C", source.path, *arguments],
-            input=stdin.encode(),
-            env=environment,
-            capture_output=True,
-            timeout=SECONDS,
-        )
-    except OSError as error:
-        raise Problem(f"cannot run git: {error.strerror}") from None
-    except subprocess.TimeoutExpired:
-        raise Problem(f"git took over {SECONDS} seconds in {source.path}") from None
-    if done.returncode:
-        cause = " ".join(done.stderr.decode("utf-8", "replace").split())
-        raise Problem(f"git cannot read {source.path}: {cause:.300}")
-    return done.stdout.decode("utf-8", "replace")
