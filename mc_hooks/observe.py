@@ -3,13 +3,15 @@
 A `project` is a folder, or a project's name. Text is masked before it is stored or sent.
 """
 
+import json
 import os
 import re
 from pathlib import Path
 
 from mc_hooks.app.opening import open_store
-from mc_hooks.base import clock, errorlog
+from mc_hooks.base import clock, errorlog, files, paths
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place, branch_or_none, here
 from mc_hooks.base.records import Evidence, Json, resolve_scope, short_id
 from mc_hooks.base.secrets import Masker
@@ -19,13 +21,6 @@ from mc_hooks.hooks.observe import main
 from mc_hooks.learn import backends, outcome, reply
 from mc_hooks.learn import reply as schema
 from mc_hooks.learn.backends.protocol import Request
-from mc_hooks.learn.cursors import (
-    get_cursor,
-    load_cursors,
-    record_failure,
-    save_cursors,
-    set_cursor,
-)
 from mc_hooks.learn.formats import claude_code, lines
 from mc_hooks.learn.formats.events import Transcript, as_object, as_text
 from mc_hooks.learn.prompt import build_extraction_prompt, dialogue
@@ -54,6 +49,8 @@ __all__ = [
     "store_extraction",
     "write_raw_extraction",
 ]
+
+_CURSOR_DAYS = 30
 
 
 def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], int, Json]:
@@ -150,6 +147,55 @@ def write_raw_extraction(
     with open_store() as db:
         _refuse_if_off(db, project)
     dailylog.append(outcome.log_entry(Masker().json(extraction), trigger, project, branch))
+
+
+def load_cursors() -> dict[str, Json]:
+    """`{path: {"offset", "updated"}}`, or `{}` if the file is missing or corrupt."""
+    try:
+        stored = json.loads(files.read_text(paths.home("cursors.json")))
+    except (OSError, ValueError, RecursionError, Problem):
+        return {}
+    entries = stored.items() if isinstance(stored, dict) else ()
+    return {
+        path: entry
+        for path, entry in entries
+        if isinstance(entry, dict) and type(entry.get("offset")) is int and entry["offset"] >= 0
+    }
+
+
+def save_cursors(cursors: dict[str, Json]) -> None:
+    """Replace the file atomically, without the entries that were untouched for 30 days."""
+    oldest = clock.now() - _CURSOR_DAYS * clock.DAY
+    kept = {
+        path: entry
+        for path, entry in cursors.items()
+        if (updated := clock.parse(entry.get("updated"))) is None or updated >= oldest
+    }
+    files.write_text(os.path.join(paths.folder(), "cursors.json"), json.dumps(kept))
+
+
+def get_cursor(transcript_path: str | os.PathLike[str]) -> int:
+    """The offset to read on from: 0 for a transcript that was never seen."""
+    return int(load_cursors().get(os.fspath(transcript_path), {}).get("offset", 0))
+
+
+def set_cursor(transcript_path: str | os.PathLike[str], offset: int) -> None:
+    """Persist an offset, and clear the failure count."""
+    entry = {"offset": offset, "updated": clock.iso(clock.now())}
+    with lock("cursors"):
+        save_cursors(load_cursors() | {os.fspath(transcript_path): entry})
+
+
+def record_failure(transcript_path: str | os.PathLike[str], offset: int) -> int:
+    """How many times in a row reading has now failed at this offset. The cursor does not move."""
+    with lock("cursors"):
+        cursors = load_cursors()
+        entry = cursors.setdefault(os.fspath(transcript_path), {"offset": 0})
+        before = entry.get("failures") if entry.get("failed_at") == offset else 0
+        count = (before if isinstance(before, int) else 0) + 1
+        entry.update(failures=count, failed_at=offset, updated=clock.iso(clock.now()))
+        save_cursors(cursors)
+    return count
 
 
 def _admitted(db: Store, project: str | None) -> str | None:

@@ -31,6 +31,13 @@ def test_reading_and_formatting(shop):
     assert meta["branch"] is None
 
 
+def test_a_transcript_that_a_hook_has_read_is_still_new_to_a_program(mc, shop, model):
+    chat = Chat(shop).turn("KEEP Use tabs.")
+    mc.hook(chat.event())
+    messages, _, _ = observe.read_new_lines(chat.path, observe.get_cursor(chat.path))
+    assert (mc.contents(), len(messages)) == (["Use tabs."], 2)
+
+
 def test_cursors_and_failures():
     assert (observe.get_cursor("a"), observe.load_cursors()) == (0, {})
     observe.set_cursor("a", 7)

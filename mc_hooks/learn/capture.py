@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.errors import Problem
-from mc_hooks.learn import cursors, formats
+from mc_hooks.learn import formats
 from mc_hooks.learn.formats import claude_code, databases
 from mc_hooks.learn.formats.events import Event, Format, Transcript
 from mc_hooks.learn.recording import SessionWriter, Wanted
@@ -28,8 +28,6 @@ class Capture:
 
     def __init__(self, db: Store, *, held: bool, wanted: Wanted | None = None) -> None:
         self._db, self._held, self._wanted = db, held, wanted
-        self._cursors = cursors.load_cursors()
-        self._moved: dict[str, int] = {}
         self.added = 0
         self.held_back: dict[str, str] = {}
         """Why sessions that might belong to a switched-off project were not read, and the fix."""
@@ -37,9 +35,7 @@ class Capture:
         """The files that have content, and in which no conversation was found."""
 
     def save_cursors(self) -> None:
-        """Once, at the end: writing the file for each transcript would be quadratic."""
-        if self._moved:
-            cursors.set_cursors(self._moved)
+        """The `transcripts` table is saved with each file."""
 
     def follow(self, path: str, folder: str | None) -> None:
         """Have every later run catch up on this file, which need not exist yet."""
@@ -64,15 +60,10 @@ class Capture:
         stat = os.stat(path)
         if not os.path.isfile(path):
             raise Problem(f"{path} is not a file")
-        unchanged = (stat.st_size, stat.st_mtime_ns) == (progress.size, progress.mtime)
-        if unchanged and self._agrees(progress):
+        if (stat.st_size, stat.st_mtime_ns) == (progress.size, progress.mtime):
             return
         with _opened(path, progress.live) as (format_, source):
-            if (
-                source.resumable
-                and self._agrees(progress)
-                and progress.digest == _digest(path, progress.offset)
-            ):
+            if source.resumable and progress.digest == _digest(path, progress.offset):
                 source.offset = source.file.seek(progress.resume)
                 source.state = json.loads(progress.state)
                 source.counted = progress.offset
@@ -94,9 +85,7 @@ class Capture:
         with self._db.transaction():
             progress = progress_of.get(self._db, path)  # A hook may have named it meanwhile.
             progress.size, progress.mtime = stat.st_size, stat.st_mtime_ns
-            progress.offset = self._moved[path] = (
-                source.offset if source.resumable else stat.st_size
-            )
+            progress.offset = source.offset if source.resumable else stat.st_size
             progress.resume = source.offset if source.unanswered is None else source.unanswered
             progress.digest = _digest(path, progress.offset) if source.resumable else ""
             progress.state = json.dumps(source.state)
@@ -150,11 +139,6 @@ class Capture:
         if writer.held_back and not self._held:
             warnings.put(warnings.HELD, *writer.held_back[0])
         return True, writer.left_out
-
-    def _agrees(self, progress: Progress) -> bool:
-        """Whether the cursor is where the database says that reading stopped."""
-        cursor = self._moved.get(progress.path, self._cursors.get(progress.path, {}).get("offset"))
-        return bool(cursor == progress.offset)
 
 
 def is_in_database(path: str) -> bool:

@@ -11,7 +11,6 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
-from mc_hooks.learn import cursors
 from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
 from mc_hooks.learn.formats import claude_code, lines
 from mc_hooks.store import erase, ledger, observations, projects, transcripts, windows
@@ -53,7 +52,6 @@ def take_in(db: Store) -> int:
             if note["trigger"] in URGENT:
                 sessions = transcripts.sessions_in(db, note["transcript_path"])
                 windows.make_due(db, [*sessions, note["session_id"]], note["trigger"])
-    capture.save_cursors()
     for entry in notes:  # Last, so that a crash before this only repeats the work.
         entry.unlink(missing_ok=True)
     return capture.added
@@ -68,11 +66,9 @@ def capture_now(db: Store, sessions: list[str]) -> None:
                 live.follow(note["transcript_path"], note.get("project_dir"))
     for path in _grown(db):
         _read(db, live, path)
-    live.save_cursors()
     for path in transcripts.files_of(db, sessions):
         if not transcripts.get(db, path).live:
             _read(db, history, path)
-    history.save_cursors()
 
 
 def _load(entry: Path) -> Json:
@@ -146,8 +142,7 @@ def _read(db: Store, capture: Capture, path: str) -> None:
     except (OSError, Problem) as error:
         cause = f"a session cannot be captured: {naming(path, error)}"
         warnings.put(warnings.TRANSCRIPT, cause, "make that file readable, or move it away")
-        if cursors.record_failure(path, transcripts.get(db, path).offset) == 1:
-            errorlog.record(naming(path, error))
+        errorlog.record_once(naming(path, error))
 
 
 def remove_old_activity(db: Store) -> None:

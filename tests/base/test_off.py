@@ -117,7 +117,7 @@ def test_a_fork_of_a_disabled_session_is_read_without_what_it_copied(mc, shop, m
     fork.write(original.path.read_bytes().replace(original.session.encode(), fork.session.encode()))
     mc("extract", fork.turn("KEEP Use tabs.").path)
     original.path.unlink()
-    (home() / "cursors.json").unlink()
+    sql("UPDATE transcripts SET size = 0, digest = ''")  # The file is read again.
     mc("extract", fork.turn("KEEP Use ruff.").path)
     assert (mc.contents(), files_holding("quokkazar")) == (["Use ruff.", "Use tabs."], [])
 

@@ -130,22 +130,16 @@ def fork(chat):
     chat.path, chat.session = shutil.copy(chat.path, chat.path.with_name("fork.jsonl")), "fork"
 
 
-def lose_cursors(chat):
-    (home() / "cursors.json").unlink()
-
-
-def corrupt_cursors(chat):
-    (home() / "cursors.json").write_bytes(b"\xff{")
+def lose_cursor(chat):
+    sql("DELETE FROM transcripts")
 
 
 def move_cursor_ahead(chat):
-    offset = chat.path.stat().st_size + 40
-    (home() / "cursors.json").write_text(json.dumps({str(chat.path): {"offset": offset}}))
+    sql("UPDATE transcripts SET offset = offset + 40, resume = resume + 40")
 
 
 @pytest.mark.parametrize(
-    "mishap",
-    [truncate, replace_with_longer, move, fork, lose_cursors, corrupt_cursors, move_cursor_ahead],
+    "mishap", [truncate, replace_with_longer, move, fork, lose_cursor, move_cursor_ahead]
 )
 def test_no_gap_and_no_duplicate_after(mc, chat, model, mishap):
     mc("extract", chat.user("old").path)

@@ -33,7 +33,7 @@ def learned(mc, chat, model):
 
 def stays_gone(mc, chat, expected):
     assert files_holding("zanzib") == []
-    (home() / "cursors.json").unlink()
+    sql("UPDATE transcripts SET size = 0, digest = ''")  # The file is read again.
     mc("extract", chat.path, "--yes")
     mc("extract", chat.path, "--again", "--yes")
     assert HERON not in mc.contents("--all", "--history")

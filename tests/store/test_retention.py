@@ -40,7 +40,7 @@ def test_old_activity_goes_for_good_and_its_space_is_freed(mc, shop):
     assert b"compil" not in (home() / "memory.db").read_bytes()
 
     mc("config", "unset", "keep-activity-days")
-    (home() / "cursors.json").unlink()
+    sql("UPDATE transcripts SET size = 0, digest = ''")  # The file is read again.
     mc("extract", chat.tool("Bash", {"command": "make more"}).path)
     mc("import", backup)
     (fork := shop / "fork.jsonl").write_text(chat.path.read_text().replace(chat.session, "fork"))
