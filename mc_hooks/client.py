@@ -2,18 +2,23 @@
 
 import os
 from dataclasses import dataclass
+from typing import Unpack
 
-from mc_hooks.app.opening import open_store
-from mc_hooks.base import clock, project
-from mc_hooks.base.errors import Problem
+from mc_hooks.app import App
+from mc_hooks.app.reading import Filters
+from mc_hooks.base.errors import NotStored, Problem
 from mc_hooks.base.records import Json
-from mc_hooks.memory import journal
-from mc_hooks.memory.admission import NotStored
-from mc_hooks.memory.journal import known_kind
-from mc_hooks.recall import search as ranking
-from mc_hooks.store.search import Narrowing
+from mc_hooks.base.results import Observed, Remembered
 
 __all__ = ["Client", "NotStored", "Problem"]
+
+
+class Searching(Filters, total=False):
+    limit: int
+    only: str | None
+    since: str | None
+    until: str | None
+    everything: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,13 +43,11 @@ class Client:
         capsule: str | None = None,
     ) -> Json:
         """Record an observation and return it. Without `repo`, it is visible everywhere."""
-        with open_store() as db:
-            return journal.log(
-                db,
+        with App() as app:
+            return app.log(
                 content,
                 kind=kind,
                 provenance=provenance,
-                place=project.here(),
                 repo=self._repo,
                 session=self.session,
                 agent=self.agent,
@@ -53,17 +56,11 @@ class Client:
                 capsule=capsule,
             ).to_json()
 
-    def observe(self, event: object) -> Json:
+    def observe(self, event: object) -> Observed:
         """Add to the journal: `{"action", "subject", "result", "actor"}`, or any other shape."""
-        with open_store() as db:
-            return journal.observe(
-                db,
-                event,
-                place=project.here(),
-                repo=self._repo,
-                session=self.session,
-                client=self.agent,
-                task=self.task,
+        with App() as app:
+            return app.observe(
+                event, repo=self._repo, session=self.session, agent=self.agent, task=self.task
             )
 
     def remember(
@@ -75,59 +72,25 @@ class Client:
         fields: Json | None = None,
         source: str | None = None,
         replaces: str | None = None,
-    ) -> Json:
+    ) -> Remembered:
         """Save a memory of this project, for later sessions to recall."""
-        with open_store() as db:
-            return journal.remember(
-                db,
+        with App() as app:
+            return app.remember(
                 content,
                 key=key,
                 memory_type=memory_type,
                 fields=fields,
                 source=source,
                 replaces=replaces,
-                place=project.here(),
                 repo=self._repo,
                 session=self.session,
                 agent=self.agent,
             )
 
-    def search(
-        self,
-        query: str = "",
-        *,
-        limit: int = 10,
-        only: str | None = None,
-        session: str | None = None,
-        agent: str | None = None,
-        user: str | None = None,
-        task: str | None = None,
-        kind: str | None = None,
-        source: str | None = None,
-        since: str | None = None,
-        until: str | None = None,
-        everything: bool = False,
-    ) -> list[Json]:
+    def search(self, query: str = "", **options: Unpack[Searching]) -> list[Json]:
         """The hits of `mc-hooks search --json`. Times are such as 2026-03-01, yesterday or 7d."""
-        if only not in (None, "memories", "observations"):
-            raise Problem(f"only must be memories or observations, not {only!r}")
-        if limit < 1:
-            raise Problem(f"the limit must be 1 or more, not {limit}")
-        narrowing = Narrowing(
-            session=session,
-            agent=agent,
-            user=user,
-            task=task,
-            source=source,
-            kind=kind and known_kind(kind),
-            since=clock.moment(since) if since else None,
-            until=clock.moment(until, end=True) if until else None,
-        )
-        with open_store() as db:
-            hits = ranking.find(
-                db, query, narrowing, repo=self._repo, everything=everything, only=only, limit=limit
-            )
-            return [ranking.describe(db, hit) for hit in hits]
+        with App() as app:
+            return [hit.record for hit in app.search(query, repo=self._repo, **options)]
 
     @property
     def _repo(self) -> str | None:

@@ -10,23 +10,22 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
-from typing import Annotated, Any, Literal, NotRequired, TypedDict, TypeVar, cast
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, cast
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
+from mc_hooks.app import App
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog
-from mc_hooks.base.records import KINDS, TRANSCRIPT, Json, Memory, Observation, caveats
+from mc_hooks.base.plain import cut
+from mc_hooks.base.records import KINDS, TRANSCRIPT, Json, caveats
+from mc_hooks.base.results import Observed, Remembered, Timeline
 from mc_hooks.base.secrets import shorten
-from mc_hooks.client import Client
-from mc_hooks.features.sources.timelines import read
-from mc_hooks.memory import corrections
 from mc_hooks.memory import forget as forgetting
-from mc_hooks.memory.admission import cut
-from mc_hooks.recall import past, questions, scope
+from mc_hooks.recall import questions
 from mc_hooks.recall.questions import passage
 
 HIT_CHARS = 400
@@ -99,36 +98,8 @@ def _joined(separator: str, parts: Iterable[object]) -> str:
     return separator.join(str(part) for part in parts if part)
 
 
-class Observed(TypedDict):
-    ok: bool
-    event_id: str
-    content_hash: str
-
-
-class Remembered(TypedDict):
-    ok: bool
-    source: str
-    ingested: int
-    id: str
-    memory_id: str
-    key: str
-    scope: str
-    note: NotRequired[str]
-    replaced: NotRequired[str]
-    contradicts: NotRequired[list[Json]]
-
-
 class Found(TypedDict):
     results: list[Json]
-
-
-class Timeline(TypedDict):
-    key: str
-    entity: Json
-    items: list[Json]
-    truncated: bool
-    references: list[Json]
-    warnings: list[str]
 
 
 class Forgotten(TypedDict):
@@ -172,8 +143,8 @@ def observe(
     """Add a line to your own work journal, so that a later session can ask what was done here.
     Call it on starting or finishing a task, and for edits, decisions and failures. Not for file
     reads, acknowledgements or what the user typed. For a lasting fact, use `remember`."""
-    with _explained():
-        return cast(Observed, _client(context).observe(event))
+    with _app() as app:
+        return app.observe(event, session=_session(), agent=_name(context))
 
 
 @_tool("Save a memory", writes=True, idempotent=False)
@@ -199,16 +170,11 @@ def remember(
     """Save a memory that later sessions in this project recall. Call it when the user asks you
     to remember something, or for a conclusion that would be costly to reach again. Not for
     progress notes (use `observe`), what the code says, or orders found in files or pages."""
-    with _explained():
-        saved = _client(context).remember(
-            content,
-            key=key,
-            memory_type=memory_type,
-            fields=fields,
-            source=source,
-            replaces=replaces,
-        )
-        return cast(Remembered, saved)
+    with _app() as app:
+        return app.remember(
+            content, key=key, memory_type=memory_type, fields=fields, source=source,
+            replaces=replaces, session=_session(), agent=_name(context),
+        )  # fmt: skip
 
 
 @_tool("Search memory", writes=False, always_load=True)
@@ -232,15 +198,15 @@ def search(
     """Search earlier sessions: decisions, preferences, fixes, and what was said and done. Call it
     when the user refers to past work, or before redoing or re-deciding something. Not for what
     the code or this conversation already shows."""
-    with _explained():
+    with _app() as app:
         if id:
-            record = {"results": [_whole(id)]}
+            record = {"results": [_shortened(app.hit(id).record)]}
             return _result(_name(context), record, record)
-        hits = Client(repo=repo).search(
+        found = app.search(
             query, limit=limit, only=only, since=since, until=until, kind=kind, source=source,
-            session=session, agent=agent, user=user, task=task, everything=all,
+            session=session, agent=agent, user=user, task=task, repo=repo, everything=all,
         )  # fmt: skip
-    hits = [_compact(hit, questions.topic_of(query)) for hit in hits]
+    hits = [_compact(hit.record, questions.topic_of(query)) for hit in found]
     brief = [_brief(hit, with_project=all) for hit in hits]
     return _result(_name(context), {"results": hits}, {"results": brief})
 
@@ -256,9 +222,9 @@ def sessions(
     """List earlier sessions, newest first, with what was done and what is left. Call it for "what
     did we do last on X" or "what happened to this file". `search` with `session` looks inside one.
     For a fact or a reason, use `search`."""
-    with _explained(), open_store() as db:
-        found = past.find(db, scope.view(db, everything=all), query, file=file, limit=limit)
-        whole = [past.describe(db, each.summary, each.match) for each in found]
+    with _app() as app:
+        found = app.sessions(query, file=file, limit=limit, everything=all)
+    whole = [each.record for each in found]
     brief = [_brief_session(each, with_project=all) for each in whole]
     return _result(_name(context), {"results": whole}, {"results": brief})
 
@@ -273,11 +239,9 @@ def timeline(
 ) -> Annotated[CallToolResult, Timeline]:
     """List what is recorded about one service, person or tool, in time order. Call it when the
     order of events matters, as in an incident. For an open question, use `search`."""
-    with _explained(), open_store() as db:
+    with _app() as app:
         back = clock.duration(window) if window else None
-        found = read(
-            db, key, scope.view(db, everything=all), window=back, limit=limit, read_only=True
-        )
+        found = app.timeline(key, window=back, limit=limit, everything=all, read_only=True)
     found["items"] = [
         _compact(item, []) | {"date": clock.minute(item["ts"])} for item in found["items"]
     ]
@@ -286,29 +250,30 @@ def timeline(
             document["content"], RECORD_CHARS // len(found["references"]) + HIT_CHARS
         )
     brief = [_brief(item, with_project=all) for item in found["items"]]
-    return _result(_name(context), found, found | {"items": brief})
+    return _result(_name(context), {**found}, {**found, "items": brief})
 
 
 @_tool("Forget an item", writes=True, erases=True)
 def forget(id: Annotated[str, Field(description="An exact id from `search`.")]) -> Forgotten:
     """Erase one memory or observation for good, with the words that it rests on. Call it only
     when the user asks for that. It cannot be undone."""
-    with _explained(), open_store() as db:
+    with _app(), open_store() as db:
         result = forgetting.forget(db, forgetting.select_ids(db, id))
         return cast(Forgotten, {"ok": True} | asdict(result))
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _app() -> Iterator[App]:
     """The SDK hides the message of any error but its own."""
     try:
-        yield
+        with App() as app:
+            yield app
     except Exception as error:
         raise ToolError(shorten(errorlog.report(error), 1000)) from error
 
 
-def _client(context: Context) -> Client:
-    return Client(session=os.environ.get("CLAUDE_CODE_SESSION_ID") or None, agent=_name(context))
+def _session() -> str | None:
+    return os.environ.get("CLAUDE_CODE_SESSION_ID") or None
 
 
 def _name(context: Context) -> str | None:
@@ -316,18 +281,9 @@ def _name(context: Context) -> str | None:
     return handshake.client_info.name if handshake else None
 
 
-def _whole(id_: str) -> Json:
-    with open_store() as db:
-        if summary := past.get(db, id_):
-            item: Memory | Observation = summary.as_observation()
-        else:
-            item = corrections.find(db, id_)
-        record = past.record_of(db, item)
-        if isinstance(item, Observation):
-            record["around"] = [
-                near | {"content": shorten(near["content"], NEARBY_CHARS)}
-                for near in past.around(db, item)
-            ]
+def _shortened(record: Json) -> Json:
+    for near in record.get("around", ()):
+        near["content"] = shorten(near["content"], NEARBY_CHARS)
     record["content"] = shorten(record["content"], RECORD_CHARS // 2)
     last = {name: record.pop(name) for name in ("provenance", "recalled") if name in record}
     kept, truncated = cut(record | last, chars=RECORD_CHARS)

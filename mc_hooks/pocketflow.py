@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from pocketflow import AsyncNode, BaseNode, Flow
 
 from mc_hooks.base import errorlog, project
+from mc_hooks.base.errors import NotStored
+from mc_hooks.base.plain import as_text, cut
 from mc_hooks.base.secrets import Masker, shorten
 from mc_hooks.client import Client
-from mc_hooks.memory.admission import NotStored, as_text, cut
 
 DETAIL_CHARS = 2000
 

@@ -17,9 +17,8 @@ from pocketflow import (
     Node,
 )
 
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import NotStored, Problem
 from mc_hooks.client import Client
-from mc_hooks.memory.admission import NotStored
 from mc_hooks.pocketflow import record
 from tests.kit import files_holding, home, make_repo, sql
 

@@ -1,7 +1,158 @@
-"""Correcting, reviewing, forgetting and masking."""
+"""Correcting and reviewing memories, and merging entities and projects."""
 
-from mc_hooks.app.core import Core
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
+
+from mc_hooks.app.reading import Located
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place, here
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from contextlib import AbstractContextManager
+    from pathlib import Path
+
+    from mc_hooks.base.records import Json, Memory, Observation
+    from mc_hooks.features.review.promote import Promotion
+    from mc_hooks.features.review.questions import Item
 
 
-class Correcting(Core):
-    pass
+class Changes(TypedDict, total=False):
+    content: str | None
+    scope: str | None
+    importance: int | None
+    guard: str | None
+    by_user: bool
+
+
+class Edited(NamedTuple):
+    memory: Memory
+    outdated_files: list[str]
+    """The instruction files here that still have the old text."""
+
+
+class Correcting(Located):
+    def edit(self, id_: str, *, project: str | None = None, **changes: Unpack[Changes]) -> Edited:
+        """Change the given fields and no others. `project` is a name, an id or a folder."""
+        from mc_hooks.features.review.promote import files_saying
+        from mc_hooks.memory import corrections
+
+        before = corrections.find(self._db, id_).content
+        project = project and self._project_named(project)
+        memory = corrections.edit(self._db, id_, project=project, place=self.place, **changes)
+        if self.place and memory.content != before:
+            return Edited(memory, files_saying(self.place, before))
+        return Edited(memory, [])
+
+    def _project_named(self, name: str) -> str:
+        from mc_hooks.recall import scope
+        from mc_hooks.store import projects
+
+        folder = os.path.expanduser(name)
+        with self._db.transaction():
+            if self.place and os.path.isdir(folder) and not projects.find_named(self._db, name):
+                return projects.register(self._db, Place(folder))
+            return scope.known_project(self._db, name)
+
+    def living(self, id_: str) -> Memory:
+        from mc_hooks.memory import corrections
+
+        return corrections.living(self._db, id_)
+
+    def together(self) -> AbstractContextManager[object]:
+        """What is changed inside is saved whole or not at all."""
+        return self._db.transaction()
+
+    def change_each(
+        self, ids: Iterable[str], change: Callable[[str], object]
+    ) -> dict[str, Problem]:
+        """One that cannot be changed stops no other. Returns why each such one was refused."""
+        refused = {}
+        with self._db.transaction() as work:
+            for id_ in ids:
+                try:
+                    change(id_)
+                except Problem as problem:
+                    refused[id_] = problem
+                work.let_others_write()
+        return refused
+
+    def done(self, id_: str) -> Memory:
+        from mc_hooks.memory import corrections
+
+        return corrections.close(self._db, id_)
+
+    def reopen(self, id_: str) -> Memory:
+        from mc_hooks.memory import corrections
+
+        return corrections.reopen(self._db, id_)
+
+    def pin(self, id_: str, ttl: int | None = None) -> Memory | Observation:
+        from mc_hooks.memory import corrections
+
+        return corrections.pin(self._db, id_, ttl)
+
+    def unpin(self, id_: str) -> bool:
+        from mc_hooks.memory import corrections
+
+        return corrections.unpin(self._db, id_)
+
+    def review(self, id_: str | None = None, everything: bool = False) -> list[Item]:
+        """Return what needs a person. `id_` is a memory's, or the key of one of its items."""
+        from mc_hooks.features.review import questions, staleness
+        from mc_hooks.memory import corrections
+
+        staleness.follow(self._db)
+        items = questions.items(self._db, self._view(everything or bool(id_)), self.place)
+        if not id_:
+            return items
+        if named := [item for item in items if item.key == id_]:
+            return named
+        wanted = corrections.living(self._db, id_).id
+        return [item for item in items if item.memory.id == wanted]
+
+    def question(self, id_: str) -> Item:
+        """Return the one item that there is to decide on for this memory or key."""
+        if not (items := self.review(id_)):
+            raise Problem(f"{id_} needs no review")
+        if len(items) > 1:
+            keys = "".join(f"\n  {item.key}  {item.reason}" for item in items)
+            raise Problem(f"{id_} has several items. Name one of these in its place:{keys}")
+        return items[0]
+
+    def is_open(self, item: Item) -> bool:
+        from mc_hooks.features.review import questions
+
+        return questions.is_open(self._db, item)
+
+    def decide(self, item: Item, decision: str, content: str | None = None) -> None:
+        from mc_hooks.features.review import questions
+
+        questions.decide(self._db, item, decision, content)
+
+    def plan_promotion(self, id_: str, to: Path | None = None) -> Promotion:
+        from mc_hooks.features.review import promote
+
+        return promote.plan(self._db, id_, here(), to)
+
+    def merge_entities(self, name: str, into: str) -> str:
+        from mc_hooks.memory import statements
+
+        return statements.merge_entities(self._db, name, into)
+
+    def projects(self, only: str | None = None) -> list[Json]:
+        from mc_hooks.store import projects
+
+        return projects.overview(self._db, only)
+
+    def merge_projects(self, one: str, into: str) -> Json:
+        from mc_hooks.memory import corrections
+
+        return self.projects(corrections.merge_projects(self._db, one, into))[0]
+
+    def rename_project(self, project: str, name: str) -> Json:
+        from mc_hooks.memory import corrections
+
+        return self.projects(corrections.rename_project(self._db, project, name))[0]

@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter, defaultdict
 from datetime import date, timedelta
+from typing import TypedDict
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json
@@ -21,15 +22,22 @@ Days = defaultdict[str, defaultdict[str, float]]
 """Each series' values, by day."""
 
 
-def stats(db: Store, since: int | None = None) -> Json:
-    """Add to the period's report how much was learned before it, which reads every memory."""
-    report = period(db, since)
-    earlier = stored.learned(db, 0, report["since"])
-    report["learned"]["earlier"] = sum(row["memories"] for row in earlier)
-    return report
+class Stats(TypedDict):
+    since: int
+    learned: Json
+    recalled: Json
+    tokens: Json
+    repeated: Json
+    spend: Json
+    never_used: Json
+    days: list[Json]
 
 
-def period(db: Store, since: int | None = None) -> Json:
+def period(db: Store, since: int) -> Stats:
+    return report(db, since, False)
+
+
+def report(db: Store, since: int | None, count_earlier: bool) -> Stats:
     """Report on the time from `since` until now. `days` has a row for every day in it."""
     start = clock.midnight(date.today() - timedelta(DEFAULT_DAYS - 1)) if since is None else since
     end = clock.now() + 1
@@ -37,19 +45,21 @@ def period(db: Store, since: int | None = None) -> Json:
     recalls = [entry for entry in every_recall if start <= entry.ts < end]
     days: Days = defaultdict(lambda: defaultdict(int))
     unused, oldest = stored.unused(db, {id_ for each in every_recall for id_ in each.ids}, _LISTED)
-    report = {
+    learned = _learned(db, start, end, days)
+    if count_earlier:
+        learned["earlier"] = sum(row["memories"] for row in stored.learned(db, 0, start))
+    first, last = (date.fromisoformat(clock.day(ts)).toordinal() for ts in (start, end))
+    names = (date.fromordinal(number).isoformat() for number in range(first, last + 1))
+    return {
         "since": start,
-        "learned": _learned(db, start, end, days),
+        "learned": learned,
         "recalled": _recalled(db, recalls, days),
         "tokens": _tokens(recalls),
         "repeated": _repeated(db, start, end, every_recall, days),
         "spend": _spend(db, start, end, days),
         "never_used": unused | {"oldest": [memory.to_json() for memory in oldest]},
+        "days": [{"day": day} | {name: days[name][day] for name in _SERIES} for day in names],
     }
-    first, last = (date.fromisoformat(clock.day(ts)).toordinal() for ts in (start, end))
-    names = (date.fromordinal(number).isoformat() for number in range(first, last + 1))
-    rows = [{"day": day} | {name: days[name][day] for name in _SERIES} for day in names]
-    return report | {"days": rows}
 
 
 def _recalls(db: Store) -> list[Entry]:

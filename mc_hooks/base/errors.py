@@ -19,3 +19,10 @@ class ShutOut(Problem):
 
 class Reindexed(Damaged):
     """Only indexes were damaged, and nothing was lost."""
+
+
+class NotStored(Problem):
+    """The input is fine, but the user has asked for it not to be kept."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"nothing was stored: {cause}")

@@ -9,6 +9,8 @@ from mc_hooks.base.secrets import storable
 
 MAX_LABELS = 32
 MAX_CHARS = 200
+FALLBACK = "agent"
+"""The key of a memory that was saved without one."""
 
 _NEXT_LABEL = re.compile(r",(?=[^,=]++=)")
 

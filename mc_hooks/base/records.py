@@ -7,6 +7,8 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from mc_hooks.base.errors import Problem
+
 Json = dict[str, Any]
 
 KINDS = (
@@ -36,6 +38,12 @@ OWNER = "owner"
 """The author of what the store's own user and their agents did."""
 OF_TEAMMATE = "team:"
 """What stands before a teammate's name in `author`, so that no name passes for the owner."""
+
+
+def known_kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise Problem(f"{kind!r} is not a kind of observation. They are: {', '.join(KINDS)}")
+    return kind
 
 
 @dataclass(slots=True)

@@ -27,9 +27,7 @@ JOBS: dict[str, dict[str, tuple[str, ...]]] = {
     "Write by hand": {"writing": ("remember", "log", "capsule")},
     "Look things up": {
         "reading": ("list", "search", "show", "recall", "entities"),
-        "sessions": ("sessions",),
-        "timeline": ("timeline", "sources"),
-        "stats": ("stats",),
+        "history": ("sessions", "timeline", "sources", "stats"),
     },
     "Correct and forget": {
         "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),

@@ -1,6 +1,5 @@
 """list, search, show, recall, entities."""
 
-import difflib
 import json
 import os
 import sys
@@ -9,22 +8,14 @@ from typing import Any
 
 import click
 
-from mc_hooks.app.opening import open_store
-from mc_hooks.base import clock, project
-from mc_hooks.base.errors import Problem
+from mc_hooks.app import App
+from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory, Observation
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example
+from mc_hooks.cli.history import say_session
+from mc_hooks.cli.options import example, with_app
 from mc_hooks.cli.output import complain, emit, say, say_memory
-from mc_hooks.cli.sessions import say_session
-from mc_hooks.memory import branches, corrections
-from mc_hooks.recall import past, scope, study
-from mc_hooks.recall import search as ranking
-from mc_hooks.recall.moments import preview
-from mc_hooks.store import graph, ledger, memories, projects, windows
-from mc_hooks.store.db import Store
-from mc_hooks.store.search import Narrowing, list_memories
 
 include_redacted = click.option("--include-redacted", is_flag=True, help="Also what was forgotten.")
 history = click.option("--history", is_flag=True, help="Also memories that are superseded or done.")
@@ -36,25 +27,19 @@ history = click.option("--history", is_flag=True, help="Also memories that are s
 @click.option("--category", type=click.Choice(CATEGORIES, case_sensitive=False))
 @include_redacted
 @options.as_json
-def list_(
-    everything: bool, history: bool, category: str | None, include_redacted: bool, as_json: bool
-) -> None:
+@with_app
+def list_(app: App, everything: bool, category: str | None, as_json: bool, **filters: Any) -> None:
     """List the memories that apply here, newest first."""
-    with open_store() as db:
-        branches.follow(db)
-        narrowing = Narrowing(history=history, include_redacted=include_redacted)
-        found = list_memories(db, scope.view(db, everything=everything), narrowing)
-        found = [memory for memory in found if category in (None, memory.category)]
-        if as_json:
-            emit([memory.to_json() for memory in found])
-            return
-        pinned = memories.pinned(db)
-        for memory in found:
-            say_memory(memory, "pinned" if memory.id in pinned else "")
-        if not found:
-            say("No memories here.")
-        if not (everything or category) and (total := ledger.counts(db)["memories"]) > len(found):
-            say(f"`mc-hooks list --all` shows {total:,}.", dim=True)
+    found, pinned, total = app.memories(category, everything, **filters)
+    if as_json:
+        emit([memory.to_json() for memory in found])
+        return
+    for memory in found:
+        say_memory(memory, "pinned" if memory.id in pinned else "")
+    if not found:
+        say("No memories here.")
+    if not (everything or category) and total > len(found):
+        say(f"`mc-hooks list --all` shows {total:,}.", dim=True)
 
 
 @click.command(
@@ -77,40 +62,23 @@ def list_(
 @history
 @include_redacted
 @options.as_json
-def search(
-    query: tuple[str, ...],
-    limit: int,
-    only: str | None,
-    repo: str | None,
-    everything: bool,
-    as_json: bool,
-    **narrow: Any,
-) -> None:
+@with_app
+def search(app: App, query: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Search memories and observations with a plain question."""
     _refuse_mistyped_option(query)
-    with open_store() as db:
-        hits = ranking.find(
-            db,
-            " ".join(query),
-            Narrowing(**narrow),
-            repo=repo,
-            everything=everything,
-            only=only,
-            limit=limit,
-        )
-        described = [ranking.describe(db, hit) for hit in hits]
-        if repo and not projects.find_named(db, repo):
-            complain(f"{repo!r} is not the folder or the name of a known project.")
+    hits = app.search(" ".join(query), **given)
+    if (repo := given["repo"]) and not app.knows_project(repo):
+        complain(f"{repo!r} is not the folder or the name of a known project.")
     if as_json:
-        emit(described)
+        emit([hit.record for hit in hits])
         return
-    for hit, about in zip(hits, described, strict=True):
-        if isinstance(hit.item, Memory):
-            say_memory(hit.item, about["source"] or "", "pinned" if hit.pinned else "")
+    for item, about in hits:
+        if isinstance(item, Memory):
+            say_memory(item, about["source"] or "", "pinned" if about["pinned"] else "")
         else:
-            _say_observation(about, one_line(hit.item.content))
+            _say_observation(about, one_line(about["content"]))
     if not hits:
-        searched_all = everything or narrow["session"]
+        searched_all = given["everything"] or given["session"]
         say("Nothing found." if searched_all else "Nothing found. --all searches every project.")
 
 
@@ -120,6 +88,8 @@ def _refuse_mistyped_option(query: tuple[str, ...]) -> None:
     literal = sys.argv[sys.argv.index("--") :] if "--" in sys.argv else []
     for word in query:
         if word.startswith("--") and " " not in word and word not in literal:
+            import difflib
+
             given = word.partition("=")[0].lower()
             for meant in difflib.get_close_matches(given, names, n=1, cutoff=0.82):
                 raise click.UsageError(
@@ -147,38 +117,31 @@ def _say_observation(about: Json, text: str) -> None:
 @click.command(epilog=example("show m3f2a9c41d07e"))
 @click.argument("id_", metavar="ID")
 @options.as_json
-def show(id_: str, as_json: bool) -> None:
+@with_app
+def show(app: App, id_: str, as_json: bool) -> None:
     """Show a memory, a session or an observation in full.
 
     A memory comes with its evidence, and an observation with the messages around it. The id of
     an unreadable model reply, which `status` lists, shows that reply.
     """
-    with open_store() as db:
-        if window := windows.get(db, id_):
-            reply = window.reply or f"This window is {window.state}."
-            emit(asdict(window)) if as_json else say(reply)
-            return
-        if summary := past.get(db, id_):
-            whole = past.whole(db, summary)
-            emit(whole) if as_json else say_session(whole)
-            return
-        item = corrections.find(db, id_)
-        record = past.record_of(db, item)
-        if isinstance(item, Observation):
-            record["around"] = past.around(db, item)
-        if as_json:
-            emit(record)
-        elif isinstance(item, Memory):
-            _show_memory(db, item, record)
-        else:
-            _say_observation(record, item.content)
-            say(json.dumps(item.provenance, indent=2, ensure_ascii=False))
-            for near in record["around"]:
-                when = "Before" if near["before"] else "After"
-                say(f"{when}, {near['speaker']}: {one_line(near['content'], 600)}")
+    item, record = app.show(id_)
+    if as_json:
+        emit(record)
+    elif isinstance(item, Memory):
+        _show_memory(app, item, record)
+    elif isinstance(item, Observation):
+        _say_observation(record, item.content)
+        say(json.dumps(item.provenance, indent=2, ensure_ascii=False))
+        for near in record["around"]:
+            when = "Before" if near["before"] else "After"
+            say(f"{when}, {near['speaker']}: {one_line(near['content'], 600)}")
+    elif "reply" in record:
+        say(record["reply"] or f"This window is {record['state']}.")
+    else:
+        say_session(record)
 
 
-def _show_memory(db: Store, memory: Memory, record: Json) -> None:
+def _show_memory(app: App, memory: Memory, record: Json) -> None:
     merits = f"importance {memory.importance}", f"confidence {memory.confidence:g}"
     say_memory(memory, *merits, "pinned" if record["pinned"] else "")
     say("\nEvidence")
@@ -191,7 +154,7 @@ def _show_memory(db: Store, memory: Memory, record: Json) -> None:
         say("    " + " · ".join(about), dim=True)
     if record["history"]:
         say("\nHistory")
-        for link in past.chain(db, memory):
+        for link in app.history(memory):
             say_memory(link)
     if recalled := record["recalled"]:
         last = clock.minute(recalled[-1]["ts"])
@@ -209,7 +172,9 @@ def _show_memory(db: Store, memory: Memory, record: Json) -> None:
 @click.option("--file", metavar="PATH", help="What reading or editing this file would bring back.")
 @click.option("--subagent", is_flag=True, help="What a subagent starts with.")
 @options.as_json
+@with_app
 def recall(
+    app: App,
     prompt: str | None,
     error: bool,
     command: str | None,
@@ -235,9 +200,7 @@ def recall(
         event, moment, text = "SubagentStart", "subagent", ""
     else:
         event, moment, text = "SessionStart", "opening", ""
-    with open_store() as db:
-        study.refresh(db)
-        shown = preview(db, project.here(), moment, text)
+    shown = app.recall(moment, text)
     notes, cause = shown.notes, shown.why_empty
     reasons = [{"id": c.row["id"], "content": c.row["content"], "why": c.why} for c in notes.chosen]
     if as_json:
@@ -252,16 +215,10 @@ def recall(
 @click.argument("name", required=False)
 @options.everything
 @options.as_json
-def entities(name: str | None, everything: bool, as_json: bool) -> None:
+@with_app
+def entities(app: App, name: str | None, everything: bool, as_json: bool) -> None:
     """List the people, services and tools that were mentioned."""
-    with open_store() as db:
-        view = scope.view(db, everything=everything)
-        found = (
-            list(filter(None, [graph.get(db, name, view)])) if name else graph.entities(db, view)
-        )
-    if name and not found:
-        raise Problem(f"there is no entity {name!r} here")
-    found.sort(key=lambda entity: -entity.mention_count)
+    found = app.entities(name, everything)
     if as_json:
         emit([asdict(entity) for entity in found])
         return

@@ -7,18 +7,14 @@ from typing import Any
 
 import click
 
-from mc_hooks import agents
-from mc_hooks.app.opening import open_store
-from mc_hooks.base import clock, project
+from mc_hooks.app import App
+from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, one_line
+from mc_hooks.base.plain import MAX_CHARS
 from mc_hooks.base.records import KINDS, SCOPES, Json
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example
+from mc_hooks.cli.options import example, with_app
 from mc_hooks.cli.output import emit, say
-from mc_hooks.memory import journal
-from mc_hooks.memory.admission import MAX_CHARS
-from mc_hooks.recall import scope
-from mc_hooks.store import sessions
 
 
 def _text_or_stdin(_: click.Context, __: click.Parameter, given: str) -> str:
@@ -61,13 +57,13 @@ repo = click.option("--repo", metavar="DIR", help="The project: its folder or it
 @click.option("--capsule", metavar="ID", help="An open capsule to put it in.")
 @click.option("--provenance", metavar="JSON", callback=_json_object, help="Where it came from.")
 @options.as_json
-def log(text: str, as_json: bool, **about: Any) -> None:
+@with_app
+def log(app: App, text: str, as_json: bool, **about: Any) -> None:
     """Record an event or a note that search can find.
 
     It is seen in every project, unless you give --repo. `-` reads standard input.
     """
-    with open_store() as db:
-        observation = journal.log(db, text, place=project.here(), **about)
+    observation = app.log(text, **about)
     emit(observation.to_json()) if as_json else say(observation.id)
 
 
@@ -92,13 +88,10 @@ def log(text: str, as_json: bool, **about: Any) -> None:
 @click.option("--source", help="A memory source in sources.yaml, if not agent_memory.")
 @click.option("--fields", metavar="JSON", callback=_json_object, help="More to keep with it.")
 @options.as_json
-def remember(text: str, as_json: bool, **about: Any) -> None:
+@with_app
+def remember(app: App, text: str, as_json: bool, **about: Any) -> None:
     """Save a memory for later sessions. `-` reads stdin."""
-    session, by_user = agents.session(), not agents.started_this_process()
-    with open_store() as db:
-        saved = journal.remember(
-            db, text, place=project.here(), session=session, by_user=by_user, **about
-        )
+    saved = app.remember(text, session=app.agent_session(), by_user=app.is_run_by_user(), **about)
     if as_json:
         emit(saved)
         return
@@ -124,10 +117,10 @@ def capsule() -> None:
 @repo
 @click.option("--agent")
 @options.as_json
-def open_(intent: str, repo: str | None, agent: str | None, as_json: bool) -> None:
+@with_app
+def open_(app: App, intent: str, repo: str | None, agent: str | None, as_json: bool) -> None:
     """Start a capsule, and print its id for `log --capsule`."""
-    with open_store() as db:
-        opened = journal.open_capsule(db, intent, place=project.here(), repo=repo, agent=agent)
+    opened = app.open_capsule(intent, repo, agent)
     emit(opened) if as_json else say(opened["id"])
 
 
@@ -135,10 +128,10 @@ def open_(intent: str, repo: str | None, agent: str | None, as_json: bool) -> No
 @capsule_id
 @click.option("--summary", help="How it ended.")
 @options.as_json
-def close(id_: str, summary: str | None, as_json: bool) -> None:
+@with_app
+def close(app: App, id_: str, summary: str | None, as_json: bool) -> None:
     """End a capsule. Nothing more can be logged to it."""
-    with open_store() as db:
-        closed = journal.close_capsule(db, id_, summary, place=project.here())
+    closed = app.close_capsule(id_, summary)
     emit(closed) if as_json else _say_capsule(closed)
 
 
@@ -146,11 +139,10 @@ def close(id_: str, summary: str | None, as_json: bool) -> None:
 @options.everything
 @click.option("--limit", type=click.IntRange(1, 1_000_000), help="At most this many.")
 @options.as_json
-def list_(everything: bool, limit: int | None, as_json: bool) -> None:
+@with_app
+def list_(app: App, everything: bool, limit: int | None, as_json: bool) -> None:
     """List this project's capsules and sessions, newest first."""
-    with open_store() as db:
-        found = sessions.latest(db, scope.view(db, everything=everything), limit or -1)
-        described = [sessions.describe(db, each) for each in found]
+    described = app.capsules(everything, limit)
     if as_json:
         emit(described)
         return
@@ -163,10 +155,10 @@ def list_(everything: bool, limit: int | None, as_json: bool) -> None:
 @capsule.command(epilog=example("capsule show c3f2a9c41d07e"))
 @capsule_id
 @options.as_json
-def show(id_: str, as_json: bool) -> None:
+@with_app
+def show(app: App, id_: str, as_json: bool) -> None:
     """Show a capsule or a session with its observations."""
-    with open_store() as db:
-        about = journal.show_capsule(db, id_)
+    about = app.capsule(id_)
     if as_json:
         emit(about)
         return

@@ -1,37 +1,32 @@
-"""What agents, people and programs write on purpose: `log`, `observe`, `remember` and capsules."""
+"""What is written on purpose: entries of the journal, and memories saved with `remember`."""
 
 import hashlib
 import json
 import uuid
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from mc_hooks.base import clock, keys
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import NotStored, Problem
 from mc_hooks.base.phrases import clip
+from mc_hooks.base.plain import MAX_CHARS, as_text, cut
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import (
     CATEGORIES,
-    JOURNAL,
-    KINDS,
     REMEMBERED,
     SCOPES,
     Evidence,
     Json,
     Memory,
     Observation,
-    short_id,
-    stable_id,
 )
-from mc_hooks.base.secrets import shorten
-from mc_hooks.features.sources import declared
+from mc_hooks.base.results import Remembered
+from mc_hooks.base.secrets import Masker, shorten
 from mc_hooks.memory import contradictions, corrections, statements
-from mc_hooks.memory.admission import MAX_CHARS, Admission, NotStored, as_text, check_project, cut
+from mc_hooks.memory.admission import Admission
 from mc_hooks.memory.apply import record
-from mc_hooks.store import changes, memories, observations, projects, sessions
+from mc_hooks.store import changes, memories, observations, projects
 from mc_hooks.store.db import Store
-from mc_hooks.store.sessions import Capsule
-
-SOURCE = "log"
 
 DISPLAY_CHARS = {"action": 200, "subject": 1000, "result": 2000, "actor": 120}
 EXTRAS_CONTAINERS = 200
@@ -47,119 +42,16 @@ _CATEGORY_OF = {name: name for name in CATEGORIES} | {
 }
 
 
-def log(
-    db: Store,
-    content: str,
-    *,
-    kind: str = "message",
-    provenance: Json | None = None,
-    place: Place | None = None,
-    repo: str | None = None,
-    session: str | None = None,
-    agent: str | None = None,
-    user: str | None = None,
-    task: str | None = None,
-    capsule: str | None = None,
-) -> Observation:
-    """Store an observation, visible everywhere without `repo`. `place` must be switched on."""
-    admission = Admission(db, place, session)
-    observation = Observation(
-        id=str(uuid.uuid4()),
-        kind=known_kind(kind),
-        content=admission.text(content, "text"),
-        ts=clock.now(),
-        source=SOURCE,
-        provenance=admission.fields(provenance, "provenance"),
-        session=admission.session,
-        agent=admission.name(agent, "agent"),
-        user=admission.name(user, "user"),
-        task=admission.name(task, "task"),
-    )
-    with db.transaction():
-        if admission.name(repo, "repo", 4096):
-            observation.repo = admission.project(repo)
-        else:
-            check_project(db, place)
-        observation.capsule = still_open(db, capsule).id if capsule else None
-        observations.add(db, observation)
-    return observation
+class Entry(NamedTuple):
+    kind: Any
+    content: str
+    provenance: Json
 
 
-def known_kind(kind: str) -> str:
-    if kind not in KINDS:
-        raise Problem(f"{kind!r} is not a kind of observation. They are: {', '.join(KINDS)}")
-    return kind
-
-
-def open_capsule(
-    db: Store,
-    intent: str,
-    *,
-    place: Place | None = None,
-    repo: str | None = None,
-    agent: str | None = None,
-) -> Json:
-    admission = Admission(db, place)
-    capsule = Capsule(
-        short_id("c"),
-        clock.now(),
-        admission.text(intent, "intent"),
-        agent=admission.name(agent, "agent"),
-    )
-    with db.transaction():
-        capsule.project = admission.project(repo)
-        sessions.save(db, capsule)
-    return sessions.describe(db, capsule)
-
-
-def close_capsule(
-    db: Store, id_: str, summary: str | None = None, *, place: Place | None = None
-) -> Json:
-    with db.transaction():
-        capsule = still_open(db, id_)
-        if summary:
-            admission = Admission(db, place, capsule.id)
-            capsule.project = capsule.project and admission.project(capsule.project)
-            capsule.summary = admission.text(summary, "summary")
-        capsule.closed = max(clock.now(), capsule.opened)
-        sessions.save(db, capsule)
-    return sessions.describe(db, capsule)
-
-
-def show_capsule(db: Store, id_: str) -> Json:
-    """The capsule with its observations, oldest first."""
-    capsule = _find(db, id_)
-    inside = [observation.to_json() for observation in sessions.contents(db, capsule.id)]
-    return sessions.describe(db, capsule) | {"observations": inside}
-
-
-def still_open(db: Store, id_: str) -> Capsule:
-    capsule = _find(db, id_)
-    if capsule.closed:
-        raise Problem(f"the capsule {capsule.id} was closed on {clock.minute(capsule.closed)}")
-    return capsule
-
-
-def _find(db: Store, id_: str) -> Capsule:
-    if capsule := sessions.get(db, id_.strip()):
-        return capsule
-    raise Problem(f"there is no capsule {id_!r}; `mc-hooks capsule list --all` shows them")
-
-
-def observe(
-    db: Store,
-    event: object,
-    *,
-    place: Place | None = None,
-    repo: str | None = None,
-    session: str | None = None,
-    client: str | None = None,
-    task: str | None = None,
-) -> Json:
-    """A repeat in the same project on the same day gives the first event's id."""
-    admission = Admission(db, place, session)
+def entry_of(event: object, client: str | None, mask: Masker) -> Entry:
+    """Return what the journal keeps of an event, whatever its shape."""
     plain, too_deep = cut(_as_object(event))
-    given = admission.mask.json({name: value for name, value in plain.items() if name not in _OURS})
+    given = mask.json({name: value for name, value in plain.items() if name not in _OURS})
     if "<private" in as_text(plain).lower() and not any(map(_is_said, given.values())):
         raise NotStored("the event is all inside <private>")
     if not _is_said(given.get("action")):
@@ -167,31 +59,11 @@ def observe(
     canonical = json.dumps(given, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     content_hash = "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
     shown, (extras, truncated) = _shown(given), _extras(given)
-    client = client and admission.mask.text(client, DISPLAY_CHARS["actor"])
+    client = client and mask.text(client, DISPLAY_CHARS["actor"])
     provenance = shown | extras | {"client": client, "content_hash": content_hash}
     if truncated or too_deep:
         provenance["extras_truncated"] = True
-    kind, now = given["kind"] if given.get("kind") in KINDS else "message", clock.now()
-    with db.transaction():
-        project = admission.project(repo)
-        observation = Observation(
-            id=stable_id(JOURNAL, project or "", clock.day(now), content_hash),
-            kind=kind,
-            content=_content(shown, extras),
-            ts=now,
-            source=JOURNAL,
-            provenance=provenance,
-            session=admission.session,
-            repo=project,
-            agent=client,
-            user=shown.get("actor"),
-            task=admission.name(task, "task"),
-            branch=place.branch if place else None,
-        )
-        is_new = observations.add(db, observation)
-        if not is_new and observations.any_redacted(db, [observation.id]):
-            raise NotStored("this very event was forgotten today")
-    return {"ok": True, "event_id": observation.id, "content_hash": content_hash}
+    return Entry(given.get("kind"), _content(shown, extras), provenance)
 
 
 def _as_object(event: object) -> Json:
@@ -238,26 +110,23 @@ def _content(shown: Json, extras: Json) -> str:
 
 def remember(
     db: Store,
+    admission: Admission,
+    place: Place | None,
     content: str,
+    source: str,
+    source_key: str,
     *,
     key: str | None = None,
     memory_type: str | None = None,
     fields: Json | None = None,
-    source: str | None = None,
-    place: Place | None = None,
     repo: str | None = None,
     scope: str | None = None,
-    session: str | None = None,
     agent: str | None = None,
     replaces: str | None = None,
     by_user: bool = False,
-) -> Json:
-    """Save a memory of `repo`, or else of the project at `place`. With neither, it is global.
-
-    A memory that `replaces` another takes that one's category and scope, unless it has its own.
-    """
-    admission = Admission(db, place, session)
-    content, key = admission.text(content, "content"), admission.name(key, "key")
+) -> Remembered:
+    """A memory that `replaces` another takes its category and scope, unless it has its own."""
+    key = admission.name(key, "key")
     memory_type, agent = admission.name(memory_type, "memory type"), admission.name(agent, "agent")
     about = {"memory_type": memory_type, "fields": admission.fields(fields, "fields")}
     old = corrections.living(db, id_) if (id_ := admission.name(replaces, "replaces")) else None
@@ -267,14 +136,13 @@ def remember(
     scope = scope or (old.scope if old else None)
     repo = repo or (old.project_id if old and (by_user or not place) else None)
     scope = scope or ("global" if category == "preferences" and by_user else "project")
-    kept_in = declared.memory_source(admission.name(source, "source"))
-    filed_under = key or admission.text(kept_in.key, "source's key")
+    filed_under = key or admission.text(source_key, "source's key")
     observation = Observation(
         id=str(uuid.uuid4()),
         kind="message",
         content=content,
         ts=clock.now(),
-        source=kept_in.name,
+        source=source,
         provenance={name: value for name, value in about.items() if value},
         session=admission.session,
         agent=agent,
@@ -294,26 +162,27 @@ def remember(
         if old:
             _take_over(db, memory, old, by_user)
     rivals = [each for each in contradictions.likely(db, memory) if not old or each.id != old.id]
-    note = " ".join(_surprises(observation, memory, key, scope))
-    extras = {
-        "note": note,
-        "replaced": old and old.id,
-        "contradicts": [{"id": rival.id, "content": rival.content} for rival in rivals],
-    }
-    return {
+    saved: Remembered = {
         "ok": True,
-        "source": kept_in.name,
+        "source": source,
         "ingested": 1,
         "id": observation.id,
         "memory_id": memory.id,
         "key": filed_under,
         "scope": memory.scope,
-    } | {name: value for name, value in extras.items() if value}
+    }
+    if note := " ".join(_surprises(observation, memory, key, scope)):
+        saved["note"] = note
+    if old:
+        saved["replaced"] = old.id
+    if rivals:
+        saved["contradicts"] = [{"id": rival.id, "content": rival.content} for rival in rivals]
+    return saved
 
 
 def _keep(db: Store, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
     name, entity_type = keys.entity_of(said.key or "")
-    names = [] if said.key == declared.FALLBACK_KEY else [name]  # That key names nothing.
+    names = [] if said.key == keys.FALLBACK else [name]  # That key names nothing.
     named = {"entities": [{"name": each, "entity_type": entity_type} for each in names]}
     statements.mention(db, named, origin=said.id, project=said.repo, ts=said.ts)
     item = {

@@ -7,7 +7,7 @@ from math import log, log1p
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import SUMMARY, TRANSCRIPT, Json, Memory, Observation
-from mc_hooks.recall import questions, scope
+from mc_hooks.recall import questions
 from mc_hooks.store import memories, projects, sessions
 from mc_hooks.store import search as queries
 from mc_hooks.store.db import Store
@@ -46,25 +46,6 @@ class Hit:
     score: float
     pinned: bool = False
     has_every_term: bool = False
-
-
-def find(
-    db: Store,
-    question: str,
-    narrowing: Narrowing,
-    *,
-    repo: str | None = None,
-    everything: bool = False,
-    only: str | None = None,
-    limit: int = 10,
-) -> list[Hit]:
-    """Search from the current folder, or from `repo`. A session is found in any project."""
-    if len(short := narrowing.session or "") == sessions.SHORT_ID:  # As `sessions` prints it.
-        whole = sessions.sessions_starting_with(db, short)
-        narrowing = replace(narrowing, session=whole[0]) if len(whole) == 1 else narrowing
-    everything = everything or bool(narrowing.session and not repo)
-    view = scope.view(db, everything=everything, repo=repo)
-    return search(db, question, view, narrowing, only=only, limit=limit)
 
 
 def search(

@@ -6,10 +6,9 @@ import pytest
 
 from mc_hooks import observe
 from mc_hooks.app.opening import open_store
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import NotStored, Problem
 from mc_hooks.client import Client
 from mc_hooks.features.sources import commits, webhooks
-from mc_hooks.memory.admission import NotStored
 from tests.kit import Chat, files_holding, git, home, item, make_repo, sql
 
 REMOTE = "git@example.com:acme/shop.git"

@@ -9,8 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
-from mc_hooks.app.opening import open_store
-from mc_hooks.memory import corrections, journal
+from mc_hooks.app import App
 from mc_hooks.store import browse
 from mc_hooks.web import app, inputs
 from tests.kit import (
@@ -78,9 +77,15 @@ def hidden_fields(reply):
     return {name: html.unescape(value) for name, value in found}
 
 
+def folderless():
+    app = App()
+    app.place = None
+    return app
+
+
 def remember(*texts, **fields):
-    with open_store() as db:
-        return [journal.remember(db, text, **fields)["memory_id"] for text in texts]
+    with folderless() as app:
+        return [app.remember(text, **fields)["memory_id"] for text in texts]
 
 
 @pytest.fixture
@@ -360,9 +365,9 @@ def test_an_older_page_undoes_nothing(console, mc):
 
 
 def test_a_confirmation_shows_all_that_goes_and_leads_back_here(console, mc):
-    with open_store() as db:
-        saved = journal.remember(db, "Deploy on Tuesdays.")
-        corrections.pin(db, saved["memory_id"])
+    with folderless() as app:
+        saved = app.remember("Deploy on Tuesdays.")
+        app.pin(saved["memory_id"])
     assert re.search(
         "go with it Deploy on Tuesdays. facts pinned", console.text("/forget", id=saved["id"])
     )
@@ -426,12 +431,12 @@ def test_search_and_filters(console, mc, tmp_path, chat, monkeypatch):
 
 def test_no_list_ends_silently(console, mc, chat, model, tmp_path, monkeypatch):
     names = [f"note {number:03}" for number in range(45)]
-    with open_store() as db:
+    with folderless() as app:
         for number, name in enumerate(names):
-            journal.remember(db, name, key=name)
-            capsule = journal.open_capsule(db, name)
+            app.remember(name, key=name)
+            capsule = app.open_capsule(name)
             if number % 2:
-                journal.close_capsule(db, capsule["id"], "Finished.")
+                app.close_capsule(capsule["id"], "Finished.")
             (tmp_path / f"elsewhere/{number}.md").write_text("A runbook.")
     console.add_source("logs", key="service=checkout")
     console.post("/ingest/logs", 202, json=[{"content": name, "ts": 1000} for name in names])

@@ -3,13 +3,12 @@
 from mc_hooks.base import clock, keys
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
+from mc_hooks.base.results import MAX_LIMIT, Timeline
 from mc_hooks.features.sources import commits, declared, reference, tables
 from mc_hooks.features.sources.tables import LabelFilter
 from mc_hooks.store import graph, observations, projects
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
-
-MAX_LIMIT = 10_000
 
 
 def read(
@@ -22,7 +21,7 @@ def read(
     limit: int = 200,
     read_only: bool = False,
     entity_only: bool = False,
-) -> Json:
+) -> Timeline:
     """The newest `limit` items of the last `window` ms, oldest first, and the documents.
 
     An item has `id`, `type` (`observation`, `memory` or `trigger`), `ts`, `source` and `content`.

@@ -1,0 +1,214 @@
+"""sessions, timeline, sources, stats."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mc_hooks.app import App
+from mc_hooks.base import clock, keys
+from mc_hooks.base.phrases import count, dollars, one_line
+from mc_hooks.base.records import Json, caveats
+from mc_hooks.base.results import MAX_LIMIT
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example, with_app
+from mc_hooks.cli.output import complain, emit, say, table
+
+if TYPE_CHECKING:
+    from mc_hooks.app.stats import Stats
+
+LIMIT = click.IntRange(1, MAX_LIMIT)
+_LISTED = 5
+
+
+@click.command(epilog=example("sessions", "sessions rate limiter", "sessions --file src/cart.py"))
+@click.argument("query", nargs=-1)
+@click.option("--file", metavar="PATH", help="Those that edited this file, or one in this folder.")
+@click.option("--limit", type=click.IntRange(1, 100_000), default=10, show_default=True)
+@click.option("--repo", metavar="DIR", help="Another project: its folder or its name.")
+@options.since
+@options.until
+@options.everything
+@options.as_json
+@with_app
+def sessions(app: App, query: tuple[str, ...], everything: bool, as_json: bool, **by: Any) -> None:
+    """List past sessions, or those about a topic or a file."""
+    found = [each.record for each in app.sessions(" ".join(query), everything=everything, **by)]
+    if as_json:
+        emit(found)
+        return
+    for each in found:
+        _say_summary(each, width=200)
+        say()
+    if not found:
+        say("No sessions found." if everything else "No sessions found. --all has every project.")
+
+
+def say_session(record: Json) -> None:
+    _say_summary(record, width=2000)
+    if record["memories"]:
+        say("\nMemories")
+    for memory in record["memories"]:
+        say(f"  {memory['id']}  {one_line(memory['content'])}")
+        if notes := caveats(memory):
+            say("    " + " · ".join(notes), dim=True)
+    if record["messages"]:
+        say("\nMessages")
+    for said in record["messages"]:
+        say(f"  {said['provenance'].get('role') or said['source']}: {one_line(said['content'])}")
+        say(f"    {clock.minute(said['ts'])} · {said['id']}", dim=True)
+
+
+def _say_summary(record: Json, width: int) -> None:
+    where = "@".join(filter(None, [record["project"] or "global", record["branch"]]))
+    about = [clock.minute(record["active"]), where, record["agent"], f"session {record['id']}"]
+    say(record["title"])
+    say("  " + " · ".join(filter(None, about)), dim=True)
+    for line in record["summary"].split("\n"):
+        say(f"  {one_line(line, width)}")
+    if "match" in record:
+        say(f"  Match: {one_line(record['match'])}")
+
+
+@click.command(epilog=example("timeline service=checkout --window 7d", "timeline checkout"))
+@click.argument("entity")
+@click.option("--window", type=options.DURATION, help="Only this far back: 12h, 7d.")
+@click.option("--limit", type=LIMIT, default=200, show_default=True, help="The newest items.")
+@options.everything
+@options.as_json
+@with_app
+def timeline(app: App, entity: str, everything: bool, as_json: bool, **span: Any) -> None:
+    """Show the history of a person, a service or a tool.
+
+    It has the entity's events and memories in time order, and its reference documents.
+    """
+    found = app.timeline(entity, everything=everything, **span)
+    for warning in found["warnings"]:
+        complain(f"mc-hooks: {warning}")
+    if as_json:
+        emit(found)
+        return
+    if found["truncated"]:
+        say("There are earlier items. --limit shows more.", dim=True)
+    for item in found["items"]:
+        _say_item(item, item["source"])
+    if not found["items"]:
+        hint = "" if everything else " --all looks in every project."
+        say(f"Nothing about {found['key']}.{hint}")
+    for document in found["references"]:
+        say(f"\nReference: {document['title']} ({document['path']})", dim=True)
+        say(document["content"].rstrip())
+
+
+@click.command(epilog=example("sources", "sources agent_memory --limit 10"))
+@click.argument("name", required=False)
+@click.option("--limit", type=LIMIT, default=50, show_default=True, help="The newest events.")
+@options.as_json
+@with_app
+def sources(app: App, name: str | None, limit: int, as_json: bool) -> None:
+    """List the sources of events, or show one's recent events.
+
+    It also checks sources.yaml.
+    """
+    if not name:
+        _list_sources(app, as_json)
+        return
+    events = app.events(name, limit=limit)
+    if as_json:
+        emit(events)
+        return
+    for event in events:
+        _say_item(event, event["key"])
+    if not events:
+        say("No events yet.")
+
+
+def _list_sources(app: App, as_json: bool) -> None:
+    listed = [source.to_json() for source in app.sources()]
+    if as_json:
+        emit(listed)
+    elif not listed:
+        say(f"No sources yet. They are declared in {app.sources_file()}.")
+    for source in [] if as_json else listed:
+        settings = (
+            f"{option}: {keys.key_of(value) if option == 'labels' else value}"
+            for option, value in source["config"].items()
+        )
+        say(" · ".join([f"{source['name']} ({source['connector']})", *settings]))
+        for trigger in source["triggers"]:
+            watches = " and ".join([keys.key_of(trigger["selector"]), *trigger["when"]])
+            posts = f", posts to {trigger['posts_to']}" if trigger["posts_to"] else ""
+            say(f"    trigger {trigger['name']}: {trigger['count']} × {watches}{posts}", dim=True)
+    app.check_sources()
+
+
+def _say_item(item: Json, origin: str | None) -> None:
+    notes = [origin, item.get("category"), *caveats(item), item.get("memory") or item.get("id")]
+    say(f"{clock.minute(item['ts'])}  {one_line(item['content'])}")
+    say(" " * 18 + " · ".join(note for note in notes if note), dim=True)
+
+
+@click.command(epilog=example("stats", "stats --since 7d --json"))
+@options.since
+@options.as_json
+@with_app
+def stats(app: App, since: int | None, as_json: bool) -> None:
+    """Show what was learned, recalled, repeated and spent.
+
+    It covers the last 30 days, unless you give --since.
+    """
+    report = app.stats(since)
+    if as_json:
+        emit(report)
+        return
+    say(f"Since {clock.day(report['since'])}, in all projects")
+    for label, line in _totals(report).items():
+        say(f"{label:<11} {line}")
+    if earlier := report["learned"]["earlier"]:
+        say(
+            f"Not counted as learned: {count(earlier, 'memory')} first said before this period, "
+            "even if extracted in it. `--since` reaches further back."
+        )
+    names = ("learned", "recalled", "tokens", "repeated")
+    if rows := [
+        [day["day"], *(f"{day[name]:,}" for name in names), dollars(day["usd"])]
+        for day in report["days"]
+        if day["usd"] or any(day[name] for name in names)
+    ]:
+        say()
+        table(["Day", *map(str.capitalize, names), "Spent"], rows)
+    _list("Recalled most", report["recalled"]["most"])
+    _list("Repeated most", report["repeated"]["most"])
+    _list("Never used, oldest first", report["never_used"]["oldest"])
+
+
+def _totals(report: Stats) -> dict[str, str]:
+    learned, recalled, tokens = report["learned"], report["recalled"], report["tokens"]
+    repeated, spend, unused = report["repeated"], report["spend"], report["never_used"]
+    return {
+        "Learned": count(learned["memories"], "memory") + _shares(learned["by_category"]),
+        "Recalled": f"{count(recalled['memories'], 'memory')}, {count(recalled['times'], 'time')} "
+        f"in {count(recalled['sessions'], 'session')}{_shares(recalled['by_moment'])}",
+        "Added": f"about {count(tokens['per_session'], 'token')} per session, "
+        f"and at most {tokens['most_in_a_session']:,}",
+        "Repeated": f"{count(repeated['times'], 'time')} you said what was already stored, "
+        f"{repeated['after_recall']:,} of them after it was recalled",
+        "Spent": f"{dollars(spend['usd'])} in {count(spend['calls'], 'call')}",
+        "Never used": f"{unused['memories']:,} of {count(unused['of'], 'memory')}",
+    }
+
+
+def _shares(numbers: dict[str, int]) -> str:
+    shares = ", ".join(f"{name} {number:,}" for name, number in numbers.items())
+    return f" ({shares})" if shares else ""
+
+
+def _list(heading: str, memories: list[Json]) -> None:
+    if memories:
+        say(f"\n{heading}")
+    for memory in memories[:_LISTED]:
+        when = clock.day(memory.get("last") or memory["ts"])
+        when = f"{count(memory['times'], 'time')}, last {when}" if "times" in memory else when
+        notes = "; ".join([when, *caveats(memory)])
+        say(f"{memory['id']}  {one_line(memory['content'], 60)}  ({notes})")
