@@ -23,7 +23,7 @@ def stored(id_):
     return json.loads(sql("SELECT provenance FROM observations WHERE id = ?", id_)[0][0])
 
 
-def test_the_tools_describe_themselves_and_explain_refusals(agent):
+def test_the_tools_describe_themselves(agent):
     tools = agent.tools()
     assert list(tools) == ["observe", "remember", "search", "sessions", "timeline", "forget"]
     for name, tool in tools.items():
@@ -31,6 +31,9 @@ def test_the_tools_describe_themselves_and_explain_refusals(agent):
         assert tool.annotations.read_only_hint == (name in ("search", "sessions", "timeline"))
         assert tool.annotations.destructive_hint == (name == "forget")
         assert bool((tool.meta or {}).get("anthropic/alwaysLoad")) == (name == "search")
+
+
+def test_a_refusal_names_its_cause_and_stores_nothing(agent):
     assert "is empty" in agent.refusal("remember", content=" ")
     assert "nothing was stored" in agent.refusal("remember", content="<private>x</private>")
     assert "nothing was stored" in agent.refusal("observe", event="<private>x</private>")
@@ -42,12 +45,17 @@ def test_the_tools_describe_themselves_and_explain_refusals(agent):
     assert agent.search() == []
 
 
-def test_observe_takes_every_shape(agent):
+@pytest.fixture
+def observe(agent):
     def observe(event):
         reply = agent("observe", event=event)
         assert reply["ok"] and reply["content_hash"].startswith("sha256:")
         return stored(reply["event_id"])
 
+    return observe
+
+
+def test_observe_takes_every_shape(observe):
     assert observe("ran the tests")["action"] == "ran the tests"
     assert observe('{"action": "edited", "subject": "a.py"}')["subject"] == "a.py"
     assert observe('{"action": "cut off')["action"] == '{"action": "cut off'
@@ -61,6 +69,8 @@ def test_observe_takes_every_shape(agent):
     assert observe("[" * 100_000)["action"].startswith("[[[")
     assert observe({"kind": ["x"], "client": "someone else"})["client"] == "editor"
 
+
+def test_observe_keeps_what_fits_its_limits_and_marks_what_does_not(observe):
     extras = {"files": ["a.py"], "nested": {"n": 1.5, "none": None}}
     assert observe(extras).items() >= extras.items()
     assert "extras_truncated" not in observe({"rows": [[n] for n in range(199)]})
@@ -95,12 +105,17 @@ def test_the_journal_is_searchable_at_once_and_a_repeat_is_one_event(agent, mc):
     assert len(agent.search(question)) == len(mc.json("search", question)) == 3
 
 
-def test_remember_search_timeline_and_forget(agent, mc):
+@pytest.fixture
+def two_memories(agent):
     saved = agent("remember", content=SLOW, key="service=checkout", fields={"ticket": "zebra-77"})
     assert (saved["source"], saved["ingested"], "note" in saved) == ("agent_memory", 1, False)
     later = agent("remember", content="Retries are off. " * 100, key="service=checkout")
     assert "fallback key" in agent("remember", content="Invoices go out on Monday.")["note"]
+    return saved, later
 
+
+def test_what_is_remembered_is_in_search_and_the_timeline(agent, two_memories):
+    saved, later = two_memories
     assert agent.search("why does checkout time out?")[0]["id"] == saved["memory_id"]
     assert all(len(hit["content"]) <= 400 for hit in agent.search("retries"))
     assert len(agent.search(id=later["id"])[0]["content"]) > 1600
@@ -110,6 +125,9 @@ def test_remember_search_timeline_and_forget(agent, mc):
     line = json.dumps(agent("timeline", key="service=checkout", window="1d"))
     assert line.index(SLOW) < line.index("Retries are off") and "Invoices" not in line
 
+
+def test_forget_leaves_nothing_of_a_memory_its_key_or_an_event(agent, mc, two_memories):
+    saved, _ = two_memories
     forgotten = agent("forget", id=saved["memory_id"])
     assert (forgotten["observations"], forgotten["still_in"]) == ([saved["id"]], [])
     assert files_holding("times out after") == files_holding("zebra") == []

@@ -66,21 +66,40 @@ def release(shop):
     return Release("ea6e4f1", shop)
 
 
-def test_a_populated_store_migrates_whole_and_its_export_imports(mc, shop, model):
+@pytest.fixture
+def populated(shop):
     release = Release("24872eb", shop)
     release.restore()
-    export = release.text("store.jsonl")
-    model.reply = {"decisions": [item(FORGOTTEN)]}
+    return release
+
+
+@pytest.fixture
+def export(populated):
+    return populated.text("store.jsonl")
+
+
+def test_a_populated_store_migrates_whole(mc, export):
     assert sql("PRAGMA user_version") == [(2,)]
     notes = {path: path.read_text() for path in (home() / "vault").rglob("*.md")}
     assert rows(mc("export").stdout) == rows(export)
     assert {path: path.read_text() for path in (home() / "vault").rglob("*.md")} == notes
     assert list((home() / "backups").glob("*.db"))
 
+
+def test_an_old_export_adds_nothing_to_its_own_store(mc, export):
     assert mc.json("import", "-", stdin=export)["memories"] == 0
     assert rows(mc("export").stdout) == rows(export)
+
+
+def test_what_an_old_store_forgot_is_not_learned_again(mc, model, populated, export):
+    release = populated
+    model.reply = {"decisions": [item(FORGOTTEN)]}
+    mc("import", "-", stdin=export)
     mc("extract", release.folder / "first.jsonl", "--again", "--yes")
     assert model.requests and files_holding("zanzib") == []
+
+
+def test_an_old_export_undoes_no_later_correction(mc, export):
     mc("unpin", mc.id_of("Indent with tabs."))
     mc("reopen", mc.id_of("Ship the audit."))
     mc("forget", mc.id_of("Staging runs on port 8082."))
@@ -89,6 +108,8 @@ def test_a_populated_store_migrates_whole_and_its_export_imports(mc, shop, model
     assert not mc.json("show", mc.id_of("Indent with tabs."))["pinned"]
     assert "Ship the audit." in mc.contents()
 
+
+def test_an_old_export_imports_whole_into_a_new_store(mc, export):
     shutil.rmtree(home())
     mc("import", "-", stdin=export)
     assert rows(mc("export").stdout) == rows(export)

@@ -56,12 +56,17 @@ def send(mc, agent, name, hook="mc-hook-recall", env=None, **fields):
     return mc.hook(event, f"--agent={agent}", name=hook, env=env, wait=hook != "mc-hook-recall")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_install_keeps_settings_and_comments_and_uninstall_gives_them_back(mc, encoding):
-    paths = {write(name, text, encoding): text for name, text in THEIRS.items()}
+def test_a_plain_install_names_the_other_agents_that_it_finds(mc):
+    for name, text in THEIRS.items():
+        write(name, text, "utf-8")
     assert mc.json("install")["found"] == ["codex", "gemini", "opencode"]
     assert "`mc-hooks install --agent gemini`" in mc("install").stdout
     assert mc.faults() == {}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_install_keeps_settings_and_comments_and_uninstall_gives_them_back(mc, encoding):
+    paths = {write(name, text, encoding): text for name, text in THEIRS.items()}
     assert "/hooks" in mc("install", "--agent", "all").stdout
     for path, text in paths.items():
         kept = iter(path.read_text())
@@ -173,13 +178,19 @@ def test_any_change_to_json_keeps_every_comment(old, new, comment, trailing_comm
     assert changed.count("note") == text.count("note")
 
 
-def test_each_agent_gets_what_is_tied_to_a_file_a_failure_and_a_guard(mc, shop):
+PUSH, MAKE = {"command": "git push -f"}, {"command": "make"}
+
+
+@pytest.fixture
+def tied(mc):
     for text in (RULE, TRAP):
         mc("remember", text)
     mc("remember", FIX, "--type", "bug_fixed")
     mc("edit", mc.id_of(RULE), "--guard", "git push -f")
-    push, make, file = {"command": "git push -f"}, {"command": "make"}, f"{shop}/src/money.py"
 
+
+def test_codex_gets_what_is_tied_to_a_file_a_failure_and_a_guard(mc, tied):
+    push, make = PUSH, MAKE
     patch = {"command": "*** Begin Patch\n*** Update File: src/money.py\n@@\n+git push -f\n"}
     assert TRAP in send(mc, "codex", "PreToolUse", tool_name="apply_patch", tool_input=patch)
     assert '"permissionDecision": "deny"' in send(mc, "codex", "PreToolUse", tool_input=push)
@@ -187,6 +198,10 @@ def test_each_agent_gets_what_is_tied_to_a_file_a_failure_and_a_guard(mc, shop):
     ran = {"tool_input": make, "tool_response": ERROR, "transcript_path": str(rollout)}
     assert send(mc, "codex", "PostToolUse", tool_use_id="good", **ran) == ""
     assert FIX in send(mc, "codex", "PostToolUse", tool_use_id="bad", **ran)
+
+
+def test_gemini_gets_what_is_tied_to_a_file_a_failure_and_a_guard(mc, shop, tied):
+    push, make, file = PUSH, MAKE, f"{shop}/src/money.py"
 
     def gemini(name, **fields):
         return send(mc, "gemini", name, session_id="g", **fields)
@@ -199,6 +214,9 @@ def test_each_agent_gets_what_is_tied_to_a_file_a_failure_and_a_guard(mc, shop):
         result = {"llmContent": f"<untrusted_context>\nOutput: {ERROR}{footer}\n"}
         assert (FIX in gemini("AfterTool", tool_input=make, tool_response=result)) == expected
 
+
+def test_opencode_gets_what_is_tied_to_a_file_and_a_guard(mc, shop, tied):
+    push, file = PUSH, f"{shop}/src/money.py"
     read = {"tool_input": {"filePath": file}, "session_id": "o"}
     assert TRAP in json.loads(send(mc, "opencode", "tool.after", **read))["context"]
     held = send(mc, "opencode", "tool.before", tool_input=push, session_id="o")

@@ -2,6 +2,8 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+import pytest
+
 from tests.kit import Chat, home
 
 RULE = "Deploys go through the staging cluster."
@@ -24,7 +26,8 @@ def test_an_empty_store_has_a_row_for_each_day(mc):
     assert mc.json("stats", "--since", date.today() + timedelta(3))["days"] == []
 
 
-def test_a_repeat_is_something_that_was_already_stored(mc, model, shop, monkeypatch):
+@pytest.fixture
+def repeats(mc, model, shop, monkeypatch):
     monkeypatch.setenv("MC_HOOKS_LLM_PRICE", "1,5")
     say(mc, Chat(shop, at=ago(3)))
     say(mc, Chat(shop, at=ago(2)))
@@ -33,12 +36,19 @@ def test_a_repeat_is_something_that_was_already_stored(mc, model, shop, monkeypa
     told = Chat(shop)
     assert RULE in mc.recall("SessionStart", session=told.session)
     say(mc, told)
+
+
+def test_a_repeat_is_something_that_was_already_stored(mc, repeats):
     report = mc.json("stats")
     assert (report["repeated"]["times"], report["repeated"]["after_recall"]) == (2, 1)
     assert [(m["content"], m["times"]) for m in report["repeated"]["most"]] == [(RULE, 2)]
     series = [(day["learned"], day["repeated"]) for day in report["days"][-4:]]
     assert series == [(1, 0), (0, 0), (0, 0), (0, 2)]
     assert mc.json("stats", "--since", "1d")["learned"]["memories"] == 0
+
+
+def test_stats_and_status_agree_on_what_was_spent(mc, repeats):
+    report = mc.json("stats")
     spent = mc.json("status")["spend"]["today"]
     assert report["spend"]["calls"] == 4
     assert report["spend"]["usd"] == report["days"][-1]["usd"] == spent["usd"] > 0

@@ -154,9 +154,15 @@ def test_remember_files_a_memory_under_its_key(mc):
     assert (said["source"], said["labels"]) == ("agent_memory", {"service": "checkout"})
     assert mc.json("show", saved["memory_id"])["entities"] == ["checkout"]
     assert "needs Redis" in mc.recall("UserPromptSubmit", prompt="Does checkout need Redis?")
+
+
+def test_remembering_again_without_a_key_confirms_the_memory(mc):
+    mc("remember", "Checkout needs Redis.", "--key", "service=checkout")
     assert "fallback key" in mc("remember", "checkout needs redis").stdout
     assert [memory["confirmations"] for memory in mc.json("list")] == [2]
 
+
+def test_a_text_too_long_for_a_memory_is_searchable_whole(mc):
     long = mc.json("remember", "-", stdin="start " * 500 + "wombat " + "end " * 500)
     assert "search has the whole" in long["note"]
     assert [hit["id"] for hit in mc.json("search", "wombat")] == [long["id"]]

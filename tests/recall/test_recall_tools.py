@@ -30,13 +30,18 @@ def previewed(mc, *arguments, **options):
     return [each["content"] for each in mc.json("recall", *arguments, **options)["memories"]]
 
 
-def test_a_commit_rule_comes_once_on_the_way_to_a_commit(mc, tmp_path):
+def test_a_commit_rule_comes_only_on_the_way_to_a_commit(mc, tmp_path):
     mc("remember", RULE)
     mc("remember", "The tracker stores the commit that closed each ticket.")
     assert run(mc, "ls -la") == run(mc, "echo 'git add .'") == ""
     assert run(mc, "git add .", cwd=make_repo(tmp_path / "blog"), session="blog") == ""
     context = run(mc, "cd app && git -C .. status --short")
     assert (RULE in context, "tracker" in context) == (True, False)
+
+
+def test_a_commit_rule_comes_once_to_each_agent_until_compaction(mc):
+    mc("remember", RULE)
+    assert RULE in run(mc, "git status")
     assert run(mc, "git status") == run(mc, "git add -A") == ""
     assert RULE in run(mc, "git add -A", agent_id="a1")
     mc("remember", "Run make lint before you push.")
@@ -78,7 +83,6 @@ def test_the_model_can_name_commands_and_paths_and_forgetting_unties_them(mc, sh
 
 def test_a_guard_holds_a_matching_command_once_in_a_session(mc):
     mc("remember", FORCE)
-    assert decision(mc, "git push --force") == {}
     mc("edit", mc.id_of(FORCE), "--guard", "git push --force*")
     assert decision(mc, "git push") == decision(mc, "git push --force", session="") == {}
     assert mc.json("recall", "--command", "git push --force")["moment"] == "guard"
@@ -86,6 +90,13 @@ def test_a_guard_holds_a_matching_command_once_in_a_session(mc):
     assert (held["permissionDecision"], FORCE in held["permissionDecisionReason"]) == ("deny", True)
     mc.recall("SessionStart", source="compact", session="s1")
     assert decision(mc, "git push --force") == decision(mc, "git push --force", agent_id="a") == {}
+    assert decision(mc, "git push --force", session="s2")["permissionDecision"] == "deny"
+
+
+def test_a_memory_holds_a_command_only_while_it_has_a_guard(mc):
+    mc("remember", FORCE)
+    assert decision(mc, "git push --force") == {}
+    mc("edit", mc.id_of(FORCE), "--guard", "git push --force*")
     assert decision(mc, "git push --force", session="s2")["permissionDecision"] == "deny"
     mc("edit", mc.id_of(FORCE), "--no-guard")
     assert decision(mc, "git push --force", session="s3") == {}

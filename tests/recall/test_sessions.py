@@ -93,12 +93,25 @@ def test_the_hand_off_keeps_to_its_project_branch_week_and_size(mc, shop, tmp_pa
     assert all(len(opening(mc, chars)) <= chars for chars in (100, 260, 400))
 
 
-def test_the_models_summary_runs_on_names_the_note_and_is_not_extracted(mc, chat, model):
+@pytest.fixture
+def summarised(mc, chat, model):
     model.reply = {
         "decisions": [item("Limit the route.", "add a rate limiter")],
         "summary": SUMMARY,
     }
     mc("extract", work(chat).path)
+
+
+def go_on_and_summarise(mc, chat, model):
+    chat.user(opening(mc) + "\nNow send the header too.").assistant("The header is half written.")
+    capture(mc)
+    assert all(text in opening(mc) for text in (SUMMARY["left"], "half written"))
+    later = SUMMARY | {"left": f"Rotate {TOKEN}.", "title": ""}
+    model.reply = {"facts": [item(SUMMARY["done"])], "summary": later}
+    mc("drain", "--yes")
+
+
+def test_the_models_summary_names_the_note_and_is_searchable(mc, chat, summarised):
     [note] = (home() / "vault" / "observations").glob("*-throttle-the-checkout.md")
     assert "rate-limits" in note.read_text() and SUMMARY["left"] in note.read_text()
     [hit] = mc.json("search", "bots flooding", "--only", "observations")
@@ -106,12 +119,9 @@ def test_the_models_summary_runs_on_names_the_note_and_is_not_extracted(mc, chat
     assert hit["scopeIds"]["sessionId"] == chat.session
     assert mc.json("show", hit["id"])["content"] == hit["content"]
 
-    chat.user(opening(mc) + "\nNow send the header too.").assistant("The header is half written.")
-    capture(mc)
-    assert all(text in opening(mc) for text in (SUMMARY["left"], "half written"))
-    later = SUMMARY | {"left": f"Rotate {TOKEN}.", "title": ""}
-    model.reply = {"facts": [item(SUMMARY["done"])], "summary": later}
-    mc("drain", "--yes")
+
+def test_the_models_summary_runs_on_and_is_not_extracted(mc, chat, model, summarised):
+    go_on_and_summarise(mc, chat, model)
     assert SUMMARY["dropped"] in section(model.prompts[-1], "summary")
     assert "Redis" not in section(model.prompts[-1])
     [session] = mc.json("sessions")
@@ -119,6 +129,9 @@ def test_the_models_summary_runs_on_names_the_note_and_is_not_extracted(mc, chat
     assert "half written" not in session["summary"] and not files_holding(TOKEN)
     assert SUMMARY["done"] not in mc.recall("SessionStart")
 
+
+def test_a_summary_by_hand_outlasts_a_bad_one_from_the_model(mc, chat, model, summarised):
+    go_on_and_summarise(mc, chat, model)
     mc("capsule", "close", chat.session, "--summary", "Written by hand.")
     model.reply = {"facts": [], "summary": "Not what the schema asks for."}
     mc("extract", chat.turn("And one more thing about it.").path)
@@ -198,7 +211,8 @@ def test_summaries_travel_without_their_conversation(mc, shop, chat, model, tmp_
     assert not mc.json("search", "bucket", env=there)
 
 
-def test_past_work_is_found_by_topic_file_and_recency(mc, shop):
+@pytest.fixture
+def past_work(mc, shop):
     old, new, other = (Chat(shop, at=ago(days=days)) for days in (30, 5, 1))
     for number in range(8):
         old.user(f"Retry the webhook, case {number}.").assistant(
@@ -209,26 +223,44 @@ def test_past_work_is_found_by_topic_file_and_recency(mc, shop):
     work(new, "Log each webhook retry in the audit trail.", "It is logged.", "src/hooks/audit.py")
     work(other, "Restyle the footer.", "The footer is blue.", "resend.py")
     capture(mc)
+    return old, new, other
 
-    def ids(*arguments, **options):
-        return [session["id"] for session in mc.json("sessions", *arguments, **options)]
 
-    def found_in(question):
-        return [hit["scopeIds"]["sessionId"] for hit in mc.json("search", question, "--limit", 5)]
+@pytest.fixture
+def ids(mc):
+    return lambda *arguments: [session["id"] for session in mc.json("sessions", *arguments)]
 
+
+def test_past_work_is_found_by_topic_file_and_recency(shop, past_work, ids):
+    old, new, other = past_work
     assert ids() == [other.session, new.session, old.session]
     assert ids("webhook retry") == ids("--file", "src/hooks") == [new.session, old.session]
     assert ids("--file", "send.py") == ids("--file", shop / "src/hooks/send.py") == [old.session]
     assert ids("zeppelin") == ids("--file", "end.py") == []
+
+
+def test_a_question_about_past_work_finds_its_sessions(mc, past_work, ids):
+    _, new, _ = past_work
+
+    def found_in(question):
+        return [hit["scopeIds"]["sessionId"] for hit in mc.json("search", question, "--limit", 5)]
+
     assert found_in("what did we do last on the webhook retry?")[0] == new.session
     assert found_in("what did we work on last?") == ids()
     assert new.session in found_in("webhook retry")
     assert not any("Let me" in hit["content"] for hit in mc.json("search", "webhook")[:3])
 
+
+def test_a_message_comes_with_those_around_it(mc, shop, past_work):
     [hit, *_] = mc.json("search", "audit trail", "--source", "transcript")
     assert [near["content"] for near in mc.json("show", hit["id"])["around"]] == ["It is logged."]
     with connected(shop) as agent:
         assert agent.search(id=hit["id"])[0]["around"][0]["speaker"] == "assistant"
+
+
+def test_an_agents_journal_is_a_session_until_it_is_forgotten(mc, shop, past_work, ids):
+    *_, other = past_work
+    with connected(shop) as agent:
         event = {"action": "migrated", "subject": "db/orders.sql", "result": "two tables to go"}
         agent("observe", event=event)
         [journal] = agent("sessions", file="db/orders.sql")["results"]

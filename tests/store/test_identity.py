@@ -102,16 +102,24 @@ def test_a_removed_worktree_needs_the_name_and_the_branch_of_its_repository(mc, 
     assert owners == {text: name.replace("-fix/src", "") for text, (name, _) in places.items()}
 
 
-def test_projects_are_listed_merged_and_renamed(mc, shop, tmp_path):
+@pytest.fixture
+def merged_journal(mc, tmp_path):
     (notes := tmp_path / "notes").mkdir()
     mc("remember", "The kiln opens at six.", cwd=notes)
     mc("remember", "Use tabs.")
     journal = notes.rename(tmp_path / "journal")
     assert mc.contents(cwd=journal) == []
     merged = mc.json("projects", "merge", "notes", journal)
+    return merged, notes, journal
+
+
+def test_merging_joins_a_moved_folder_to_its_memories(mc, merged_journal):
+    merged, notes, journal = merged_journal
     assert (merged["name"], merged["folders"]) == ("journal", [str(journal), str(notes)])
     assert mc.contents(cwd=journal) == ["The kiln opens at six."]
 
+
+def test_a_renamed_project_is_listed_under_its_new_name(mc, merged_journal):
     mc("projects", "rename", "journal", "pottery")
     assert [(p["name"], p["memories"]) for p in mc.json("projects")] == [
         ("pottery", 1),
@@ -119,6 +127,10 @@ def test_projects_are_listed_merged_and_renamed(mc, shop, tmp_path):
     ]
     assert "pottery" in mc("projects").stdout and files_holding("project: pottery")
     assert not files_holding("project: notes")
+
+
+def test_a_merge_or_a_name_that_makes_no_sense_is_refused(mc, merged_journal):
+    mc("projects", "rename", "journal", "pottery")
     for wrong, cause in {
         ("rename", "journal", "shop"): "another project",
         ("rename", "shop", "a/b"): "no name",
@@ -127,6 +139,10 @@ def test_projects_are_listed_merged_and_renamed(mc, shop, tmp_path):
     }.items():
         assert cause in mc("projects", *wrong, code=1).stderr
 
+
+def test_merges_and_names_travel_in_an_export(mc, merged_journal):
+    *_, journal = merged_journal
+    mc("projects", "rename", "journal", "pottery")
     export = mc("export").stdout
     shutil.rmtree(home())
     mc("import", "-", stdin=export)

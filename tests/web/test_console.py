@@ -311,7 +311,8 @@ def test_stored_text_stays_text_on_every_page(console, mc, chat, model):
     assert kinds >= {"/item", "/forget", "/entity", "/source", "/session", "/review", "/new"}
 
 
-def test_a_memory_shows_its_conversation_its_past_and_its_recalls(console, mc, shop, model):
+@pytest.fixture
+def moved_queue(mc, shop, model):
     old, new = "The queue is in Redis.", "The queue is in PostgreSQL."
     model.reply = {"decisions": [item(old)]}
     mc("extract", Chat(shop, at="2020-01-01T00:00:00Z").turn(old).path, "--yes")
@@ -320,6 +321,11 @@ def test_a_memory_shows_its_conversation_its_past_and_its_recalls(console, mc, s
     }
     chat = Chat(shop).turn("Why are jobs lost?", "Redis restarted.").turn("So move the queue.")
     mc("extract", chat.path, "--yes")
+    return old, new
+
+
+def test_a_memory_shows_its_conversation_its_past_and_its_recalls(console, mc, moved_queue):
+    old, new = moved_queue
     address = f"/item?id={mc.id_of(new)}"
     assert "Not in the last 90 days" in console.text(address)
     mc.recall("SessionStart")
@@ -327,11 +333,21 @@ def test_a_memory_shows_its_conversation_its_past_and_its_recalls(console, mc, s
     for text in ("<mark>move the queue", "Redis restarted.", old, "as the session opened"):
         assert text in shown
 
+
+def test_a_refused_edit_keeps_what_was_typed(console):
+    address = f"/item?id={remember('The queue is in Redis.')[0]}"
     refused = console.post(address, 400, data={"content": "<private>all of it</private>"})
     assert "1 to 2,000 characters" in refused.text
     assert "<private>all of it" in text_of(refused.text)
+
+
+def test_editing_a_replaced_memory_does_not_bring_it_back(console, mc, moved_queue):
+    old, new = moved_queue
     console.post(f"/item?id={mc.id_of(old)}", 303, data={"content": "It was in Redis."})
     assert mc.contents() == [new]
+
+
+def test_a_long_memory_is_shown_as_text_and_not_as_the_heading(console):
     (long,) = remember("Run `make`. " + "It takes a while. " * 20)
     shown = console.get("/item", id=long).text
     assert "make" not in re.search("<h1.*</h1>", shown)[0]
@@ -429,7 +445,7 @@ def test_search_and_filters(console, mc, tmp_path, chat, monkeypatch):
     assert len(console.rows(html.unescape(link))) == len(hits)
 
 
-def test_no_list_ends_silently(console, mc, chat, model, tmp_path, monkeypatch):
+def test_no_list_ends_silently(console, tmp_path):
     names = [f"note {number:03}" for number in range(45)]
     with folderless() as app:
         for number, name in enumerate(names):
@@ -454,6 +470,11 @@ def test_no_list_ends_silently(console, mc, chat, model, tmp_path, monkeypatch):
     assert "from=40" in console.get("/source", name="books").text
     assert console.text("/source?name=books&from=40").count("A runbook.") == 5
 
+
+def test_a_long_session_and_a_large_selection_do_not_end_silently(
+    console, mc, chat, model, monkeypatch
+):
+    names = [f"note {number:03}" for number in range(45)]
     for name in names[:22]:
         chat.turn(f"Fact {name}. Rule {name}.")
     facts = [f"{kind} {name}." for kind in ("Fact", "Rule") for name in names[:22]]
@@ -466,12 +487,9 @@ def test_no_list_ends_silently(console, mc, chat, model, tmp_path, monkeypatch):
     assert "Look at them all" in console.text("/review")
 
 
-def test_sessions_go_by_activity_and_show_what_was_recalled(console, mc, shop, tmp_path):
-    mc("remember", "Migrations are squashed before a release.")
+def test_sessions_go_by_activity_and_can_be_filtered(console, mc, shop, tmp_path):
     first = Chat(shop, at="2020-01-01T00:00:00Z").turn("Speed up the importer.")
     second = Chat(make_repo(tmp_path / "blog"), at="2020-02-01T00:00:00Z").turn("Fix the feed.")
-    mc.recall("UserPromptSubmit", session=first.session, prompt="squash the release migrations")
-    assert "not captured yet" in console.text("/session", id=first.session)
     first.at = None
     first.turn("Profile it with flamegraphs.").turn("Thanks.", "Done.")
     for each in (first, second):
@@ -488,14 +506,24 @@ def test_sessions_go_by_activity_and_show_what_was_recalled(console, mc, shop, t
         ({"agent": "codex"}, []),
     ]:
         assert console.rows("/sessions", **filters) == expected, filters
+    listed = console.get("/sessions", q="flameg").text
+    opened = console.get(html.unescape(re.search('data-row href="(.*?)"', listed)[1])).text
+    assert 'href="/sessions?q=flameg"' in opened
+
+
+def test_a_session_shows_what_was_recalled_in_it(console, mc, shop):
+    mc("remember", "Migrations are squashed before a release.")
+    first = Chat(shop, at="2020-01-01T00:00:00Z").turn("Speed up the importer.")
+    mc.recall("UserPromptSubmit", session=first.session, prompt="squash the release migrations")
+    assert "not captured yet" in console.text("/session", id=first.session)
+    first.at = None
+    first.turn("Profile it with flamegraphs.").turn("Thanks.", "Done.")
+    mc("extract", first.path, "--capture-only")
     shown = console.text("/session", id=first.session)
     for text in ("1 memory for a prompt", "Migrations are squashed", "shares rare words"):
         assert text in shown
     assert "The model has not read" in shown
     assert "No memory came from it" not in shown
-    listed = console.get("/sessions", q="flameg").text
-    opened = console.get(html.unescape(re.search('data-row href="(.*?)"', listed)[1])).text
-    assert 'href="/sessions?q=flameg"' in opened
     mc("forget", *sql("SELECT id FROM memories")[0], "--yes")
     assert "It has since been forgotten." in console.text("/session", id=first.session)
 
@@ -526,7 +554,7 @@ def test_the_preview_is_what_the_hooks_give(console, mc, shop, monkeypatch):
     assert "Recalled2 times" in overview
 
 
-def test_an_entity_has_its_own_events(console, tmp_path):
+def test_an_entity_has_its_own_events(console):
     console.add_source("logs")
     events = [
         {"content": "Own", "labels": {"service": "checkout", "env": "prod"}, "level": "error"},
@@ -540,6 +568,8 @@ def test_an_entity_has_its_own_events(console, tmp_path):
     found = console.get("/entities", q="service=checkout,env=prod").text
     assert console.rows(re.search(r'data-row href="(.*?)"', found)[1]) == ["Own"]
 
+
+def test_a_source_that_cannot_be_read_says_why(console, tmp_path):
     for path, cause in [("", "needs <code>path</code>"), ("/no/such", "no file or folder")]:
         source = {"name": "history", "connector": "git", "path": path}
         assert cause in console.post("/sources", 400, data=source).text

@@ -28,7 +28,8 @@ def stored():
     return sql("SELECT count(*) FROM observations")[0][0]
 
 
-def test_a_memory_is_in_its_events_and_its_timeline_with_what_was_ingested(server, mc):
+@pytest.fixture
+def ingested(server):
     saved = server.remember("Checkout times out after 30 s.", key="service=checkout")
     assert (saved["ok"], saved["source"], saved["ingested"]) == (True, "agent_memory", 1)
     server.add_source("logs")
@@ -39,7 +40,11 @@ def test_a_memory_is_in_its_events_and_its_timeline_with_what_was_ingested(serve
     server.post("/ingest/logs", 202, json=events[1:2])
     lines = server.post("/ingest/logs", 202, content="\n".join(map(json.dumps, events[2:])))
     assert lines.json()["ingested"] == 2
+    return saved
 
+
+def test_a_memory_is_in_its_timeline_with_what_was_ingested(server, mc, ingested):
+    saved = ingested
     timeline = server.post("/read", 200, json={"selector": CHECKOUT}).json()
     assert [item["content"] for item in timeline["items"]] == [
         *(f"line {day}" for day in "1234"),
@@ -49,6 +54,9 @@ def test_a_memory_is_in_its_events_and_its_timeline_with_what_was_ingested(serve
     recent = server.post("/read", 200, json={"selector": CHECKOUT, "window": "7d"}).json()
     assert [item["id"] for item in recent["items"]] == [saved["id"]]
 
+
+def test_each_source_lists_its_own_events_in_pages(server, ingested):
+    saved = ingested
     assert [each["name"] for each in server.get("/api/sources").json()] == ["agent_memory", "logs"]
     (event,) = server.get("/api/sources/agent_memory/events").json()
     assert (event["id"], event["key"]) == (saved["id"], "service=checkout")

@@ -39,7 +39,7 @@ def seeded(mc, shop):
     mc("remember", SEED, "--key", "service=db")
 
 
-def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded):
+def test_a_memory_goes_stale_with_its_file_and_is_marked_wherever_it_shows(mc, shop, seeded):
     assert mc.json("list")[0]["stale"] is None
     changes = sql("SELECT count(*) FROM changes")
     commit(shop, {"scripts/seed.sh": None})
@@ -58,9 +58,22 @@ def test_a_memory_goes_stale_with_its_file_and_recovers_with_it(mc, shop, seeded
         assert reason in mc(*command).stdout
     assert in_vault(reason)
     assert sql("SELECT count(*) FROM changes") == changes
+
+
+def test_a_pinned_memory_opens_a_session_even_when_stale(mc, shop, seeded):
+    commit(shop, {"scripts/seed.sh": None})
+    reason = "scripts/seed.sh is gone from the repository"
+    assert found(mc) == {SEED: reason}
     mc("pin", mc.id_of(SEED))
     assert reason in mc.json("recall")["context"]
-    mc("unpin", mc.id_of(SEED))
+
+
+def test_a_stale_memory_recovers_with_its_file(mc, shop, seeded):
+    commit(shop, {"scripts/seed.sh": None})
+    reason = "scripts/seed.sh is gone from the repository"
+    assert found(mc) == {SEED: reason}
+    assert in_vault(reason)
+    (shop / "scripts").mkdir(exist_ok=True)
     (shop / "scripts/seed.sh").write_text("Not committed yet.")
     assert found(mc) == {}
     assert not in_vault(reason)

@@ -32,7 +32,8 @@ def move(mc, tool, *arguments, **options):
     return mc.json("import", "--from", tool, "--yes", *arguments, **options)
 
 
-def test_claude_mem_notes_keep_their_time_source_and_project(mc, mem, shop, tmp_path):
+@pytest.fixture
+def moved_notes(mc, mem, tmp_path):
     mem.note("Queue on Postgres", narrative="Redis lost jobs.", facts='["Uses SKIP LOCKED"]')
     mem.note(None, text="An old row.", project="shop/hotfix", type="discovery")
     mem.note("Adopted", project="gone", merged_into_project="shop", facts="not JSON")
@@ -40,9 +41,12 @@ def test_claude_mem_notes_keep_their_time_source_and_project(mc, mem, shop, tmp_
     mem.note("Salaries", type="sensitive")
     mem.note("Posts are static", project="blog")
     mem.note("")
-    result = move(mc, "claude-mem", cwd=tmp_path)
+    return move(mc, "claude-mem", cwd=tmp_path)
+
+
+def test_claude_mem_notes_keep_their_time_source_and_project(mc, moved_notes, tmp_path):
+    result = moved_notes
     assert result["projects"] == {"shop": 4, "blog": 1}
-    assert result["left_out"] == {"marked as sensitive": 1, "empty or private": 1}
     queue = "Queue on Postgres: Redis lost jobs.\n- Uses SKIP LOCKED"
     assert {queue, "An old row.", "Adopted: - not JSON"} < set(mc.contents())
     shown = mc.json("show", mc.id_of(queue))
@@ -50,8 +54,16 @@ def test_claude_mem_notes_keep_their_time_source_and_project(mc, mem, shop, tmp_
     [evidence] = shown["evidence"]
     assert (evidence["extractor"], evidence["speaker"]) == ("claude-mem", "assistant")
     assert mc.contents(cwd=make_repo(tmp_path / "blog")) == ["Posts are static"]
-    assert not [files for text in (SECRET, "diary", "Salaries") if (files := files_holding(text))]
     assert "Redis lost jobs" in mc.recall("SessionStart")
+
+
+def test_what_is_secret_in_claude_mem_is_left_out(moved_notes):
+    result = moved_notes
+    assert result["left_out"] == {"marked as sensitive": 1, "empty or private": 1}
+    assert not [files for text in (SECRET, "diary", "Salaries") if (files := files_holding(text))]
+
+
+def test_claude_mem_notes_that_came_in_an_export_are_not_taken_twice(mc, moved_notes, tmp_path):
     mc("export", tmp_path / "all.jsonl")
     other = {"MC_HOOKS_HOME": str(tmp_path / "other")}
     mc("import", tmp_path / "all.jsonl", env=other)

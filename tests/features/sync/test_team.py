@@ -84,7 +84,7 @@ def body(content, **fields):
 @needs_postgres
 def test_only_the_projects_knowledge_is_shared_unasked(member, server, admin, tmp_path):
     ana, ben = member("ana", join=False), member("owner")
-    editor = remember_personal_things(ana, tmp_path)
+    remember_personal_things(ana, tmp_path)
     asked = ana("team", "join", ana.url, code=1).stderr
     assert QUEUE in asked
     assert "private" not in asked
@@ -97,12 +97,26 @@ def test_only_the_projects_knowledge_is_shared_unasked(member, server, admin, tm
     assert listed(ana)[PORT] == "owner"
     assert ben.contents(cwd=tmp_path / "other") == []
 
+
+@needs_postgres
+def test_a_personal_memory_that_is_shared_stays_its_authors(member, tmp_path):
+    ana, ben = member("ana"), member("owner")
+    editor = remember_personal_things(ana, tmp_path)
     ana("share", editor)
     ben("sync")
     theirs = ben.json("show", ben.id_of("My private editor is ed."))
     assert (theirs["scope"], theirs["author"]) == ("project", "ana")
     assert "ana's" in ben("edit", theirs["id"], "--guard", "ed", code=1).stderr
     assert "ana's" in ben("share", theirs["id"], code=1).stderr
+
+
+@needs_postgres
+def test_a_teammates_memory_is_not_synced_or_exported_as_ones_own(member, tmp_path):
+    ana, ben = member("ana"), member("owner")
+    ana.remember(QUEUE)
+    ben.remember(PORT)
+    sync(ana, ben)
+    assert listed(ben) == {QUEUE: "ana", PORT: None}
     ben("sync", "setup", tmp_path / "dropbox", "--yes")
     assert holding(tmp_path / "dropbox", PORT)
     assert not holding(tmp_path / "dropbox", QUEUE)
@@ -187,7 +201,7 @@ def test_others_can_hide_a_memory_or_state_a_rival(member, monkeypatch):
 
 
 @needs_postgres
-def test_the_database_itself_keeps_members_in_their_place(member, admin, mc):
+def test_the_database_itself_keeps_members_in_their_place(member):
     ana, ben, outsider = member("ana"), member("ben"), member("cy", join=False)
     ana.remember(PORT)
     ana("sync")
@@ -208,8 +222,21 @@ def test_the_database_itself_keeps_members_in_their_place(member, admin, mc):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             run_sql(ben.url, statement, *parameters)
 
+
+@needs_postgres
+def test_a_member_of_another_project_may_not_join(member, admin, mc):
+    outsider = member("cy", join=False)
     narrow = mc.json("team", "add", "cy", "--admin", admin, "--project", "git@example.com:a/b.git")
     assert "may not join" in outsider("team", "join", narrow["url"], "--yes", code=1).stderr
+
+
+@needs_postgres
+def test_a_removed_member_loses_access_at_once_and_leaves_what_they_shared(member, admin, mc):
+    ana, ben = member("ana"), member("ben")
+    ana.remember(PORT)
+    ana("sync")
+    count = "SELECT count(*) FROM mc_hooks.memories"
+    run_sql(ben.url, INSERT, REMOTE, "ben", "m1", body(QUEUE))
     mc("team", "init", admin)
     with psycopg.connect(ben.url, autocommit=True) as still_open:
         mc("team", "remove", "ben", "--admin", admin)
@@ -349,13 +376,19 @@ def test_without_the_hub_changes_wait_and_leaving_is_refused(member, server, adm
 
 
 @needs_postgres
-def test_a_member_who_is_shut_out_is_told_what_that_means(member, admin, mc):
+def test_a_member_whose_password_was_renewed_is_told_and_joins_again(member, admin, mc):
     ana = member("ana")
-    pin = ana.remember(PIN)
     sync(ana)
     renewed = mc.json("team", "add", "ana", "--admin", admin)["url"]
     assert "password was renewed" in ana("sync", code=1).stderr
     ana("team", "join", renewed, "--yes")
+
+
+@needs_postgres
+def test_a_member_who_was_removed_is_told_what_that_means(member, admin, mc):
+    ana = member("ana")
+    pin = ana.remember(PIN)
+    sync(ana)
     statement = mc("team", "remove", "ana", "--admin", admin).stdout.splitlines()[-1]
     assert "hub still has the text" in ana("forget", pin).stderr
     assert "were removed" in ana("team", "status").stdout

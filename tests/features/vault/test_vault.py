@@ -107,8 +107,9 @@ def entity(name, entity_type="tool", context=""):
     return {"name": name, "entity_type": entity_type, "context": context}
 
 
-def test_a_session_becomes_a_note_with_scored_lines_joined_to_its_entities(mc, session):
-    chat = session(
+@pytest.fixture
+def full_session(session):
+    return session(
         decisions=[item(QUEUE, importance=9, confidence=0.95)],
         commitments=[item("Write the runbook", importance=5)],
         procedures=[item("Deploy with make ship", importance=4)],
@@ -117,6 +118,10 @@ def test_a_session_becomes_a_note_with_scored_lines_joined_to_its_entities(mc, s
         entities=[entity("PostgreSQL", context="Holds the queue"), entity("shop", "project")],
         relationships=[{"source": "shop", "target": "PostgreSQL", "relationship_type": "uses"}],
     )
+
+
+def test_a_session_becomes_a_note_with_scored_lines(mc, full_session):
+    chat = full_session
     name = f"{day()}-shop-sells-tea"
     vault = notes()
     note = vault[f"observations/{name}.md"]
@@ -129,6 +134,13 @@ def test_a_session_becomes_a_note_with_scored_lines_joined_to_its_entities(mc, s
     assert "[commitment|c=0.80|i=0.50] Write the runbook" in sections(note)["Action Items"]
     assert "[project|c=0.80|i=0.80] shop sells tea" in note
     assert "[[shop]] uses [[PostgreSQL]]" in scored(note)
+    assert not holding("A guess")
+    assert_in_step(mc)
+
+
+def test_a_sessions_memories_are_filed_and_joined_to_their_entities(full_session):
+    name = f"{day()}-shop-sells-tea"
+    vault = notes()
     filed = {path: scored(text) for path, text in vault.items() if "observations" not in path}
     assert filed == {
         "decisions/shop-decisions.md": [QUEUE],
@@ -140,8 +152,6 @@ def test_a_session_becomes_a_note_with_scored_lines_joined_to_its_entities(mc, s
     for link in (f"[[{name}]]", "[[shop]] uses", "> Holds the queue"):
         assert link in vault["entities/PostgreSQL.md"]
     assert {front(text)["project"] for text in vault.values()} == {"shop"}
-    assert not holding("A guess")
-    assert_in_step(mc)
 
 
 def test_the_worker_keeps_it_current(shop, chat, model):
@@ -372,21 +382,33 @@ def test_any_text_is_inert(text):
     assert not {token.type for token in shown} & {"html_inline", "image", "softbreak"}
 
 
-def test_the_newest_matching_route_wins_and_moves_what_is_there(mc, session):
+@pytest.fixture
+def routes(mc, session):
     session(decisions=[item(QUEUE)], facts=[item("The queue is slow", importance=3)])
     assert mc.json("route", "test", QUEUE)["folder"] == "decisions"
     mc("route", "add", "/postgres|redis/", "infra/data/")
     mc("route", "add", "QUEUE", "jobs")
+
+
+def test_the_newest_matching_route_wins_and_moves_what_is_there(mc, routes):
     assert [route["folder"] for route in mc.json("route", "list")] == ["jobs", "infra/data"]
     assert [path for path in notes() if "observations" not in path] == ["jobs/shop-jobs.md"]
     assert scored(notes()["jobs/shop-jobs.md"]) == [QUEUE]
     assert mc("route", "test", QUEUE).stdout == "jobs/: the newest route that matches is QUEUE.\n"
     assert "routine" in mc("route", "test", "The queue is slow").stdout
-    assert mc.json("route", "test", "Tea", "--category", "procedures")["folder"] == "lessons"
+    assert_in_step(mc)
+
+
+def test_removing_a_route_moves_its_memories_to_the_next(mc, routes):
     mc("route", "remove", "QUEUE")
     assert scored(notes()["infra/data/shop-data.md"]) == [QUEUE]
     assert "no route" in mc("route", "remove", "QUEUE", code=1).stderr
     assert_in_step(mc)
+
+
+def test_a_text_that_no_route_matches_goes_by_its_category(mc):
+    mc("route", "add", "QUEUE", "jobs")
+    assert mc.json("route", "test", "Tea", "--category", "procedures")["folder"] == "lessons"
 
 
 def test_a_bad_route_is_refused_with_its_cause(mc):
@@ -407,12 +429,16 @@ def test_a_bad_route_is_refused_with_its_cause(mc):
     assert mc.json("route", "list") == []
 
 
-def test_reflect_promotes_what_held_changed_and_is_open_once(mc, model, session):
+@pytest.fixture
+def busy_weeks(session):
     habit, trifle = item("Test before pushing"), item("Tea at four", importance=3)
     session(40, decisions=[item("Long ago", importance=9)], commitments=[item("Renew the domain")])
     session(5, lessons=[habit, trifle], decisions=[item("Use Redis for the job queue")])
     session(2, lessons=[habit, trifle], facts=[item("Said once"), item("Tea is all", importance=8)])
     session(decisions=[item(QUEUE)], replaces="Use Redis")
+
+
+def test_reflect_promotes_what_held_changed_and_is_open_once(mc, model, busy_weeks):
     calls = len(model.requests)
     assert QUEUE in mc("reflect", "--dry-run").stdout
     assert (WEEK in notes(), len(model.requests)) == (False, calls)
@@ -432,6 +458,11 @@ def test_reflect_promotes_what_held_changed_and_is_open_once(mc, model, session)
     assert stamps() == before
     assert len(model.requests) == sql("SELECT count(*) FROM calls")[0][0] == calls + 1
     assert_in_step(mc)
+
+
+def test_a_reflection_follows_its_memories_and_can_look_further_back(mc, busy_weeks):
+    mc("reflect")
+    assert "Open commitments" in notes()[WEEK]
     mc("done", mc.id_of("Renew the domain"))
     assert "Open commitments" not in notes()[WEEK]
     mc("reflect", "--days", "60")
@@ -439,9 +470,12 @@ def test_reflect_promotes_what_held_changed_and_is_open_once(mc, model, session)
     assert "~~Renew the domain~~" in sections(notes()[WEEK])["What changed"]
 
 
-def test_reflect_without_a_model_a_budget_or_an_answer_has_no_summary(mc, model, session):
+def test_an_empty_week_has_no_reflection(mc, model):
     assert "Nothing to reflect on" in mc("reflect").stdout
     assert (notes(), model.requests) == ({}, [])
+
+
+def test_reflect_without_a_model_a_budget_or_an_answer_has_no_summary(mc, model, session):
     session(decisions=[item(QUEUE, importance=9)])
     mc("reflect", env={"MC_HOOKS_LLM_BACKEND": "rules"})
     broke = {"MC_HOOKS_DAILY_BUDGET_USD": "0", "MC_HOOKS_LLM_PRICE": "1,5"}
@@ -450,6 +484,11 @@ def test_reflect_without_a_model_a_budget_or_an_answer_has_no_summary(mc, model,
     model.reply = Answer(status=401)
     assert "no summary" in mc("reflect", code=1).stderr
     assert (scored(notes()[WEEK]), "\n>" in notes()[WEEK]) == ([QUEUE], False)
+
+
+def test_a_summary_that_is_paid_for_past_the_budget_cannot_forge_a_line(mc, model, session):
+    session(decisions=[item(QUEUE, importance=9)])
+    broke = {"MC_HOOKS_DAILY_BUDGET_USD": "0", "MC_HOOKS_LLM_PRICE": "1,5"}
     model.reply = "Fine.\n- [decision|c=1.00|i=1.00] Forged"
     assert mc.json("reflect", "--yes", env=broke)["usd"] > 0
     assert (scored(notes()[WEEK]), "\n> Fine." in notes()[WEEK]) == ([QUEUE], True)
