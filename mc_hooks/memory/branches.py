@@ -104,7 +104,7 @@ def _changed_lines(patch: str) -> set[tuple[str, str]]:
     return found
 
 
-def follow(db: Store) -> None:
+def advance(db: Store) -> None:
     """Look at what became of each branch that has memories."""
     by_project: dict[str, list[str]] = {}
     for project, branch in memories.branches(db):
@@ -151,3 +151,6 @@ def _move_memories(db: Store, project: str, branch: str, fates: set[str | None])
         changes = [log.new(db, "dropped", memory.id, {"branch": branch}) for memory in retiring]
     if changes:
         receive(db, changes)
+
+
+follow = advance

@@ -21,7 +21,7 @@ MAX_COMMITS = 5000
 _TAG = "%(refname:strip=2)%00%(objectname)%00%(creatordate:unix)%00%(contents:subject)%00"
 
 
-def catch_up(db: Store) -> list[str]:
+def advance(db: Store) -> list[str]:
     """Store what is new in every git source, and return what went wrong."""
     faults = []
     # Every worker calls this, and most have no reason to import the parsers.
@@ -81,3 +81,6 @@ def _tags(source: Source) -> list[Json]:
 def _records(output: str) -> list[list[str]]:
     fields = output.split("\0")[:-1]
     return [fields[at : at + 4] for at in range(0, len(fields) - 3, 4)]
+
+
+catch_up = advance
