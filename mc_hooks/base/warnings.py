@@ -17,6 +17,7 @@ REPLY = "reply"
 RECALL = "recall"
 SYNC = "sync"
 MASKING = "masking"
+FOLLOWER = "follower"
 _MOST_SERIOUS_FIRST = (
     CAPTURE,
     TRANSCRIPT,
@@ -28,6 +29,7 @@ _MOST_SERIOUS_FIRST = (
     RECALL,
     SYNC,
     MASKING,
+    FOLLOWER,
 )
 
 OFFER_TO_MASK = (

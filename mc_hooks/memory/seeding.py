@@ -7,7 +7,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mc_hooks.base import warnings
 from mc_hooks.base.records import OWNER, REDACTED, Change, Evidence, Json, Kind, Memory, stable_id
 from mc_hooks.memory.apply import catch_up
 from mc_hooks.store import changes as log
@@ -21,8 +20,6 @@ def seed(db: Store) -> None:
     """Give a store that was just migrated its log."""
     with db.transaction():
         log.append(db, list(changes_for(db)))
-        if db.state(erase.OFFERED):
-            warnings.put(warnings.MASKING, *warnings.OFFER_TO_MASK)
         db.set_state("unseeded", None)
     catch_up(db)
 

@@ -378,3 +378,10 @@ def findings(db: Store, rows: list[Row]) -> dict[str, tuple[str | None, str | No
     sql = f"""SELECT m.id, stale, renamed FROM memories m CROSS JOIN checks c ON {OWN_CHECK}
         WHERE m.seq IN ({numbers}) AND ifnull(stale, renamed) IS NOT NULL"""
     return {id_: (stale, renamed) for id_, stale, renamed in db.execute(sql)}
+
+
+def new_paths(db: Store, id_: str) -> list[str]:
+    """Return where the renamed files of a memory are now."""
+    sql = """SELECT substr(json_extract(value, '$[1]'), length('file ') + 1) AS path
+        FROM checks, json_each(departures) WHERE memory = ? AND path IS NOT NULL"""
+    return db.column(sql, id_)
