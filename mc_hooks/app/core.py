@@ -23,3 +23,9 @@ class Core(ExitStack):
         from mc_hooks.app.opening import open_store, scratch_store
 
         return self.enter_context((scratch_store if self.dry_run else open_store)(self.settings))
+
+    def advance(self, *names: str) -> None:
+        """Bring these followers up to date. Those that follow writes are when the app closes."""
+        from mc_hooks.app import followers
+
+        followers.advance(self._db, *names)

@@ -1,6 +1,6 @@
 """The steps from capture to extraction, for the worker and for commands."""
 
-from mc_hooks import copies
+from mc_hooks.app.followers import OF_REPOSITORIES, OF_WRITES, advance
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.errors import Problem
@@ -8,11 +8,8 @@ from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Window
 from mc_hooks.base.secrets import Masker
-from mc_hooks.features.review import staleness
-from mc_hooks.features.sources import commits
 from mc_hooks.learn import backends, calls, endpoints, habits, spool
 from mc_hooks.learn.run import Run
-from mc_hooks.memory import branches, summaries
 from mc_hooks.recall import injected
 from mc_hooks.store import windows
 from mc_hooks.store.db import Store
@@ -33,21 +30,16 @@ def unattended(confined_to: Place | None) -> None:
             errorlog.record(problem)
             fix = f"correct that, {calls.THEN_DRAIN}"
             warnings.put(warnings.BACKEND, f"extraction is failing: {problem}", fix)
-        branches.follow(db)  # It notes where a branch stands that has just got its first memory.
-        staleness.follow(db)
+        advance(db, "branches", "review")  # A branch may just have got its first memory.
 
 
 def catch_up(db: Store) -> int:
     """Everything that needs no model. Call it under the worker's lock."""
     Masker(db.settings)  # A bad pattern stops all capture, and is not one bad transcript.
-    copies.refresh(db)
-    branches.follow(db)
-    staleness.follow(db)
-    commits.catch_up(db)
-    injected.prune()
     captured = spool.take_in(db)
-    summaries.refresh(db)  # The next session may open before the model has answered.
     warnings.clear(warnings.CAPTURE)
+    advance(db, *OF_REPOSITORIES, *OF_WRITES)  # A session may open before the model has answered.
+    injected.prune()
     spool.remove_old_activity(db)
     return captured
 
@@ -61,8 +53,7 @@ def by_hand(run: Run, todo: list[Window]) -> None:
     with lock("history"):
         run.reconcile()
         habits.learn_after(run, todo)
-    branches.follow(run.db)
-    staleness.follow(run.db)
+    advance(run.db, "branches", "review")
     calls.clear_outdated_warnings(run.db)
 
 
@@ -90,10 +81,10 @@ def _extract_due(db: Store, confined_to: Place | None) -> None:
         tried |= {window.id for window in due}
         run = run or Run(db, backends.configured(db.settings), confined_to)
         run.extract(due)
-        summaries.refresh(db)
+        advance(db, "summaries")
         habits.learn_after(run, due)
         if run.stopped:
             return
         if spool.entries():  # A long queue must not keep new conversation from being captured.
             spool.take_in(db)
-            summaries.refresh(db)
+            advance(db, "summaries")

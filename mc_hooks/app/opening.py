@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from filelock import Timeout
 
 from mc_hooks.base import errorlog
-from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.settings import Settings
 from mc_hooks.store import changes as log
@@ -20,9 +19,10 @@ from mc_hooks.store.schema import copy_of, empty_database, exists, open_database
 def open_store(settings: Settings | None = None) -> Iterator[Store]:
     """Open `memory.db`. Work that an earlier process left half done is finished first."""
     with open_database(settings) as db:
+        db.holders = _Holders()
         _finish_interrupted(db)
         if db.total_changes:  # It was upgraded just now, or a write had been cut short.
-            _refresh_summaries(db)
+            advance(db, "summaries")
         try:
             yield db
         except sqlite3.Error:
@@ -65,20 +65,28 @@ def _finish_interrupted(db: Store) -> None:
                 cleanup.finish(db)
         except Timeout:
             pass  # Another process is finishing it.
-        except (Problem, OSError) as error:
+        except sqlite3.Error:
+            raise
+        except Exception as error:
             errorlog.record_once(errorlog.explain(error))
 
 
 def _follow(db: Store) -> None:
     if db.total_changes and not db.in_transaction:
-        from mc_hooks import copies
-
         _finish_interrupted(db)
-        _refresh_summaries(db)
-        copies.refresh(db)
+        advance(db)
 
 
-def _refresh_summaries(db: Store) -> None:
-    from mc_hooks.memory import summaries
+def advance(db: Store, *names: str) -> None:
+    from mc_hooks.app import followers
 
-    summaries.refresh(db)
+    followers.advance(db, *names)
+
+
+class _Holders:
+    """The list of them, which a command that only reads need not import."""
+
+    def __iter__(self) -> "Iterator[erase.Holder]":
+        from mc_hooks.app.followers import HOLDERS
+
+        return iter(HOLDERS)

@@ -45,3 +45,10 @@ class Phrases:
             if opening in self._lengths
             for length in self._lengths[opening]
         )
+
+
+def text_in(value: object) -> str:
+    """Return all the text in a JSON value."""
+    if isinstance(value, dict | list):
+        return " ".join(map(text_in, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else ""

@@ -1,19 +1,17 @@
 """Forgetting: choosing what goes, and writing its tombstones. `cleanup` then clears the files."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.records import REDACTED, Change, Evidence, Json, Memory, Observation
-from mc_hooks.learn import spool
 from mc_hooks.memory import cleanup, corrections, echoes, teammates, tombstones
 from mc_hooks.memory.apply import catch_up, receive
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, memories, observations, sessions
 from mc_hooks.store.db import Store
-from mc_hooks.store.schema import damaged_files
 
 
 @dataclass
@@ -36,11 +34,18 @@ class Forgotten:
     """Ids and files that may hold the text too, and that only the user may remove."""
     others: list[Json]
     """The id, type and text of each such record."""
+    retired: list[str]
+    """What the memories had replaced, which does not come back."""
+    instruction_files: list[str] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)
+    """Why a team's hub may still have the text, for each that was not reached."""
+
+    def to_json(self) -> Json:
+        return {"ok": True} | asdict(self)
 
 
 def select_ids(db: Store, *ids: str) -> Selection:
     """Select these items, their earlier wordings, and the memories that rest on them alone."""
-    spool.capture_now(db, _sessions_of(db, ids))  # The last turn may hold the text too.
     named = [corrections.find(db, id_) for id_ in ids]
     said = [item for item in named if isinstance(item, Observation)]
     chosen = [item for item in named if isinstance(item, Memory)]
@@ -53,7 +58,6 @@ def select_ids(db: Store, *ids: str) -> Selection:
 
 
 def select_session(db: Store, session: str) -> Selection:
-    spool.capture_now(db, [session])
     if not (erase.of_session(db, session) or sessions.get(db, session)):
         if entries := sessions.journal(db, session):  # A day of a journal without a session.
             return Selection(entries, [])
@@ -62,7 +66,6 @@ def select_session(db: Store, session: str) -> Selection:
 
 
 def select_project(db: Store, project: str) -> Selection:
-    spool.capture_now(db, [])
     return _select_whole(db, "project", project)
 
 
@@ -75,18 +78,21 @@ def forget(db: Store, selection: Selection) -> Forgotten:
             with db.transaction():
                 log.append(db, list(_tombstones_for(db, selection)))
             catch_up(db)
-        files = [*cleanup.finish(db), *map(str, damaged_files())]
+        files = cleanup.finish(db)
     texts = [item.content for item in (*selection.remembered, *selection.named)]
     texts = [] if selection.whole else [t for t in dict.fromkeys(texts) if t != REDACTED]
     others = [
         {"id": item.id, "type": item.to_json()["type"], "content": one_line(item.content)}
         for item in echoes.elsewhere(db, texts)
     ]
+    named = [] if selection.whole else selection.remembered
+    replaced = [old for memory in named for old in memories.replaced_by(db, memory.id)]
     return Forgotten(
         memories=[memory.id for memory in selection.remembered],
         observations=[o.id for o in selection.said],
         still_in=[other["id"] for other in others] + files,
         others=others,
+        retired=[old.id for old in replaced if old.status == "superseded"],
     )
 
 
@@ -156,7 +162,7 @@ def _resting_on(db: Store, said: list[Observation]) -> list[Memory]:
     return found
 
 
-def _sessions_of(db: Store, ids: tuple[str, ...]) -> list[str]:
+def sessions_of(db: Store, ids: tuple[str, ...]) -> list[str]:
     items = [corrections.find(db, id_) for id_ in ids]
     sessions = [item.session for item in items if isinstance(item, Observation)]
     sessions += [e.session for item in items for e in memories.evidence_of(db, item.id)]

@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, islice
-from pathlib import Path
 from typing import Any
 
-from mc_hooks.base import files, paths, warnings
+from mc_hooks.base import warnings
 from mc_hooks.base.locks import lock
-from mc_hooks.base.matching import Phrases, words_in
+from mc_hooks.base.matching import words_in
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.records import (
     OF_PROJECTS,
@@ -31,13 +30,12 @@ from mc_hooks.base.secrets.repeats import (
     masked_spans,
     secrets_in,
 )
-from mc_hooks.features import dailylog
-from mc_hooks.features.vault import tables, update
 from mc_hooks.memory import apply, cleanup
 from mc_hooks.memory.summaries import rebuild as rebuild_summary
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, memories, observations, projects, schema, sessions, windows
+from mc_hooks.store import erase, memories, observations, projects, sessions, windows
 from mc_hooks.store.db import Store
+from mc_hooks.store.erase import Text
 
 KINDS = ("observations", "memories", "notes", "replies", "logs")
 _OWN_TEXTS = ("content", "labels", "key", "agent", "user", "task")
@@ -51,18 +49,6 @@ _FEW_SESSIONS = 5
 
 
 @dataclass
-class Record:
-    """Anything that holds text, with the way to put other text in its place."""
-
-    kind: str
-    id: str
-    text: Any
-    save: Callable[[Any], None]
-    outline_of: str | None = None
-    """The session, if the text has its outline."""
-
-
-@dataclass
 class Report:
     counts: dict[str, int]
     """How many records of each kind have something to mask."""
@@ -70,11 +56,6 @@ class Report:
     """Some of them, as they are after masking."""
     still_in: list[str] = field(default_factory=list)
     """Files that may hold a secret, and that only the user may change."""
-
-
-def offer(db: Store) -> str | None:
-    """What to tell the user of a store from an earlier release, until `mask` has run."""
-    return warnings.line(*warnings.OFFER_TO_MASK) if db.state(erase.OFFERED) else None
 
 
 def preview(db: Store) -> Report:
@@ -91,21 +72,14 @@ def mask(db: Store) -> Report:
             warnings.put(warnings.MASKING, "masking was interrupted", "run `mc-hooks mask` again")
             _write(db, edits)
             apply.catch_up(db)
-            report.still_in = update.erase(db, Phrases(secrets))
-            report.still_in += map(str, schema.damaged_files())
-            cleanup.finish(db)
-        withdraw_offer(db)
+            report.still_in = cleanup.finish(db, secrets)
+        warnings.clear(warnings.MASKING)
     return report
 
 
-def withdraw_offer(db: Store) -> None:
-    db.set_state(erase.OFFERED, None)
-    warnings.clear(warnings.MASKING)
-
-
-def _plan(db: Store) -> tuple[list[tuple[Record, Any]], list[str]]:
+def _plan(db: Store) -> tuple[list[tuple[Text, Any]], list[str]]:
     """Each record that changes, with its new text; and the secrets that are masked everywhere."""
-    masker = Masker()
+    masker = db.mask
     found = {
         (record.kind, record.id): (record, after)
         for record in _records(db)
@@ -127,7 +101,7 @@ def _plan(db: Store) -> tuple[list[tuple[Record, Any]], list[str]]:
     return edits + [(record, repeats.json(after)) for record, after in found.values()], secrets
 
 
-def _masked(db: Store, masker: Masker, record: Record) -> Any:
+def _masked(db: Store, masker: Masker, record: Text) -> Any:
     """The rules read the parts that capture read. In a join, neighbours would pass for secrets."""
     if record.kind == "observations":
         return _masked_observation(masker, record.text)
@@ -177,31 +151,28 @@ def _masked_outline(db: Store, masker: Masker, session: str, outline: Json) -> J
     }
 
 
-def _records(db: Store) -> Iterator[Record]:
-    for path in (*dailylog.all_files(), *Path(paths.home()).glob("errors.log*")):
-        is_daily = path.suffix == ".jsonl"
-        texts = dailylog.extractions_in(path) if is_daily else path.read_text("utf-8", "replace")
-        yield Record("logs", path.name, texts, partial(_save_log, path))
-    for table, kind in (("windows", "replies"), ("vault_reflections", "notes")):
-        for id_, text in erase.all_texts(db, table):
-            yield Record(kind, id_, text, partial(_save_text, db, table, id_, text))
+def _records(db: Store) -> Iterator[Text]:
+    for holder in db.holders:
+        yield from holder.texts(db)
+    for id_, reply in erase.kept_replies(db):
+        yield Text("replies", id_, reply, partial(erase.replace_reply, db, id_, reply))
     for change in erase.all_changes(db):
         if change.kind not in OF_PROJECTS:
             is_note = change.kind in ("mentioned", "described", "aliased", "extracted")
             save = partial(_save_change, db, change)
             kind = "notes" if is_note else "memories"
             session = change.subject if change.words.get("outline") else None
-            yield Record(kind, change.id, change.words, save, session)
+            yield Text(kind, change.id, change.words, save, session)
     for o in erase.all_observations(db):
         # These two say where it came from, and are never masked.
         origin = ("file", "uuid") if o.source == TRANSCRIPT else ()
         own = {name: getattr(o, name) for name in _OWN_TEXTS} | {"content": _heading_and_body(o)}
         own["provenance"] = {k: v for k, v in o.provenance.items() if k not in origin}
         kept = {k: v for k, v in o.provenance.items() if k in origin}
-        yield Record("observations", o.id, own, partial(_save_observation, db, o, kept))
+        yield Text("observations", o.id, own, partial(_save_observation, db, o, kept))
 
 
-def _write(db: Store, edits: list[tuple[Record, Any]]) -> None:
+def _write(db: Store, edits: list[tuple[Text, Any]]) -> None:
     # From here on, whoever opens the store next also clears the old bytes out of every file.
     erase.add(db, text=None, origin=None)
     for is_file, group in groupby(edits, lambda edit: edit[0].kind == "logs"):
@@ -215,19 +186,6 @@ def _write(db: Store, edits: list[tuple[Record, Any]]) -> None:
                     for record, after in batch:
                         record.save(after)
                 work.let_others_write()
-
-
-def _save_log(path: Path, after: Any) -> None:
-    if isinstance(after, str):
-        files.write_text(path, after)
-    else:
-        dailylog.replace_extractions(path, after)
-
-
-def _save_text(db: Store, table: str, id_: str, before: str, after: str) -> None:
-    erase.replace_text(db, table, id_, before, after)
-    if table == "vault_reflections":
-        tables.change_everything(db)
 
 
 def _save_change(db: Store, before: Change, words: Json) -> None:
@@ -296,7 +254,7 @@ def _move_windows(db: Store, message: Observation, masked: str) -> None:
         windows.save(db, window)
 
 
-def _report(edits: list[tuple[Record, Any]]) -> Report:
+def _report(edits: list[tuple[Text, Any]]) -> Report:
     counts = Counter(record.kind for record, _ in edits)
     examples: dict[str, Json] = {}
     for record, after in reversed(edits):

@@ -17,7 +17,6 @@ from mc_hooks.base.secrets import shorten
 from mc_hooks.memory.apply import apply
 from mc_hooks.store import changes as log
 from mc_hooks.store import projects, sessions
-from mc_hooks.store import sessions as summaries
 from mc_hooks.store.db import Store
 from mc_hooks.store.sessions import Capsule, Summary
 
@@ -43,15 +42,15 @@ PART_CHARS = 400
 MAX_TOPICS = 5
 
 
-def refresh(db: Store) -> None:
+def advance(db: Store) -> None:
     """Rebuild the summaries of the sessions that have changed since the last call."""
-    sessions, mark = summaries.outdated(db)
-    if mark:
+    cursor = log.Cursor(db, "summaries")
+    if (outdated := sessions.outdated(db, cursor)) or cursor.lags:
         with db.transaction() as work:
-            for session in sessions:
+            for session in outdated:
                 rebuild(db, session)
                 work.let_others_write()
-            summaries.caught_up(db, mark)
+            cursor.move()
 
 
 def rebuild(db: Store, session: str) -> None:

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 
 from mc_hooks.base import authorship
 from mc_hooks.recall import relevance, shell, ties, toolindex
-from mc_hooks.store import changes, observations, recall
-from mc_hooks.store.db import MAX_LAG, Store
+from mc_hooks.store import changes, recall
+from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row
 
 PROMPTS = 1000
@@ -20,7 +20,7 @@ CALLED_FOR = 0.55
 _BATCH = 1000
 
 
-def refresh(db: Store) -> None:
+def advance(db: Store) -> None:
     """Catch up with new changes and prompts. Call it outside any transaction."""
     touched = _follow_memories(db) | _follow_prompts(db)
     for project in touched:
@@ -35,7 +35,8 @@ def retie(db: Store, ids: list[str]) -> None:
 
 def _follow_memories(db: Store, *also: str) -> set[str]:
     """Tie the changed memories anew, and return their projects."""
-    changed, position = changes.since(db, _cursor(db, "memories"))
+    cursor = changes.Cursor(db, "ties")
+    changed = cursor.changed()
     ids = list({subject for _, subject in changed})  # Those that are no memory's are passed over.
     ids += also
     if any(kind in ("forgotten", "redacted") for kind, _ in changed):
@@ -49,34 +50,29 @@ def _follow_memories(db: Store, *also: str) -> set[str]:
                 memory = recall.by_id(db, id_)
                 recall.set_ties(db, id_, ties.keys(db, memory) if memory else set())
                 projects.update([memory["project_id"]] if memory else [])
-    with db.transaction():  # The cursor moves last, so that a crash leaves the work to be redone.
+    with db.transaction():
         for project, count in projects.items():
             recall.note_changes(db, project, memories=count)
         toolindex.save(recall.tie_keys(db), recall.guard_patterns(db))
-        db.set_state("recall-memories", str(position))
+        cursor.move()
     return set(filter(None, projects))
 
 
 def _follow_prompts(db: Store) -> set[str]:
     """Count new and forgotten prompts against their projects' studies, and return the projects."""
-    last, forgotten = observations.last_seq(db), recall.forgotten_prompts(db)
+    cursor, forgotten = changes.Cursor(db, "prompts"), recall.forgotten_prompts(db)
     forgotten_before = json.loads(db.state("recall-forgotten") or "{}")
-    seen = _cursor(db, "observations")
-    counts = recall.new_prompts(db, seen, last)
-    if not counts and forgotten == forgotten_before and 0 <= last - seen <= MAX_LAG:
+    counts = recall.new_prompts(db, cursor.observation, cursor.last_observation)
+    if not counts and forgotten == forgotten_before and not cursor.lags:
         return set()
     # One forgotten prompt outdates a study at once, because its words must not count any more.
     counts |= {p: PROMPTS for p, count in forgotten.items() if count != forgotten_before.get(p)}
     with db.transaction():
         for project, count in counts.items():
             recall.note_changes(db, project, prompts=count)
-        db.set_state("recall-observations", str(last))
+        cursor.move()
         db.set_state("recall-forgotten", json.dumps(forgotten))
     return set(counts)
-
-
-def _cursor(db: Store, name: str) -> int:
-    return int(db.state(f"recall-{name}") or 0)
 
 
 def _study(db: Store, project: str) -> None:
@@ -155,3 +151,6 @@ def _calls_by_commands(db: Store, memories: list[Row], sessions: set[str]) -> se
         for name in shell.names(line[:200])
         for id_ in tied.get(name, ())
     }
+
+
+refresh = advance

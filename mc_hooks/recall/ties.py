@@ -2,7 +2,6 @@
 
 import re
 
-from mc_hooks.features.review import tables
 from mc_hooks.recall import shell, toolindex
 from mc_hooks.store import projects, recall
 from mc_hooks.store.db import Store
@@ -35,7 +34,7 @@ def keys(db: Store, memory: Row) -> set[int]:
         return set()
     if memory["category"] in _EVENTS and not (memory["commands"] or memory["paths"]):
         return set()
-    files = (paths(memory) or _files_in_evidence(db, memory)) + tables.new_paths(db, memory["id"])
+    files = (paths(memory) or _files_in_evidence(db, memory)) + recall.new_paths(db, memory["id"])
     return {*map(toolindex.command_key, commands(memory)), *map(toolindex.path_key, files)}
 
 

@@ -11,6 +11,44 @@ from mc_hooks.base.records import OWNER, Change, Json, Kind
 from mc_hooks.store.db import EACH, Store, each
 
 _COLUMNS = ", ".join(Change.__slots__)
+_MAX_LAG = 100
+
+
+class Cursor:
+    """How far a follower has read the log and the observations, and where both end just now."""
+
+    def __init__(self, db: Store, name: str) -> None:
+        self._db, self._name = db, name
+        sql = "SELECT change, observation, restarts FROM cursors WHERE name = ?"
+        row: tuple[int, int, int] = db.execute(sql, (name,)).fetchone() or (0, 0, 0)
+        self.change, self.observation, self._restarts = row
+        self.last_change = position(db)
+        self.last_observation = int(db.column("SELECT ifnull(max(seq), 0) FROM observations")[0])
+
+    @property
+    def lags(self) -> bool:
+        """It may stay a little behind rows that mean nothing to it, to spare a write each time."""
+        behind = self.last_change - self.change + self.last_observation - self.observation
+        return not 0 <= behind <= _MAX_LAG
+
+    def changed(self) -> list[tuple[Kind, str]]:
+        """Return each kind and subject that was applied since."""
+        sql = """SELECT kind, subject FROM changes WHERE seq > ? AND seq <= ?
+            GROUP BY kind, +subject ORDER BY min(seq)"""
+        rows = self._db.execute(sql, (self.change, self.last_change))
+        return [(kind, subject) for kind, subject in rows]
+
+    def move(self) -> None:
+        """Do this last, so that a crash leaves the work to be redone. A restart meanwhile wins."""
+        sql = """INSERT INTO cursors VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO UPDATE SET change = ?2, observation = ?3 WHERE restarts = ?4"""
+        self._db.execute(sql, (self._name, self.last_change, self.last_observation, self._restarts))
+
+    def restart(self) -> None:
+        """Have everything read again."""
+        sql = """INSERT INTO cursors VALUES (?, 0, 0, 1)
+            ON CONFLICT DO UPDATE SET change = 0, observation = 0, restarts = restarts + 1"""
+        self._db.execute(sql, (self._name,))
 
 
 def new(
@@ -99,14 +137,6 @@ def position(db: Store) -> int:
     sql = """SELECT coalesce((SELECT min(seq) - 1 FROM changes WHERE NOT applied),
         (SELECT max(seq) FROM changes), 0)"""
     return int(db.execute(sql).fetchone()[0])
-
-
-def since(db: Store, cursor: int) -> tuple[list[tuple[Kind, str]], int]:
-    """Return each kind and subject that was applied after a cursor, and the next cursor."""
-    last = position(db)
-    sql = """SELECT kind, subject FROM changes WHERE seq > ? AND seq <= ?
-        GROUP BY kind, +subject ORDER BY min(seq)"""
-    return [(kind, subject) for kind, subject in db.execute(sql, (cursor, last))], last
 
 
 def select(db: Store, condition: str, *parameters: object) -> list[Change]:

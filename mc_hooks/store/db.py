@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from mc_hooks.base.secrets import Masker
+    from mc_hooks.store.erase import Holder
 
-MAX_LAG = 100
-"""A cursor may stay behind this many rows that mean nothing to it, to spare a write each time."""
-VERSION = 12
+VERSION = 13
 """The number of the last migration."""
 BUSY_SECONDS = 30
 _TURN_SECONDS = 1.0
@@ -39,6 +38,9 @@ def check_sqlite() -> None:
 
 class Store(sqlite3.Connection):
     """`memory.db`, with the settings under which it was opened. Hooks load it, so it is light."""
+
+    holders: "Iterable[Holder]"
+    """The places that hold text. The app sets them, because only it knows the features."""
 
     def __init__(self, path: str, settings: Settings | None = None) -> None:
         check_sqlite()

@@ -1,7 +1,8 @@
 """The queries behind `forget` and `mask`: finding text, and getting its bytes out of the file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
 
 from mc_hooks.base import words
 from mc_hooks.base.errors import Problem
@@ -12,11 +13,38 @@ from mc_hooks.store.projects import FAMILY
 
 _CANDIDATES = 200
 
-OFFERED = "masking offered"
-"""The name in `state` that is set in a store from an earlier release, until it is masked."""
-TEXTS = {"windows": ("id", "reply"), "vault_reflections": ("week", "summary")}
-"""The key and the column of each text that follows from neither observations nor the log."""
 _PAGE = 1000
+
+
+class Text(NamedTuple):
+    """Anything that holds text, with the way to put other text in its place."""
+
+    kind: str
+    id: str
+    text: Any
+    save: Callable[[Any], None]
+    outline_of: str | None = None
+    """The session, if the text has its outline."""
+
+
+class Erasure(NamedTuple):
+    """What was forgotten or masked, and must leave every place."""
+
+    texts: list[str]
+    origins: set[str]
+    """The windows, observations and sessions whose notes go whatever they say."""
+    holds: Callable[[str], bool]
+    """Whether a text has one of those, even in other words."""
+
+
+class Holder(Protocol):
+    """A place that holds text."""
+
+    def texts(self, db: Store) -> Iterable[Text]:
+        """Return what `mask` must read there, because it follows from nothing else."""
+
+    def erase(self, db: Store, erasure: Erasure) -> list[str]:
+        """Clear the place. Return the files that hold the text and only the user may change."""
 
 
 def of_session(db: Store, session: str) -> list[Observation]:
@@ -156,15 +184,8 @@ def all_changes(db: Store) -> Iterator[Change]:
         last = page[-1].id
 
 
-def all_texts(db: Store, table: str) -> list[tuple[str, str]]:
-    key, name = TEXTS[table]
-    return db.execute(f"SELECT {key}, {name} FROM {table} WHERE {name} NOT NULL").fetchall()
-
-
-def replace_text(db: Store, table: str, id_: str, before: str, after: str) -> None:
-    key, name = TEXTS[table]
-    sql = f"UPDATE {table} SET {name} = ? WHERE {key} = ? AND {name} = ?"
-    db.execute(sql, (after, id_, before))
+def replace_reply(db: Store, window: str, before: str, after: str) -> None:
+    db.execute("UPDATE windows SET reply = ? WHERE id = ? AND reply = ?", (after, window, before))
 
 
 @contextmanager

@@ -120,10 +120,14 @@ def open_database(settings: Settings | None = None) -> Iterator[Store]:
             db.execute("PRAGMA temp_store = MEMORY")
             yield db
     except sqlite3.DatabaseError as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if not is_damage(error):
             raise
         raise _repair(path, inode, error) from error
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def exists() -> bool:

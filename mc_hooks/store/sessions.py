@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from mc_hooks.base import clock, words
 from mc_hooks.base.records import JOURNAL, SUMMARY, TRANSCRIPT, Json, Observation, stable_id
 from mc_hooks.store import changes, observations, projects
-from mc_hooks.store.db import EACH, MAX_LAG, Store, each, values_of
+from mc_hooks.store.db import EACH, Store, each, values_of
 from mc_hooks.store.recall import SEEN_OBSERVATION, View
 from mc_hooks.store.search import Narrowing
 
@@ -23,7 +23,6 @@ OPENING = """(SELECT substr(content, 1, 300) FROM observations
 
 SHORT_ID = 8
 """So many characters of a session's id are enough to name it."""
-_CURSOR = "summaries-cursor"
 JOURNAL_DAY = "journal-"
 _JOURNAL_DAY = f"'{JOURNAL_DAY}' || date(ts / 1000, 'unixepoch') || ifnull('-' || repo, '')"
 """Journal entries that name no session count as one session for each project and day."""
@@ -290,11 +289,8 @@ def session_of(db: Store, observation: Observation) -> str | None:
     )
 
 
-def outdated(db: Store) -> tuple[list[str], str | None]:
-    """Return the sessions that have changed, and the mark to pass to `caught_up`, if any."""
-    said, logged = map(int, (db.state(_CURSOR) or "0 0").split())
-    last = observations.last_seq(db)
-    position = changes.position(db)
+def outdated(db: Store, cursor: changes.Cursor) -> list[str]:
+    """Return the sessions that have changed since a cursor."""
     sql = f"""WITH changed AS (SELECT kind, subject FROM changes
             WHERE seq > :logged AND kind IN ('described', 'extracted', 'redacted')),
         touched AS (SELECT source, session, capsule, repo, ts FROM observations
@@ -303,14 +299,8 @@ def outdated(db: Store) -> tuple[list[str], str | None]:
         UNION SELECT subject FROM changed WHERE kind = 'described'
         UNION SELECT session FROM windows WHERE id IN (SELECT subject FROM changed)
         UNION SELECT session FROM summaries WHERE id IN (SELECT subject FROM changed)"""
-    rows = db.execute(sql, {"said": said, "logged": logged})
-    sessions = [session for (session,) in rows if session]
-    is_due = sessions or last - said + position - logged > MAX_LAG
-    return sessions, f"{last} {position}" if is_due else None
-
-
-def caught_up(db: Store, mark: str) -> None:
-    db.set_state(_CURSOR, mark)
+    rows = db.execute(sql, {"said": cursor.observation, "logged": cursor.change})
+    return [session for (session,) in rows if session]
 
 
 def _from_row(row: sqlite3.Row) -> Summary:

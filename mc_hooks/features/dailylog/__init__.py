@@ -6,16 +6,18 @@ crash, and each has an id, so it never gets one twice.
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from mc_hooks.base import clock, files, paths
 from mc_hooks.base.locks import lock
-from mc_hooks.base.records import Json
-from mc_hooks.store import changes
-from mc_hooks.store.db import MAX_LAG, Store
+from mc_hooks.base.matching import text_in
+from mc_hooks.base.records import CATEGORIES, Json
+from mc_hooks.store import changes, memories
+from mc_hooks.store.db import Store
+from mc_hooks.store.erase import Erasure, Text
 
-_CURSOR = "daily log cursor"
 _WAITING = "seq > ? AND seq <= ? AND kind = 'extracted' AND words != '{}'"
 _TAIL_BYTES = 4 * 1024 * 1024
 
@@ -25,45 +27,79 @@ def append(entry: Json) -> None:
         _append(entry)
 
 
-def flush(db: Store) -> None:
+def advance(db: Store) -> None:
     """Write the records that wait in the change log, and take their text out of it."""
-    cursor, last = int(db.state(_CURSOR) or 0), changes.position(db)
-    if 0 <= last - cursor <= MAX_LAG and not changes.select(db, _WAITING, cursor, last):
+    cursor = changes.Cursor(db, "daily log")
+    span = cursor.change, cursor.last_change
+    if not cursor.lags and not changes.select(db, _WAITING, *span):
         return
     with lock("log"):
-        waiting = changes.select(db, f"{_WAITING} ORDER BY seq", cursor, last)
+        waiting = changes.select(db, f"{_WAITING} ORDER BY seq", *span)
         for change in waiting:
             _append(change.words)
             change.words = {}
         with db.transaction():
             changes.rewrite(db, waiting)
-            db.set_state(_CURSOR, str(last))
+            cursor.move()
 
 
-def rewrite(change: Callable[[Json], Json]) -> None:
-    """Pass every record through `change`. Lines that are not records go."""
+def texts(db: Store) -> Iterator[Text]:
+    for path in _files():
+        extractions = [entry.get("extraction") for entry in _entries(path)]
+        yield Text("logs", path.name, extractions, partial(_replace_extractions, path))
+
+
+def erase(db: Store, erasure: Erasure) -> list[str]:
+    """Lines that are not records go too."""
+    advance(db)
     with lock("log"):
         for leftover in Path(paths.home("observations")).glob("*.tmp"):
             leftover.unlink()
-        for path in all_files():
-            before = path.read_text("utf-8-sig", "replace")
-            after = "".join(
-                _line(change(entry)) for entry in map(_parse, before.split("\n")) if entry
+        for path in _files():
+            kept = (
+                _scrubbed(db, entry, erasure.origins, erasure.holds) for entry in _entries(path)
             )
-            if after != before:
+            if (after := "".join(map(_line, kept))) != path.read_text("utf-8-sig", "replace"):
                 files.write_text(path, after)
+    return []
 
 
-def all_files() -> list[Path]:
+def _scrubbed(db: Store, entry: Json, origins: set[str], holds: Callable[[str], bool]) -> Json:
+    """Return a daily log record without the text. An affected window keeps only its memories."""
+    extraction = entry.get("extraction")
+    affected = entry.get("window") in origins
+    if not isinstance(extraction, dict) or not (affected or holds(text_in(extraction))):
+        return entry
+
+    def cleared(name: str, item: object) -> list[object]:
+        content = item.get("content") if isinstance(item, dict) else item
+        if not (affected or holds(text_in(item))):
+            return [item]
+        same = (
+            memories.saying(db, content) if name in CATEGORIES and isinstance(content, str) else []
+        )
+        if all(memory.status == "forgotten" for memory in same):
+            return []
+        if not isinstance(item, dict):
+            return [item]
+        return [{key: value for key, value in item.items() if key not in ("quote", "entities")}]
+
+    kept = {
+        name: [each for item in value for each in cleared(name, item)]
+        if isinstance(value, list)
+        else value
+        for name, value in extraction.items()
+        if isinstance(value, list) or not (affected or holds(text_in(value)))
+    }
+    return entry | {"extraction": kept}
+
+
+def _files() -> list[Path]:
     return sorted(Path(paths.home("observations")).glob("*.jsonl"))
 
 
-def extractions_in(path: Path) -> list[object]:
-    return [entry.get("extraction") for entry in _entries(path)]
-
-
-def replace_extractions(path: Path, extractions: list[object]) -> None:
-    """Replace those that `extractions_in` returned. Records that were added since then stay."""
+def _replace_extractions(path: Path, extractions: list[object]) -> None:
+    """Records that were added since these were read stay."""
     with lock("log"):
         entries = _entries(path)
         for entry, extraction in zip(entries, extractions, strict=False):

@@ -8,7 +8,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence, Json, Memory, fingerprint
 from mc_hooks.features.review import tables
-from mc_hooks.memory import contradictions, corrections, forget, statements, teammates
+from mc_hooks.memory import contradictions, corrections, statements, teammates
 from mc_hooks.recall import instruction_files, scope
 from mc_hooks.recall.instructions import Line
 from mc_hooks.store import memories
@@ -89,13 +89,15 @@ def items(
 
 
 def decide(db: Store, item: Item, decision: str, content: str | None = None) -> None:
-    """Carry out one of an item's decisions. `content` is the new text for `edit`."""
+    """Carry out one of an item's decisions. `content` is the new text for `edit`.
+
+    Forgetting is a use case of its own, so that decision is only checked here.
+    """
     if decision not in item.decisions:
         raise Problem(f"the decision on {item.memory.id} is one of {', '.join(item.decisions)}")
     if not is_open(db, item):
         raise Problem(f"{item.memory.id} has changed meanwhile. Review it again.")
     if decision == "forget":
-        forget.forget(db, forget.select_ids(db, item.memory.id))
         return
     with db.transaction():
         if decision == "edit":

@@ -16,7 +16,7 @@ from mc_hooks.base.records import stable_id
 from mc_hooks.base.secrets import Masker
 from mc_hooks.features.review import departures, tables
 from mc_hooks.features.review.departures import Departure, History, last_moves
-from mc_hooks.features.vault import tables as vault
+from mc_hooks.memory.branches import GitFailed
 from mc_hooks.recall import scope, study
 from mc_hooks.store import changes as log
 from mc_hooks.store.db import Store
@@ -42,7 +42,7 @@ class _Check:
         )
 
 
-def follow(db: Store) -> None:
+def advance(db: Store) -> None:
     """Check new memories, and all of a project's if its repository has moved."""
     with lock("staleness"):
         for project in tables.projects(db):
@@ -53,10 +53,11 @@ def follow(db: Store) -> None:
 
 
 def _follow_project(db: Store, project: str, place: Place) -> None:
-    name, position, moves = f"checked {project}", log.position(db), last_moves(place)
-    basis, checked_to, tips = json.loads(db.state(name) or "[null, null, {}]")
+    name, moves = f"checked {project}", last_moves(place)
+    cursor = log.Cursor(db, name)
+    basis, tips = json.loads(db.state(name) or "[null, {}]")
     has_moved = basis != stable_id(place.git, str(moves)) or _is_a_file_back(db, project, place)
-    if not has_moved and checked_to == position:
+    if not has_moved and cursor.change == cursor.last_change:
         return
     found = [_Check(row) for row in tables.to_check(db, project, only_new=not has_moved)]
     by_branch: defaultdict[str, list[_Check]] = defaultdict(list)
@@ -73,10 +74,9 @@ def _follow_project(db: Store, project: str, place: Place) -> None:
             row, result = check.memory, (json.dumps(check.departed), check.stale, check.renamed)
             if result != (row["departures"], row["stale"], row["renamed"]):
                 tables.save(db, row, *result)
-                if (check.stale, check.renamed) != (row["stale"], row["renamed"]):
-                    vault.touch_memory(db, row["id"])
                 work.let_others_write()
-        db.set_state(name, json.dumps([stable_id(place.git, str(moves)), position, tips]))
+        db.set_state(name, json.dumps([stable_id(place.git, str(moves)), tips]))
+        cursor.move()
     if moved := [check.memory["id"] for check in found if check.renamed != check.memory["renamed"]]:
         study.retie(db, moved)
 
@@ -166,3 +166,6 @@ def _is_task_file(name: str, endings: set[str]) -> bool:
     task = departures.word_of(name).replace(":", "/")
     folders = ("mise-tasks", ".mise-tasks", "tasks") if name.startswith("script mise") else ()
     return any(departures.file(f"{folder}/{task}") in endings for folder in folders)
+
+
+follow = advance

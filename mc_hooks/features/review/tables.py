@@ -27,13 +27,6 @@ def of_stale(db: Store, project: str) -> list[tuple[str, str]]:
     return db.execute(sql, (project,)).fetchall()
 
 
-def new_paths(db: Store, id_: str) -> list[str]:
-    """Return where the renamed files of a memory are now."""
-    sql = """SELECT substr(json_extract(value, '$[1]'), length('file ') + 1) AS path
-        FROM checks, json_each(departures) WHERE memory = ? AND path IS NOT NULL"""
-    return db.column(sql, id_)
-
-
 def save(db: Store, memory: Row, departed: str, stale: str | None, renamed: str | None) -> None:
     """Save a check, unless the memory was changed or forgotten while git was being asked."""
     sql = f"""REPLACE INTO checks SELECT id, ?2, ?3, ?4, ?5 FROM memories m

@@ -28,7 +28,7 @@ def advance(db: Store) -> list[str]:
     for source in declared.in_force() if b"git" in files.names_in(declared.path()) else []:
         try:
             if source.connector == "git" and _store_new(db, source):
-                triggers.evaluate(db)
+                triggers.advance(db)
         except Problem as problem:
             faults.append(f"source {source.name}: {problem}")
             errorlog.record_once(faults[-1])

@@ -12,15 +12,14 @@ from mc_hooks.base import clock, detach, errorlog, files, keys
 from mc_hooks.base.records import Observation, stable_id
 from mc_hooks.features.sources import declared, tables
 from mc_hooks.store import observations, projects
+from mc_hooks.store.changes import Cursor
 from mc_hooks.store.db import Store
 
 if TYPE_CHECKING:
     from mc_hooks.features.sources.schema import Source, Trigger
 
-_LAST_LOOK = "triggers"
 
-
-def evaluate(db: Store) -> None:
+def advance(db: Store) -> None:
     """Call it outside any transaction. It never fails, for the write before it has succeeded."""
     try:
         if b"trigger" in files.names_in(declared.path()):  # Otherwise no parser is imported.
@@ -32,25 +31,27 @@ def evaluate(db: Store) -> None:
 def _run(db: Store, saved: int) -> None:
     """`saved` is when sources.yaml last changed. A new trigger leaves alone what came before."""
     watched = [source for source in declared.in_force() if source.triggers]
-    if not watched or _last_look(db) == [saved, observations.last_seq(db)]:
+    cursor = Cursor(db, "triggers")
+    if not watched or (cursor.observation == cursor.last_observation and _version(db) == saved):
         return
     fired = []
     with db.transaction():
-        version, seen = _last_look(db)
+        cursor, version = Cursor(db, "triggers"), _version(db)
         for source in watched:
             # A repository's history arrives all at once, and is no news.
             since = saved if version != saved or source.connector == "git" else 0
-            events = list(tables.arrived(db, source.name, after=seen, since=since))
+            events = list(tables.arrived(db, source.name, after=cursor.observation, since=since))
             for trigger in source.triggers if events else ():
                 fired += [(trigger, each) for each in _firings(db, source, trigger, events)]
-        db.set_state(_LAST_LOOK, json.dumps([saved, observations.last_seq(db)]))
+        db.set_state("triggers", str(saved))
+        Cursor(db, "triggers").move()  # Past the firings too.
     for trigger, firing in fired:
         if trigger.url:
             _deliver(firing)
 
 
-def _last_look(db: Store) -> list[int]:
-    return list(json.loads(db.state(_LAST_LOOK) or "[0, 0]"))
+def _version(db: Store) -> int:
+    return int(db.state("triggers") or 0)
 
 
 def _firings(
@@ -109,3 +110,6 @@ def _deliver(firing: Observation) -> None:
     child = detach.start("mc_hooks.features.sources.delivery", firing.id)
     if os.name == "posix":  # A server lives on, and would collect zombies.
         threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()
+
+
+evaluate = advance

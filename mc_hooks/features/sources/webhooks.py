@@ -72,13 +72,13 @@ def ingest(db: Store, source_name: str, events: list[Json]) -> Json:
             prepared.append(observation_of(source, event, masker))
         except Problem as problem:
             raise Problem(f"event {number}: {problem}") from None
-    triggers.evaluate(db)  # A trigger that was just declared starts from here.
+    triggers.advance(db)  # A trigger that was just declared starts from here.
     with db.transaction():
         repo = projects.register_named(db, project) if project else None
         for observation in prepared:
             observation.repo = repo
         added = observations.add(db, *prepared)
-    triggers.evaluate(db)
+    triggers.advance(db)
     repeats = len(prepared) - len(added)
     return {"ok": True, "source": source.name, "ingested": len(added), "duplicates": repeats}
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import IO
 
-from mc_hooks.app.opening import open_store
 from mc_hooks.base import files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
@@ -194,11 +193,11 @@ class Merged:
     """Notes that hold erased text, and that only the user may change."""
 
 
-def merge(source: IO[bytes], name: str) -> Merged:
+def merge(db: Store, source: IO[bytes], name: str) -> Merged:
     with transfer.staging() as theirs, theirs.transaction():
         read(source, name, theirs)
         changes = list(chain(log.select(theirs, "1 ORDER BY seq"), seeding.changes_for(theirs)))
-        with open_store() as db, cleanup.exclusive():
+        with cleanup.exclusive():
             before = transfer.counts(db)
             apply.receive(db, (change for change in changes if change.kind in OF_PROJECTS))
             # An extraction in flight would write its window back over the merged one.

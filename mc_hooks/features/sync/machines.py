@@ -23,7 +23,8 @@ from mc_hooks.features.sync.parcels import Hub
 from mc_hooks.features.sync.tables import Parcel
 from mc_hooks.memory import apply, cleanup
 from mc_hooks.store import changes as log
-from mc_hooks.store import observations, projects, sessions, transfer
+from mc_hooks.store import projects, sessions, transfer
+from mc_hooks.store.changes import Cursor
 from mc_hooks.store.db import Store, values_of
 
 _MESSAGES = ("asked", "last_asked", "closing")
@@ -35,7 +36,8 @@ _MOST_SMALL = 16
 
 def unsent(db: Store) -> int:
     """Count the changes that the next exchange will look at sending."""
-    return len(tables.unsent(db, _cursor(db, "sent changes"), log.position(db)))
+    cursor = Cursor(db, "own machines")
+    return len(tables.unsent(db, cursor.change, cursor.last_change))
 
 
 def exchange(db: Store, hub: Hub) -> Outcome:
@@ -70,8 +72,8 @@ class _Exchange:
         if self._db.state("sent under") != now:
             with self._db.transaction():
                 self._db.set_state("sent under", now)
-                for name in ("sent changes", "sent observations"):
-                    self._db.set_state(name, None)
+                for name in ("own machines", "conversations"):
+                    Cursor(self._db, name).restart()
 
     def _receive(self) -> None:
         known, check = tables.known(self._db), Checker()
@@ -121,10 +123,10 @@ class _Exchange:
             export.read(io.BytesIO(body), "the conversation", theirs)
             # An extraction in flight would write its window back over the merged one.
             with lock("history"), lock("worker"), db.transaction():
-                is_all_sent = _cursor(db, "sent observations") == observations.last_seq(db)
+                before = Cursor(db, "conversations")
                 conversations.merge(db, theirs)
-                if is_all_sent:  # What has just arrived need not go back.
-                    db.set_state("sent observations", str(observations.last_seq(db)))
+                if before.observation == before.last_observation:  # It need not go back.
+                    Cursor(db, "conversations").move()
                 tables.add(db, name, self._listing[name], mine=False)
 
     def _send(self) -> None:
@@ -132,13 +134,12 @@ class _Exchange:
         db, known = self._db, tables.known(self._db)
         gone = [p for p in known.values() if not p.mine and p.name not in self._listing]
         outdated = self._outdated([parcel for parcel in known.values() if parcel.mine])
-        cursor, position = _cursor(db, "sent changes"), log.position(db)
-        new = tables.unsent(db, cursor, position)
+        logged, said = Cursor(db, "own machines"), Cursor(db, "conversations")
+        new = tables.unsent(db, logged.change, logged.last_change)
         # Another device's changes are put back too, because that device may never return.
         self._send_changes([*tables.contents(db, outdated), *tables.only_in(db, gone)], new)
-        last = observations.last_seq(db)
         if self._with_conversations:
-            grown = tables.sessions_after(db, _cursor(db, "sent observations"), cursor)
+            grown = tables.sessions_after(db, said.observation, logged.change)
             sessions = {*grown, *(parcel.session for parcel in outdated if parcel.session)}
             for session in sessions:
                 self._send_conversation(session)
@@ -150,10 +151,10 @@ class _Exchange:
         with db.transaction():
             for parcel in (*outdated, *gone):
                 tables.remove(db, parcel)
-            if position != cursor:
-                db.set_state("sent changes", str(position))
-            if last != _cursor(db, "sent observations"):
-                db.set_state("sent observations", str(last))
+            if logged.change != logged.last_change:
+                logged.move()
+            if said.observation != said.last_observation:
+                said.move()
 
     def _outdated(self, mine: list[Parcel]) -> list[Parcel]:
         unwanted = not self._with_conversations
@@ -224,7 +225,3 @@ def _device(db: Store, *, anew: bool = False) -> str:
             db.set_state("device", os.urandom(6).hex())
             db.set_state("device's file", here)
     return str(db.state("device"))
-
-
-def _cursor(db: Store, name: str) -> int:
-    return int(db.state(name) or 0)

@@ -49,6 +49,13 @@ class Report:
     left: bool = False
     """The member has left this team on another machine."""
 
+    @property
+    def failure(self) -> str:
+        """Why the exchange failed, and what happens next."""
+        if self.fix:
+            return warnings.line(str(self.error), self.fix)
+        return f"{self.error}\nNothing is lost: the next sync tries again."
+
 
 def status(db: Store) -> list[Report]:
     """Report on every hub, without reaching any."""

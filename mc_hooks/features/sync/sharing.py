@@ -4,7 +4,6 @@ A team never gets changes, which hold quotes, sessions and old wordings. It gets
 memory as it stands.
 """
 
-import json
 import os
 from collections.abc import Iterator
 from typing import Annotated, Literal
@@ -64,7 +63,7 @@ def is_shared(db: Store, memory: Memory, project: str, *, manual: bool) -> bool:
 def unsent(db: Store, remote: str, *, manual: bool) -> int:
     """Count the memories that changed since the last exchange, and that the team gets or got."""
     project = projects.with_key(db, f"remote:{remote}")
-    touched, _ = log.since(db, json.loads(db.state(f"published {remote}") or "[0]")[0])
+    touched = log.Cursor(db, f"published {remote}").changed()
     ids = {memories.main_id(db, subject) for _, subject in touched if subject.startswith("m")}
     return sum(_concerns(db, id_, project, manual=manual) for id_ in ids) if project else 0
 

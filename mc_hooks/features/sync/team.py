@@ -58,6 +58,7 @@ def drop(db: Store, remote: str, known: Hubs) -> None:
 
 def forget_progress(db: Store, remote: str) -> None:
     """The next exchange compares everything."""
+    log.Cursor(db, f"published {remote}").restart()
     for name in ("published", "received", "refused", "hub"):
         db.set_state(f"{name} {remote}", None)
 
@@ -75,8 +76,8 @@ class _Exchange:
     def send(self, head: int) -> None:
         """Everything is compared if our rows are not as we left them, as after a restore."""
         db, name = self._db, f"published {self.hub.remote}"
-        cursor, *before = json.loads(db.state(name) or "[0]")
-        touched, position = log.since(db, cursor)
+        cursor, before = log.Cursor(db, name), json.loads(db.state(name) or "[]")
+        touched = cursor.changed()
         terms = [self._is_off, self._team.agreed]
         is_whole = before != [head, *terms] or any(k in OF_PROJECTS for k, _ in touched)
         if touched or is_whole:
@@ -90,7 +91,8 @@ class _Exchange:
             self.hub.write(rows, self._team.agreed)
             self.outcome.sent += len(rows)
             head = self.hub.heads().get(self.hub.member, 0)
-            db.set_state(name, json.dumps([position, head, *terms]))
+            db.set_state(name, json.dumps([head, *terms]))
+            cursor.move()
 
     @cached_property
     def _rivals(self) -> dict[str, set[str]]:

@@ -1,10 +1,14 @@
 """The Markdown vault: a view of the database, for people who would rather read."""
 
 import os
+from collections.abc import Iterator
+from functools import partial
 
-from mc_hooks.base import errorlog, paths
+from mc_hooks.base import paths
+from mc_hooks.base.matching import Phrases
 from mc_hooks.features.vault import tables
 from mc_hooks.store.db import Store
+from mc_hooks.store.erase import Erasure, Text
 
 
 def root(db: Store) -> str:
@@ -13,12 +17,24 @@ def root(db: Store) -> str:
     return os.path.realpath(paths.home(given or "vault"))
 
 
-def refresh(db: Store) -> None:
-    """Rewrite the notes that changed. A failure is logged, and the next refresh tries again."""
-    try:
-        if tables.is_behind(db, root(db)):
-            from mc_hooks.features.vault import update  # Seldom needed, and slow to import.
+def advance(db: Store) -> None:
+    """Rewrite the notes that changed."""
+    if tables.is_behind(db, root(db)):
+        from mc_hooks.features.vault import update  # Seldom needed, and slow to import.
 
-            update.in_passing(db, root(db)).log()
-    except Exception as error:
-        errorlog.record(error)
+        update.in_passing(db, root(db)).log()
+
+
+def texts(db: Store) -> Iterator[Text]:
+    """The notes follow from the store, but for what a model wrote in a reflection."""
+    for week, summary in tables.summaries(db):
+        yield Text("notes", week, summary, partial(tables.replace_summary, db, week, summary))
+
+
+def erase(db: Store, erasure: Erasure) -> list[str]:
+    from mc_hooks.features.vault import update
+
+    return update.erase(db, root(db), Phrases(erasure.texts))
+
+
+refresh = advance

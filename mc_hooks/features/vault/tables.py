@@ -3,13 +3,13 @@
 They hold no memory's text, except in titles and summaries. Call the writers in a transaction.
 """
 
-import os
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
-from mc_hooks.base.records import EDITED, Kind, Memory, fold
-from mc_hooks.store import changes, memories
+from mc_hooks.base.records import EDITED, Memory, fold
+from mc_hooks.store import memories
+from mc_hooks.store.changes import Cursor
 from mc_hooks.store.db import EACH, Store, each
 
 PAGE_LINES = 100
@@ -19,7 +19,6 @@ Need = Literal["naming", "writing"]
 
 # The wording that an edit replaced was a mistake, not history.
 _SHOWN = "m.verified AND m.status != 'forgotten' AND m.wording_of IS NULL AND m.author IS NULL"
-_CURSOR = "vault cursor"
 _NOTE = "n.id, n.kind, n.subject, n.folder, n.page, n.name, n.title, n.tag"
 _STALE = "UPDATE vault_notes SET needs = 'naming' WHERE"
 
@@ -61,7 +60,7 @@ class Reflection:
 
 
 def is_behind(db: Store, root: str) -> bool:
-    if _cursor(db)[0] < changes.position(db):
+    if (cursor := Cursor(db, "vault")).change < cursor.last_change:
         return True
     sql = """SELECT EXISTS (SELECT 1 FROM vault_notes WHERE needs IS NOT NULL)
         OR NOT EXISTS (SELECT 1 FROM vault_roots WHERE path = ? AND current AND NOT untidy)"""
@@ -89,26 +88,8 @@ def set_untidy(db: Store, untidy: bool) -> None:
 
 
 def change_everything(db: Store) -> None:
-    """Have the whole log read again. The random part tells a run under way that it must not end."""
-    db.set_state(_CURSOR, f"0 {os.urandom(4).hex()}")
+    Cursor(db, "vault").restart()
     db.execute(f"{_STALE} 1")
-
-
-def unseen(db: Store) -> tuple[list[tuple[Kind, str]], tuple[str, int]]:
-    """Return the changes that the vault has yet to follow, and the mark to pass to `seen`."""
-    cursor, spelt = _cursor(db)
-    found, last = changes.since(db, cursor)
-    return found, (spelt, last)
-
-
-def seen(db: Store, mark: tuple[str, int]) -> None:
-    if _cursor(db)[1] == mark[0]:
-        db.set_state(_CURSOR, str(mark[1]))
-
-
-def _cursor(db: Store) -> tuple[int, str]:
-    spelt = db.state(_CURSOR) or "0"
-    return int(spelt.split()[0]), spelt
 
 
 def touch_origin(db: Store, origin: str, folder: str) -> None:
@@ -128,11 +109,6 @@ def touch_session(db: Store, of: str) -> None:
         UNION SELECT session FROM observations WHERE id = ?1)""",
         (of,),
     )
-
-
-def touch_memory(db: Store, id_: str) -> None:
-    """Have the notes that list a memory looked at again."""
-    db.execute(f"{_STALE} id IN (SELECT note FROM vault_lines WHERE memory = ?)", (id_,))
 
 
 def said_in(db: Store, session: str) -> list[str]:
@@ -350,3 +326,15 @@ def _rewrite_links_to(db: Store, note: Note) -> None:
         db.execute(sql, {"id": note.id, "subject": note.subject})
     if note.kind == "entity" and note.page == 1:
         db.execute(f"{_STALE} kind = 'entity' AND subject = ? AND page > 1", (note.subject,))
+
+
+def summaries(db: Store) -> list[tuple[str, str]]:
+    """Return the week and the text of each reflection's summary."""
+    sql = "SELECT week, summary FROM vault_reflections WHERE summary NOT NULL"
+    return db.execute(sql).fetchall()
+
+
+def replace_summary(db: Store, week: str, before: str, after: str) -> None:
+    sql = "UPDATE vault_reflections SET summary = ? WHERE week = ? AND summary = ?"
+    db.execute(sql, (after, week, before))
+    change_everything(db)

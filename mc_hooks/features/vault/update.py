@@ -14,7 +14,6 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock, next_in_line
 from mc_hooks.base.matching import Phrases
 from mc_hooks.base.records import Kind
-from mc_hooks.features import vault
 from mc_hooks.features.vault import notes, routing, tables
 from mc_hooks.features.vault.folder import Folder, NotOurs, text_of
 from mc_hooks.features.vault.tables import Note, Topic
@@ -28,13 +27,13 @@ _BATCH = 200
 """One transaction takes this many memories or notes, so that other writers get their turn."""
 
 
-def erase(db: Store, phrases: Phrases) -> list[str]:
+def erase(db: Store, root: str, phrases: Phrases) -> list[str]:
     """Take what was just forgotten out of our notes. Returns the files that still hold its text."""
     with db.transaction():
         for pattern, folder_name in tables.routes(db):
             if phrases.are_in(f"{pattern} {folder_name}"):
                 tables.set_route(db, pattern, None)
-    catch_up(db, vault.root(db), sweep=True).log()
+    advance(db, root, sweep=True).log()
     known = folders(db)
     # What could not be rewritten or removed may have the text in a summary's other words.
     behind = [note.path for note in tables.needing(db, "writing")]
@@ -67,7 +66,7 @@ def in_passing(db: Store, root: str) -> Report:
         return _update(db, root, sweep=False) if our_turn else Report()
 
 
-def catch_up(db: Store, root: str, *, sweep: bool = False) -> Report:
+def advance(db: Store, root: str, *, sweep: bool = False) -> Report:
     """With `sweep`, also look through every folder that has been the vault for stray notes."""
     with lock("vault"):
         return _update(db, root, sweep=sweep)
@@ -76,7 +75,7 @@ def catch_up(db: Store, root: str, *, sweep: bool = False) -> Report:
 def rebuild(db: Store, root: str) -> Report:
     with db.transaction():
         tables.change_everything(db)
-    return catch_up(db, root, sweep=True)
+    return advance(db, root, sweep=True)
 
 
 def folders(db: Store) -> list[Folder]:
@@ -129,10 +128,10 @@ def _prepare(db: Store, folder: Folder) -> Exception | None:
 
 def _place(db: Store) -> None:
     """Follow the change log: list each changed memory in its notes, and mark those notes."""
-    changed, mark = tables.unseen(db)
+    cursor = log.Cursor(db, "vault")
     routes, ids = tables.routes(db), dict[str, None]()
     with db.transaction() as work:
-        for kind, subject in changed:
+        for kind, subject in cursor.changed():
             ids |= dict.fromkeys(_affected_by(db, kind, subject))
             work.let_others_write()
     waiting = iter(ids)
@@ -143,7 +142,7 @@ def _place(db: Store) -> None:
             for id_ in batch:
                 tables.place(db, id_, topics[id_])
     with db.transaction():
-        tables.seen(db, mark)
+        cursor.move()
 
 
 def _affected_by(db: Store, kind: Kind, subject: str) -> list[str]:

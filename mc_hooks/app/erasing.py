@@ -1,0 +1,54 @@
+"""Taking text out of everything: forgetting and masking."""
+
+from __future__ import annotations
+
+import os
+
+from mc_hooks.app.reading import Located
+from mc_hooks.base import paths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mc_hooks.memory.forget import Forgotten, Selection
+    from mc_hooks.memory.masking import Report
+
+
+class Erasing(Located):
+    def select(
+        self, *ids: str, session: str | None = None, project: str | None = None
+    ) -> Selection:
+        """Return all that forgetting these items, a session or a project would erase."""
+        from mc_hooks.learn import spool
+        from mc_hooks.memory import forget
+        from mc_hooks.recall import scope
+
+        db = self._db
+        # The last turn may hold the text too.
+        spool.capture_now(db, [session] if session else forget.sessions_of(db, ids))
+        if project:
+            return forget.select_project(db, scope.known_project(db, project))
+        return forget.select_session(db, session) if session else forget.select_ids(db, *ids)
+
+    def forget(self, selection: Selection) -> Forgotten:
+        from mc_hooks.features.review.promote import files_saying
+        from mc_hooks.memory import forget
+        from mc_hooks.recall import scope
+
+        db = self._db
+        homes = [scope.home_of(db, id_) for id_ in {m.project_id for m in selection.remembered}]
+        result = forget.forget(db, selection)
+        places = {place.folder: place for place in (self.place, *homes) if place}.values()
+        saying = (files_saying(at, item.content) for at in places for item in selection.named)
+        result.instruction_files = sorted({path for found in saying for path in found})
+        result.still_in += result.instruction_files
+        if os.path.exists(paths.hubs()):
+            from mc_hooks.features.sync import membership
+
+            result.unreached = [r.failure for r in membership.tell_teams(db, selection.remembered)]
+        return result
+
+    def mask(self, *, preview: bool = False) -> Report:
+        """Mask the secrets in what is stored, by the present rules."""
+        from mc_hooks.memory import masking
+
+        return masking.preview(self._db) if preview else masking.mask(self._db)

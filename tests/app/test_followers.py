@@ -1,0 +1,40 @@
+"""A feature that fails is reported, and stops nothing else."""
+
+import pytest
+
+from tests.kit import Answer, daily_log, files_holding, home
+
+SAID = "Remember that the staging port is 8080."
+
+
+@pytest.fixture
+def no_daily_log(mc, chat):
+    """A file stands where the daily log's folder belongs, and then a session ends."""
+    home().mkdir()
+    (blocker := home() / "observations").write_text("")
+    mc.hook(chat.turn(SAID).event())
+    return blocker
+
+
+def test_capture_and_the_other_features_go_on(mc, no_daily_log):
+    assert mc.contents() == ["The staging port is 8080."]
+    assert any("8080" in note.read_text() for note in (home() / "vault").rglob("*.md"))
+
+
+def test_the_next_session_is_told(mc, no_daily_log):
+    assert "daily log: not up to date" in mc.warning()
+
+
+def test_it_catches_up_once_it_can(mc, no_daily_log):
+    no_daily_log.unlink()
+    mc("drain")
+    assert len(daily_log()) == 1
+    assert mc.warning() is None
+
+
+def test_forgetting_takes_what_a_server_quoted_in_an_error(mc, chat, model):
+    model.reply = lambda prompt: Answer(status=400, body={"error": {"message": prompt[-150:]}})
+    mc.hook(chat.turn("The code word is walrusine.").event())
+    assert {"errors.log", "window"} <= set(files_holding("walrusine"))
+    mc("forget", "--session", chat.session, "--yes")
+    assert files_holding("walrusine") == []
