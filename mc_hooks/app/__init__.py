@@ -3,6 +3,7 @@
 Each method imports what it needs when it is called, so that a command loads only its own part.
 """
 
+from mc_hooks.app.config import Configuring
 from mc_hooks.app.correcting import Correcting
 from mc_hooks.app.learning import Learning
 from mc_hooks.app.reading import Reading
@@ -11,5 +12,5 @@ from mc_hooks.app.sharing import Sharing
 from mc_hooks.app.writing import Writing
 
 
-class App(Learning, Writing, Reading, Correcting, Sharing, Setup):
+class App(Learning, Writing, Reading, Correcting, Sharing, Setup, Configuring):
     """`with App() as app:` reads the settings once, and opens the store when it is first needed."""

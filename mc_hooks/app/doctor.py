@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
 from mc_hooks import agents
 from mc_hooks.agents.protocol import Result
-from mc_hooks.app import config, install, watch
+from mc_hooks.app import config, setup
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog, paths, project, switch, warnings
 from mc_hooks.base.errors import Problem
@@ -22,7 +22,6 @@ from mc_hooks.learn import backends, calls, endpoints, prompt, reply, spool
 from mc_hooks.learn.backends import claude
 from mc_hooks.learn.backends.protocol import Backend, CallFailed, Request
 from mc_hooks.learn.run import Run
-from mc_hooks.memory import masking
 from mc_hooks.store import ledger, schema, windows
 from mc_hooks.store.db import Store
 from mc_hooks.store.schema import damaged_files
@@ -30,35 +29,39 @@ from mc_hooks.store.schema import damaged_files
 _TEST_PROMPT = 'This is a test of the connection. Reply with {"facts": []} and no other items.'
 
 
-def status(db: Store) -> Json:
-    return ledger.counts(db) | condition(db)
+class Spend(TypedDict):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    usd: float
+    budgeted_usd: float
 
 
-def condition(db: Store) -> Json:
-    """Return the part of the status whose cost does not grow with the store."""
-    return ledger.queue(db) | {
-        "home": paths.home(),
-        "spooled": len(spool.entries()),
-        "skipped": ledger.count_skipped(db),
-        "unparsed_replies": [
-            {"id": window.id, "session": window.session, "reply": (window.reply or "")[:200]}
-            for window in windows.matching(db, state="unparsed")[:5]
-        ],
-        "spend": {
-            "today": ledger.spend(db, clock.midnight()),
-            "last_30_days": ledger.spend(db, clock.midnight() - 29 * clock.DAY),
-            "daily_budget_usd": db.settings.number("daily-budget-usd"),
-        },
-        "warning": warnings.summary(),
-        "warnings": [
-            {"topic": topic, "cause": cause, "fix": fix}
-            for topic, (cause, fix) in warnings.standing().items()
-        ],
-        "config": config.misspelt(),
-        "last_error": errorlog.last(),
-        "damaged": [str(path) for path in damaged_files()],
-        "daemon": watch.daemon_pid(),
-    }
+class Spending(TypedDict):
+    today: Spend
+    last_30_days: Spend
+    daily_budget_usd: float
+
+
+class Status(TypedDict):
+    observations: NotRequired[int]
+    memories: NotRequired[int]
+    unverified: NotRequired[int]
+    entities: NotRequired[int]
+    pending: int
+    held: int
+    unparsed: int
+    home: str
+    spooled: int
+    skipped: int
+    unparsed_replies: list[dict[str, str]]
+    spend: Spending
+    warning: str | None
+    warnings: list[dict[str, str]]
+    config: str | None
+    last_error: str | None
+    damaged: list[str]
+    daemon: int | None
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,6 @@ def examine(*, test_call: bool = False, whole_store: bool = True) -> list[Findin
         *((name, partial(_agent, name), again) for name in agents.NAMES[1:]),
         ("back end", _tested_backend if test_call else _backend, again),
         ("database", partial(_database, whole_store), again),
-        ("secrets", partial(_old_secrets, search=test_call), again),
         ("queue", _queue, "fix that, then: mc-hooks drain"),
         ("sources", _sources, f"edit {declared.path()}"),
         ("import", _other_stores, again),
@@ -107,9 +109,9 @@ def examine(*, test_call: bool = False, whole_store: bool = True) -> list[Findin
 
 
 def _settings() -> Iterator[Result]:
-    if misspelt := config.misspelt():
-        raise Problem(misspelt)
     settings = Settings()
+    if misspelt := config.misspelt(settings):
+        raise Problem(misspelt)
     for name in DEFAULTS:
         config.check(name, settings.lookup(name)[0])
     prompt.instructions(settings)
@@ -122,10 +124,10 @@ def _agent(name: str) -> Iterator[Result]:
     agent = agents.named(name)
     if results := list(agent.check()):
         yield from results
-    elif name == agents.DEFAULT and not any(map(install.is_installed, agents.every())):
+    elif name == agents.DEFAULT and not any(map(setup.is_installed, agents.every())):
         yield "not installed", "mc-hooks install"
-    elif install.is_present(agent):
-        yield install.suggestion(agent), None
+    elif setup.is_present(agent):
+        yield setup.suggestion(name), None
 
 
 def _backend() -> Iterator[Result]:
@@ -146,7 +148,7 @@ def _tested_backend() -> Iterator[Result]:
             warnings.clear(warnings.BACKEND)
             result = backends.describe(backend), None
     detail, fix = result
-    if fix and (note := install.withheld_login()):
+    if fix and (note := setup.withheld_login()):
         detail, fix = f"{detail}. {note[0]}", note[1]
     yield detail, fix
 
@@ -175,20 +177,10 @@ def _database(whole_store: bool) -> Iterator[Result]:
         yield f"a damaged one was set aside: {path}", "mc-hooks backfill, then move that file away"
 
 
-def _old_secrets(*, search: bool) -> Iterator[Result]:
-    """The search reads the whole store, so a server only repeats the offer."""
-    with open_store() as db:
-        if offer := masking.offer(db):
-            if search and (found := sum(masking.preview(db).counts.values())):
-                yield f"secrets are still unmasked in {count(found, 'record')}", "mc-hooks mask"
-            else:
-                yield offer, None
-
-
 def _queue() -> Iterator[Result]:
     with open_store() as db:
         calls.clear_outdated_warnings(db)
-        now = condition(db)
+        now = ledger.queue(db) | {"spooled": len(spool.entries())}
         postponed = any(window.attempts for window in windows.pending(db))
     waiting = f"{now['pending']} pending ({now['held']} of them history), {now['spooled']} spooled"
     yield waiting + ("; `mc-hooks drain` retries now" if postponed else ""), None
@@ -234,3 +226,8 @@ def _sync() -> Iterator[Result]:
             yield f"{summary}. {causes}", fix
         else:
             yield summary, None
+
+
+def condition(db: Store) -> Json:
+    with setup.Setup() as app:
+        return dict(app.status(counted=False))

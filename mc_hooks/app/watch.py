@@ -66,7 +66,6 @@ def feed(changed: list[Path], complain: Callable[[str], object]) -> int:
                     complain(naming(path, error))
                 if is_new:
                     windows.make_due(db, transcripts.sessions_in(db, path), "observe")
-            capture.save_cursors()
         flow.unattended(endpoints.confinement())
     return capture.added
 

@@ -19,7 +19,7 @@ from mc_hooks.cli.output import complain
 # The sections of --help. Each lists modules, which are imported only when one of their commands
 # is called.
 JOBS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Set up": {"setup": ("install", "uninstall", "doctor", "status"), "config": ("config",)},
+    "Set up": {"setup": ("install", "uninstall", "doctor", "status", "config")},
     "Learn from conversations": {
         "backfill": ("backfill", "observe"),
         "extract": ("extract", "drain"),
@@ -41,7 +41,7 @@ JOBS: dict[str, dict[str, tuple[str, ...]]] = {
         "team": ("team", "share", "unshare"),
     },
     "Markdown notes": {"vault": ("vault", "route", "reflect")},
-    "Servers": {"serve": ("serve",), "writing": ("mcp",)},
+    "Servers": {"setup": ("serve",), "writing": ("mcp",)},
 }
 _MODULES = {
     name: module for job in JOBS.values() for module, names in job.items() for name in names

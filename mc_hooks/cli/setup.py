@@ -1,39 +1,36 @@
-"""install, uninstall, doctor, status."""
+"""install, uninstall, doctor, status, config, serve."""
 
+import json
 import os
 import sys
-from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
-from mc_hooks import agents
-from mc_hooks.agents import claude_code, installing
-from mc_hooks.agents.protocol import Agent
-from mc_hooks.app import doctor as checks
-from mc_hooks.app import install as installer
-from mc_hooks.app.doctor import status as status_of
-from mc_hooks.app.opening import open_store
-from mc_hooks.base import paths
+from mc_hooks.app import App
+from mc_hooks.app.config import BadSetting, known
+from mc_hooks.app.setup import AGENTS, suggestion
+from mc_hooks.base import paths, settings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars, one_line
-from mc_hooks.base.records import Json
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import confirm, emit, say
+from mc_hooks.cli.output import complain, confirm, emit, say
+
+if TYPE_CHECKING:
+    from socket import socket
+
+HOST = "127.0.0.1"
 
 in_project = click.option("--project", is_flag=True, help="This folder's settings, not the user's.")
 for_agent = click.option(
     "--agent",
     "names",
-    type=click.Choice([*agents.NAMES, "all"], case_sensitive=False),
+    type=click.Choice([*AGENTS, "all"], case_sensitive=False),
     multiple=True,
-    default=[agents.DEFAULT],
+    default=AGENTS[:1],
     help="The coding agent. By default claude-code.",
 )
-
-
-def _chosen(names: tuple[str, ...]) -> list[Agent]:
-    return [agent for agent in agents.every() if {agent.NAME, "all"} & {*names}]
 
 
 @click.command(epilog=example("install", "install --agent codex"))
@@ -41,65 +38,54 @@ def _chosen(names: tuple[str, ...]) -> list[Agent]:
 @in_project
 @click.option("--yes", "-y", is_flag=True, help="Also allow the read-only tools, without asking.")
 @options.as_json
-def install(names: tuple[str, ...], project: bool, yes: bool, as_json: bool) -> None:
+@options.with_app
+def install(app: App, names: tuple[str, ...], project: bool, yes: bool, as_json: bool) -> None:
     """Add the hooks and the MCP server to a coding agent."""
-    chosen, folder = _chosen(names), os.getcwd() if project else None
-    report = installer.install(chosen, folder)
-    if claude_code in chosen and (yes or (sys.stdin and sys.stdin.isatty())):
-        report["changes"] += claude_code.allow_read_only_tools(folder, lambda q: yes or confirm(q))
+    allows = (lambda _: True) if yes else confirm if sys.stdin and sys.stdin.isatty() else None
+    report = app.install(names, os.getcwd() if project else None, allows)
     if as_json:
         emit(report)
     else:
-        _say_installed(report)
+        say("\n".join(report["changes"]) or "Already installed.")
+        say(f"Back end: {report['backend']}, paid for by {report['payer']}.")
+        for note in report["notes"]:
+            say(f"Note: {note}")
+        say("The hooks and the MCP server start with your next session.")
+        for name in report["found"]:
+            say(f"{suggestion(name)}.")
+        say("To learn from earlier sessions, run `mc-hooks backfill`.")
     if report["problems"]:
         raise Problem("\n".join(report["problems"]))
-
-
-def _say_installed(report: Json) -> None:
-    say("\n".join(report["changes"]) or "Already installed.")
-    say(f"Back end: {report['backend']}, paid for by {report['payer']}.")
-    for note in report["notes"]:
-        say(f"Note: {note}")
-    say("The hooks and the MCP server start with your next session.")
-    for name in report["found"]:
-        say(f"{installer.suggestion(agents.named(name))}.")
-    say("To learn from earlier sessions, run `mc-hooks backfill`.")
 
 
 @click.command(epilog=example("uninstall", "uninstall --agent all"))
 @for_agent
 @in_project
 @options.as_json
-def uninstall(names: tuple[str, ...], project: bool, as_json: bool) -> None:
+@options.with_app
+def uninstall(app: App, names: tuple[str, ...], project: bool, as_json: bool) -> None:
     """Remove the hooks and the MCP server. Your memories stay."""
-    chosen, folder = _chosen(names), os.getcwd() if project else None
-    changes = [line for agent in chosen for line in agent.uninstall(folder)]
-    notes = [note for agent in chosen for note in installer.left_behind(agent, folder)]
+    done = app.uninstall(names, folder := os.getcwd() if project else None)
     if as_json:
-        emit({"changes": changes, "notes": notes, "home": paths.home()})
+        emit({"changes": done["changes"], "notes": done["notes"], "home": paths.home()})
         return
-    titles = ", ".join(agent.TITLE for agent in chosen)
-    say("\n".join(changes) or f"Not installed for {titles} in {folder or 'your own settings'}.")
-    for note in notes:
-        say(note)
-    for agent in agents.every():
-        if agent not in chosen and installer.is_installed(agent):
-            command = installing.command("uninstall", agent.NAME, folder)
-            say(f"It is still installed for {agent.TITLE}: see `{command}`.")
+    absent = f"Not installed for {', '.join(done['titles'])} in {folder or 'your own settings'}."
+    say("\n".join([*(done["changes"] or [absent]), *done["notes"], *done["others"]]))
     say(f"Your memories are still in {paths.home()}. Delete that folder to remove them.")
 
 
 @click.command(epilog=example("doctor"))
 @options.as_json
-def doctor(as_json: bool) -> None:
+@options.with_app
+def doctor(app: App, as_json: bool) -> None:
     """Check the set-up, and say how to fix each fault.
 
     It makes one small call to the model.
     """
-    findings = checks.examine(test_call=True)
+    findings = app.doctor(test_call=True)
     ok = all(finding.ok for finding in findings)
     if as_json:
-        emit({"ok": ok, "checks": [asdict(finding) | {"ok": finding.ok} for finding in findings]})
+        emit({"ok": ok, "checks": [vars(finding) | {"ok": finding.ok} for finding in findings]})
         raise SystemExit(not ok)
     for finding in findings:
         say(f"{finding.status if finding.ok else 'FAULT':<5} {finding.check:<9} {finding.detail}")
@@ -112,10 +98,10 @@ def doctor(as_json: bool) -> None:
 
 @click.command(epilog=example("status --json"))
 @options.as_json
-def status(as_json: bool) -> None:
+@options.with_app
+def status(app: App, as_json: bool) -> None:
     """Show what is stored, what is waiting and what was spent."""
-    with open_store() as db:
-        now = status_of(db)
+    now = app.status()
     if as_json:
         emit(now)
         return
@@ -151,3 +137,130 @@ def status(as_json: bool) -> None:
     for name, value in lines.items():
         if value:
             say(f"{name:<13} {value}")
+
+
+@click.command(
+    epilog=example("config", "config set daily-budget-usd 0.50", "config disable ~/work/client"),
+    context_settings={"ignore_unknown_options": True},
+)
+@click.argument("words", nargs=-1, metavar="[get|set|unset NAME [VALUE]] [disable|enable [DIR]]")
+@options.as_json
+@options.with_app
+def config(app: App, words: tuple[str, ...], as_json: bool) -> None:
+    """Show or change settings, or switch a project off or on.
+
+    A list takes several values. `get` and `set` may be left out.
+    """
+    try:
+        match words:
+            case [] | ["list" | "show"]:
+                _list(app, as_json)
+            case ["disable" | "enable" as action, *folder] if len(folder) < 2:
+                _switch(app, (*folder, ".")[0], action == "enable", as_json)
+            case ["unset", name]:
+                _report(settings.canonical(name), app.unset_setting(name), as_json)
+            case ["get", name] | [name]:
+                value = app.settings.lookup(known(name))[0]
+                emit(value) if as_json else say(_shown(value))
+            case ["set", name, *values] | [name, *values]:
+                if not values:
+                    raise BadSetting(f"{known(name)} needs a value")
+                value, origin = app.set_setting(name, values[0] if len(values) == 1 else values)
+                _report(known(name), value, as_json)
+                if origin != "config.toml":
+                    complain(f"{origin} is set in your environment, and outranks it.")
+    except BadSetting as problem:
+        raise click.UsageError(str(problem)) from None
+
+
+def _switch(app: App, folder: str, on: bool, as_json: bool) -> None:
+    from mc_hooks.base import project, switch
+
+    place, state = project.Place(folder), "on" if on else "off"
+    # A folder that is gone is taken only if it is listed or in doubt, and so is no typo.
+    if not (switch.entries_for(place, {}) or switch.suspect(place)):
+        click.Path(exists=True, file_okay=False)(folder)
+    replaced = app.switch_project(place, on=on)
+    if as_json:
+        emit({"project": place.name, "folder": place.root, "switched": state})
+    else:
+        say(f"{place.name} is switched {state} ({place.root}).")
+    for entry in replaced:
+        complain(
+            "The project that was in this folder before stays off, and so does what was "
+            f"said here until now. It is listed as {entry!r}."
+        )
+
+
+def _list(app: App, as_json: bool) -> None:
+    found = {name: app.settings.lookup(name) for name in settings.DEFAULTS}
+    if as_json:
+        emit({name: value for name, (value, _) in found.items()})
+        return
+    for name, (value, origin) in found.items():
+        shown = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else _shown(value)
+        say(f"{name} = {shown}")
+        say(f"    {settings.DEFAULTS[name][1]} ({origin})", dim=True)
+
+
+def _report(name: str, value: settings.Value, as_json: bool) -> None:
+    emit({name: value}) if as_json else say(f"{name} = {_shown(value) or '(not set)'}")
+
+
+def _shown(value: settings.Value) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@click.command(epilog=example("serve", "serve --port 0"))
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=7411,
+    show_default=True,
+    help="0 takes any free port.",
+)
+def serve(port: int) -> None:
+    """Start the web console and the HTTP API on this machine."""
+    import signal
+    from urllib.parse import urlencode
+
+    import uvicorn
+
+    from mc_hooks.web import app, guard
+
+    with App() as checked:  # A store that cannot be used is reported now, not on every page.
+        checked.open()
+        token = guard.token()
+    config = uvicorn.Config(
+        app.create(token),
+        log_level="error",  # An access log would hold the token and what was searched for.
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=5,
+    )
+    server = uvicorn.Server(config)
+    for ending in (signal.SIGINT, signal.SIGTERM):  # Else uvicorn ends by dying of the signal.
+        signal.signal(ending, server.handle_exit)
+    with _listen(port) as listener:
+        say(f"http://{HOST}:{listener.getsockname()[1]}/?{urlencode({'token': token})}")
+        say("Open this link for the console. Ctrl-C stops it.", dim=True)
+        server.run([listener])
+
+
+def _listen(port: int) -> "socket":
+    import socket
+
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise Problem(
+            f"cannot listen on port {port}: {cause}. `--port 0` takes a free one."
+        ) from None
+    # Connections inherit this. Without it, each reply on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
