@@ -8,28 +8,15 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from mc_hooks.base import errorlog, files, paths
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.base.locks import lock
-from mc_hooks.base.records import TRANSCRIPT, Json, fold
+from mc_hooks.base.records import Json, fold
+from mc_hooks.features.sources.names import FALLBACK_KEY, MAX_CHARS
 
 if TYPE_CHECKING:
     from mc_hooks.features.sources.schema import Source
 
-CONNECTORS = {
-    "memory": ("key",),
-    "webhook": ("key", "labels", "project"),
-    "git": ("path", "key", "labels"),
-    "reference": ("path", "key", "labels", "project"),
-}
-"""Each connector, and what its `config` may hold."""
-FIRINGS = "trigger"
-"""The source of the observations that record a trigger's firing."""
-RESERVED = (TRANSCRIPT, "log", "journal", FIRINGS)
-FALLBACK_KEY = "agent"
 DEFAULT = "agent_memory"
-MAX_COUNT = 1000
-"""The most events that a trigger can count."""
-MAX_CHARS = 100_000
 _ONLY_THE_DEFAULT = f"- name: {DEFAULT}\n  connector: memory\n  config:\n    key: {FALLBACK_KEY}\n"
 
 
@@ -38,7 +25,7 @@ class MemorySource(NamedTuple):
     key: str = FALLBACK_KEY
 
 
-class UnknownSource(Problem):
+class UnknownSource(Missing):
     pass
 
 
@@ -94,7 +81,7 @@ def memory_source(name: str | None) -> MemorySource:
 def add(name: str, connector: str, config: Json) -> None:
     """Append an entry. Triggers are declared in the file itself."""
     from mc_hooks.base import validation
-    from mc_hooks.features.sources import schema, yaml_file
+    from mc_hooks.features.sources import schema
 
     source = validation.check(
         schema.Source, {"name": name, "connector": connector, "config": config}
@@ -104,15 +91,15 @@ def add(name: str, connector: str, config: Json) -> None:
     with lock("sources"):
         if any(each.name == source.name for each in load()):
             raise Problem(f"there is already a source {source.name!r}")
-        _save(yaml_file.appended(_text(path()), source.model_dump(exclude_defaults=True)))
+        _save(schema.appended(_text(path()), source.model_dump(exclude_defaults=True)))
 
 
 def remove(name: str) -> None:
     """Remove a source from the file. Its events stay."""
-    from mc_hooks.features.sources import yaml_file
+    from mc_hooks.features.sources import schema
 
     with lock("sources"):
-        _save(yaml_file.without(_text(path()), load().index(named(name))))
+        _save(schema.without(_text(path()), load().index(named(name))))
 
 
 def _text(file: str) -> str:
@@ -128,9 +115,9 @@ def _text(file: str) -> str:
 def _parse(file: str, text: str) -> list[Source]:
     if not text:
         return []
-    from mc_hooks.features.sources import schema, yaml_file
+    from mc_hooks.features.sources import schema
 
-    return yaml_file.parse(file, text, schema.SOURCES)
+    return schema.parse(file, text, schema.SOURCES)
 
 
 def _save(text: str) -> None:

@@ -10,7 +10,7 @@ from mc_hooks.base import errorlog, files, keys
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import Masker
-from mc_hooks.features.sources import schema, yaml_file
+from mc_hooks.features.sources import schema
 from mc_hooks.features.sources.schema import Source
 
 SUFFIXES = (".md", ".markdown", ".txt", ".rst")
@@ -77,7 +77,7 @@ def _read(source: Source, path: Path) -> Document:
     labels |= source.config.labels
     if front := _FRONT_MATTER.match(text):
         text = text[front.end() :].removeprefix("---").lstrip("\n")
-        labels |= yaml_file.parse(str(path), front[0], schema.FRONT_MATTER).labels
+        labels |= schema.parse(str(path), front[0], schema.FRONT_MATTER).labels
     return Document(
         source.name, path, status.st_mtime_ns // 1_000_000, labels or {"": path.stem}, text
     )

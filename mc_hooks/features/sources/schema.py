@@ -1,19 +1,30 @@
-"""What `sources.yaml` may hold: sources and their triggers."""
+"""What `sources.yaml` may hold, and how it is read and edited."""
 
+import io
 import operator
 import os
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator as After
-from pydantic import AnyHttpUrl, BaseModel, Field, PlainValidator, TypeAdapter, model_validator
+from pydantic import (
+    AnyHttpUrl,
+    BaseModel,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic import BeforeValidator as Before
+from ruamel.yaml import YAML, AliasEvent, MappingNode, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from mc_hooks.base import clock, keys, paths
+from mc_hooks.base import clock, keys, paths, validation
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, Observation, fold
-from mc_hooks.features.sources import declared
+from mc_hooks.features.sources.names import CONNECTORS, FALLBACK_KEY, MAX_CHARS, MAX_COUNT, RESERVED
 
 _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
@@ -32,6 +43,11 @@ _BLANK: tuple[object, ...] = (None, "", "~", "null", [], {})
 
 
 Text = Annotated[str, Field(pattern=r"^\P{Cc}*\s*$"), After(str.strip)]
+
+MAX_DEPTH = 8
+MAX_ALIASES = 100
+
+T = TypeVar("T")
 
 
 class Condition(NamedTuple):
@@ -54,7 +70,7 @@ class Condition(NamedTuple):
         return self.test not in _ORDERINGS and _TESTS[self.test](fold(str(found)), fold(self.value))
 
 
-def parse(text: object) -> Condition:
+def _condition(text: object) -> Condition:
     if not (match := _CONDITION.fullmatch(str(text).strip())):
         raise Problem(f"a condition is a field, one of {' '.join(_TESTS)}, and a value")
     field, test, value = match[1].lower(), match[2].lower(), match[3]
@@ -111,8 +127,8 @@ def _unique(items: list[Any]) -> list[Any]:
 
 
 def _connector(name: str) -> str:
-    if name not in declared.CONNECTORS:
-        raise ValueError(f"a connector is one of {', '.join(declared.CONNECTORS)}")
+    if name not in CONNECTORS:
+        raise ValueError(f"a connector is one of {', '.join(CONNECTORS)}")
     return name
 
 
@@ -143,8 +159,8 @@ class FrontMatter(Options, extra="ignore"):
 class Trigger(Options):
     name: Name
     selector: Labels
-    when: Annotated[list[Annotated[Any, _checked(parse)]], Before(_listed)] = []
-    count: int = Field(default=1, ge=1, le=declared.MAX_COUNT)
+    when: Annotated[list[Annotated[Any, _checked(_condition)]], Before(_listed)] = []
+    count: int = Field(default=1, ge=1, le=MAX_COUNT)
     window: Duration = 0
     cooldown: Annotated[Duration, Field(ge=1000)] = 5 * clock.MINUTE
     url: AnyHttpUrl | None = None
@@ -176,9 +192,9 @@ class Source(Options):
 
     @model_validator(mode="after")
     def _suits_its_connector(self) -> Self:
-        if self.name in declared.RESERVED:
-            raise ValueError(f"the names {', '.join(declared.RESERVED)} are taken by mc-hooks")
-        allowed = declared.CONNECTORS[self.connector]
+        if self.name in RESERVED:
+            raise ValueError(f"the names {', '.join(RESERVED)} are taken by mc-hooks")
+        allowed = CONNECTORS[self.connector]
         if others := self.config.model_fields_set - set(allowed):
             raise ValueError(f"{min(others)!r} is not one of {', '.join(allowed)}")
         if "path" in allowed and not self.config.path:
@@ -186,7 +202,7 @@ class Source(Options):
         if self.connector == "reference" and self.triggers:
             raise ValueError("a reference source has no events for a trigger to watch")
         if self.connector == "memory":
-            self.config.key = self.config.key or declared.FALLBACK_KEY
+            self.config.key = self.config.key or FALLBACK_KEY
         return self
 
     @property
@@ -211,3 +227,64 @@ SOURCES: TypeAdapter[list[Source]] = TypeAdapter(
     Annotated[list[Source], Before(lambda given: [] if given in _BLANK else given), After(_unique)]
 )
 FRONT_MATTER = TypeAdapter(FrontMatter)
+
+
+def parse(file: str, text: str, shape: TypeAdapter[T]) -> T:
+    """A mistake is a Problem that gives its line and column."""
+    if len(text) > MAX_CHARS:
+        raise Problem(f"{file} is over the limit of {MAX_CHARS:,} characters")
+    yaml = YAML(typ="base", pure=True)
+    yaml.max_depth = MAX_DEPTH
+    try:
+        given = yaml.load(text)
+        if sum(isinstance(event, AliasEvent) for event in yaml.parse(text)) > MAX_ALIASES:
+            raise Problem(f"{file} is over the limit of {MAX_ALIASES} aliases")
+        return shape.validate_python(given)
+    except ValidationError as error:
+        mark = _node_at(yaml.compose(text), error.errors()[0]["loc"]).start_mark
+        cause = validation.explain(error)
+    except MarkedYAMLError as error:
+        mark, cause = error.problem_mark, ", ".join(filter(None, [error.context, error.problem]))
+    except (YAMLError, ValueError, OverflowError, TypeError) as error:
+        raise Problem(f"{file} is not YAML: {' '.join(str(error).split())}") from None
+    raise Problem(f"{file}, line {mark.line + 1}, column {mark.column + 1}: {cause}")
+
+
+def appended(text: str, item: object) -> str:
+    """The text of a list with one more item. Its comments stay."""
+    if items := _editor().load(text):
+        items.append(item)
+        return _dump(items)
+    return "".join(f"{comment}\n" for comment in re.findall("#.*", text)) + _dump([item])
+
+
+def without(text: str, index: int) -> str:
+    """The text of a list without one item. The comments above the other items stay."""
+    items = _editor().load(text)
+    # The library counts the comments that follow an item as part of it.
+    following = re.split(r"(?m)^ *[^#\s].*", _dump([items.pop(index)]))[-1]
+    comments = "\n".join(re.findall("# ?(.*)", following))
+    if comments and index < len(items):
+        items.yaml_set_comment_before_after_key(index, before=comments)
+        return _dump(items)
+    return _dump(items) + following.lstrip("\n")
+
+
+def _editor() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, MAX_CHARS
+    return yaml
+
+
+def _dump(items: object) -> str:
+    _editor().dump(items, text := io.StringIO())
+    return text.getvalue()
+
+
+def _node_at(node: Any, steps: tuple[int | str, ...]) -> Any:
+    for step in steps:
+        if isinstance(node, MappingNode):
+            node = next((v for key, v in node.value if str(key.value).lower() == step), node)
+        elif isinstance(node, SequenceNode) and isinstance(step, int):
+            node = node.value[step]
+    return node
