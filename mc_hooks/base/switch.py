@@ -8,11 +8,12 @@ import os
 import time
 
 from mc_hooks.base import paths
-from mc_hooks.base.project import Place, ancestors, are_akin, branch_or_none, entries_of, renamed_to
+from mc_hooks.base.project import Place, ancestors, are_akin, entries_of, renamed_to
 from mc_hooks.base.settings import Settings
 
 MARKER = ".mc-hooks-off"
 _NOTES = "projects.notes"
+_MARKED = "marked:"
 _REPLACED = " (replaced "
 """Part of the entry for a project whose listed folder now holds another."""
 
@@ -40,50 +41,37 @@ def entries_for(place: Place, known: Keys) -> list[str]:
     return _naming(_listed(), place, known)
 
 
-def suspect(place: Place) -> str | None:
-    """The folder of a switched-off project to which a place that is new here might belong."""
+def suspect(place: Place, stored: list[str] | None = None) -> str | None:
+    """The folder of a switched-off project to which a place that is new here might belong.
+
+    A folder that is gone shows nothing of itself, so it might belong to any. `stored` are the
+    folders that the store knows. One of them that is off is noted, for callers without a store.
+    """
     gone = "" if place.git else place.missing_part()
-    if gone and not place.remote:
-        # A marker file moves with its folder, and nothing has noted where that was before.
-        marked = (each for each in entries_of(os.path.dirname(gone)) if _has_marker(each))
-        by_branch = _read_notes().get(f"branch of:{place.folder}", ())
-        for other in (*place.relatives(), *map(Place, (*marked, *by_branch))):
-            if is_off(other):
-                return other.folder
     for entry, keys in _listed().items():
         folder = os.path.realpath(os.path.expanduser(entry))
-        has_moved = not os.path.isdir(folder)
-        remotes_differ = place.remote and any(key.startswith("remote:") for key in keys)
-        if remotes_differ or not (gone or has_moved):
+        if place.remote and any(key.startswith("remote:") for key in keys):
             continue
-        name = os.path.basename(folder)
-        if name == place.name or (
-            has_moved and are_akin(name, os.path.basename(gone or place.root))
-        ):
+        if gone or (not os.path.isdir(folder) and _may_have_become(folder, keys, place)):
             return folder
-        if has_moved and not keys.isdisjoint(map(_inode, ancestors(place.folder))):
-            return folder
-    return None
-
-
-def suspect_by_branch(place: Place, branch: str | None, stored: list[str]) -> str | None:
-    """A switched-off repository that has the branch of a session whose folder is gone.
-
-    `stored` are the repositories that the store knows. The answer is noted for `suspect`.
-    """
-    if place.git or place.remote or not place.missing_part() or not branch_or_none(branch):
+    if not gone or place.remote:
         return None
-    noted = (key.partition(":") for keys in _listed().values() for key in keys)
-    listed = {folder for kind, _, folder in noted if kind in ("dir", "checkout")}
-    inside = {each for folder in listed for each in entries_of(folder)}
-    for folder in sorted({*listed, *inside, *stored}):
-        if os.path.exists(os.path.join(folder, ".git")):
-            other = Place(folder)
-            own = branch_or_none(branch, other.default_branch)
-            if own and other.has_branch(own) and is_off(other):
-                _note(f"branch of:{place.folder}", {other.root})
-                return other.root
+    # Nothing lists the marker files. Each moves with its folder, perhaps from the one that is gone.
+    beside = filter(_has_marker, entries_of(os.path.dirname(gone)))
+    noted = _read_notes().get(_MARKED, set())
+    for other in (*place.relatives(), *map(Place, (*beside, *sorted(noted), *(stored or ())))):
+        if is_off(other):
+            _note(_MARKED, {other.folder} - noted)
+            return other.folder
     return None
+
+
+def _may_have_become(folder: str, keys: set[str], place: Place) -> bool:
+    """Without git, only its name or its inode shows where a folder has moved to."""
+    inodes = map(_inode, ancestors(place.folder))
+    name = os.path.basename(folder)
+    is_akin = name == place.name or are_akin(name, os.path.basename(place.root))
+    return is_akin or not keys.isdisjoint(inodes)
 
 
 def keep_replaced_off(removed: list[str]) -> list[str]:

@@ -233,7 +233,7 @@ class SessionWriter:
                 place = place.as_removed_worktree(event.branch)
             if projects.is_off(self._db, place):
                 self._barred.add(event.session)
-            elif held := projects.why_held_back(self._db, place, event.branch):
+            elif held := projects.why_held_back(self._db, place):
                 self.held_back.append(held)
                 self._barred.add(event.session)
                 self.left_out = True

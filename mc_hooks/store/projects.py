@@ -209,13 +209,12 @@ def is_named_off(db: Store, name: str) -> bool:
     return any(is_off(db, place) for place in named) or switch.is_off(None, {f"name:{name}": ""})
 
 
-def why_held_back(db: Store, place: Place, branch: str | None = None) -> tuple[str, str] | None:
+def why_held_back(db: Store, place: Place) -> tuple[str, str] | None:
     """The cause and the fix, if a place is unknown and might be a switched-off project's."""
     if find(db, place):
         return None
-    stored = "SELECT substr(key, 5) FROM project_keys WHERE key LIKE 'dir:%' AND stamp != ''"
-    off = switch.suspect(place) or switch.suspect_by_branch(place, branch, db.column(stored))
-    if not off:
+    stored = "SELECT substr(key, 5) FROM project_keys WHERE key LIKE 'dir:%'"
+    if not (off := switch.suspect(place, db.column(stored))):
         return None
     from shlex import quote
 

@@ -156,16 +156,16 @@ def test_local_clones_are_off_and_far_worktrees_are_held_back(mc, shop, tmp_path
     Chat(scratch).turn(SECRET)
     Chat(tmp_path / "second").turn(SECRET)
     Chat(far / "ticket-12", "t12").turn("KEEP The ticket is blue.")
-    Chat(far / "other", "t13").turn("KEEP Use tabs.")
+    Chat(far / "other", "deleted").turn(SECRET)
 
-    [held] = mc.json("backfill", "--yes")["held_back"]
-    assert held.startswith(f"{far}/ticket-12 is held back: it may belong to {shop},")
+    held = mc.json("backfill", "--yes", code=None)["held_back"]
+    assert sorted(line.split()[0] for line in held) == [f"{far}/other", f"{far}/ticket-12"]
     assert (files_holding("quokkazar"), files_holding("is blue")) == ([], [])
     off = {project["name"]: project["off"] for project in mc.json("projects")}
-    assert off == {"shop": True, "scratch": True, "other": False}
+    assert off == {"shop": True, "scratch": True}
     mc("config", "enable", far / "ticket-12")
     mc("backfill", "--yes")
-    assert files_holding("is blue")
+    assert files_holding("is blue") and not files_holding("quokkazar")
 
 
 @pytest.mark.parametrize("stored", [True, False])
