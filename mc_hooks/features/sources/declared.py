@@ -7,22 +7,23 @@ import os
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from mc_hooks.base import errorlog, files, paths
+from mc_hooks.base import errorlog, files, keys, paths
 from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.records import Json, fold
-from mc_hooks.features.sources.names import FALLBACK_KEY, MAX_CHARS
+from mc_hooks.features.sources import names
 
 if TYPE_CHECKING:
     from mc_hooks.features.sources.schema import Source
 
+CONNECTORS, FIRINGS = names.CONNECTORS, names.FIRINGS
 DEFAULT = "agent_memory"
-_ONLY_THE_DEFAULT = f"- name: {DEFAULT}\n  connector: memory\n  config:\n    key: {FALLBACK_KEY}\n"
+_ONLY_THE_DEFAULT = f"- name: {DEFAULT}\n  connector: memory\n  config:\n    key: {keys.FALLBACK}\n"
 
 
 class MemorySource(NamedTuple):
     name: str = DEFAULT
-    key: str = FALLBACK_KEY
+    key: str = keys.FALLBACK
 
 
 class UnknownSource(Missing):
@@ -104,7 +105,7 @@ def remove(name: str) -> None:
 
 def _text(file: str) -> str:
     try:
-        return files.read_text(file, MAX_CHARS + 1)
+        return files.read_text(file, names.MAX_CHARS + 1)
     except FileNotFoundError:
         return ""
     except OSError as error:

@@ -12,7 +12,6 @@ CONNECTORS = {
 FIRINGS = "trigger"
 """The source of the observations that record a trigger's firing."""
 RESERVED = (TRANSCRIPT, "log", "journal", FIRINGS)
-FALLBACK_KEY = "agent"
 MAX_COUNT = 1000
 """The most events that a trigger can count."""
 MAX_CHARS = 100_000

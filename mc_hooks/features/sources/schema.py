@@ -24,7 +24,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from mc_hooks.base import clock, keys, paths, validation
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, Observation, fold
-from mc_hooks.features.sources.names import CONNECTORS, FALLBACK_KEY, MAX_CHARS, MAX_COUNT, RESERVED
+from mc_hooks.features.sources.names import CONNECTORS, MAX_CHARS, MAX_COUNT, RESERVED
 
 _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
@@ -202,7 +202,7 @@ class Source(Options):
         if self.connector == "reference" and self.triggers:
             raise ValueError("a reference source has no events for a trigger to watch")
         if self.connector == "memory":
-            self.config.key = self.config.key or FALLBACK_KEY
+            self.config.key = self.config.key or keys.FALLBACK
         return self
 
     @property

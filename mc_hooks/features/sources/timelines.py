@@ -5,6 +5,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
 from mc_hooks.base.results import MAX_LIMIT, Timeline
 from mc_hooks.features.sources import commits, declared, reference, tables
+from mc_hooks.features.sources.names import FIRINGS
 from mc_hooks.features.sources.tables import LabelFilter
 from mc_hooks.store import graph, observations, projects
 from mc_hooks.store.db import Store
@@ -106,7 +107,7 @@ def _described(db: Store, said: list[Observation]) -> list[Json]:
 def _item(observation: Observation, memory: Memory | None) -> Json:
     """What was remembered is one item: the observation, in its memory's present words."""
     item = observation.to_json() | {"key": observation.key, "labels": observation.labels}
-    if observation.source == declared.FIRINGS:
+    if observation.source == FIRINGS:
         item["type"] = "trigger"
     if memory:
         item |= {"memory": memory.id, "category": memory.category, "status": memory.status}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from mc_hooks.base import clock, detach, errorlog, files, keys
 from mc_hooks.base.records import Observation, stable_id
 from mc_hooks.features.sources import declared, tables
+from mc_hooks.features.sources.names import FIRINGS, MAX_COUNT
 from mc_hooks.store import observations, projects
 from mc_hooks.store.changes import Cursor
 from mc_hooks.store.db import Store
@@ -86,7 +87,7 @@ def _fires(db: Store, mark: str, trigger: Trigger, matches: list[Observation]) -
     ordered = sorted(times)
     spans = zip(ordered, ordered[trigger.count - 1 :], strict=False)
     fires = any(end - start <= trigger.window for start, end in spans)
-    db.set_state(mark, json.dumps([now, []] if fires else [last, times[-declared.MAX_COUNT :]]))
+    db.set_state(mark, json.dumps([now, []] if fires else [last, times[-MAX_COUNT:]]))
     return fires
 
 
@@ -94,11 +95,11 @@ def _record(source: Source, trigger: Trigger, cause: Observation) -> Observation
     """A firing has the event's id but none of its words, so forgetting the event is enough."""
     what = f"{trigger.count} events" if trigger.count > 1 else "an event"
     return Observation(
-        id=stable_id(declared.FIRINGS, trigger.name, cause.id),
+        id=stable_id(FIRINGS, trigger.name, cause.id),
         kind="message",
         content=f"Trigger {trigger.name} fired on {what} from {source.name}",
         ts=clock.now(),
-        source=declared.FIRINGS,
+        source=FIRINGS,
         provenance={"trigger": trigger.name, "source": source.name, "event": cause.id},
         repo=cause.repo,
         key=keys.key_of(trigger.selector),
