@@ -16,7 +16,6 @@ from mc_hooks.base.records import stable_id
 from mc_hooks.base.secrets import Masker
 from mc_hooks.features.review import departures, tables
 from mc_hooks.features.review.departures import Departure, History, last_moves
-from mc_hooks.memory.branches import GitFailed
 from mc_hooks.recall import scope, study
 from mc_hooks.store import changes as log
 from mc_hooks.store.db import Store
