@@ -11,11 +11,12 @@ from pathlib import Path
 
 from benchmarks import generate
 from benchmarks.rig import Figure, ratio, seconds, wait_for_worker
+from mc_hooks.app import App
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence
-from mc_hooks.features.sync import membership, rounds, team_hub
+from mc_hooks.features.sync import rounds, team_hub
 from mc_hooks.features.sync.postgres import connect
 from mc_hooks.memory import statements
 from mc_hooks.store import ledger, projects
@@ -104,8 +105,8 @@ def _many_members(team: _Team) -> Iterator[Figure]:
 
     def work(name: str, url: str) -> None:
         team.use(name)
-        with open_store() as db:
-            membership.join(db, membership.offer(db, Place(str(team.folder)), url, manual=False))
+        with App() as app:
+            app.join_team(Place(str(team.folder)), url, lambda _: True, manual=False)
         together.wait()
         for turn in range(ROUNDS):
             team.learn(name, [f"Fact {turn}.{number} of {name}." for number in range(AT_ONCE)])

@@ -9,8 +9,9 @@ from mc_hooks.app.learning import Learning
 from mc_hooks.app.reading import Reading
 from mc_hooks.app.setup import Setup
 from mc_hooks.app.sharing import Sharing
+from mc_hooks.app.vault import Vault
 from mc_hooks.app.writing import Writing
 
 
-class App(Learning, Writing, Reading, Correcting, Sharing, Setup, Configuring):
+class App(Learning, Writing, Reading, Correcting, Sharing, Vault, Setup, Configuring):
     """`with App() as app:` reads the settings once, and opens the store when it is first needed."""

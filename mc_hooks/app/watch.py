@@ -81,14 +81,17 @@ def daemon_pid() -> int | None:
         return int(note.read_text("utf-8"))
 
 
-def start_daemon(folders: list[Path]) -> int:
+def start_daemon(folders: list[Path]) -> tuple[int, list[Path]]:
+    """Follow these folders, or else every assistant's. Returns the process and the folders."""
+    if not (folders := folders or history.roots()):
+        raise Problem("no assistant's folder was found. Name one with --watch DIR.")
     if running := daemon_pid():
         raise Problem(f"a daemon is already running (process {running}). Stop it with --stop.")
     Path(paths.home("daemon.pid")).unlink(missing_ok=True)
     detach.start("mc_hooks.app.watch", *map(str, folders))
     if not _soon(daemon_pid):
         raise Problem(f"the daemon did not start: {errorlog.last()}")
-    return daemon_pid() or 0
+    return daemon_pid() or 0, folders
 
 
 def stop_daemon() -> int | None:

@@ -12,7 +12,6 @@ from typing import Any
 
 import click
 
-from mc_hooks.base import errorlog
 from mc_hooks.base.errors import Reindexed
 from mc_hooks.cli.output import complain
 
@@ -20,10 +19,7 @@ from mc_hooks.cli.output import complain
 # is called.
 JOBS: dict[str, dict[str, tuple[str, ...]]] = {
     "Set up": {"setup": ("install", "uninstall", "doctor", "status", "config")},
-    "Learn from conversations": {
-        "backfill": ("backfill", "observe"),
-        "extract": ("extract", "drain"),
-    },
+    "Learn from conversations": {"learning": ("backfill", "observe", "extract", "drain")},
     "Write by hand": {"writing": ("remember", "log", "capsule")},
     "Look things up": {
         "reading": ("list", "search", "show", "recall", "entities"),
@@ -35,11 +31,7 @@ JOBS: dict[str, dict[str, tuple[str, ...]]] = {
         "mask": ("mask",),
         "projects": ("projects",),
     },
-    "Move and share": {
-        "transfer": ("export", "import"),
-        "sync": ("sync",),
-        "team": ("team", "share", "unshare"),
-    },
+    "Move and share": {"sharing": ("export", "import", "sync", "team", "share", "unshare")},
     "Markdown notes": {"vault": ("vault", "route", "reflect")},
     "Servers": {"setup": ("serve",), "writing": ("mcp",)},
 }
@@ -110,6 +102,8 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             complain("Interrupted. Nothing is lost: run it again to go on.")
         except Exception as error:
+            from mc_hooks.base import errorlog
+
             complain(f"mc-hooks: {errorlog.report(error, typed=sys.argv[1:])}")
             if isinstance(error, Reindexed) and not ctx.obj and "-" not in sys.argv:
                 raise _TryAgain from None

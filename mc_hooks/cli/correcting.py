@@ -180,7 +180,7 @@ def forget(
 
 
 def _tell_teams(db: Store, forgotten: list[Memory]) -> None:
-    from mc_hooks.cli.sync import failure
+    from mc_hooks.cli.sharing import failure
     from mc_hooks.features.sync import membership
 
     for report in membership.tell_teams(db, forgotten):

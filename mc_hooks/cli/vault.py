@@ -4,18 +4,12 @@ from dataclasses import asdict
 
 import click
 
-from mc_hooks.app.opening import open_store, scratch_store
+from mc_hooks.app import App
 from mc_hooks.base.phrases import count, dollars
 from mc_hooks.base.records import CATEGORIES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
-from mc_hooks.features import vault
-from mc_hooks.features.vault import reflect as reflecting
-from mc_hooks.features.vault import routing, tables, update
-from mc_hooks.learn import backends, endpoints
-from mc_hooks.learn.run import Run
-from mc_hooks.store import memories
 
 
 @click.group("vault", epilog=example("vault rebuild"))
@@ -25,16 +19,14 @@ def vault_commands() -> None:
 
 @vault_commands.command(epilog=example("vault rebuild"))
 @options.as_json
-def rebuild(as_json: bool) -> None:
+@options.with_app
+def rebuild(app: App, as_json: bool) -> None:
     """Write every note again from the database. Files that you made or edited stay."""
-    with open_store() as db:
-        report = update.rebuild(db, vault.root(db))
-        notes, folder = len(tables.all_notes(db)), update.folders(db)[0]
-    edited = sorted(str(folder.root / path) for path in folder.edited())
+    path, notes, edited, report = app.rebuild_vault()
     if as_json:
-        emit({"path": str(folder.root), "notes": notes, "edited": edited} | asdict(report))
+        emit({"path": path, "notes": notes, "edited": edited} | asdict(report))
     else:
-        say(f"{count(notes, 'note')} in {folder.root}, {report.written:,} written.")
+        say(f"{count(notes, 'note')} in {path}, {report.written:,} written.")
         if edited:
             say("Left alone, because they were edited:\n  " + "\n  ".join(edited))
     _finish(report.problems)
@@ -51,20 +43,19 @@ def route() -> None:
 @click.argument("pattern")
 @click.argument("folder")
 @options.as_json
-def add(pattern: str, folder: str, as_json: bool) -> None:
+@options.with_app
+def add(app: App, pattern: str, folder: str, as_json: bool) -> None:
     """File what matches PATTERN in FOLDER. It is text or a /regex/, and the newest match wins."""
-    with open_store() as db:
-        pattern, folder = routing.add(db, pattern, folder)
-        vault.refresh(db)
+    pattern, folder = app.add_route(pattern, folder)
     emit({"pattern": pattern, "folder": folder}) if as_json else say(f"{pattern} → {folder}/")
 
 
 @route.command("list", epilog=example("route list"))
 @options.as_json
-def list_routes(as_json: bool) -> None:
+@options.with_app
+def list_routes(app: App, as_json: bool) -> None:
     """Show the routes, newest first."""
-    with open_store() as db:
-        found = tables.routes(db)
+    found = app.routes()
     if as_json:
         emit([{"pattern": pattern, "folder": folder} for pattern, folder in found])
     else:
@@ -74,11 +65,10 @@ def list_routes(as_json: bool) -> None:
 @route.command(epilog=example("route remove invoice"))
 @click.argument("pattern")
 @options.as_json
-def remove(pattern: str, as_json: bool) -> None:
+@options.with_app
+def remove(app: App, pattern: str, as_json: bool) -> None:
     """Remove the route with this PATTERN. Its memories go back to their category's folder."""
-    with open_store() as db:
-        routing.remove(db, pattern)
-        vault.refresh(db)
+    app.remove_route(pattern)
     emit({"pattern": pattern, "removed": True}) if as_json else say(f"Removed {pattern}.")
 
 
@@ -91,15 +81,11 @@ def remove(pattern: str, as_json: bool) -> None:
     "--importance", type=click.IntRange(1, 10), help="Default: the stored memory's, or 5."
 )
 @options.as_json
-def test(text: str, category: str | None, importance: int | None, as_json: bool) -> None:
+@options.with_app
+def test(app: App, text: str, category: str | None, importance: int | None, as_json: bool) -> None:
     """Say where TEXT would go, and why."""
-    with open_store() as db:
-        for known in memories.saying(db, text):
-            if known.status == "current":
-                category, importance = category or known.category, importance or known.importance
-        to = routing.destination(tables.routes(db), text, category, importance or 5)
-    where = f"{to.folder}/" if to.folder else update.FOLDERS["session"] + "/"
-    emit(asdict(to)) if as_json else say(f"{where}: {to.reason}.")
+    folder, to = app.test_route(text, category, importance)
+    emit(asdict(to)) if as_json else say(f"{folder}/: {to.reason}.")
 
 
 @click.command(epilog=example("reflect", "reflect --days 30 --dry-run"))
@@ -113,63 +99,31 @@ def test(text: str, category: str | None, importance: int | None, as_json: bool)
 @options.dry_run
 @options.yes
 @options.as_json
-def reflect(days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
+@options.with_app
+def reflect(app: App, days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Write a note on what held, what changed and what is open."""
-    path, problems = None, []
-    with scratch_store() if dry_run else open_store() as db:
-        run = Run(
-            db,
-            backends.configured(db.settings),
-            endpoints.confinement(),
-            by_hand=True,
-            confirmed=yes,
-        )
-
-        def agrees(cost: float) -> bool:
-            return confirm(
-                f"Write a summary with {backends.describe(run.backend)}? "
-                f"That is about {dollars(cost)}, more than is left of today's budget."
-            )
-
-        findings = reflecting.gather(db, days) if dry_run else reflecting.reflect(run, days, agrees)
-        if not dry_run:
-            problems = update.catch_up(db, vault.root(db)).problems
-            note = tables.first_page(db, "reflection", findings.record.week)
-            if note and not problems:
-                path = f"{vault.root(db)}/{note.path}"
-    if cause := run.error or run.stopped:
-        problems.append(
-            f"{cause.rstrip('.')}. There is no summary yet: run `mc-hooks reflect` again."
-        )
+    done = app.reflect(days, confirm, yes=yes)
     if as_json:
-        sections = {name: [m.to_json() for m in found] for name, found in findings.sections.items()}
-        about = {
-            "week": findings.record.week,
-            "path": path,
-            "summary": findings.record.summary or None,
-        }
-        emit(about | {"sections": sections, "calls": run.calls, "usd": run.usd, "dry_run": dry_run})
-    elif not any(findings.sections.values()):
+        sections = {name: [m.to_json() for m in found] for name, found in done.sections.items()}
+        about = {"week": done.week, "path": done.path, "summary": done.summary or None}
+        spent = {"calls": done.calls, "usd": done.usd, "dry_run": dry_run}
+        emit(about | {"sections": sections} | spent)
+    elif not any(done.sections.values()):
         say(f"Nothing to reflect on in the last {days:,} days.")
     else:
-        _say_findings(findings)
-        say(f"It is in {path}" if path else "Nothing was written.")
-        if run.calls:
-            say(f"One call to {run.backend.name}, {dollars(run.usd)}.")
-    if run.calls and findings.record.summary == "":
-        complain("The model's reply was cut off or was not prose, so there is no summary.")
-    _finish(problems)
-
-
-def _say_findings(findings: reflecting.Findings) -> None:
-    if findings.record.summary:
-        say(findings.record.summary + "\n")
-    for name, found in findings.sections.items():
-        if found:
+        if done.summary:
+            say(done.summary + "\n")
+        for name in filter(done.sections.get, done.sections):
             say(f"{name}:")
-            for memory in found:
+            for memory in done.sections[name]:
                 say_memory(memory)
             say()
+        say(f"It is in {done.path}" if done.path else "Nothing was written.")
+        if done.calls:
+            say(f"One call to {done.backend}, {dollars(done.usd)}.")
+    if done.calls and done.summary == "":
+        complain("The model's reply was cut off or was not prose, so there is no summary.")
+    _finish(done.problems)
 
 
 def _finish(problems: list[str]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold
-from mc_hooks.features.vault import markdown, tables
+from mc_hooks.features.vault import markdown
 from mc_hooks.store.db import Store
 
 CRITICAL, NOTABLE = 8, 4
@@ -52,21 +52,6 @@ def destination(
     return Destination(FOLDERS.get(category), f"no route matches, and {category} {where}")
 
 
-def add(db: Store, pattern: str, folder: str) -> Route:
-    """A pattern that is there already gets the new folder, and becomes the newest."""
-    route = _checked_pattern(db, pattern.strip()), _checked_folder(folder.strip())
-    with db.transaction():
-        tables.set_route(db, *route)
-    return route
-
-
-def remove(db: Store, pattern: str) -> None:
-    with db.transaction():
-        if pattern.strip() not in dict(tables.routes(db)):
-            raise Problem(f"there is no route {pattern!r}; `mc-hooks route list` shows them")
-        tables.set_route(db, pattern.strip(), None)
-
-
 def _expression(pattern: str) -> str | None:
     found = re.fullmatch(r"/(.*)/i?", pattern, re.DOTALL)
     return found[1] if found else None
@@ -78,7 +63,7 @@ def _matches(pattern: str, text: str) -> bool:
     return fold(pattern) in fold(text)
 
 
-def _checked_pattern(db: Store, pattern: str) -> str:
+def checked_pattern(db: Store, pattern: str) -> str:
     expression = _expression(pattern)
     if not pattern or expression == "":
         raise Problem("a route needs some text, or a /regular expression/, to look for")
@@ -93,7 +78,7 @@ def _checked_pattern(db: Store, pattern: str) -> str:
     return pattern
 
 
-def _checked_folder(folder: str) -> str:
+def checked_folder(folder: str) -> str:
     parts = folder.removeprefix("./").removesuffix("/").split("/")
     if len(parts) > _MAX_DEPTH or not all(
         part and part == markdown.file_name(part) for part in parts

@@ -1,0 +1,364 @@
+"""export, import, sync, team, share, unshare."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from mc_hooks.app import App
+from mc_hooks.app.sharing import LEFT, TOOLS, Imported, NotJoined, Offer
+from mc_hooks.base import clock
+from mc_hooks.base.phrases import count, one_line
+from mc_hooks.base.project import here
+from mc_hooks.cli import options
+from mc_hooks.cli.options import example
+from mc_hooks.cli.output import complain, confirm, emit, progress, say, table
+
+if TYPE_CHECKING:
+    from mc_hooks.features.sync.importers.moving import Moved
+    from mc_hooks.features.sync.rounds import Report
+
+_NO_HUB = "No hub is set up. `mc-hooks sync setup` or `mc-hooks team join` sets one up."
+_ADMIN = "postgresql://admin@db.example.com/memory"
+admin = click.option("--admin", metavar="ADMIN_URL", required=True, help="As given to `team init`.")
+
+
+@click.command(epilog=example("export memory.jsonl", "export | ssh desktop mc-hooks import -"))
+@click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
+@click.option("--project", metavar="DIR", help="Only what a team would get of this project.")
+@options.with_app
+def export(app: App, file: str, project: str | None) -> None:
+    """Write the whole store as JSON Lines. With no FILE, it goes to standard output."""
+    app.export(file, project)
+
+
+@click.command("import", epilog=example("import memory.jsonl", "import --from claude-mem"))
+@click.argument("file", required=False, type=click.Path(allow_dash=True))
+@click.option(
+    "--from",
+    "tool",
+    type=click.Choice(TOOLS, case_sensitive=False),
+    help="Another tool's store. FILE defaults to its usual place.",
+)
+@options.dry_run
+@options.yes
+@options.as_json
+@options.with_app
+def import_(
+    app: App, file: str | None, tool: str | None, dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    """Merge an export, or another memory tool's notes. `-` reads standard input.
+
+    What either side has forgotten is erased. No model is called.
+    """
+    if tool:
+        _import_from(app, tool, file, yes, as_json)
+        return
+    if not file or dry_run:
+        raise click.UsageError("Give an export as FILE, or --from. Only --from takes --dry-run.")
+    with click.open_file(file, "rb") as source:
+        merged = app.merge(source, "standard input" if file == "-" else file)
+    for note in merged.still_in:
+        complain(f"{note} may hold forgotten text, and was left alone.")
+    if as_json:
+        emit({"ok": True} | asdict(merged))
+        return
+    say(
+        f"Imported {count(merged.observations, 'new observation')} "
+        f"and {count(merged.memories, 'new memory')}, history included."
+    )
+    if merged.forgotten:
+        say(f"Erased {count(merged.forgotten, 'item')} that the other side had forgotten.")
+    if merged.pending:
+        say(f"{count(merged.pending, 'window')} to extract: `mc-hooks drain` does it.")
+
+
+def _import_from(app: App, tool: str, given: str | None, yes: bool, as_json: bool) -> None:
+    def agrees(preview: Imported) -> bool:
+        if not as_json:
+            _say_moved(preview.moved, f"From {preview.path}, this would import")
+        question = f"Import {count(preview.moved.memories, 'memory')} from {tool}?"
+        return not (app.dry_run or preview.moved.is_empty) and confirm(question)
+
+    asks = agrees if app.dry_run or not yes else None
+    path, moved, written, problems = app.import_from(tool, given, asks, progress)
+    failed = bool(problems) or not (written or app.dry_run or moved.is_empty)
+    if as_json:
+        about = {"ok": not failed, "source": tool, "path": path, "dry_run": not written}
+        emit(about | asdict(moved) | {"problems": problems})
+    elif written and yes:
+        _say_moved(moved, f"From {path}, imported")
+    else:
+        say(f"Imported {count(moved.memories, 'memory')}." if written else "Nothing was written.")
+    for problem in problems:
+        complain(problem)
+    raise SystemExit(failed)
+
+
+def _say_moved(moved: Moved, opening: str) -> None:
+    if moved.projects:
+        rows = [[name, f"{number:,}"] for name, number in sorted(moved.projects.items())]
+        table(["Project", "Memories"], rows)
+    others = {
+        "session summary": moved.sessions,
+        "entity": moved.entities,
+        "relationship": moved.relationships,
+    }
+    amounts = [count(moved.memories, "new memory")]
+    amounts += [count(number, noun) for noun, number in others.items() if number]
+    say(f"{opening} {', '.join(amounts)}.")
+    if moved.unverified:
+        say(
+            f"Unverified: {moved.unverified:,}. A preference or a global note is recalled only "
+            "after you confirm it: `mc-hooks review`."
+        )
+    if moved.left_out:
+        say(f"Left out: {', '.join(f'{n:,} {why}' for why, n in moved.left_out.items())}.")
+
+
+@click.group(invoke_without_command=True, epilog=example("sync", "sync setup ~/Dropbox/memory"))
+@options.as_json
+@click.pass_context
+@options.with_app
+def sync(app: App, context: click.Context, as_json: bool) -> None:
+    """Sync with your other machines and your teams. Sessions do this by themselves."""
+    if not context.invoked_subcommand:
+        report_on(app.sync(), as_json)
+
+
+@sync.command(
+    epilog=example("sync setup ~/Dropbox/memory", "sync setup postgresql://me@nas/memory")
+)
+@click.argument("hub", metavar="FOLDER|URL")
+@options.yes
+@options.as_json
+@options.with_app
+def setup(app: App, hub: str, yes: bool, as_json: bool) -> None:
+    """Sync your machines through a shared folder or PostgreSQL."""
+    whole = "go too, because" if app.settings.is_on("sync-conversations") else "stay here, unless"
+
+    def agrees(name: str) -> bool:
+        complain(
+            "Your memories with their quotes and corrections, entities and session summaries go "
+            f"to {name}, for every project that is not switched off. They are masked, but "
+            f"not encrypted. Whole conversations {whole} `sync-conversations` is set."
+        )
+        return yes or confirm("Sync through it?")
+
+    report_on([app.set_up_sync(hub, agrees)], as_json)
+
+
+@sync.command("status", epilog=example("sync status"))
+@options.as_json
+@options.with_app
+def sync_status(app: App, as_json: bool) -> None:
+    """Show when each hub was last reached, and what is waiting."""
+    reports = app.sync_status()
+    if as_json:
+        emit(_as_json(reports))
+        return
+    for report in reports:
+        say_status(report)
+    if not reports:
+        say(_NO_HUB)
+
+
+@sync.command(epilog=example("sync off"))
+@options.as_json
+@options.with_app
+def off(app: App, as_json: bool) -> None:
+    """Stop syncing your machines. This machine and the hub keep what they have."""
+    was_on = app.stop_syncing()
+    if as_json:
+        emit({"ok": True, "was_on": was_on})
+    elif was_on:
+        say("Sync is off. The hub keeps what it has, and `forget` here no longer reaches it.")
+    else:
+        say("Sync was not on.")
+
+
+def report_on(reports: list[Report], as_json: bool) -> None:
+    """Print how these exchanges went, and fail if one did."""
+    if as_json:
+        emit(_as_json(reports))
+    elif not reports:
+        say(_NO_HUB)
+    for report in reports:
+        if report.error:
+            complain(f"mc-hooks: {report.failure}")
+        elif report.left and not as_json:
+            say(f"{_title(report)}: {LEFT}")
+        elif not as_json:
+            say(f"{_title(report)}: sent {report.sent:,}, received {report.received:,}.")
+            _say_waiting(report)
+    if any(report.error for report in reports):
+        raise SystemExit(1)
+
+
+def say_status(report: Report) -> None:
+    when = f"last synced {clock.minute(report.synced)}" if report.synced else "never synced"
+    say(f"{_title(report)}: {when}")
+    if report.unsent:
+        say(f"  {count(report.unsent, 'change')} waiting to be sent")
+    if report.error:
+        say(f"  The last try failed: {report.error}")
+    if report.fix:
+        say(f"  To fix it, {report.fix}.")
+    _say_waiting(report)
+
+
+def _say_waiting(report: Report) -> None:
+    for cause in report.waiting:
+        say(f"  Waiting: {cause}")
+
+
+def _title(report: Report) -> str:
+    return f"{report.hub} (the team of {report.project})" if report.project else report.hub
+
+
+def _as_json(reports: list[Report]) -> object:
+    return {"ok": not any(each.error for each in reports), "hubs": list(map(asdict, reports))}
+
+
+@click.group(epilog=example("team join postgresql://ana_3f2a9c@db.example.com/memory"))
+def team() -> None:
+    """Set up, join or leave a team that shares memories. It needs PostgreSQL."""
+
+
+@team.command(epilog=example(f"team init {_ADMIN}"))
+@click.argument("admin_url")
+@options.as_json
+@options.with_app
+def init(app: App, admin_url: str, as_json: bool) -> None:
+    """Make a database a team's hub, or upgrade its schema."""
+    hub = app.init_team(admin_url)
+    if as_json:
+        emit({"ok": True, "hub": hub})
+    else:
+        say(f"{hub} is ready. `mc-hooks team add` adds a member.")
+
+
+@team.command(epilog=example(f"team add ana --admin {_ADMIN}"))
+@click.argument("name", type=str.lower)
+@admin
+@click.option("--project", "remotes", metavar="REMOTE", multiple=True, help="Allow only these.")
+@options.as_json
+@options.with_app
+def add(app: App, name: str, admin: str, remotes: tuple[str, ...], as_json: bool) -> None:
+    """Add a member, or renew their password. It prints the URL that they join with."""
+    url = app.add_member(admin, name, remotes)
+    if as_json:
+        emit({"ok": True, "name": name, "url": url})
+    else:
+        say(f"Give {name} this command in private, to run in a project's folder:")
+        say(f"  mc-hooks team join '{url}'")
+
+
+@team.command(epilog=example(f"team remove ana --admin {_ADMIN}"))
+@click.argument("name", type=str.lower)
+@admin
+@options.as_json
+@options.with_app
+def remove(app: App, name: str, admin: str, as_json: bool) -> None:
+    """Shut a member out. What they shared stays, and so does what their machines have."""
+    withdrawal = app.remove_member(admin, name)
+    if as_json:
+        emit({"ok": True, "name": name})
+        return
+    say(f"{name} gets nothing more. Their machines keep what they have.")
+    say("What they shared stays with the team. To take it off, run this SQL on the hub:")
+    say(f"  {withdrawal}")
+
+
+@team.command(epilog=example("team join postgresql://ana_3f2a9c@db.example.com/memory --manual"))
+@click.argument("url")
+@click.option("--manual", is_flag=True, help="Share only what `share` names.")
+@options.yes
+@options.as_json
+@options.with_app
+def join(app: App, url: str, manual: bool, yes: bool, as_json: bool) -> None:
+    """Share this project's memories with a team, and get theirs."""
+
+    def agrees(offer: Offer) -> bool:
+        what = "its verified facts, decisions, procedures, fixes, lessons and milestones"
+        complain(
+            f"As {offer.member}, you will share {offer.remote} through {offer.hub}: "
+            f"{'only what `mc-hooks share` names' if manual else what}. Conversations, quotes, "
+            "summaries, preferences, commitments, and branch and global memories stay here. "
+            "This choice holds on each of your machines that has joined.\n"
+            f"{count(len(offer.memories), 'memory')} will be shared now."
+        )
+        for memory in offer.memories:
+            complain(f"  {memory.id}  {one_line(memory.content, 4000)}")
+        return yes or confirm("Join?")
+
+    report_on([app.join_team(here(), url, agrees, manual=manual)], as_json)
+
+
+@team.command(epilog=example("team leave"))
+@click.option("--force", is_flag=True, help="Leave on this machine even if the hub is not reached.")
+@options.as_json
+@options.with_app
+def leave(app: App, force: bool, as_json: bool) -> None:
+    """Take your memories back, and erase the team's."""
+    cause = app.leave_team(here(), force=force)
+    if cause:
+        complain(f"The hub keeps what you shared, and your other machines have not left: {cause}")
+    if as_json:
+        emit({"ok": True, "withdrawn": not cause})
+    elif cause:
+        say("This machine has left the team.")
+    else:
+        say("You have left the team. Your other machines leave when they next sync.")
+
+
+@team.command(epilog=example("team status"))
+@options.as_json
+@options.with_app
+def status(app: App, as_json: bool) -> None:
+    """Show what you share, and what you have from each teammate."""
+    try:
+        member, manual, shared, theirs, report = app.team_status(here())
+    except NotJoined as problem:
+        emit({"joined": False}) if as_json else say(str(problem))
+        return
+    if as_json:
+        about = {"joined": True, "member": member, "manual": manual}
+        emit(about | {"shared": shared, "teammates": theirs} | asdict(report))
+        return
+    say_status(report)
+    how = "by hand" if manual else "automatically"
+    say(f"You are {member}, and share {count(len(shared), 'memory')} {how}.")
+    for name, number in theirs.items():
+        say(f"  {name}: {count(number, 'memory')}")
+
+
+@click.command(epilog=example("share m3f2a9c41d07e"))
+@click.argument("id_", metavar="ID")
+@options.as_json
+@options.with_app
+def share(app: App, id_: str, as_json: bool) -> None:
+    """Share a memory with this project's team. It may be of any category."""
+    _choose(app, id_, shared=True, as_json=as_json)
+
+
+@click.command(epilog=example("unshare m3f2a9c41d07e"))
+@click.argument("id_", metavar="ID")
+@options.as_json
+@options.with_app
+def unshare(app: App, id_: str, as_json: bool) -> None:
+    """Stop sharing a memory. You keep it."""
+    _choose(app, id_, shared=False, as_json=as_json)
+
+
+def _choose(app: App, id_: str, *, shared: bool, as_json: bool) -> None:
+    report = app.share_now(id_, here(), shared=shared)
+    error = report.failure if report and report.error else None
+    if error:
+        complain(f"The hub has not heard of it: {error}")
+    if as_json:
+        emit({"ok": True, "id": id_, "shared": shared, "synced": not error})
+    else:
+        say(f"{id_} is shared." if shared else f"{id_} is not shared.")
