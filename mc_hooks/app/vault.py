@@ -97,7 +97,7 @@ class Vault(Core):
         found = reflect.gather(db, days) if self.dry_run else reflect.reflect(run, days, agrees)
         week, summary = found.record.week, found.record.summary
         if not self.dry_run:
-            problems = update.catch_up(db, root(db)).problems
+            problems = update.advance(db, root(db)).problems
             if (note := tables.first_page(db, "reflection", week)) and not problems:
                 path = f"{root(db)}/{note.path}"
         if cause := run.error or run.stopped:
