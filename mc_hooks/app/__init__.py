@@ -5,6 +5,7 @@ Each method imports what it needs when it is called, so that a command loads onl
 
 from mc_hooks.app.config import Configuring
 from mc_hooks.app.correcting import Correcting
+from mc_hooks.app.erasing import Erasing
 from mc_hooks.app.learning import Learning
 from mc_hooks.app.reading import Reading
 from mc_hooks.app.setup import Setup
@@ -13,5 +14,5 @@ from mc_hooks.app.vault import Vault
 from mc_hooks.app.writing import Writing
 
 
-class App(Learning, Writing, Reading, Correcting, Sharing, Vault, Setup, Configuring):
+class App(Learning, Writing, Reading, Correcting, Erasing, Sharing, Vault, Setup, Configuring):
     """`with App() as app:` reads the settings once, and opens the store when it is first needed."""
