@@ -20,7 +20,8 @@ def measure() -> Iterator[Figure]:
     home = Path.home()
     seconds("mc-hooks", "install")
     hooks = json.loads((home / ".claude" / "settings.json").read_text())["hooks"]
-    observe, recall = (hooks[name][0]["hooks"][0]["command"] for name in ("Stop", "SessionStart"))
+    installed = (hooks[name][0]["hooks"][0] for name in ("Stop", "SessionStart"))
+    observe, recall = (shlex.join([hook["command"], *hook["args"]]) for hook in installed)
     for megabytes in (0.1, 100):
         chat = generate.transcript(home, megabytes)
         for form, command in {"as installed": observe, "console script": "mc-hook-observe"}.items():
@@ -61,7 +62,7 @@ def _stop(chat: Chat) -> str:
 
 
 def _timed(label: str, target: str, command: str, event: Callable[[], str]) -> Iterator[Figure]:
-    """Claude Code runs a hook through the shell, so both sides get one."""
+    """The plugin's hooks run through the shell, so both sides always get one."""
 
     def hook() -> float:
         taken = seconds("/bin/sh", "-c", command, stdin=event())

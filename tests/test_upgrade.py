@@ -6,6 +6,7 @@ from operator import itemgetter
 
 import pytest
 
+from mc_hooks.store.db import VERSION
 from tests.kit import Chat, daily_log, files_holding, home, item, make_repo, sql
 from tests.postgres import needs_postgres
 from tests.released import CLIENT_REMOTE, Release
@@ -227,3 +228,24 @@ def test_a_new_member_gets_what_a_team_hub_of_schema_1_holds(mc, release, server
     mc("sync")
     listed = [(memory["content"], memory["author"]) for memory in mc.json("list")]
     assert listed == [("Deploys need two approvals.", "veteran")]
+
+
+def test_a_hook_that_meets_an_old_store_has_it_migrated(mc, shop):
+    Release("24872eb", shop).restore()
+    assert mc.recall("SubagentStart", agent_id="first") == ""
+    mc.wait_for_workers()
+    assert "Indent with tabs." in mc.recall("SubagentStart", agent_id="second")
+
+
+def test_hooks_do_not_keep_starting_a_migration(mc, shop):
+    Release("24872eb", shop).restore()
+    (home() / "migration-started").touch()
+    assert mc.recall("SubagentStart", agent_id="first") == ""
+    mc.wait_for_workers()
+    assert sql("PRAGMA user_version") == [(2,)]
+
+
+def test_install_migrates_the_store(mc, shop):
+    Release("24872eb", shop).restore()
+    mc("install")
+    assert sql("PRAGMA user_version") == [(VERSION,)]

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 NAME = "claude-code"
 TITLE = "Claude Code"
 PROGRAM = "claude"
+OLDEST_VERSION = "2.1.169"
+"""The first with `--safe-mode`, which extraction needs."""
 
 MOMENTS = {
     "SessionStart": ("opening",),
@@ -66,16 +68,6 @@ def _message_in(record: "Json") -> tuple[object, object]:
     return None if is_aside else record["type"], record["message"]["content"]
 
 
-def missing_hooks(folder: str) -> tuple[set[str], bool]:
-    from mc_hooks.agents.installing import events_in
-
-    for_user, *for_project = map(events_in, _settings_files(folder))
-    installed = for_user.union(*for_project)
-    if "SessionStart" not in installed:  # The plugin brings its own, and has none in the settings.
-        return set(), False
-    return events_in(paths.bundled("hooks.json")) - installed, bool(for_user)
-
-
 def install(project: str | None) -> list[str]:
     """Add the hooks and the MCP server, unless the plugin brings them already."""
     entries = _entries(project)
@@ -105,18 +97,14 @@ def allow_read_only_tools(project: str | None, agrees: "Callable[[str], bool]") 
     return allowed_tools.add(entries.hooks_file, rules) if rules and agrees(question) else []
 
 
-def wanted_hooks(*, shell: bool = os.name != "nt") -> "Json":
-    """The hooks of `hooks.json`, with commands that need no PATH and start fast.
-
-    On Windows they use no shell, since it may be PowerShell. Elsewhere they use one, because
-    older releases of Claude Code know no other form.
-    """
+def wanted_hooks() -> "Json":
+    """The hooks of `hooks.json`, with commands that need no shell and no PATH, and start fast."""
     from mc_hooks.agents.installing import entries, launching
 
     document = entries.load(paths.bundled("hooks.json"))
     for _, _, hook in entries.each_hook(document):
         _, command = entries.PLUGIN_COMMAND.findall(hook["command"])[0]
-        hook |= launching.hook_command(command.split(), shell=shell)
+        hook |= launching.hook_command(command.split(), shell=False)
     return dict(document["hooks"])
 
 
@@ -146,15 +134,31 @@ def check() -> "Iterator[Result]":
     local = replace(here, hooks_file=_settings_files(os.getcwd())[-1])
     found = entries.installed(_entries(None), here, local)
     plugin = _plugin_enabled_in(_settings_files(os.getcwd()))
-    if found or plugin:
-        yield from _hooks_disabled()
-    if not plugin:
-        yield from entries.check(found, wanted_hooks())
+    if not (found or plugin):
         return
-    if found:
+    yield from _hooks_disabled()
+    if found and plugin:
         places = " and ".join(each.hooks_file for each in found)
         yield f"installed twice: {places} and the plugin", found[-1].command("uninstall")
-    yield _check_plugin()
+    yield from [_check_plugin()] if plugin else entries.check(found, wanted_hooks())
+    yield from _too_old()
+
+
+def _too_old() -> "Iterator[tuple[str, str]]":
+    import re
+    import shutil
+    import subprocess
+
+    try:
+        command = [shutil.which(PROGRAM) or PROGRAM, "--version"]
+        said = subprocess.run(command, input=b"", capture_output=True, timeout=10).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return  # An editor may bring its own copy, which is not on PATH.
+    if found := re.match(r"\d+\.\d+\.\d+", said.decode(errors="replace")):
+        version, oldest = ([*map(int, each.split("."))] for each in (found[0], OLDEST_VERSION))
+        if version < oldest:
+            cause = f"{TITLE} is {found[0]}, and mc-hooks needs {OLDEST_VERSION} or later"
+            yield cause, "claude update"
 
 
 def _entries(project: str | None) -> "Entries":

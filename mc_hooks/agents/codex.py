@@ -68,13 +68,6 @@ def last_turn(event: Event) -> tuple[str, str]:
     )
 
 
-def missing_hooks(folder: str) -> tuple[set[str], bool]:
-    from mc_hooks.agents.installing import missing_events
-
-    for_project = os.path.join(folder, ".codex", "hooks.json")
-    return missing_events(set(_HOOKS), home("hooks.json"), for_project)
-
-
 def install(project: str | None) -> list[str]:
     from mc_hooks.agents.installing import launching
 

@@ -65,13 +65,6 @@ def last_turn(event: Event) -> tuple[str, str]:
     )
 
 
-def missing_hooks(folder: str) -> tuple[set[str], bool]:
-    from mc_hooks.agents.installing import missing_events
-
-    for_project = os.path.join(folder, ".gemini", "settings.json")
-    return missing_events(set(_HOOKS), home("settings.json"), for_project)
-
-
 def install(project: str | None) -> list[str]:
     from mc_hooks.agents.installing import launching
 

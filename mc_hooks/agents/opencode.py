@@ -53,11 +53,6 @@ def last_turn(event: Event) -> tuple[str, str]:
     return event.fields.get("last_prompt", ""), event.fields.get("last_reply", "")
 
 
-def missing_hooks(folder: str) -> tuple[set[str], bool]:
-    """The installed plugin only loads this package's, so it cannot fall behind."""
-    return set(), False
-
-
 def install(project: str | None) -> list[str]:
     from mc_hooks.agents.installing import entries, launching, settings_files
 

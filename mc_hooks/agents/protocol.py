@@ -28,9 +28,6 @@ class Agent(Protocol):
     def last_turn(self, event: Event) -> tuple[str, str]:
         """The prompt and the reply before this one."""
 
-    def missing_hooks(self, folder: str) -> tuple[set[str], bool]:
-        """The events that `install` would add, and whether it was run for the user."""
-
     def install(self, project: str | None) -> list[str]:
         """Add the hooks and the MCP server. Returns a line for each file that changed."""
 

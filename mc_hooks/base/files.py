@@ -10,18 +10,28 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import IO, TextIO
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
-def encoding_of(head: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, by the first bytes. The codec drops a byte order mark."""
-    from json import detect_encoding
 
-    return detect_encoding(head)
+def decode(data: bytes, name: str | os.PathLike[str]) -> str:
+    """The text of a document that a person saved, in whichever encoding."""
+    from charset_normalizer import from_bytes
+
+    # The first encoding that fits every byte wins. Judged by its look, UTF-8 would sometimes lose.
+    found = from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, preemptive_behaviour=False
+    )
+    if not found:
+        raise Problem(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    return str(found.best())
 
 
 def open_text(file: "IO[bytes]", errors: str = "strict") -> "TextIO":
-    """An open file's text, with plain newlines."""
+    """A stream in a format that is always Unicode, such as JSON or TOML, with plain newlines."""
+    from json import detect_encoding
+
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    return io.TextIOWrapper(buffered, encoding_of(buffered.peek()), errors)
+    return io.TextIOWrapper(buffered, detect_encoding(buffered.peek()), errors)
 
 
 def read_text(path: str | os.PathLike[str], limit: int = -1, errors: str = "strict") -> str:

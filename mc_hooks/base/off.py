@@ -9,8 +9,15 @@ FOR_EVER = 1 << 62
 
 
 def disabled() -> bool:
-    """Whether this process belongs to a session that was started with `MC_HOOKS_DISABLE=1`."""
-    return os.environ.get("MC_HOOKS_DISABLE", "").strip().lower() not in ("", "0", "false", "no")
+    """Whether this process is in a session that was started with `MC_HOOKS_DISABLE=1`.
+
+    A value that makes no sense also counts: whoever set it may have meant to keep a secret.
+    """
+    if not (given := os.environ.get("MC_HOOKS_DISABLE", "").strip()):
+        return False
+    from mc_hooks.base.settings import boolean  # It would slow the hooks.
+
+    return boolean(given) is not False
 
 
 def mark(session: str, *, for_ever: bool) -> None:

@@ -29,12 +29,19 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "claude-path": ("", "The claude program; install records it"),
     "codex-path": ("", "The codex program; install records it"),
 }
-_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _CHOICES = {"llm-backend": ("auto", *BACKENDS), "auto-backend": ("", *BACKENDS)}
 
 
 def canonical(name: str) -> str:
     return name.strip().lower().replace("_", "-")
+
+
+def boolean(given: object) -> bool | None:
+    """Return None for a word that means neither true nor false."""
+    word = str(given).strip().lower()
+    if word in ("true", "yes", "on", "1"):
+        return True
+    return False if word in ("false", "no", "off", "0") else None
 
 
 def variable(name: str) -> str:
@@ -108,8 +115,8 @@ def convert(name: str, given: object, origin: str) -> Value:
             return [item for item in items if item]
         wanted = "a list of strings"
     elif isinstance(default, bool):
-        if (word := str(given).strip().lower()) in _TRUE + _FALSE:
-            return word in _TRUE
+        if (answer := boolean(given)) is not None:
+            return answer
         wanted = "true or false"
     elif isinstance(default, str):
         choices = _CHOICES.get(name)

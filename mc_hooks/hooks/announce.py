@@ -3,30 +3,22 @@
 import os
 import time
 
-from mc_hooks.agents import Event, installing
+from mc_hooks.agents import Event
 from mc_hooks.base import detach, files, paths, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.settings import DEFAULTS, Settings
 from mc_hooks.hooks import event
-from mc_hooks.recall import toolindex
-
-TYPE_CHECKING = False  # Importing typing would slow the hooks.
-if TYPE_CHECKING:
-    from mc_hooks.agents.protocol import Agent
 
 _STUCK_SECONDS = 3600
 _DOCTOR = "run `mc-hooks doctor`"
 
 
-def start_session(agent: "Agent", happened: Event) -> str | None:
+def start_session(happened: Event) -> str | None:
     """Note the new session for the worker, and return the warning for the user, if any."""
     try:  # If this session is killed before its first Stop, it is still caught up on.
         event.note(happened, "start")
         if os.path.exists(paths.hubs()):
             detach.start("mc_hooks.worker", "--sync-first")
-        # After an upgrade, the worker migrates the store and makes the index. Hooks never do.
-        elif os.path.exists(paths.home("memory.db")) and not os.path.exists(toolindex.path()):
-            detach.start("mc_hooks.worker")
     except OSError as error:
         cause = f"nothing can be captured: {paths.home()}: {error.strerror}"
         return warnings.line(cause, "make room on that disk, or make the folder writable")
@@ -40,16 +32,7 @@ def start_session(agent: "Agent", happened: Event) -> str | None:
         return told
     if _is_spool_stuck():
         return warnings.line("earlier sessions have not been captured", _DOCTOR)
-    return _missing_hooks(agent, happened.project_dir or happened.cwd)
-
-
-def _missing_hooks(agent: "Agent", folder: str) -> str | None:
-    missing, for_user = agent.missing_hooks(folder)
-    if not missing:
-        return None
-    cause = f"this release has a hook that is not installed: {', '.join(sorted(missing))}"
-    command = installing.command("install", agent.NAME, None if for_user else folder)
-    return warnings.line(cause, f"run `{command}`")
+    return None
 
 
 def _check_settings() -> None:

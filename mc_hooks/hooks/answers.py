@@ -1,9 +1,10 @@
 """What the recall hook answers at each moment of a session, for any agent."""
 
 import os
+import time
 
 from mc_hooks.agents import Answer, Event
-from mc_hooks.base import off, project, switch
+from mc_hooks.base import detach, off, paths, project, switch
 from mc_hooks.hooks.event import sessions
 from mc_hooks.recall import toolindex
 from mc_hooks.recall.injected import Context
@@ -14,6 +15,8 @@ from mc_hooks.store.db import peek
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
     from mc_hooks.agents.protocol import Agent
+
+_SECONDS_BETWEEN_MIGRATIONS = 300
 
 
 def to(agent: "Agent", event: Event) -> Answer:
@@ -27,8 +30,9 @@ def to(agent: "Agent", event: Event) -> Answer:
     if "opening" in event.moments:
         from mc_hooks.hooks import announce
 
-        answer.warning = announce.start_session(agent, event) or ""
+        answer.warning = announce.start_session(event) or ""
     if not (db := peek()):
+        _have_store_migrated()
         return answer
     try:
         if projects.is_off(db, place):  # The store knows the project's other folders.
@@ -42,6 +46,16 @@ def to(agent: "Agent", event: Event) -> Answer:
     finally:
         db.close()
     return answer
+
+
+def _have_store_migrated() -> None:
+    """Start the worker, but not at every hook: a migration may be slow, or keep failing."""
+    started = paths.home("migration-started")
+    last = os.path.getmtime(started) if os.path.exists(started) else 0
+    is_due = abs(time.time() - last) > _SECONDS_BETWEEN_MIGRATIONS
+    if is_due and os.path.exists(paths.home("memory.db")):
+        open(started, "wb").close()
+        detach.start("mc_hooks.worker")
 
 
 def _mark_as_off(event: Event) -> Answer:

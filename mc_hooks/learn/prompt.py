@@ -24,7 +24,10 @@ def instructions(settings: Settings) -> str:
         raise Problem(
             f"prompt-file: {own} does not exist. Run `mc-hooks config unset prompt-file`."
         )
-    return files.read_text(own).strip() if os.path.isfile(own) else bundled("extract.md")
+    if not os.path.isfile(own):
+        return bundled("extract.md")
+    with open(own, "rb") as file:
+        return "\n".join(files.decode(file.read(), own).strip().splitlines())
 
 
 def bundled(name: str) -> str:

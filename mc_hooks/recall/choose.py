@@ -90,7 +90,7 @@ class Chooser:
         return [Choice(each.row, "tied to this file") for each in self._by_demand(rows)]
 
     def guarding(self, line: str) -> list[Choice]:
-        rows = recall.guarded(self._db, self._project) if recall.has_demand(self._db) else []
+        rows = recall.guarded(self._db, self._project)
         return [
             Choice(row, "a guard", f"holds the command once: {row['guard']}")
             for row in self._seen([row for row in rows if shell.matches(row["guard"], line)])
@@ -142,11 +142,7 @@ class Chooser:
         ]
 
     def _tied_to(self, keys: set[int]) -> list[Row]:
-        return (
-            recall.tied_to(self._db, self._project, list(keys))
-            if recall.has_demand(self._db)
-            else []
-        )
+        return recall.tied_to(self._db, self._project, list(keys))
 
     def _here(self, rows: list[Row], text: str = "") -> list[Row]:
         return scope.without_siblings(self._place, self._seen(rows), text) if rows else []

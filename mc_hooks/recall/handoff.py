@@ -54,7 +54,7 @@ def _is_work(row: Row) -> bool:
 
 
 def _budget(db: Store) -> int:
-    is_wanted = db.settings.number("recall-budget-chars") and recall.has_summaries(db)
+    is_wanted = db.settings.number("recall-budget-chars")
     return min(int(db.settings.number("handoff-chars")), MAX_CHARS) if is_wanted else 0
 
 

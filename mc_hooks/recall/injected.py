@@ -18,7 +18,7 @@ _texts: dict[str, tuple[int, str]] = {}
 
 
 class Entry:
-    """One line of the file. Lines from earlier releases have no moment, characters or reasons."""
+    """One line of the file. Its moment, characters and reasons may be missing."""
 
     def __init__(self, session: str, line: str) -> None:
         head, self.moment, characters, *self.reasons = (line + "\t\t").split("\t")
@@ -108,7 +108,10 @@ def history(id_: str, enough: int | None = None) -> list[dict[str, object]]:
         if enough and len(found) >= enough:
             break
     found.sort(key=lambda entry: entry.ts)
-    return [{"ts": each.ts, "session": each.session, "event": each.event} for each in found]
+    return [
+        {"ts": each.ts, "session": each.session, "event": each.event, "moment": each.moment or None}
+        for each in found
+    ]
 
 
 def prune() -> None:

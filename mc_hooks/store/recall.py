@@ -8,7 +8,7 @@ Hooks never migrate, so the readers also answer for a store that has none of the
 import sqlite3
 
 from mc_hooks.base import words
-from mc_hooks.store.db import Store, has_table
+from mc_hooks.store.db import Store
 from mc_hooks.store.projects import FAMILY
 
 _APPLIES = "({0}.branch IS NULL OR instr(:branches, ' ' || {0}.branch || ' '))"
@@ -91,10 +91,6 @@ class View:
 EVERYTHING = View(everything=True)
 
 
-def has_summaries(db: Store) -> bool:
-    return has_table(db, "summaries")
-
-
 def latest_summaries(
     db: Store, project: str, branch: str | None, since: int, without: str
 ) -> list[Row]:
@@ -110,14 +106,10 @@ def summary_of(db: Store, session: str) -> Row | None:
     return found
 
 
-def has_demand(db: Store) -> bool:
-    return has_table(db, "demand")
-
-
 def word_counts(db: Store, project: str | None, words: list[int]) -> tuple[int, dict[int, int]]:
     """How many of the project's prompts were studied, and how many have each of these words."""
     sql = "SELECT prompts FROM studies WHERE project = ?"
-    if not has_demand(db) or not (study := db.execute(sql, (project,)).fetchone()):
+    if not (study := db.execute(sql, (project,)).fetchone()):
         return 0, {}
     sql = f"""SELECT word, prompts FROM prompt_words
         WHERE project = ? AND word IN ({", ".join(map(str, words))})"""
@@ -126,7 +118,7 @@ def word_counts(db: Store, project: str | None, words: list[int]) -> tuple[int, 
 
 def sessions_by_memory(db: Store, project: str | None) -> dict[str, int]:
     sql = "SELECT memory, sessions FROM demand WHERE project = ?"
-    return dict(db.execute(sql, (project,)).fetchall()) if has_demand(db) else {}
+    return dict(db.execute(sql, (project,)).fetchall())
 
 
 def tied_but_gone(db: Store) -> list[str]:
@@ -226,9 +218,8 @@ def save_study(
 def seen(db: Store, view: View, rows: list[Row]) -> list[Row]:
     """Those of these memories that are in the view. The queries below only narrow to a project."""
     numbers = ", ".join(str(row["seq"]) for row in rows)
-    sql = f"SELECT seq FROM memories m WHERE seq IN ({numbers}) AND {SEEN_MEMORY}"
-    if has_table(db, "changes"):
-        sql += f" AND {NOT_BEING_FORGOTTEN}"
+    sql = f"""SELECT seq FROM memories m
+        WHERE seq IN ({numbers}) AND {SEEN_MEMORY} AND {NOT_BEING_FORGOTTEN}"""
     visible = {seq for (seq,) in db.execute(sql, view.parameters())}
     return [row for row in rows if row["seq"] in visible]
 
@@ -373,7 +364,7 @@ def _rows(db: Store, condition: str, source: str = "memories m", **given: object
 def findings(db: Store, rows: list[Row]) -> dict[str, tuple[str | None, str | None]]:
     """Return `stale` and `renamed` for those of these memories that have either."""
     numbers = ", ".join(str(row["seq"]) for row in rows if row["category"] != "observation")
-    if not numbers or not has_table(db, "checks"):
+    if not numbers:
         return {}
     sql = f"""SELECT m.id, stale, renamed FROM memories m CROSS JOIN checks c ON {OWN_CHECK}
         WHERE m.seq IN ({numbers}) AND ifnull(stale, renamed) IS NOT NULL"""

@@ -1,7 +1,6 @@
 """The real Claude Code binary, with scripted replies."""
 
 import json
-import shlex
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from mc_hooks.agents import claude_code
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
 from tests.kit import OUTSIDE, ROOT, daily_log, git, item, needs
 
@@ -170,12 +168,10 @@ def test_doctor_and_install_see_claude_as_the_worker_does(mc, chat):
     assert (status["unparsed"], status["pending"], status["spend"]["today"]["calls"]) == (1, 0, 2)
 
 
-def test_the_first_request_has_the_search_tool_and_hooks_need_no_shell(mc):
-    without_shell = json.dumps({"hooks": claude_code.wanted_hooks(shell=False)})
+def test_the_first_request_has_the_search_tool(mc):
     script = f"""
         mc-hooks remember "{QUEUE}."
         mc-hooks install
-        echo {shlex.quote(without_shell)} >~/.claude/settings.json
         claude -p Hello --output-format stream-json --verbose
         mc-hooks uninstall
     """

@@ -65,13 +65,35 @@ def test_installed_hooks_survive_spaces_and_need_no_path(mc, chat, settings_file
     subprocess.run([*python_in(tmp_path / "it's my $venv"), "install"], check=True)
     [group] = json.loads(settings_file.read_text())["hooks"]["SessionEnd"]
     event = json.dumps(chat.turn("We decided to drop Redis for good.").event())
-    subprocess.run(["sh", "-c", "PATH=; " + group["hooks"][0]["command"]], input=event.encode())
+    [hook] = group["hooks"]
+    subprocess.run(["env", "PATH=", hook["command"], *hook["args"]], input=event.encode())
     mc.wait_for_workers()
     assert mc.contents() == ["We decided to drop Redis for good."]
     (tmp_path / "it's my $venv" / "bin" / "python").unlink()
     assert list(mc.faults().values()) == ["mc-hooks install"]
     mc("install")
     assert mc.faults() == {}
+
+
+def test_install_and_uninstall_keep_windows_line_ends(mc, settings_file):
+    settings_file.write_text(json.dumps(THEIRS, indent=2) + "\n", newline="\r\n")
+    original = settings_file.read_bytes()
+    mc("install")
+    installed = settings_file.read_bytes()
+    assert installed.count(b"\r\n") == installed.count(b"\n") > original.count(b"\n")
+    mc("uninstall")
+    assert settings_file.read_bytes() == original
+
+
+@pytest.mark.parametrize(
+    ("version", "fixes"), [("2.1.99", ["claude update"]), ("2.1.169", []), ("2.10.0", [])]
+)
+def test_doctor_checks_the_version_of_claude_code(mc, tmp_path, monkeypatch, version, fixes):
+    mc("install")
+    (tmp_path / "claude").write_text(f"#!/bin/sh\necho '{version} (Claude Code)'\n")
+    (tmp_path / "claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert list(mc.faults().values()) == fixes
 
 
 def test_from_uvs_cache_it_says_to_install_the_tool(settings_file, tmp_path):

@@ -188,3 +188,12 @@ def test_a_run_stops_sending_a_project_that_is_switched_off_meanwhile(mc, shop, 
     mc("extract", *(Chat(shop).turn(f"Kiln {n} opens at six.").path for n in range(2)), code=1)
     assert len(model.requests) == 1
     assert sql("SELECT state FROM windows ORDER BY 1") == [("done",), ("pending",)]
+
+
+@pytest.mark.parametrize(
+    ("value", "kept"), [("off", True), (" No ", True), ("ON", False), ("nonsense", False)]
+)
+def test_only_a_word_for_false_leaves_a_session_on(mc, chat, value, kept):
+    said = "We decided to drop Redis for good."
+    mc.hook(chat.turn(said).event("SessionEnd"), env={"MC_HOOKS_DISABLE": value})
+    assert mc.contents() == ([said] if kept else [])

@@ -1,7 +1,5 @@
 """A model that fails, and a budget that runs out, delay work and never lose it."""
 
-import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -84,20 +82,6 @@ def test_a_claude_that_hangs_is_killed_with_its_children(mc, chat):
     status = mc.json("status")
     assert status["pending"] == 1
     assert "no reply within" in status["last_error"]
-
-
-def test_an_older_claude_goes_without_the_flags_it_lacks(mc, chat):
-    program = Path.home() / "older-claude"
-    reply = json.dumps({"result": json.dumps({"facts": ["Use tabs."]}), "total_cost_usd": 0.25})
-    program.write_text(
-        f"#!{sys.executable}\nimport sys\n"
-        "if '--safe-mode' in sys.argv: sys.exit(\"error: unknown option '--safe-mode'\")\n"
-        f"print({reply!r})\n"
-    )
-    program.chmod(0o755)
-    env = {"MC_HOOKS_LLM_BACKEND": "claude", "MC_HOOKS_CLAUDE_PATH": str(program)}
-    assert mc.json("extract", chat.turn("Use tabs.").path, env=env)["usd"] == 0.25
-    assert mc.contents() == ["Use tabs."]
 
 
 def test_the_error_log_is_capped():

@@ -1,15 +1,12 @@
 """What the recall hook injects at each moment, and what it never does."""
 
-import json
 import re
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from mc_hooks.recall import injected
-from tests.kit import ROOT, Chat, git, home, item, make_repo, sql
+from tests.kit import Chat, git, home, item, make_repo, sql
 
 QUEUE = "The job queue runs on PostgreSQL, not Redis."
 TABS = "Indent with tabs."
@@ -262,35 +259,3 @@ def test_a_crash_is_logged_and_is_a_fault_for_doctor(mc, learn):
     [finding] = [each for each in findings if "recall hook" in each["detail"]]
     assert (finding["ok"], "TypeError" in finding["detail"]) == (False, True)
     assert "recall hook failed: TypeError" in (home() / "errors.log").read_text()
-
-
-def test_the_released_hooks_recall_from_the_released_format_and_ask_for_an_install(mc, shop):
-    home().mkdir()
-    with closing(sqlite3.connect(home() / "memory.db", isolation_level=None)) as db:
-        for script in sorted((ROOT / "mc_hooks/store/migrations").glob("000[12]_*.sql")):
-            db.executescript(script.read_text())
-        db.executescript(f"""
-            PRAGMA user_version = 2;
-            INSERT INTO memories VALUES (1, 'm1', 'preferences', '{QUEUE}', 'f', 'global', NULL,
-                NULL, 8, 1, 1, 'current', 1, 1, NULL, NULL, NULL, '');
-            INSERT INTO memory_text (rowid, text) VALUES (1, '{QUEUE}');""")
-    (shop / "web").mkdir()
-    (shop / "web/package.json").write_text("{}")
-    assert lines(mc.recall("UserPromptSubmit", shop / "web", prompt="the job queue")) == [QUEUE]
-    assert lines(mc.recall("SubagentStart", agent_id="a1")) == [QUEUE]
-    assert mc.recall("PreToolUse", tool_input={"command": "git add ."}) == ""
-    assert mc.recall("PostToolUseFailure", error="Error: no such queue") == ""
-    assert sql("PRAGMA user_version") == [(2,)]
-
-    old = {"hooks": json.loads((ROOT / "hooks.json").read_text())["hooks"]}
-    del old["hooks"]["PreToolUse"]
-    start = Chat(shop).event("SessionStart")
-    (home().parent / ".claude/settings.json").write_text(json.dumps(old))
-    output = json.loads(mc.hook(start, name="mc-hook-recall"))
-    assert QUEUE in output["hookSpecificOutput"]["additionalContext"]
-    assert "PreToolUse. To fix it, run `mc-hooks install`" in output["systemMessage"]
-    assert (home() / "tool-index").exists()  # The worker has migrated the store.
-    mc("install")
-    assert "mc-hooks mask" in mc.hook(start, name="mc-hook-recall")
-    assert mc.hook(start, name="mc-hook-recall") == ""
-    assert not (home() / "errors.log").exists()

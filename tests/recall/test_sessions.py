@@ -57,9 +57,6 @@ def test_without_a_model_a_session_is_its_prompt_closing_message_and_files(mc, c
     assert mc.recall("SubagentStart", env={"MC_HOOKS_HANDOFF_CHARS": "1000"}) == ""
     assert not sql("SELECT 1 FROM changes WHERE words LIKE '%outline%'")  # Not for each turn.
 
-    sql("DROP TABLE summaries")  # As in a store that is not migrated.
-    assert opening(mc) == "" and mc.warning() is None
-
 
 def test_a_side_question_does_not_displace_the_task(mc, shop):
     task = Chat(shop, at=ago(hours=2))

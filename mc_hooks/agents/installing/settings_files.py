@@ -54,7 +54,8 @@ def save_text(path: str, text: str) -> list[str]:
     if _text(path) == text:
         return []
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    files.write_text(path, text)
+    has_crlf = os.path.exists(path) and b"\r\n" in Path(path).read_bytes()
+    files.write_text(path, text.replace("\n", "\r\n") if has_crlf else text)
     return [f"Wrote {path}"]
 
 

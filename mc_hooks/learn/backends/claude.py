@@ -3,14 +3,13 @@
 import contextlib
 import json
 import os
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
 from mc_hooks.base import files, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
-from mc_hooks.base.settings import Settings
+from mc_hooks.base.settings import Settings, boolean
 from mc_hooks.learn.backends import programs, protocol
 from mc_hooks.learn.backends.anthropic import KEYS
 from mc_hooks.learn.backends.protocol import CallFailed, Cause, Reply, Request, cause_of
@@ -18,16 +17,17 @@ from mc_hooks.learn.backends.protocol import CallFailed, Cause, Reply, Request, 
 WITHHELD = "CLAUDE_CODE_OAUTH_TOKEN"
 """Claude Code takes this variable out of a hook's environment."""
 
-# These leave the model no tools and little prompt. Older releases lack some, and go without.
-_LEAN = {
-    "--safe-mode": [],
-    "--tools": [""],
-    "--system-prompt": ["Follow the instructions exactly."],
-    "--strict-mcp-config": [],
-    "--disable-slash-commands": [],
-    "--no-session-persistence": [],
-}
-_NO_TOOLS = {"--disallowedTools": ["Bash,Edit,Write,Read,Glob,Grep,Task,WebFetch,WebSearch"]}
+# These leave the model no tools and little prompt.
+_LEAN = (
+    "--safe-mode",
+    "--tools",
+    "",
+    "--system-prompt",
+    "Follow the instructions exactly.",
+    "--strict-mcp-config",
+    "--disable-slash-commands",
+    "--no-session-persistence",
+)
 _VARIABLES = {
     "MC_HOOKS_EXTRACTING": "1",  # Our hooks do nothing under it.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else an @path is read and sent.
@@ -43,7 +43,6 @@ LOG_IN = (
     "run `claude /login`, or put the token from `claude setup-token` under `env` in "
     f"Claude Code's settings.json as {WITHHELD}"
 )
-_UNKNOWN_OPTION = re.compile(r"unknown option '(--[\w-]+)'")
 
 
 def variables() -> dict[str, str]:
@@ -81,14 +80,13 @@ class Claude:
         self.settings = settings
         self._model = settings.text("extraction-model")
         self._program = programs.Program("claude", "Claude Code", settings)
-        self._unknown: set[str] = set()
         self.name = f"claude:{self._model}"
 
     @cached_property
     def _login(self) -> Json:
-        """Return how `claude` signs in without an API key. An old release gives an empty object."""
+        """Return how `claude` signs in without an API key."""
         try:
-            return _last_object(self._run({}, ["auth", "status"], "", with_key=False)[0])
+            return _last_object(self._run(["auth", "status"], "", with_key=False)[0])
         except CallFailed:
             return {} if programs.find("claude", self.settings) else {"loggedIn": False}
 
@@ -126,12 +124,12 @@ class Claude:
         return pinned or (f"claude-{alias}-4-5" if _cloud() else alias)
 
     def complete(self, request: Request) -> Reply:
-        options = {"--model": [self._model], "--output-format": ["json"], **_LEAN}
+        options = ["--model", self._model, "--output-format", "json", *_LEAN, "-p"]
         # A prompt that starts with a slash would be run as a command.
         prompt = (
             f"Task:\n{request.prompt}" if request.prompt.lstrip()[:1] == "/" else request.prompt
         )
-        output, complaint = self._run(options, ["-p"], prompt, with_key=self._uses_key())
+        output, complaint = self._run(options, prompt, with_key=self._uses_key())
         result = _last_object(output)
         text = str(result.get("result") or "")
         usage = result.get("usage") or {}
@@ -172,29 +170,10 @@ class Claude:
         """Left alone, `claude` would prefer a key to the login, and the key would be billed."""
         return bool(variable(KEYS[0])) and not self.has_login
 
-    def _run(
-        self, options: dict[str, list[str]], command: list[str], prompt: str, *, with_key: bool
-    ) -> tuple[str, str]:
+    def _run(self, arguments: list[str], prompt: str, *, with_key: bool) -> tuple[str, str]:
         variables = _VARIABLES | ({} if with_key else {KEYS[0]: ""})
         # The user's settings outrank the environment, and this option outranks both.
-        options = options | {"--settings": [json.dumps({"language": "", "env": variables})]}
-        while True:
-            chosen = options | (_NO_TOOLS if "--tools" in self._unknown else {})
-            given = [
-                w
-                for name, values in chosen.items()
-                if name not in self._unknown
-                for w in (name, *values)
-            ]
-            output, complaint = self._execute([*given, *command], prompt, variables)
-            unknown = _UNKNOWN_OPTION.search(complaint)
-            if not unknown or unknown[1] not in given or unknown[1] not in {*_LEAN, "--settings"}:
-                return output, complaint
-            self._unknown.add(unknown[1])
-
-    def _execute(
-        self, arguments: list[str], prompt: str, variables: dict[str, str]
-    ) -> tuple[str, str]:
+        arguments = ["--settings", json.dumps({"language": "", "env": variables}), *arguments]
         timeout = self.settings.number("llm-timeout")
         environment = os.environ | variables
         environment["API_TIMEOUT_MS"] = str(int(timeout * 1000) + 5000)  # In case we are killed.
@@ -205,8 +184,7 @@ class Claude:
 
 def _cloud() -> str | None:
     for provider, name in _CLOUDS.items():
-        switch = variable(f"CLAUDE_CODE_USE_{provider.upper()}")
-        if switch.lower() not in ("", "0", "false"):
+        if boolean(variable(f"CLAUDE_CODE_USE_{provider.upper()}")):
             return name
     return None
 

@@ -1,4 +1,4 @@
-"""Agents' own SQLite databases. They are only ever read."""
+"""Other programs' SQLite databases. They are only ever read."""
 
 import os
 import sqlite3
@@ -21,12 +21,28 @@ def is_database(path: str) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
+def connect(path: Path, *, leave_no_trace: bool = False) -> sqlite3.Connection:
+    """Plain `mode=ro` is safest beside a writer, but it writes the -wal and -shm files."""
+    file = path.resolve()
+    has_wal, has_index = (os.path.exists(f"{file}-{side}") for side in ("wal", "shm"))
+    if os.access(file.parent, os.W_OK) and not leave_no_trace:
+        db = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)
+    elif has_wal and has_index:
+        db = sqlite3.connect(f"{file.as_uri()}?mode=ro&readonly_shm=1", uri=True)
+    elif has_wal:  # A copy that nobody uses. Without locks, the WAL's index can stay in memory.
+        db = sqlite3.connect(f"{file.as_uri()}?mode=ro&vfs=unix-none", uri=True)
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+    else:
+        db = sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)
+    db.row_factory = sqlite3.Row
+    db.text_factory = lambda data: data.decode(errors="replace")
+    db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * MAX_LINE_BYTES)
+    return db
+
+
 class AgentDatabase:
     def __init__(self, path: str) -> None:
-        file = Path(path).absolute()
-        # Reading in WAL mode needs side files, which a read-only folder cannot take.
-        frozen = not os.access(file.parent, os.W_OK) and not os.path.exists(f"{path}-wal")
-        self._uri = file.as_uri() + ("?immutable=1" if frozen else "?mode=ro")
+        self._file = Path(path)
         self._db: sqlite3.Connection | None = None
         listed = self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
         self.tables = {row["name"] for row in listed}
@@ -34,10 +50,7 @@ class AgentDatabase:
     def rows(self, sql: str, *given: object) -> Iterator[dict[str, Any]]:
         try:
             if not self._db:
-                self._db = sqlite3.connect(self._uri, uri=True)
-                self._db.row_factory = sqlite3.Row
-                self._db.text_factory = lambda data: data.decode(errors="replace")
-                self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * MAX_LINE_BYTES)
+                self._db = connect(self._file)
             yield from map(dict, self._db.execute(sql, given))
         except sqlite3.Error as error:
             self.close()

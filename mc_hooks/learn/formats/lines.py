@@ -17,13 +17,12 @@ from mc_hooks.learn.formats.events import Transcript
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
-RECORD_START = re.compile(r'[^{\["]{0,16}(?=\{\s*")')
-"""It passes over a byte order mark or a few stray characters."""
 _BLANK = b" \t\r\n\0\xef\xbb\xbf"  # With the bytes of a byte order mark.
 
 _MAX_LINES = 200
 _MAX_TOKENS = 200_000
 _LINE = re.compile(r"\S.*")
+_RECORD = re.compile(r'[\0\ufeff]*\{\s*"')
 _DOCUMENT = re.compile(r"\s*[\[{]")
 _TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)"?(\s*:)?|[][{}]')
 
@@ -70,9 +69,7 @@ def _loads(line: bytes) -> Any:
     except orjson.JSONDecodeError:
         pass
     try:  # The slow way takes invalid UTF-8, lone surrogates and raw control characters.
-        text = line.decode("utf-8-sig", "replace").strip("\0")
-        start = RECORD_START.match(text)
-        return json.loads(text[start.end() :] if start else text, strict=False)
+        return json.loads(line.strip(b"\0").decode("utf-8-sig", "replace"), strict=False)
     except (ValueError, RecursionError):
         return None
 
@@ -82,8 +79,8 @@ def of_lines(head: str) -> Iterator[Json]:
     for line in islice(_LINE.finditer(head), _MAX_LINES):
         if line[0].startswith(("```", "~~~")) or line[0].rstrip() == "[":
             return  # What follows is a sample in Markdown, or the items of an array.
-        if start := RECORD_START.match(line[0]):
-            yield from islice(_objects(line[0][start.end() :]), 1)
+        if _RECORD.match(line[0]):
+            yield from islice(_objects(line[0]), 1)
 
 
 def of_document(head: str) -> Iterator[Json]:

@@ -1,6 +1,5 @@
 """Conversations in Markdown or plain text."""
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from mc_hooks.base import clock
+from mc_hooks.base import clock, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold, stable_id
 from mc_hooks.learn.formats.events import ContentIds, Event, Message, Transcript
@@ -161,13 +160,6 @@ def _sounds_like_conversation(chosen: list[Label], lines: list[str]) -> bool:
     return few and 3 * sum(bool(_SPEECH.search(text)) for text in texts) >= len(chosen)
 
 
-# What is not UTF-8 was saved in Windows' own encoding.
-codecs.register_error(
-    "windows-1252",
-    lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end),  # type: ignore[union-attr]
-)
-
-
 class Said(NamedTuple):
     role: str
     text: str
@@ -235,7 +227,7 @@ def lines_of(source: Transcript) -> list[str]:
         raise Problem(
             f"a conversation in plain text can be {MAX_BYTES >> 20} MB at most. Split it."
         )
-    return _lines(data.decode("utf-8-sig", "windows-1252"))
+    return _lines(files.decode(data, source.path))
 
 
 def _lines(text: str) -> list[str]:

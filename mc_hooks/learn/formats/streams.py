@@ -1,6 +1,7 @@
 """A file as UTF-8 bytes, however it was saved or packed."""
 
 import io
+import json
 import os
 import re
 import sys
@@ -31,7 +32,7 @@ def unpacked(file: "io.BufferedReader[io.FileIO]") -> BinaryIO | None:
         return _stream(recoded(_stream(_zstd(file, min(allowed, MAX_UNZIPPED_BYTES)))))
     ends_in_cr = b"\r" in start and b"\n" not in start
     zeroed = start.startswith(bytes(4))  # By a crash. The later lines are good.
-    if zeroed or (files.encoding_of(start).startswith("utf-8") and not ends_in_cr):
+    if zeroed or (json.detect_encoding(start).startswith("utf-8") and not ends_in_cr):
         return file
     return _stream(recoded(file))
 

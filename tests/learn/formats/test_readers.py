@@ -426,6 +426,10 @@ class TestPlain:
         assert namesake[0].session != first[0].session
         assert not set(ids(namesake)) & set(ids(first))
 
+    @pytest.mark.parametrize("said", ["port 5 ├", "→ ± ├", "ü we Ω", "🎉 € т"])
+    def test_utf_8_is_never_taken_for_windows_1252(self, read, said):
+        assert messages(read(f"User: {said}\nAssistant: ok\n"))[0] == ("user", said)
+
     def test_windows_1252(self, read):
         assert messages(read(TEXTS["plain"].encode("cp1252"))) == DIALOGUE
 
