@@ -32,11 +32,6 @@ _MOST_SERIOUS_FIRST = (
     FOLLOWER,
 )
 
-OFFER_TO_MASK = (
-    "this release recognises more secrets, and the last one may have stored some unmasked",
-    "run `mc-hooks mask`, which shows what it finds and asks first",
-)
-
 
 def put(topic: str, cause: str, fix: str) -> None:
     """Replace a topic's warning. This never fails: a full disk must not hide the first error."""

@@ -28,7 +28,7 @@ def start_session(happened: Event) -> str | None:
         return warnings.line(f"a setting is broken: {problem}", "correct that setting")
     if told := warnings.summary():
         # These are events and not states, so once is enough.
-        warnings.clear(warnings.REPLY, warnings.RECALL, warnings.HELD, warnings.MASKING)
+        warnings.clear(warnings.REPLY, warnings.RECALL, warnings.HELD)
         return told
     if _is_spool_stuck():
         return warnings.line("earlier sessions have not been captured", _DOCTOR)

@@ -92,13 +92,16 @@ class Store(sqlite3.Connection):
 
 
 def peek() -> Store | None:
-    """The store for a hook: it never creates, migrates or waits. None if there is none yet."""
+    """The store for a hook: it never creates, migrates or waits. None if it is absent or old."""
     if not os.path.exists(paths.home("memory.db")):
         return None
     db = Store(paths.home("memory.db"))
     db.execute("PRAGMA busy_timeout = 50")
     db.execute("PRAGMA temp_store = MEMORY")
-    return db if version_of(db) else None
+    if version_of(db) == VERSION:
+        return db
+    db.close()
+    return None
 
 
 def version_of(db: Store) -> int:
@@ -109,11 +112,6 @@ def version_of(db: Store) -> int:
             f"this one reads up to {VERSION}). It is untouched. Upgrade mc-hooks."
         )
     return found
-
-
-def has_table(db: Store, name: str) -> bool:
-    """Hooks never migrate, so they ask before reading a table that an older store lacks."""
-    return bool(db.column("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
 
 class _Transaction:

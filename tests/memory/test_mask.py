@@ -22,15 +22,13 @@ def texts_of_windows(session):
         return [[text for _, text in excerpt.load(db, window).messages] for window in found], found
 
 
-def test_a_store_from_the_release_is_offered_masking_and_then_holds_no_secret(mc, shop):
+def test_a_store_from_the_release_holds_no_secret_once_it_is_masked(mc, shop):
     release = Release("24872eb", shop)
     release.restore("unmasked")
     waiting = release.text("waiting-session")
     assert files_holding(WORD) and len(files_holding(SECRET)) > 3
 
-    assert "mc-hooks mask" in mc("install").stdout
-    assert "mc-hooks mask" in mc.warning() and "mc-hooks mask" not in (mc.warning() or "")
-    assert "mc-hooks mask" in mc.faults().values()
+    mc("install")
     before, _ = texts_of_windows(waiting)
     preview = mc("mask", "--dry-run").stdout + mc("mask", code=1).stdout
     assert "DB_PW=[masked]" in preview and SECRET not in preview and files_holding(SECRET)

@@ -239,7 +239,7 @@ class TestCodex:
 
 class TestOpenClaw:
     def test_an_exit_code_overrules_is_error(self, read):
-        [use] = uses(read("xx" + TEXTS["openclaw"]))
+        [use] = uses(read(TEXTS["openclaw"]))
         assert (use.command, use.exit_code, use.failed) == ("make", 2, True)
         assert (use.session, use.folder) == ("s1", "/src/b")
 
