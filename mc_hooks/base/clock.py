@@ -1,7 +1,7 @@
 """Times are epoch milliseconds. Dates are the user's local ones."""
 
 import time
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from mc_hooks.base.errors import Problem
 
@@ -60,13 +60,11 @@ def duration(text: str) -> int:
 
 
 def moment(text: str, *, end: bool = False) -> int:
-    """A time as people type it. With `end`, a whole day means its last moment."""
+    """A time as people type it. With `end`, a day, a month or a year means its last moment."""
     spelt = text.strip().lower()
-    today = date.today().toordinal()
-    named = {"today": date.fromordinal(today), "yesterday": date.fromordinal(today - 1)}
     try:
-        whole = named.get(spelt) or date.fromisoformat(spelt)
-        return midnight(date.fromordinal(whole.toordinal() + end)) - end
+        first, following = _period(spelt)
+        return midnight(following) - 1 if end else midnight(first)
     except (ValueError, OverflowError):
         pass
     if spelt[-1:] in _UNITS and spelt[:1].isdigit():
@@ -74,3 +72,16 @@ def moment(text: str, *, end: bool = False) -> int:
     if (ts := parse(spelt)) is None:
         raise Problem(f"{text!r} is not a time such as 2026-03-01, yesterday or 7d")
     return ts
+
+
+def _period(spelt: str) -> tuple[date, date]:
+    """Return the first day of a year, a month or a day, and the day after its last."""
+    year, dash, month = spelt.partition("-")
+    if len(year) == 4 and year.isdigit() and not dash:
+        return date(int(year), 1, 1), date(int(year) + 1, 1, 1)
+    if len(year) == 4 and month.isdigit():
+        first = date(int(year), int(month), 1)
+        return first, (first + timedelta(31)).replace(day=1)
+    named = {"today": date.today(), "yesterday": date.today() - timedelta(1)}
+    first = named.get(spelt) or date.fromisoformat(spelt)
+    return first, first + timedelta(1)

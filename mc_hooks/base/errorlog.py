@@ -3,13 +3,10 @@
 import contextlib
 import os
 import sqlite3
-import traceback
 from collections.abc import Iterable
-from pathlib import Path
 
 from mc_hooks.base import clock, paths
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.secrets import Masker
 
 MAX_BYTES = 256 * 1024
 
@@ -41,6 +38,8 @@ def report(error: Exception, typed: Iterable[str] = ()) -> str:
 
 def masked(text: str) -> str:
     """The text without secrets, unless the masking's own settings are the error."""
+    from mc_hooks.base.secrets import Masker  # Every command loads this module, and few log.
+
     with contextlib.suppress(Problem):
         return Masker().text(text)
     return text
@@ -48,26 +47,25 @@ def masked(text: str) -> str:
 
 def record(what: str | BaseException) -> None:
     """Append an entry. This never fails: a full disk must not hide the first error."""
+    import traceback
+
     entry = " ".join((what if isinstance(what, str) else explain(what)).split())
     if not isinstance(what, str | Problem | OSError | sqlite3.OperationalError):
         entry += "\n" + "".join(traceback.format_tb(what.__traceback__)).rstrip()
     entry = masked(entry)
     with contextlib.suppress(OSError):
-        path = Path(paths.folder(), "errors.log")
-        if path.exists() and path.stat().st_size > MAX_BYTES:
-            os.replace(path, path.with_name("errors.log.1"))
-        with path.open("a", encoding="utf-8", errors="replace") as file:
+        path = os.path.join(paths.folder(), "errors.log")
+        if os.path.exists(path) and os.path.getsize(path) > MAX_BYTES:
+            os.replace(path, f"{path}.1")
+        with open(path, "a", encoding="utf-8", errors="replace") as file:
             file.write(f"{clock.minute(clock.now())} {entry[:4000]}\n")
 
 
 def record_once(message: str) -> None:
     """Log a lasting fault once a day, although every call reports it."""
-    with contextlib.suppress(OSError, Problem):
-        entry, today = Masker().text(" ".join(message.split())), clock.day(clock.now())
-        lines = Path(paths.home("errors.log")).read_text("utf-8", "replace").splitlines()
-        if any(line.startswith(today) and line.endswith(entry) for line in lines):
-            return
-    record(message)
+    entry, today = masked(" ".join(message.split())), clock.day(clock.now())
+    if not any(line.startswith(today) and line.endswith(entry) for line in _entries()):
+        record(message)
 
 
 def last() -> str | None:
@@ -76,6 +74,12 @@ def last() -> str | None:
 
 def latest(limit: int) -> list[str]:
     """The first lines of the newest entries, newest first."""
-    path = Path(paths.home("errors.log"))
-    lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
-    return [line for line in reversed(lines) if line[:1].isdigit()][:limit]
+    return _entries()[::-1][:limit]
+
+
+def _entries() -> list[str]:
+    try:
+        with open(paths.home("errors.log"), encoding="utf-8", errors="replace") as file:
+            return [line for line in file.read().splitlines() if line[:1].isdigit()]
+    except OSError:
+        return []

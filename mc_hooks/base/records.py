@@ -22,6 +22,14 @@ CATEGORIES = (
 ENTITY_TYPES = ("person", "project", "tool", "service", "concept", "org")
 SCOPES = ("global", "project", "branch")
 STATUSES = ("current", "superseded", "done", "retired", "forgotten")
+DECISIONS = {
+    "keep": "It holds as it is",
+    "replace": "It holds, and the other memory does not",
+    "yield": "The other memory holds, and this one does not",
+    "edit": "Reword it",
+    "forget": "Erase it for good",
+}
+"""What each decision of `review` means. Their first letters differ, so that each has a key."""
 EDITED, REMEMBERED = "edit", "remember"
 """The extractors of the user's own wording, and of what was saved on purpose."""
 REDACTED = "[redacted]"

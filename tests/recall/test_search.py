@@ -1,5 +1,7 @@
 """Any text is a question, and the best answer comes first."""
 
+from datetime import date
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -96,3 +98,12 @@ def test_the_command_and_the_client_find_the_same(mc, shop):
     hits = mc.json("search", "heron", "--repo", shop)
     assert len(hits) == 2
     assert hits == Client(repo=shop).search("heron")
+
+
+def test_a_year_or_a_month_is_the_whole_of_it(mc):
+    mc("log", "The queue moved.")
+    year, month = date.today().year, f"{date.today():%Y-%m}"
+    for period in (str(year), month):
+        assert len(mc.json("search", "queue", "--since", period, "--until", period)) == 1
+    assert mc.json("search", "queue", "--until", str(year - 1)) == []
+    assert mc.json("search", "queue", "--since", f"{year + 1}-1") == []
