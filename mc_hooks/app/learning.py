@@ -43,7 +43,7 @@ class Learning(Core):
         )
         return batch
 
-    def observe(
+    def capture_active(
         self, files: Iterable[Path], folders: Iterable[Path], everywhere: bool, progress: Progress
     ) -> Batch:
         """Capture these files, and what changed lately in these folders or in every assistant's."""

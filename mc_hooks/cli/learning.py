@@ -105,7 +105,8 @@ def observe(
         message = f"{done} process {pid}." if pid else "No daemon is running."
         emit({"stopped": pid}) if as_json else say(message)
     elif compress or active or (dry_run and (folders or daemon)):
-        batch = app.observe(compress, folders, active or (daemon and not folders), progress)
+        everywhere = active or (daemon and not folders)
+        batch = app.capture_active(compress, folders, everywhere, progress)
         _extract_or_plan(batch, yes, as_json)
     elif daemon:
         pid, watched = watch.start_daemon(list(folders))
