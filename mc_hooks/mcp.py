@@ -8,7 +8,6 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Annotated, Any, Literal, TypedDict, TypeVar, cast
 
@@ -18,13 +17,11 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from mc_hooks.app import App
-from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog
 from mc_hooks.base.plain import cut
 from mc_hooks.base.records import KINDS, TRANSCRIPT, Json, caveats
 from mc_hooks.base.results import Observed, Remembered, Timeline
 from mc_hooks.base.secrets import shorten
-from mc_hooks.memory import forget as forgetting
 from mc_hooks.recall import questions
 from mc_hooks.recall.questions import passage
 
@@ -108,6 +105,9 @@ class Forgotten(TypedDict):
     observations: list[str]
     still_in: list[str]
     others: list[Json]
+    retired: list[str]
+    instruction_files: list[str]
+    unreached: list[str]
 
 
 def _tool(
@@ -257,9 +257,8 @@ def timeline(
 def forget(id: Annotated[str, Field(description="An exact id from `search`.")]) -> Forgotten:
     """Erase one memory or observation for good, with the words that it rests on. Call it only
     when the user asks for that. It cannot be undone."""
-    with _app(), open_store() as db:
-        result = forgetting.forget(db, forgetting.select_ids(db, id))
-        return cast(Forgotten, {"ok": True} | asdict(result))
+    with _app() as app:
+        return cast(Forgotten, app.forget(app.select(id)).to_json())
 
 
 @contextmanager

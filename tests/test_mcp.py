@@ -204,3 +204,15 @@ def test_claude_code_remembers_in_one_session_and_searches_in_the_next(mc, backe
     ours = [json.dumps(r) for r in requests if EXTRACTION in json.dumps(r["messages"])]
     assert bool(ours) == (backend != "rules")
     assert not any(by_tool["observation"] in request for request in ours)
+
+
+def test_forget_names_the_same_files_from_every_entry_point(agent, mc, shop):
+    texts = [SLOW, "Deploys go out on Tuesdays.", "The queue lives in PostgreSQL."]
+    ids = [mc.json("remember", text, cwd=shop)["memory_id"] for text in texts]
+    for id_ in ids:
+        mc("promote", id_, "--yes", cwd=shop)
+    holder = str(shop / "CLAUDE.md")
+    assert holder in mc("forget", ids[0], cwd=shop).stderr
+    by_command, by_tool = mc.json("forget", ids[1], cwd=shop), agent("forget", id=ids[2])
+    assert by_command["still_in"] == by_tool["still_in"] == [holder]
+    assert by_command.keys() == by_tool.keys()

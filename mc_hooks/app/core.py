@@ -5,11 +5,13 @@ from __future__ import annotations
 from contextlib import ExitStack
 from functools import cached_property
 
+from mc_hooks.base import project
 from mc_hooks.base.settings import Settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mc_hooks.store.db import Store
+    from mc_hooks.store.recall import View
 
 
 class Core(ExitStack):
@@ -29,3 +31,16 @@ class Core(ExitStack):
         from mc_hooks.app import followers
 
         followers.advance(self._db, *names)
+
+    @cached_property
+    def place(self) -> project.Place | None:
+        """Where the caller stands. A server sets it to None, and then sees every project."""
+        return project.here()
+
+    def _view(self, everything: bool = False, repo: str | None = None) -> View:
+        from mc_hooks.recall import scope
+        from mc_hooks.store.recall import EVERYTHING
+
+        if not (self.place or repo):
+            return EVERYTHING
+        return scope.view(self._db, everything=everything, repo=repo)

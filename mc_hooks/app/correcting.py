@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
-from mc_hooks.app.reading import Located
+from mc_hooks.app.erasing import Erasing
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place, here
 
@@ -33,7 +33,7 @@ class Edited(NamedTuple):
     """The instruction files here that still have the old text."""
 
 
-class Correcting(Located):
+class Correcting(Erasing):
     def edit(self, id_: str, *, project: str | None = None, **changes: Unpack[Changes]) -> Edited:
         """Change the given fields and no others. `project` is a name, an id or a folder."""
         from mc_hooks.features.review.promote import files_saying
@@ -101,10 +101,10 @@ class Correcting(Located):
 
     def review(self, id_: str | None = None, everything: bool = False) -> list[Item]:
         """Return what needs a person. `id_` is a memory's, or the key of one of its items."""
-        from mc_hooks.features.review import questions, staleness
+        from mc_hooks.features.review import questions
         from mc_hooks.memory import corrections
 
-        staleness.follow(self._db)
+        self.advance("review")
         items = questions.items(self._db, self._view(everything or bool(id_)), self.place)
         if not id_:
             return items
@@ -131,6 +131,8 @@ class Correcting(Located):
         from mc_hooks.features.review import questions
 
         questions.decide(self._db, item, decision, content)
+        if decision == "forget":
+            self.forget(self.select(item.memory.id))
 
     def plan_promotion(self, id_: str, to: Path | None = None) -> Promotion:
         from mc_hooks.features.review import promote

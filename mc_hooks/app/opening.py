@@ -4,8 +4,6 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from filelock import Timeout
-
 from mc_hooks.base import errorlog
 from mc_hooks.base.locks import lock
 from mc_hooks.base.settings import Settings
@@ -63,7 +61,7 @@ def _finish_interrupted(db: Store) -> None:
                 forget.resume(db)
                 apply.catch_up(db)
                 cleanup.finish(db)
-        except Timeout:
+        except TimeoutError:
             pass  # Another process is finishing it.
         except sqlite3.Error:
             raise

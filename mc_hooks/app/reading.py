@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 from mc_hooks.app.core import Core
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from mc_hooks.features.sources.schema import Source
     from mc_hooks.recall.moments import Preview
     from mc_hooks.store.graph import Entity
-    from mc_hooks.store.recall import View
     from mc_hooks.store.sessions import Summary
     from mc_hooks.store.windows import Window
 
@@ -45,31 +43,18 @@ class Listing(NamedTuple):
     in_all_projects: int
 
 
-class Located(Core):
-    @cached_property
-    def place(self) -> project.Place | None:
-        """Where the caller stands. A server sets it to None, and then sees every project."""
-        return project.here()
-
-    def _view(self, everything: bool = False, repo: str | None = None) -> View:
-        from mc_hooks.recall import scope
-        from mc_hooks.store.recall import EVERYTHING
-
-        if not (self.place or repo):
-            return EVERYTHING
-        return scope.view(self._db, everything=everything, repo=repo)
+Located = Core
 
 
-class Reading(Located):
+class Reading(Core):
     def memories(
         self, category: str | None = None, everything: bool = False, **filters: Unpack[Filters]
     ) -> Listing:
         """Return the memories that apply here, newest first."""
-        from mc_hooks.memory import branches
         from mc_hooks.store import ledger, memories, search
 
         db = self._db
-        branches.follow(db)
+        self.advance("branches")
         found = search.list_memories(db, self._view(everything), search.Narrowing(**filters))
         found = [memory for memory in found if category in (None, memory.category)]
         return Listing(found, memories.pinned(db), ledger.counts(db)["memories"])
@@ -175,9 +160,9 @@ class Reading(Located):
 
     def recall(self, moment: str, text: str = "") -> Preview:
         """Return what an agent here would be given at a moment, for a prompt, command or file."""
-        from mc_hooks.recall import moments, study
+        from mc_hooks.recall import moments
 
-        study.refresh(self._db)
+        self.advance("recall")
         return moments.preview(self._db, project.here(), moment, text)
 
     def entities(self, name: str | None = None, everything: bool = False) -> list[Entity]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from mc_hooks.app.reading import Located
+from mc_hooks.app.core import Core
 from mc_hooks.base import clock
 from mc_hooks.base.errors import NotStored, Problem
 
@@ -26,7 +26,7 @@ class Remembering(TypedDict, total=False):
     by_user: bool
 
 
-class Writing(Located):
+class Writing(Core):
     def remember(
         self,
         content: str,

@@ -26,10 +26,10 @@ JOBS: dict[str, dict[str, tuple[str, ...]]] = {
         "history": ("sessions", "timeline", "sources", "stats"),
     },
     "Correct and forget": {
-        "correcting": ("edit", "done", "reopen", "pin", "unpin", "forget"),
-        "review": ("review", "promote"),
-        "mask": ("mask",),
-        "projects": ("projects",),
+        "correcting": (
+            *("edit", "done", "reopen", "pin", "unpin", "forget"),
+            *("review", "promote", "mask", "projects"),
+        ),
     },
     "Move and share": {"sharing": ("export", "import", "sync", "team", "share", "unshare")},
     "Markdown notes": {"vault": ("vault", "route", "reflect")},

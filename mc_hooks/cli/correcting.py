@@ -1,27 +1,28 @@
-"""edit, done, reopen, pin, unpin, forget."""
+"""edit, done, reopen, pin, unpin, forget, mask, review, promote, projects."""
+
+from __future__ import annotations
 
 import os
 import sys
 from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mc_hooks import agents
-from mc_hooks.app.opening import open_store
-from mc_hooks.base import paths
-from mc_hooks.base import project as places
+from mc_hooks.app import App
+from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.phrases import count
-from mc_hooks.base.records import REDACTED, SCOPES, Memory
+from mc_hooks.base.phrases import count, one_line
+from mc_hooks.base.records import DECISIONS, REDACTED, SCOPES, Json, Memory
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example
+from mc_hooks.cli.options import example, with_app
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
-from mc_hooks.features.review.promote import files_saying
-from mc_hooks.memory import corrections
-from mc_hooks.memory import forget as forgetting
-from mc_hooks.recall import scope
-from mc_hooks.store import memories, projects
-from mc_hooks.store.db import Store
+
+if TYPE_CHECKING:
+    from mc_hooks.features.review.questions import Item
+    from mc_hooks.memory.forget import Selection
+    from mc_hooks.memory.masking import Report
 
 item_id = click.argument("id_", metavar="ID")
 
@@ -29,80 +30,51 @@ item_id = click.argument("id_", metavar="ID")
 @click.command(epilog=example('edit m3f2a9c41d07e --content "Staging runs on port 8081."'))
 @item_id
 @click.option("--content", help="The new text. With no option at all, $EDITOR opens.")
-@click.option("--scope", "scope_", type=click.Choice(SCOPES, case_sensitive=False))
+@click.option("--scope", type=click.Choice(SCOPES, case_sensitive=False))
 @click.option("--project", metavar="NAME", help="Move it to this project: its folder or name.")
 @click.option("--importance", type=click.IntRange(1, 10))
 @click.option("--guard", metavar="PATTERN", help="Refuse a matching command once a session.")
 @click.option("--no-guard", is_flag=True, help="Remove the guard.")
 @options.as_json
-def edit(
-    id_: str,
-    content: str | None,
-    scope_: str | None,
-    project: str | None,
-    importance: int | None,
-    guard: str | None,
-    no_guard: bool,
-    as_json: bool,
-) -> None:
+@with_app
+def edit(app: App, id_: str, no_guard: bool, as_json: bool, **changes: Any) -> None:
     """Correct a memory. No later extraction undoes it."""
-    guard = "" if no_guard else guard
-    with open_store() as db:
-        if content is None and guard is None and not (scope_ or project or importance):
-            if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
-                raise click.UsageError("There is no terminal for an editor. Give --content.")
-            content = click.edit(corrections.find(db, id_).content + "\n", require_save=False)
-            if content is None or content.strip() == corrections.find(db, id_).content:
-                raise Problem("nothing was changed")
-            content = content.removeprefix("\ufeff")
-        before = corrections.find(db, id_).content
-        memory = corrections.edit(
-            db,
-            id_,
-            content=content,
-            scope=scope_,
-            project=project and _project_named(db, project),
-            importance=importance,
-            guard=guard,
-            by_user=not agents.started_this_process(),
-            place=places.here(),
-        )
+    if no_guard:
+        changes["guard"] = ""
+    if all(value is None for value in changes.values()):
+        if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+            raise click.UsageError("There is no terminal for an editor. Give --content.")
+        content = click.edit(app.item(id_).content + "\n", require_save=False)
+        if content is None or content.strip() == app.item(id_).content:
+            raise Problem("nothing was changed")
+        changes["content"] = content.removeprefix("\ufeff")
+    memory, outdated_files = app.edit(id_, by_user=app.is_run_by_user(), **changes)
     emit(memory.to_json()) if as_json else say_memory(memory)
-    if memory.content != before:
-        _point_out_files([before])
+    _point_out(outdated_files)
 
 
-def _point_out_files(texts: list[str]) -> None:
-    here = places.here()
-    for path in {path for text in texts for path in files_saying(here, text)}:
+def _point_out(instruction_files: list[str]) -> None:
+    for path in instruction_files:
         complain(f"{path} still has the old text. Change it there too.")
-
-
-def _project_named(db: Store, name: str) -> str:
-    with db.transaction():
-        is_folder = os.path.isdir(os.path.expanduser(name)) and not projects.find_named(db, name)
-        if is_folder:
-            return projects.register(db, places.Place(os.path.expanduser(name)))
-        return scope.known_project(db, name)
 
 
 @click.command(epilog=example("done m3f2a9c41d07e"))
 @item_id
 @options.as_json
-def done(id_: str, as_json: bool) -> None:
+@with_app
+def done(app: App, id_: str, as_json: bool) -> None:
     """Mark a commitment as done."""
-    with open_store() as db:
-        memory = corrections.close(db, id_)
+    memory = app.done(id_)
     emit(memory.to_json()) if as_json else say_memory(memory)
 
 
 @click.command(epilog=example("reopen m3f2a9c41d07e"))
 @item_id
 @options.as_json
-def reopen(id_: str, as_json: bool) -> None:
+@with_app
+def reopen(app: App, id_: str, as_json: bool) -> None:
     """Mark a commitment as open again."""
-    with open_store() as db:
-        memory = corrections.reopen(db, id_)
+    memory = app.reopen(id_)
     emit(memory.to_json()) if as_json else say_memory(memory)
 
 
@@ -110,20 +82,20 @@ def reopen(id_: str, as_json: bool) -> None:
 @item_id
 @click.option("--ttl", type=options.DURATION, help="For how long: 30m, 12h, 7d.")
 @options.as_json
-def pin(id_: str, ttl: int | None, as_json: bool) -> None:
+@with_app
+def pin(app: App, id_: str, ttl: int | None, as_json: bool) -> None:
     """Put an item first in search and in every new session."""
-    with open_store() as db:
-        item = corrections.pin(db, id_, ttl)
+    item = app.pin(id_, ttl)
     emit({"id": item.id, "pinned": True}) if as_json else say(f"Pinned {item.id}.")
 
 
 @click.command(epilog=example("unpin m3f2a9c41d07e"))
 @item_id
 @options.as_json
-def unpin(id_: str, as_json: bool) -> None:
+@with_app
+def unpin(app: App, id_: str, as_json: bool) -> None:
     """Remove a pin."""
-    with open_store() as db:
-        was = corrections.unpin(db, id_)
+    was = app.unpin(id_)
     message = f"Unpinned {id_}." if was else f"{id_} was not pinned."
     emit({"id": id_, "pinned": False}) if as_json else say(message)
 
@@ -140,8 +112,14 @@ def unpin(id_: str, as_json: bool) -> None:
 )
 @options.yes
 @options.as_json
+@with_app
 def forget(
-    ids: tuple[str, ...], session: str | None, project: str | None, yes: bool, as_json: bool
+    app: App,
+    ids: tuple[str, ...],
+    session: str | None,
+    project: str | None,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Erase memories, observations, a session or a project.
 
@@ -149,45 +127,29 @@ def forget(
     """
     if sum(map(bool, (ids, session, project))) != 1:
         raise click.UsageError("Give one of ID, --session and --project.")
-    with open_store() as db:
-        if ids:
-            selection = forgetting.select_ids(db, *ids)
-        elif session:
-            selection = forgetting.select_session(db, session)
-        else:
-            selection = forgetting.select_project(db, scope.known_project(db, project or "."))
-        size = count(len(selection.said), "observation")
-        if not (ids or yes or confirm(f"Forget {size} and the memories from them, for good?")):
-            raise Problem("nothing was forgotten")
-        result = forgetting.forget(db, selection)
-        retired = [old for id_ in ids and result.memories for old in memories.replaced_by(db, id_)]
-        if os.path.exists(paths.hubs()):
-            _tell_teams(db, selection.remembered)
+    selection = app.select(*ids, session=session, project=project)
+    size = count(len(selection.said), "observation")
+    if not (ids or yes or confirm(f"Forget {size} and the memories from them, for good?")):
+        raise Problem("nothing was forgotten")
+    result = app.forget(selection)
+    for failure in result.unreached:
+        complain(f"If you shared it, the team's hub still has the text: {failure}")
     if as_json:
-        emit({"ok": True} | asdict(result))
+        emit(result.to_json())
         return
     _say_forgotten(selection)
-    _point_out_files([item.content for item in selection.named])
-    for old in retired:
-        if old.status == "superseded":
-            say(f"What it replaced stays retired: {old.id}. Say that again to bring it back.")
-    if result.still_in:
+    _point_out(result.instruction_files)
+    for old in result.retired:
+        say(f"What it replaced stays retired: {old}. Say that again to bring it back.")
+    if elsewhere := [each for each in result.still_in if each not in result.instruction_files]:
         texts = {other["id"]: other["content"] for other in result.others}
-        lines = (f"  {each}  {texts.get(each, '')}".rstrip() for each in result.still_in)
+        lines = (f"  {each}  {texts.get(each, '')}".rstrip() for each in elsewhere)
         complain("The text may also be in these, which were left alone:\n" + "\n".join(lines))
         if texts:
             complain("`mc-hooks forget ID...` erases those with an id.")
 
 
-def _tell_teams(db: Store, forgotten: list[Memory]) -> None:
-    from mc_hooks.cli.sharing import failure
-    from mc_hooks.features.sync import membership
-
-    for report in membership.tell_teams(db, forgotten):
-        complain(f"If you shared it, the team's hub still has the text: {failure(report)}")
-
-
-def _say_forgotten(selection: forgetting.Selection) -> None:
+def _say_forgotten(selection: Selection) -> None:
     if selection.whole or not all(isinstance(item, Memory) for item in selection.named):
         memories_, said = len(selection.remembered), len(selection.said)
         say(f"Forgot {count(memories_, 'memory')} and redacted {count(said, 'observation')}.")
@@ -202,3 +164,196 @@ def _say_forgotten(selection: forgetting.Selection) -> None:
             say(f"Forgot {item.id}.")
     if selection.said:
         say(f"Redacted the observations that held it: {', '.join(o.id for o in selection.said)}")
+
+
+@click.command(epilog=example("mask --dry-run"))
+@options.dry_run
+@options.yes
+@options.as_json
+def mask(dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Mask the secrets in what is already stored.
+
+    It applies the current rules and your `secret-patterns`.
+    """
+    with App() as app:  # The preview writes nothing, so it needs no copy of the store.
+        report = app.mask(preview=dry_run or not yes)
+        found = any(report.counts.values())
+        if found and not as_json:
+            _say_found(report)
+        if found and not (dry_run or yes):
+            if not confirm(f"Mask {sum(report.counts.values()):,} in all, and delete the backups?"):
+                raise Problem("nothing was masked")
+            report = app.mask()
+    if as_json:
+        emit({"dry_run": dry_run} | asdict(report))
+    elif not found:
+        say("Nothing that is stored needs masking.")
+    else:
+        say("Nothing was written." if dry_run else "They are masked, and the old bytes are gone.")
+    if report.still_in:
+        complain("\n  ".join(["These were left alone, and may hold a secret:", *report.still_in]))
+
+
+def _say_found(report: Report) -> None:
+    counts = (f"{kind} {number:,}" for kind, number in report.counts.items() if number)
+    say(f"Records with a secret: {', '.join(counts)}. For example:")
+    for each in report.examples:
+        say(f"  {each['text']}", dim=True)
+
+
+_WITHOUT_TEXT = [name for name in DECISIONS if name != "edit"]
+_MEANINGS = "\n".join(f"  {name:9}{meaning}" for name, meaning in DECISIONS.items())
+_HELP = f"""Decide on stale, conflicting and unverified memories.
+
+\b
+The decisions (`edit` needs a terminal, and `replace` and `yield` need a rival):
+{_MEANINGS}"""
+
+
+@click.command(help=_HELP, epilog=example("review", "review m3f2a9c41d07e --decide keep"))
+@click.argument("id_", metavar="[ID]", required=False)
+@click.option(
+    "--decide",
+    type=click.Choice(_WITHOUT_TEXT, case_sensitive=False),
+    help="Decide on the memory ID without being asked.",
+)
+@options.everything
+@click.option("--yes", "-y", is_flag=True, help="Do not ask: only list.")
+@options.as_json
+@with_app
+def review(
+    app: App, id_: str | None, decide: str | None, everything: bool, yes: bool, as_json: bool
+) -> None:
+    if decide and not id_:
+        raise click.UsageError("--decide needs the ID of a memory.")
+    if id_ and decide:
+        app.decide(item := app.question(id_), decide)
+        done = {"id": item.memory.id, "decision": decide}
+        emit(done) if as_json else say(f"Decided on {item.memory.id}: {decide}.")
+        return
+    items = app.review(id_, everything)
+    if as_json:
+        emit([item.to_json() for item in items])
+    elif not items:
+        say("Nothing needs review.")
+    elif yes or not (sys.stdin and sys.stdin.isatty()):
+        for item in items:
+            _show(item)
+        say(f"{count(len(items), 'item')} to decide on, in a terminal or with --decide.")
+    else:
+        _walk(app, items)
+
+
+def _walk(app: App, items: list[Item]) -> None:
+    for number, item in enumerate(items, 1):
+        if not app.is_open(item):
+            continue
+        say(f"{number} of {len(items)}", dim=True)
+        _show(item)
+        meanings = {name: DECISIONS[name] for name in item.decisions}
+        meanings |= {"skip": "Decide later", "quit": "Stop here"}
+        for name, meaning in meanings.items():
+            say(f"  [{name[0]}]{name[1:]:8}{meaning}")
+        keys = {name[0]: name for name in meanings}
+        while not (decision := keys.get(click.getchar().lower())):
+            pass
+        if decision == "quit":
+            return
+        text = click.edit(item.memory.content + "\n") if decision == "edit" else None
+        if decision == "skip" or (decision == "edit" and not (text or "").strip()):
+            say("Skipped.\n")
+            continue
+        app.decide(item, decision, text and text.removeprefix("\ufeff"))
+        say(f"Decided: {decision}.\n")
+
+
+def _show(item: Item) -> None:
+    say(f"{item.kind.capitalize()}: {item.reason}")
+    say_memory(item.memory)
+    for each in [each for each in item.evidence if each.quote][-2:]:
+        quote = one_line(each.quote or "")
+        say(f'{" " * 15}{clock.day(each.ts)} {each.speaker or "no source"}: "{quote}"', dim=True)
+    if item.rival:
+        say_memory(item.rival)
+    if item.line:
+        say(f"{'The file says':15}{one_line(item.line.meaning)}")
+    say()
+
+
+@click.command(epilog=example("promote m3f2a9c41d07e", "promote m3f2a9c41d07e --to AGENTS.md"))
+@click.argument("id_", metavar="ID")
+@click.option(
+    "--to",
+    metavar="FILE",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="By default the project's CLAUDE.md, or your own for a global memory.",
+)
+@options.yes
+@options.as_json
+@with_app
+def promote(app: App, id_: str, to: Path | None, yes: bool, as_json: bool) -> None:
+    """Add a memory to CLAUDE.md or AGENTS.md. It shows the diff, and asks."""
+    promotion = app.plan_promotion(id_, to)
+    path, is_new = promotion.path, bool(promotion.addition)
+    if is_new:
+        if not (as_json and yes):
+            (complain if as_json else say)(promotion.diff)
+        if not (yes or confirm(f"Add this to {path}?")):
+            raise Problem("nothing was written")
+        promotion.write()
+    if as_json:
+        id_ = promotion.memory.id
+        emit({"id": id_, "file": str(path), "written": is_new, "diff": promotion.diff})
+    else:
+        say(f"Added to {path}." if is_new else f"{path} says it already.")
+        say("Recall leaves the memory out wherever the agent loads that file.", dim=True)
+
+
+@click.group(
+    invoke_without_command=True, epilog=example("projects", "projects merge shop-fix shop")
+)
+@options.as_json
+@click.pass_context
+@with_app
+def projects(app: App, context: click.Context, as_json: bool) -> None:
+    """List, merge or rename projects."""
+    if context.invoked_subcommand:
+        return
+    rows = app.projects()
+    if as_json:
+        emit(rows)
+        return
+    for row in rows:
+        _say_project(row)
+    if not rows:
+        say("No project is known yet.")
+
+
+@projects.command(epilog=example("projects merge ~/work/shop-old shop"))
+@click.argument("one", metavar="A")
+@click.argument("into", metavar="B")
+@options.as_json
+@with_app
+def merge(app: App, one: str, into: str, as_json: bool) -> None:
+    """Make project A part of B, for good. Each is a name, an id or a folder."""
+    row = app.merge_projects(one, into)
+    emit(row) if as_json else _say_project(row)
+
+
+@projects.command(epilog=example("projects rename ~/work/client/api client-api"))
+@click.argument("project", metavar="A")
+@click.argument("name")
+@options.as_json
+@with_app
+def rename(app: App, project: str, name: str, as_json: bool) -> None:
+    """Give project A another name. A is a name, an id or a folder."""
+    row = app.rename_project(project, name)
+    emit(row) if as_json else _say_project(row)
+
+
+def _say_project(row: Json) -> None:
+    about = [count(row["memories"], "memory"), count(row["sessions"], "session")]
+    about += ["switched off"] if row["off"] else []
+    say(f"{row['name']}  {row['id']}  {', '.join(about)}")
+    for where in (*row["remotes"], *row["folders"]):
+        say(f"    {where}", dim=True)

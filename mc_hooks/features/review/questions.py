@@ -6,7 +6,7 @@ from typing import Literal
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import Evidence, Json, Memory, fingerprint
+from mc_hooks.base.records import DECISIONS, Evidence, Json, Memory, fingerprint
 from mc_hooks.features.review import tables
 from mc_hooks.memory import contradictions, corrections, statements, teammates
 from mc_hooks.recall import instruction_files, scope
@@ -15,15 +15,6 @@ from mc_hooks.store import memories
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
 from mc_hooks.store.search import Narrowing, list_memories
-
-DECISIONS = {
-    "keep": "It holds as it is",
-    "replace": "It holds, and the other memory does not",
-    "yield": "The other memory holds, and this one does not",
-    "edit": "Reword it",
-    "forget": "Erase it for good",
-}
-"""What each decision means. Their first letters differ, so that each has a key."""
 
 
 @dataclass
