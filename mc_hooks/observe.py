@@ -21,7 +21,7 @@ from mc_hooks.hooks.observe import main
 from mc_hooks.learn import backends, outcome, reply
 from mc_hooks.learn import reply as schema
 from mc_hooks.learn.backends.protocol import Request
-from mc_hooks.learn.formats import claude_code, lines
+from mc_hooks.learn.formats import claude_code, objects
 from mc_hooks.learn.formats.events import Transcript, as_object, as_text
 from mc_hooks.learn.prompt import build_extraction_prompt, dialogue
 from mc_hooks.learn.reply import parse_extraction
@@ -66,7 +66,7 @@ def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], 
     with open(transcript_path, "rb") as file:
         start = byte_offset if 0 <= byte_offset <= os.path.getsize(transcript_path) else 0
         source = Transcript(file, Path(transcript_path).stem, file.seek(start))
-        for offset, record in lines.objects(source):
+        for offset, record in objects.in_lines(source):
             if offset == source.offset:  # Its newline is not written yet.
                 break
             folder = as_text(record.get("cwd")) or folder

@@ -7,6 +7,9 @@ import os
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
     from mc_hooks.agents.protocol import Agent
 
 DEFAULT = "claude-code"
@@ -15,6 +18,8 @@ NAMES = (DEFAULT, "codex", "gemini", "opencode")
 _SESSION_VARIABLES = ("CODEX_THREAD_ID", "OPENCODE_SESSION_ID", "CLAUDE_CODE_SESSION_ID")
 _SHELL_MARKERS = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT")
 """Set for the commands of the agents that do not name their session."""
+
+_TAIL_BYTES = 512 * 1024
 
 
 class Event:
@@ -70,3 +75,36 @@ def session() -> str | None:
 def started_this_process() -> bool:
     """Return whether an agent runs this command, which then does not count as the user's own."""
     return any(map(os.environ.get, (*_SESSION_VARIABLES, *_SHELL_MARKERS)))
+
+
+def tail_of(path: str) -> bytes:
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
+        return file.read(_TAIL_BYTES)
+
+
+def last_turn_in(
+    path: str, message_in: "Callable[[dict[str, Any]], tuple[object, object]]"
+) -> tuple[str, str]:
+    """The latest reply, after the prompt that it answers. What is not in the tail is empty.
+
+    `message_in` gives a record's role, `user` or `assistant`, and its content.
+    """
+    from json import loads
+
+    reply = ""
+    for line in reversed(tail_of(path).split(b"\n")):
+        try:
+            role, content = message_in(loads(line.decode("utf-8-sig", "replace"), strict=False))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            continue  # The line is cut short, or is no message.
+        blocks = content if isinstance(content, list) else [{"text": content}]
+        texts = (block.get("text") for block in blocks if isinstance(block, dict))
+        text = "\n".join(text for text in texts if isinstance(text, str))
+        if role == "assistant":
+            reply = reply or text
+        elif role == "user" and text and reply:
+            return text, reply
+    return "", reply

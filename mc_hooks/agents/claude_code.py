@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks.agents import Answer, Event
+from mc_hooks.agents import Answer, Event, last_turn_in
 from mc_hooks.base import paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
@@ -58,9 +58,7 @@ def write(event: Event, answer: Answer) -> dict[str, object]:
 
 
 def last_turn(event: Event) -> tuple[str, str]:
-    from mc_hooks.agents import tail
-
-    return tail.last_turn(event.transcript, _message_in)
+    return last_turn_in(event.transcript, _message_in)
 
 
 def _message_in(record: "Json") -> tuple[object, object]:
@@ -99,12 +97,13 @@ def allow_read_only_tools(project: str | None, agrees: "Callable[[str], bool]") 
 
 def wanted_hooks() -> "Json":
     """The hooks of `hooks.json`, with commands that need no shell and no PATH, and start fast."""
-    from mc_hooks.agents.installing import entries, launching
+    from mc_hooks.agents import installing
+    from mc_hooks.agents.installing import entries
 
     document = entries.load(paths.bundled("hooks.json"))
     for _, _, hook in entries.each_hook(document):
         _, command = entries.PLUGIN_COMMAND.findall(hook["command"])[0]
-        hook |= launching.hook_command(command.split(), shell=False)
+        hook |= installing.hook_command(command.split(), shell=False)
     return dict(document["hooks"])
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks.agents import Answer, Event, claude_code
+from mc_hooks.agents import Answer, Event, claude_code, last_turn_in, tail_of
 from mc_hooks.base import paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
@@ -49,10 +49,8 @@ def read(fields: dict[str, str]) -> Event | None:
 
 def _succeeded(event: Event) -> bool:
     """The event has no exit code, but the transcript has by now."""
-    from mc_hooks.agents import tail
-
     call = f'"id":"{event.fields.get("tool_use_id")}"'.encode()
-    _, found, rest = tail.read(event.transcript).rpartition(call)
+    _, found, rest = tail_of(event.transcript).rpartition(call)
     return bool(found) and b'"exit_code":0' in rest.partition(b"\n")[0]
 
 
@@ -61,21 +59,17 @@ def write(event: Event, answer: Answer) -> dict[str, object]:
 
 
 def last_turn(event: Event) -> tuple[str, str]:
-    from mc_hooks.agents import tail
-
-    return tail.last_turn(
-        event.transcript, lambda r: (r["payload"]["role"], r["payload"]["content"])
-    )
+    return last_turn_in(event.transcript, lambda r: (r["payload"]["role"], r["payload"]["content"]))
 
 
 def install(project: str | None) -> list[str]:
-    from mc_hooks.agents.installing import launching
+    from mc_hooks.agents import installing
 
     entries = _entries(project)
     before = _hashes(entries)
     # Codex gives a server only the variables that are named here.
     server = {"env_vars": ["MC_HOOKS_HOME", "MC_HOOKS_DISABLE"]}
-    return entries.add(launching.hooks(NAME, _HOOKS), server) + _keep_trust(entries, before)
+    return entries.add(installing.hooks(NAME, _HOOKS), server) + _keep_trust(entries, before)
 
 
 def uninstall(project: str | None) -> list[str]:
@@ -94,10 +88,11 @@ def notes(project: str | None) -> list[str]:
 
 
 def check() -> "Iterator[Result]":
-    from mc_hooks.agents.installing import entries, launching
+    from mc_hooks.agents import installing
+    from mc_hooks.agents.installing import entries
 
     if found := entries.installed(_entries(None), _entries(os.getcwd())):
-        yield from entries.check(found, launching.hooks(NAME, _HOOKS))
+        yield from entries.check(found, installing.hooks(NAME, _HOOKS))
         yield from _obstacles(found[-1])
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks.agents import Answer, Event, claude_code
+from mc_hooks.agents import Answer, Event, claude_code, last_turn_in
 from mc_hooks.base import paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
@@ -57,18 +57,14 @@ def write(event: Event, answer: Answer) -> dict[str, object]:
 
 
 def last_turn(event: Event) -> tuple[str, str]:
-    from mc_hooks.agents import tail
-
     roles = {"user": "user", "gemini": "assistant"}
-    return tail.last_turn(
-        event.transcript, lambda record: (roles[record["type"]], record["content"])
-    )
+    return last_turn_in(event.transcript, lambda record: (roles[record["type"]], record["content"]))
 
 
 def install(project: str | None) -> list[str]:
-    from mc_hooks.agents.installing import launching
+    from mc_hooks.agents import installing
 
-    return _entries(project).add(launching.hooks(NAME, _HOOKS), {"env": launching.NOT_INHERITED})
+    return _entries(project).add(installing.hooks(NAME, _HOOKS), {"env": installing.NOT_INHERITED})
 
 
 def uninstall(project: str | None) -> list[str]:
@@ -89,10 +85,11 @@ def notes(project: str | None) -> list[str]:
 
 
 def check() -> "Iterator[Result]":
-    from mc_hooks.agents.installing import entries, launching
+    from mc_hooks.agents import installing
+    from mc_hooks.agents.installing import entries
 
     if found := entries.installed(_entries(None), _entries(os.getcwd())):
-        yield from entries.check(found, launching.hooks(NAME, _HOOKS))
+        yield from entries.check(found, installing.hooks(NAME, _HOOKS))
         yield from _hooks_disabled()
 
 

@@ -54,13 +54,14 @@ def last_turn(event: Event) -> tuple[str, str]:
 
 
 def install(project: str | None) -> list[str]:
-    from mc_hooks.agents.installing import entries, launching, settings_files
+    from mc_hooks.agents import installing
+    from mc_hooks.agents.installing import entries, settings_files
 
     plugin, (path, old) = _plugin(project), _config(project)
     if os.path.exists(plugin) and not _is_ours(plugin):
         raise settings_files.untouched(f"{plugin} was not written by mc-hooks")
-    command = launching.server_command()
-    server = {"type": "local", "environment": launching.NOT_INHERITED}
+    command = installing.server_command()
+    server = {"type": "local", "environment": installing.NOT_INHERITED}
     server |= _servers(old).get(entries.SERVER, {})
     server["command"] = [command["command"], *command["args"]]
     new = _with_servers(old, _servers(old) | {entries.SERVER: server})
@@ -111,9 +112,9 @@ def _plugin_text() -> str:
     import json
     from pathlib import Path
 
-    from mc_hooks.agents.installing import launching
+    from mc_hooks.agents import installing
 
-    hook = launching.hook_command([], shell=False)
+    hook = installing.hook_command([], shell=False)
     return (
         "// Written by `mc-hooks install`. `mc-hooks uninstall --agent opencode` removes it.\n"
         f"import {{ plugin }} from {json.dumps(Path(__file__).with_suffix('.js').as_uri())};\n"
@@ -122,10 +123,10 @@ def _plugin_text() -> str:
 
 
 def _is_ours(plugin: str) -> bool:
-    from mc_hooks.agents.installing import launching
+    from mc_hooks.agents import installing
     from mc_hooks.base import files
 
-    return os.path.isfile(plugin) and launching.LAUNCHER in files.read_text(plugin)
+    return os.path.isfile(plugin) and installing.LAUNCHER in files.read_text(plugin)
 
 
 def _config(project: str | None) -> "tuple[str, Json]":

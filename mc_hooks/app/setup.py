@@ -48,12 +48,11 @@ class Setup(Core):
         """`allows` is asked whether Claude Code may use the read-only tools without a question."""
         import sqlite3
 
-        from mc_hooks.agents import claude_code
-        from mc_hooks.agents.installing import launching
+        from mc_hooks.agents import claude_code, installing
         from mc_hooks.store import db, schema
 
         db.check_sqlite()
-        launching.check_location()
+        installing.check_location()
         backend, payer = self._choose_backend()
         changes, refusals = _install_each(asked := _chosen(names), project)
         chosen = [agent for agent in asked if agent not in refusals]

@@ -12,7 +12,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
-from mc_hooks.learn.formats import claude_code, lines
+from mc_hooks.learn.formats import claude_code, objects
 from mc_hooks.store import erase, ledger, observations, projects, transcripts, windows
 from mc_hooks.store.db import Store
 
@@ -109,7 +109,7 @@ def _last_reply_chars(path: str) -> int | None:
         file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
         tail = file.read(_TAIL_BYTES).split(b"\n")[:-1]
     for line in reversed(tail):
-        record = lines.parse(line)
+        record = objects.parse(line)
         if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
             role, text = claude_code.message_in(record)
             return len(text) if role == "assistant" else None

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mc_hooks.agents import codex
-from mc_hooks.agents.installing import jsonc
+from mc_hooks.agents.installing import settings_files
 from tests.kit import Chat, home, make_repo
 
 THEIR_HOOK = {"hooks": [{"type": "command", "command": "say done"}]}
@@ -173,8 +173,8 @@ def test_any_change_to_json_keeps_every_comment(old, new, comment, trailing_comm
     lines = json.dumps({"top": old}, indent=1).split("\n")
     lines[-2] += "," if trailing_comma else ""
     text = comment.join(lines)
-    changed = jsonc.changed(text, {"top": new})
-    assert json.loads(jsonc.plain(changed)) == {"top": new}
+    changed = settings_files.changed_json(text, {"top": new})
+    assert json.loads(settings_files.plain_json(changed)) == {"top": new}
     assert changed.count("note") == text.count("note")
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from mc_hooks.agents import installing
-from mc_hooks.agents.installing import launching, settings_files
+from mc_hooks.agents.installing import settings_files
 from mc_hooks.agents.installing.settings_files import save, with_part
 from mc_hooks.agents.protocol import Result
 from mc_hooks.base import files
@@ -64,7 +64,7 @@ class Entries:
         if _commands(new) == _commands(old):  # This keeps a timeout that the user changed.
             new = old
         servers = self._servers()
-        ours = server | servers.get(SERVER, {}) | launching.server_command()
+        ours = server | servers.get(SERVER, {}) | installing.server_command()
         return self._save(new, servers | {SERVER: ours})
 
     def remove(self) -> list[str]:
@@ -177,7 +177,7 @@ def is_ours(hook: Json) -> bool:
         str(Path(sys.executable).with_name(name)) for name in ("mc-hook-observe", "mc-hook-recall")
     }
     return (
-        any(word.endswith(f"/{launching.LAUNCHER}") for word in words)
+        any(word.endswith(f"/{installing.LAUNCHER}") for word in words)
         or bool(PLUGIN_COMMAND.match(str(hook.get("command"))))
         or not own_scripts.isdisjoint(words[:1])
     )

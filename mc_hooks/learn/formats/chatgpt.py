@@ -6,7 +6,7 @@ from typing import Any
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json, stable_id
-from mc_hooks.learn.formats import documents, events, lines
+from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.events import (
     Event,
     Message,
@@ -30,12 +30,12 @@ _CITATION = re.compile(
 
 def recognises(head: str) -> bool:
     """An export with no conversations counts. `current_node` may lie far past the head."""
-    mapped = any(each.get("mapping") == {} for each in lines.of_document(head))
+    mapped = any(each.get("mapping") == {} for each in objects.outlines_of_document(head))
     return bool(_NODE_FIELD.search(head) if mapped else _EMPTY.fullmatch(head))
 
 
 def read(source: Transcript) -> Iterator[Event]:
-    for conversation in documents.objects(source):
+    for conversation in objects.in_document(source):
         yield from _conversation(conversation)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json, stable_id
-from mc_hooks.learn.formats import documents, lines
+from mc_hooks.learn.formats import objects
 from mc_hooks.learn.formats.events import (
     ContentIds,
     Event,
@@ -23,11 +23,11 @@ _MACHINE_TAG = authorship.named("antThinking|antArtifact")
 
 
 def recognises(head: str) -> bool:
-    return any("chat_messages" in each for each in lines.of_document(head))
+    return any("chat_messages" in each for each in objects.outlines_of_document(head))
 
 
 def read(source: Transcript) -> Iterator[Event]:
-    for conversation in documents.objects(source):
+    for conversation in objects.in_document(source):
         title, began = (
             as_text(conversation.get("name")),
             clock.parse(conversation.get("created_at")),

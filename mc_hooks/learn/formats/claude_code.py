@@ -7,7 +7,7 @@ from typing import Any
 
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json, stable_id
-from mc_hooks.learn.formats import events, lines
+from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.events import (
     Event,
     Message,
@@ -126,7 +126,7 @@ def recognises(head: str) -> bool:
         or {"type", "sessionId"} <= record.keys()
         or (record.get("type") in ("user", "assistant") and "message" in record)
         or record.get("type") in _BOOKKEEPING
-        for record in lines.of_lines(head)
+        for record in objects.outlines_of_lines(head)
     )
 
 
@@ -135,7 +135,7 @@ def read(source: Transcript) -> Iterator[Event]:
     own_call: int | None = None
     latest: Json = {}
     latest_offset = source.offset
-    for offset, record in lines.objects(source):
+    for offset, record in objects.in_lines(source):
         kind = record.get("type")
         if kind == "queue-operation":
             # Reading goes on from the line before, because that one names the folder and branch.

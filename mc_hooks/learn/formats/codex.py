@@ -6,7 +6,7 @@ from typing import Any
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json
-from mc_hooks.learn.formats import events, lines
+from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.events import (
     ContentIds,
     Event,
@@ -44,7 +44,7 @@ def recognises(head: str) -> bool:
         (record.get("type") in _WRAPPERS and "payload" in record)
         or record.get("record_type") == "state"
         or _is_old_header(record)
-        for record in lines.of_lines(head)
+        for record in objects.outlines_of_lines(head)
     )
 
 
@@ -56,7 +56,7 @@ def read(source: Transcript) -> Iterator[Event]:
     ids = ContentIds(state.get("root", source.name), earlier)
     resumed_at = source.unanswered = source.offset
     own: Json | None = {} if resumed_at else None
-    for offset, record in lines.objects(source):
+    for offset, record in objects.in_lines(source):
         item = as_object(record.get("payload", record))
         kind, call_id = item.get("type"), item.get("call_id")
         where["ts"] = clock.parse(record.get("timestamp")) or where.get("ts")
@@ -187,4 +187,4 @@ def _object_in(text: str) -> Json:
 
 
 def _value_in(text: str) -> Any:
-    return lines.parse(text.encode("utf-8", "replace"))
+    return objects.parse(text.encode("utf-8", "replace"))

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.learn.formats.events import Event
-from mc_hooks.learn.formats.lines import MAX_LINE_BYTES
+from mc_hooks.learn.formats.objects import MAX_LINE_BYTES
 
 Marks = dict[str, int]
 """How far a session has been read. Reading moves them."""

@@ -8,7 +8,7 @@ from typing import Any
 from mc_hooks.base import authorship, clock, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, stable_id
-from mc_hooks.learn.formats import documents, events, lines
+from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.events import (
     Event,
     Message,
@@ -36,16 +36,16 @@ _FOOTER = re.compile(r"(?:Exit Code|Signal|Background PIDs|Process Group PGID): 
 def recognises(head: str) -> bool:
     if '"projectHash"' not in head:  # This spares other formats the slower test.
         return False
-    return _is_document(head) or any(map(_is_header, lines.of_lines(head)))
+    return _is_document(head) or any(map(_is_header, objects.outlines_of_lines(head)))
 
 
 def read(source: Transcript) -> Iterator[Event]:
     """A message is written again whenever it changes, so only finished parts are taken."""
     if _is_document(source.head):
         source.resumable = False
-        records = documents.objects(source, split="messages")
+        records = objects.in_document(source, split="messages")
     else:
-        records = (record for _, record in lines.objects(source))
+        records = (record for _, record in objects.in_lines(source))
     state, folder, seen = source.state, _folder(source), set()
     for record in records:
         if _is_header(record):
@@ -68,7 +68,7 @@ def _is_header(record: Json) -> bool:
 
 
 def _is_document(head: str) -> bool:
-    first = next(lines.of_document(head), {})
+    first = next(objects.outlines_of_document(head), {})
     return _is_header(first) and "messages" in first
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json
-from mc_hooks.learn.formats import events, lines, streams
+from mc_hooks.learn.formats import events, objects, streams
 from mc_hooks.learn.formats.databases import AgentDatabase, Marks
 from mc_hooks.learn.formats.events import (
     ContentIds,
@@ -49,12 +49,12 @@ def recognises(head: str) -> bool:
     return any(
         (record.get("type") == "session" and "id" in record)
         or (record.get("type") == "message" and record.get("message") == {})
-        for record in lines.of_lines(head)
+        for record in objects.outlines_of_lines(head)
     )
 
 
 def read(source: Transcript) -> Iterator[Event]:
-    records = (record for _, record in lines.objects(source))
+    records = (record for _, record in objects.in_lines(source))
     return _without_polls(_events(records, source.name.partition(".jsonl")[0]))
 
 
@@ -79,8 +79,8 @@ def read_session(db: AgentDatabase, session: str, marks: Marks) -> Iterator[Even
 
 def _record(row: Json) -> Json:
     if isinstance(packed := row.get("event_zstd"), bytes):
-        return as_object(lines.parse(streams.expanded(packed, lines.MAX_LINE_BYTES)))
-    return as_object(lines.parse(str(row.get("event_json")).encode()))
+        return as_object(objects.parse(streams.expanded(packed, objects.MAX_LINE_BYTES)))
+    return as_object(objects.parse(str(row.get("event_json")).encode()))
 
 
 def _without_polls(events: Iterable[Event]) -> Iterator[Event]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json
-from mc_hooks.learn.formats import documents, events, lines
+from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.databases import AgentDatabase, Marks
 from mc_hooks.learn.formats.events import (
     ContentIds,
@@ -26,13 +26,14 @@ _SESSION_TABLES = ("session", "session_v2")
 
 def recognises(head: str) -> bool:
     return any(
-        each.get("info") == {} and each.get("messages") == [] for each in lines.of_document(head)
+        each.get("info") == {} and each.get("messages") == []
+        for each in objects.outlines_of_document(head)
     )
 
 
 def read(source: Transcript) -> Iterator[Event]:
     ids = ContentIds(NAME)
-    for export in documents.objects(source, split="messages"):
+    for export in objects.in_document(source, split="messages"):
         about = {"id": source.name} | as_object(export.get("info"))
         about |= as_object(about.get("location"))
         if not about.get("parentID"):  # In a subagent's session, the "user" is another agent.
@@ -89,7 +90,7 @@ def _version_2(db: AgentDatabase, session: str, since: int) -> Iterator[tuple[in
 
 
 def _data(row: Json) -> Json:
-    return as_object(lines.parse(str(row["data"]).encode())) | {"id": row["id"]}
+    return as_object(objects.parse(str(row["data"]).encode())) | {"id": row["id"]}
 
 
 def _finished(messages: Iterable[tuple[int, Json]]) -> Iterator[tuple[int, Json]]:

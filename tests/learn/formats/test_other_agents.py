@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mc_hooks.base.errors import Problem
-from mc_hooks.learn.formats import lines
+from mc_hooks.learn.formats import objects
 from tests.kit import SHARED, files_holding, needs, sql
 from tests.learn.formats.growing import (
     GEMINI,
@@ -61,8 +61,8 @@ def opencode(request, shop):
 @pytest.fixture
 def parsed(monkeypatch):
     """Every line or row that is parsed."""
-    seen, loads = [], lines._loads
-    monkeypatch.setattr(lines, "_loads", lambda line: seen.append(line) or loads(line))
+    seen, loads = [], objects._loads
+    monkeypatch.setattr(objects, "_loads", lambda line: seen.append(line) or loads(line))
     return seen
 
 

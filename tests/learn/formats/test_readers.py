@@ -8,7 +8,7 @@ import pytest
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.learn import formats
-from mc_hooks.learn.formats import UnknownFormat, documents, history, streams
+from mc_hooks.learn.formats import UnknownFormat, history, objects, streams
 from tests.kit import SHARED, needs
 from tests.learn.formats.samples import (
     ANSWERED,
@@ -337,7 +337,7 @@ class TestExports:
 
     def test_the_size_limit_is_for_each_conversation(self, read, monkeypatch):
         monkeypatch.setattr(streams, "CHUNK", 100)
-        monkeypatch.setattr(documents, "MAX_OBJECT_BYTES", 1000)
+        monkeypatch.setattr(objects, "MAX_OBJECT_BYTES", 1000)
         assert len(read(json.dumps([chatgpt()] * 20))) == 40
         assert len(read(json.dumps(opencode(*[("user", ["hi"])] * 50)))) == 50
         with pytest.raises(Problem, match="one conversation"):
