@@ -14,8 +14,9 @@ from benchmarks import replay
 from benchmarks.rig import Figure
 from mc_hooks import mcp
 from mc_hooks.app.opening import open_store
+from mc_hooks.base import questions
 from mc_hooks.base.project import Place
-from mc_hooks.recall import handoff, questions, search
+from mc_hooks.recall import handoff, search
 from mc_hooks.store import memories
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import EVERYTHING

@@ -17,13 +17,12 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from mc_hooks.app import App
-from mc_hooks.base import clock, errorlog
+from mc_hooks.base import clock, errorlog, questions
 from mc_hooks.base.plain import cut
+from mc_hooks.base.questions import passage
 from mc_hooks.base.records import KINDS, TRANSCRIPT, Json, caveats
 from mc_hooks.base.results import Observed, Remembered, Timeline
 from mc_hooks.base.secrets import shorten
-from mc_hooks.recall import questions
-from mc_hooks.recall.questions import passage
 
 HIT_CHARS = 400
 _HIT_FIELDS = (

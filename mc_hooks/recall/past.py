@@ -3,10 +3,10 @@
 import os
 from dataclasses import asdict, dataclass
 
-from mc_hooks.base import clock, project
+from mc_hooks.base import clock, project, questions
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import SUMMARY, Json, Memory, Observation
-from mc_hooks.recall import injected, questions, scope, search
+from mc_hooks.recall import injected, scope, search
 from mc_hooks.store import browse, graph, memories, projects, sessions
 from mc_hooks.store import sessions as summaries
 from mc_hooks.store.db import Store

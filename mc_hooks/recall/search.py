@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from math import log, log1p
 
-from mc_hooks.base import clock
+from mc_hooks.base import clock, questions
 from mc_hooks.base.records import SUMMARY, TRANSCRIPT, Json, Memory, Observation
-from mc_hooks.recall import questions
 from mc_hooks.store import memories, projects, sessions
 from mc_hooks.store import search as queries
 from mc_hooks.store.db import Store

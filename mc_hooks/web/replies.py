@@ -12,11 +12,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from mc_hooks.base import clock, keys
+from mc_hooks.base import clock, keys, questions
 from mc_hooks.base.phrases import clip, count, dollars
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
-from mc_hooks.recall import questions
 from mc_hooks.store import browse, memories
 
 _CODE = re.compile(r"(?<!`)(`|```)(?:(?<=```)\w*\n)?([^`]+)\1(?!`)")
