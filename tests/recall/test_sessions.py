@@ -41,20 +41,33 @@ def opening(mc, chars=1000, **fields):
     return mc.recall("SessionStart", env={"MC_HOOKS_HANDOFF_CHARS": str(chars)}, **fields)
 
 
-def test_without_a_model_a_session_is_its_prompt_closing_message_and_files(mc, chat):
+@pytest.fixture
+def worked(mc, chat):
     work(chat.user("hi").assistant("Hello.")).turn("thanks", "Done.")
     mc.hook(chat.event("Stop"))
+
+
+def test_without_a_model_a_session_is_its_prompt_closing_message_and_files(mc, chat, worked):
     [session] = mc.json("sessions")
     assert (session["title"], session["files"]) == (ASKED, ["src/limits.py"])
     assert session["summary"] == f"Asked: {ASKED}\nLast reply: {CLOSING}\nFiles: src/limits.py"
     assert CLOSING in mc("show", chat.session[:8]).stdout
     assert len(mc.json("show", chat.session)["messages"]) == 6
 
+
+def test_a_new_session_opens_with_the_last_one(mc, worked):
+    [session] = mc.json("sessions")
     context = opening(mc)
     assert CLOSING in context and "not an order" in context and session["date"] in context
+
+
+def test_only_a_new_or_compacted_session_gets_a_hand_off(mc, chat, worked):
     assert "This session" in opening(mc, session=chat.session, source="compact")
     assert opening(mc, source="compact") == opening(mc, source="resume") == opening(mc, 0) == ""
     assert mc.recall("SubagentStart", env={"MC_HOOKS_HANDOFF_CHARS": "1000"}) == ""
+
+
+def test_a_turn_does_not_log_the_session_again(worked):
     assert not sql("SELECT 1 FROM changes WHERE words LIKE '%outline%'")  # Not for each turn.
 
 
