@@ -45,7 +45,7 @@ def test_every_way_in_stays_shut_after_a_move(mc, tmp_path, model, monkeypatch, 
         Client().remember("It is quokkazar.")
     mc("log", "It is quokkazar.", code=1)
     with open_store() as db:
-        commits.catch_up(db)
+        commits.advance(db)
         with pytest.raises(Problem, match="switched off"):
             webhooks.ingest(db, "ci", [{"content": "quokkazar"}])
     assert (model.prompts, files_holding("quokkazar")) == ([], [])
@@ -54,7 +54,7 @@ def test_every_way_in_stays_shut_after_a_move(mc, tmp_path, model, monkeypatch, 
     assert mc.json("config")["disabled-projects"] == []
     mc("drain", "--yes")
     with open_store() as db:
-        commits.catch_up(db)
+        commits.advance(db)
     assert mc.contents() == ["The kiln opens at six.", "This one waits."]
     assert sql("SELECT 1 FROM observations WHERE content LIKE '%Meet quokkazar%'")
 

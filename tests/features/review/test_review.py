@@ -168,7 +168,7 @@ def test_git_is_not_run_while_nothing_moves(mc, shop, seeded, monkeypatch):
     assert found(mc)
     monkeypatch.setattr(departures.History, "_git", None)
     with open_store() as db:
-        staleness.follow(db)
+        staleness.advance(db)
         assert not db.total_changes
 
 

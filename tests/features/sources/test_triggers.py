@@ -171,6 +171,6 @@ def test_a_write_with_no_trigger_declared_loads_no_yaml():
 from mc_hooks.app.opening import open_store
 from mc_hooks.features.sources import triggers
 with open_store() as db:
-    triggers.evaluate(db)
+    triggers.advance(db)
 sys.exit("ruamel.yaml" in sys.modules or "pydantic" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
