@@ -140,10 +140,10 @@ class Setup(Core):
         import shutil
 
         from mc_hooks.learn import backends
-        from mc_hooks.learn.backends import claude, programs
+        from mc_hooks.learn.backends import claude, protocol
 
         for name in ("claude", "codex"):
-            program = shutil.which(name) or programs.find(name, self.settings)
+            program = shutil.which(name) or protocol.find_program(name, self.settings)
             config.store({f"{name}-path": program and os.path.abspath(program)})
         with claude.hook_environment():
             wanted = (now := Settings()).text("llm-backend")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mc_hooks.base.settings import Settings
-from mc_hooks.learn.backends import anthropic, claude, codex, openai, programs, rules
+from mc_hooks.learn.backends import anthropic, claude, codex, openai, protocol, rules
 from mc_hooks.learn.backends.protocol import (
     MAX_REPLY_BYTES,
     Backend,
@@ -58,13 +58,13 @@ def configured(settings: Settings) -> Backend:
 
 def detect(settings: Settings) -> str:
     """What this machine is set up for. A `claude` that is logged out is an outage, not `rules`."""
-    if programs.find("claude", settings) and (
+    if protocol.find_program("claude", settings) and (
         not anthropic.has_key() or claude.Claude(settings).has_login
     ):
         return "claude"
     if anthropic.has_key():
         return "anthropic"
-    return "codex" if programs.find("codex", settings) else "rules"
+    return "codex" if protocol.find_program("codex", settings) else "rules"
 
 
 def is_model(backend: Backend) -> bool:

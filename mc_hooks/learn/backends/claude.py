@@ -10,7 +10,7 @@ from mc_hooks.base import files, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.base.settings import Settings, boolean
-from mc_hooks.learn.backends import programs, protocol
+from mc_hooks.learn.backends import protocol
 from mc_hooks.learn.backends.anthropic import KEYS
 from mc_hooks.learn.backends.protocol import CallFailed, Cause, Reply, Request, cause_of
 
@@ -79,7 +79,7 @@ class Claude:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._model = settings.text("extraction-model")
-        self._program = programs.Program("claude", "Claude Code", settings)
+        self._program = protocol.Program("claude", "Claude Code", settings)
         self.name = f"claude:{self._model}"
 
     @cached_property
@@ -88,7 +88,7 @@ class Claude:
         try:
             return _last_object(self._run(["auth", "status"], "", with_key=False)[0])
         except CallFailed:
-            return {} if programs.find("claude", self.settings) else {"loggedIn": False}
+            return {} if protocol.find_program("claude", self.settings) else {"loggedIn": False}
 
     @property
     def has_login(self) -> bool:

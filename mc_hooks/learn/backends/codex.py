@@ -17,8 +17,7 @@ from mc_hooks.base import files
 from mc_hooks.base.records import Json
 from mc_hooks.base.settings import Settings
 from mc_hooks.learn.backends import protocol
-from mc_hooks.learn.backends.programs import Program
-from mc_hooks.learn.backends.protocol import CallFailed, Cause, Reply, Request, cause_of
+from mc_hooks.learn.backends.protocol import CallFailed, Cause, Program, Reply, Request, cause_of
 
 _EXEC = ["exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json"]
 _SETTINGS = (

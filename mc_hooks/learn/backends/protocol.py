@@ -1,6 +1,13 @@
-"""What every back end takes and gives, how it fails, and what its models cost."""
+"""What every back end takes and gives, how it calls out and fails, and what its models cost."""
 
+import contextlib
+import os
 import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -124,7 +131,7 @@ class CallFailed(Problem):
         super().__init__(f"{cause.value} ({' '.join(detail[:260].split())})")
         self.cause = cause
         self.fix = fix
-        """What the user can do. `llm.ask` fills in the back end's usual fix for the cause."""
+        """What the user can do. `backends.ask` fills in the back end's usual fix for the cause."""
         self.retry_after = int(retry_after) if retry_after and retry_after.isdecimal() else 0
         self.paid = paid
         """The tokens and the cost, if the failure reported any."""
@@ -203,3 +210,66 @@ def parse_price(price: str) -> tuple[float, float]:
     except ValueError:
         raise Problem(f"llm-price must be two numbers such as 0.1,0.5, not {price!r}") from None
     return per_input, per_output
+
+
+class Program:
+    def __init__(self, name: str, title: str, settings: Settings) -> None:
+        self._name, self._settings = name, settings
+        self._reinstall = f"install {title}, and run `mc-hooks install`"
+        self._running: set[subprocess.Popen[bytes]] = set()
+
+    def run(
+        self, arguments: list[str], stdin: str, environment: Mapping[str, str]
+    ) -> tuple[str, str]:
+        """Return its output, and the start of its error output."""
+        if not (path := find_program(self._name, self._settings)):
+            detail = f"the {self._name} program was not found"
+            raise CallFailed(Cause.SETUP, detail, fix=self._reinstall)
+        timeout = self._settings.number("llm-timeout")
+        # Files, not pipes: they bound our memory, and no grandchild can keep us waiting on them.
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            try:
+                process = subprocess.Popen(
+                    [path, *arguments],
+                    stdin=subprocess.PIPE,
+                    stdout=out,
+                    stderr=err,
+                    cwd=os.path.abspath(os.sep),  # Out of reach of any project's settings.
+                    env=environment,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                detail = f"cannot run {path}: {error.strerror}"
+                raise CallFailed(Cause.SETUP, detail, fix=self._reinstall) from None
+            self._running.add(process)
+            try:
+                process.communicate(stdin.encode("utf-8", "replace"), timeout)
+            except subprocess.TimeoutExpired:
+                detail = f"{self._name}: no reply within {timeout:g} s"
+                raise CallFailed(Cause.TIMEOUT, detail) from None
+            finally:
+                _kill_with_children(process)
+                self._running.discard(process)
+            out.seek(0)
+            err.seek(0)
+            output, complaint = out.read(8 * MAX_REPLY_BYTES), err.read(4096)
+        return output.decode(errors="replace"), complaint.decode(errors="replace")
+
+    def close(self) -> None:
+        for process in list(self._running):
+            _kill_with_children(process)
+
+
+def find_program(name: str, settings: Settings) -> str | None:
+    """The path that `install` recorded for a program, or else the one on PATH."""
+    recorded = settings.text(f"{name}-path")
+    return (recorded and shutil.which(recorded)) or shutil.which(name)
+
+
+def _kill_with_children(process: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -1,4 +1,4 @@
-"""Readers: one file per format, each a `Format`. The content tells which, never the name."""
+"""Readers: each is a `Format`. The content tells which, never the name."""
 
 import io
 import re
@@ -9,35 +9,29 @@ from pathlib import Path
 from mc_hooks.base import authorship
 from mc_hooks.base.errors import Problem
 from mc_hooks.learn.formats import (
-    aider,
-    chatgpt,
-    claude_ai,
+    chats,
     claude_code,
     codex,
+    exports,
     gemini,
     openclaw,
     opencode,
     plain,
-    specstory,
     streams,
-    terminal,
 )
 from mc_hooks.learn.formats.databases import AgentDatabase, DatabaseFormat
 from mc_hooks.learn.formats.events import Event, Format, Message, ToolUse, Transcript
 
 # Text comes first: it may quote lines of the others, while they escape what they quote.
 FORMATS: tuple[Format, ...] = (
-    aider,
-    specstory,
-    terminal,
+    *chats.FORMATS,
     plain,
     gemini,
     codex,
     claude_code,
     openclaw,
     opencode,
-    chatgpt,
-    claude_ai,
+    *exports.FORMATS,
 )
 DATABASE_FORMATS: tuple[DatabaseFormat, ...] = (opencode, openclaw)
 _RESUMABLE = (claude_code, codex, gemini)

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -87,7 +87,7 @@ class Transcript:
 
 
 class Format(Protocol):
-    """A module in this package."""
+    """A module in this package, or a `SmallFormat`."""
 
     NAME: str
 
@@ -96,6 +96,15 @@ class Format(Protocol):
 
     def read(self, source: Transcript) -> Iterator[Event]:
         """Its conversation and tool activity in order, without machine text."""
+
+
+@dataclass
+class SmallFormat:
+    """A format that shares its file with others of its kind."""
+
+    NAME: str
+    recognises: Callable[[str], bool]
+    read: Callable[[Transcript], Iterator[Event]]
 
 
 def as_text(value: Any) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mc_hooks.base import paths
-from mc_hooks.learn.formats import specstory
+from mc_hooks.learn.formats import chats
 from mc_hooks.learn.formats.streams import EXPORT_NAME
 
 _SESSION = re.compile(r".+\.jsonl(?:\.reset\..+|\.zst)?")
@@ -74,5 +74,5 @@ def _is_other_folder(path: Path, siblings: list[str]) -> bool:
     if path.name == "memory":  # Claude Code's own notes, but not every folder of that name.
         in_project = path.absolute().parent.name.startswith("-")
         return in_project or any(name.endswith(".jsonl") for name in siblings)
-    hidden = path.name.startswith(".") and path.name != specstory.FOLDER_NAME
+    hidden = path.name.startswith(".") and path.name != chats.SPECSTORY_FOLDER
     return hidden or path.name in _OTHER_FOLDERS
