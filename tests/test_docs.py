@@ -171,10 +171,10 @@ def test_each_mcp_tool_has_a_row_with_its_arguments():
 
 
 def test_each_api_route_has_a_row():
-    from mc_hooks.web import api, app
+    from mc_hooks.web import api, routes
 
-    routes = {route for route, handler in app.ROUTES.items() if handler.__module__ == api.__name__}
-    assert set(re.findall(r"^\| `((?:GET|POST) .+?)`", page("mcp-http"), re.MULTILINE)) == routes
+    ours = {route for route, handler in routes.ROUTES.items() if handler.__module__ == api.__name__}
+    assert set(re.findall(r"^\| `((?:GET|POST) .+?)`", page("mcp-http"), re.MULTILINE)) == ours
 
 
 def test_each_exported_record_has_a_row_with_its_fields():

@@ -9,6 +9,7 @@ from mc_hooks.base import clock, project
 from mc_hooks.base.errors import Problem
 
 if TYPE_CHECKING:
+    from mc_hooks.app.browsing import Browsing
     from mc_hooks.app.stats import Stats
     from mc_hooks.base.records import Json, Memory, Observation
     from mc_hooks.base.results import Timeline
@@ -47,6 +48,13 @@ Located = Core
 
 
 class Reading(Core):
+    @property
+    def browse(self) -> Browsing:
+        """The console's views, which read a page at a time."""
+        from mc_hooks.app.browsing import Browsing
+
+        return Browsing(self._db)
+
     def memories(
         self, category: str | None = None, everything: bool = False, **filters: Unpack[Filters]
     ) -> Listing:

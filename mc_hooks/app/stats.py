@@ -33,10 +33,6 @@ class Stats(TypedDict):
     days: list[Json]
 
 
-def period(db: Store, since: int) -> Stats:
-    return report(db, since, False)
-
-
 def report(db: Store, since: int | None, count_earlier: bool) -> Stats:
     """Report on the time from `since` until now. `days` has a row for every day in it."""
     start = clock.midnight(date.today() - timedelta(DEFAULT_DAYS - 1)) if since is None else since

@@ -163,6 +163,22 @@ class Writing(Core):
         inside = [each.to_json() for each in sessions.contents(self._db, capsule.id)]
         return sessions.describe(self._db, capsule) | {"observations": inside}
 
+    def ingest(self, source: str, body: bytes) -> Json:
+        """Store a webhook's events: all of them, or none if one is wrong."""
+        from mc_hooks.features.sources import webhooks
+
+        return webhooks.ingest(self._db, source, webhooks.parse_body(body))
+
+    def add_source(self, name: str, connector: str, config: Json) -> None:
+        from mc_hooks.features.sources import declared
+
+        declared.add(name, connector, config)
+
+    def remove_source(self, name: str) -> None:
+        from mc_hooks.features.sources import declared
+
+        declared.remove(name)
+
     def agent_session(self) -> str | None:
         """Return the session of the coding agent that runs this command, if one does."""
         from mc_hooks import agents

@@ -228,13 +228,13 @@ def serve(port: int) -> None:
 
     import uvicorn
 
-    from mc_hooks.web import app, guard
+    from mc_hooks.web import guard, routes
 
     with App() as checked:  # A store that cannot be used is reported now, not on every page.
         checked.open()
         token = guard.token()
     config = uvicorn.Config(
-        app.create(token),
+        routes.create(token),
         log_level="error",  # An access log would hold the token and what was searched for.
         lifespan="off",
         ws="none",

@@ -1,6 +1,7 @@
 """The console's queries. Each reads one page from an index, so the store's size hardly matters."""
 
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Generic, TypeVar
@@ -10,7 +11,7 @@ from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, fold
 from mc_hooks.store import graph, memories, observations, recall
 from mc_hooks.store.db import EACH, Store, each
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 Cursor = tuple[int, int]
 """The sort key and the row number at which a page ended."""
 
@@ -40,9 +41,9 @@ STATUSES = {
 }
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, frozen=True)
 class Page(Generic[T]):
-    items: list[T]
+    items: Sequence[T]
     next: Cursor | None
     total: int | None = None
     """How many there are on all pages, up to `MOST + 1`. Only a first page has it."""
@@ -54,6 +55,14 @@ class Filters:
     project: str = ""
     category: str = ""
     status: str = "current"
+
+
+@dataclass(slots=True)
+class Entity:
+    key: str
+    name: str
+    type: str = "unknown"
+    context: str = ""
 
 
 def memory_page(
@@ -149,23 +158,22 @@ def aliases_starting(db: Store, prefix: str) -> dict[str, str]:
     return dict(db.execute(sql, (prefix, prefix + "\U0010ffff")).fetchall())
 
 
-def entity(db: Store, key: str) -> Json | None:
+def entity(db: Store, key: str) -> Entity | None:
     """Its name, type and context, from its mentions or else from a label."""
     if known := graph.profile(db, key):
-        return {"key": key, "name": known.name, "type": known.type, "context": known.context}
-    sql = f"""SELECT ?1 AS key, ?1 AS name, iif(name = '', 'unknown', name) AS type, '' AS context
+        return Entity(key, known.name, known.type, known.context)
+    sql = f"""SELECT name
         FROM {_NAMING} AND value IN (SELECT ?1 UNION SELECT alias FROM aliases WHERE entity = ?1)"""
     row = db.execute(f"{sql} LIMIT 1", (key,)).fetchone()
-    return row and dict(row)
+    return row and Entity(key, key, row["name"] or "unknown")
 
 
-def neighbours(db: Store, key: str, *, outgoing: bool, limit: int) -> list[Json]:
-    """The entities at the other end of its relationships, each with the `relationship`."""
+def neighbours(db: Store, key: str, *, outgoing: bool, limit: int) -> list[tuple[Entity, str]]:
+    """The entities at the other end of its relationships, each with the relationship's type."""
     near, far = ("source", "target") if outgoing else ("target", "source")
     sql = f"SELECT DISTINCT {far}, type FROM relationships WHERE {near} = ? ORDER BY 1, 2 LIMIT ?"
     return [
-        (entity(db, other) or {"key": other, "name": other, "type": "unknown"})
-        | {"relationship": type_}
+        (entity(db, other) or Entity(other, other), type_)
         for other, type_ in db.execute(sql, (key, limit)).fetchall()
     ]
 

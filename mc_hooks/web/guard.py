@@ -13,9 +13,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mc_hooks.app.browsing import MAX_BYTES
 from mc_hooks.base import files, paths
 from mc_hooks.base.locks import lock
-from mc_hooks.features.sources.webhooks import MAX_BYTES
 from mc_hooks.web.replies import refusal
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::(\d{1,5}))?", re.IGNORECASE)

@@ -3,25 +3,18 @@
 import json
 import re
 from collections.abc import Collection
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import parse_qsl
 
-from pydantic import Field, TypeAdapter, ValidationError, create_model
+from pydantic import create_model
 from starlette.datastructures import QueryParams
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from mc_hooks.app.browsing import MOST, STATUSES, Cursor, Filters
 from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import CATEGORIES, SCOPES, Json, Memory, Observation
-from mc_hooks.memory import corrections
-from mc_hooks.store import observations
-from mc_hooks.store.browse import MOST, STATUSES, Cursor, Filters
-from mc_hooks.store.db import Store
+from mc_hooks.base.records import CATEGORIES, SCOPES, Json
 
-_RANKED = 10
-_LARGE_STORE = 50_000
-"""Observations."""
 _MAX_FIELDS = 50
 
 
@@ -59,26 +52,17 @@ def filters(given: QueryParams) -> Filters:
     )
 
 
-def item(db: Store, id_: str) -> Memory | Observation:
-    try:
-        return corrections.find(db, id_)
-    except Problem as problem:
-        raise HTTPException(404, str(problem)) from None
-
-
 def back(request: Request, default: str = "/") -> str:
     """Return the console's page to go back to afterwards. It is never another site's."""
     given = query(request, "back")
     return given if re.fullmatch(r"/[a-z]*(\?[!-~]*)?", given) else default
 
 
-def ranked(request: Request, db: Store) -> int:
-    """Return how many results of the ranked search to show. It is slow in a large store."""
+def ranked(request: Request) -> int | None:
+    """Return how many results of the ranked search were asked for."""
     if (given := query(request, "ranked")) == "0":
         return 0
-    if given:
-        return number("ranked", given, MOST)
-    return _RANKED if observations.last_seq(db) < _LARGE_STORE else 0
+    return validation.whole("ranked", given, MOST) if given else None
 
 
 def choice(name: str, given: str | None, choices: Collection[str], default: str = "") -> str:
@@ -91,13 +75,6 @@ def scope(given: str) -> tuple[str, str | None]:
     """Return a scope and its project, from a choice such as `global` or `project:ID`."""
     name, _, project = given.partition(":")
     return choice("scope", name, SCOPES), project or None
-
-
-def number(name: str, given: object, highest: int) -> int:
-    try:
-        return TypeAdapter[int](Annotated[int, Field(ge=1, le=highest)]).validate_python(str(given))
-    except ValidationError:
-        raise Problem(f"{name} must be a whole number from 1 to {highest:,}") from None
 
 
 def cursor(request: Request) -> Cursor | None:

@@ -1,59 +1,151 @@
-"""The console's list of memories, and its search."""
-
-from contextlib import suppress
+"""The console's pages for memories: list, search, look, add and correct."""
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
+from mc_hooks.app import App, browsing
+from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import CATEGORIES, Memory, Observation
-from mc_hooks.memory import corrections
-from mc_hooks.recall import search
-from mc_hooks.store import browse, recall
-from mc_hooks.store.browse import Filters, Page
-from mc_hooks.store.db import Store
-from mc_hooks.store.recall import View
-from mc_hooks.store.search import Narrowing
-from mc_hooks.web import inputs, many
-from mc_hooks.web.replies import page
+from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, stable_id
+from mc_hooks.web import confirming, inputs
+from mc_hooks.web.replies import go, link, page
+
+_MARKS = ("pin", "unpin", "close", "reopen")
 
 
-def listing(request: Request, db: Store) -> Response:
-    filters, cursor = inputs.filters(request.query_params), inputs.cursor(request)
-    found = browse.memory_page(db, filters, cursor)
-    said = [] if cursor else browse.pinned_observations(db, filters)
-    # `mc-hooks search` has no such filters, so it would find what they rule out.
-    can_rank = bool(filters.query.strip()) and not (
-        cursor or filters.category or filters.status not in ("current", "any")
-    )
-    with suppress(Problem):
-        named = corrections.find(db, filters.query)
-        found = Page([named], None, 1) if isinstance(named, Memory) else Page([], None, 0)
-        said, can_rank = [named] if isinstance(named, Observation) else [], False
-    limit = inputs.ranked(request, db) if can_rank else 0
+def listing(request: Request, app: App) -> Response:
+    filters = inputs.filters(request.query_params)
+    found, said = app.browse.memories(filters, inputs.cursor(request), inputs.ranked(request))
     return page(
         request,
         "memories",
-        found=found,
         said=said,
-        can_rank=can_rank,
-        limit=limit,
-        ranked=_ranked(db, filters, found.items, limit) if limit else [],
         filters=filters,
         categories=CATEGORIES,
-        statuses=browse.STATUSES,
-        actions=many.offered(),
-        any_stored=recall.size(db) > 0,
+        statuses=browsing.STATUSES,
+        actions=confirming.offered(app),
+        any_stored=not app.browse.is_empty(),
+        **vars(found),
     )
 
 
-def _ranked(
-    db: Store, filters: Filters, shown: list[Memory], limit: int
-) -> list[Memory | Observation]:
-    """Return what `mc-hooks search` finds besides those shown. One more says that it goes on."""
-    project = None if filters.project == browse.GLOBAL else filters.project or None
-    view = View(project, everything=not filters.project)
-    narrowing = Narrowing(history=filters.status == "any")
-    hits = search.search(db, filters.query, view, narrowing, limit=len(shown) + limit + 1)
-    ids = {memory.id for memory in shown}
-    return [hit.item for hit in hits if hit.item.id not in ids][: limit + 1]
+def one(request: Request, app: App, problem: Problem | None = None) -> Response:
+    item = app.browse.item(inputs.query(request, "id"))
+    shared: Json = {"back": inputs.back(request, ""), "left_out": app.browse.is_left_out(item)}
+    if isinstance(item, Observation):
+        around, resting = app.browse.observation(item)
+        return page(request, "observation", said=item, around=around, resting=resting, **shared)
+    return page(
+        request,
+        "memory",
+        400 if problem else 200,
+        memory=item,
+        recalls=browsing.RECALLS,
+        actions=confirming.offered(app),
+        draft=_fields(item) | (_typed(item, inputs.form(request)) if problem else {}),
+        shown={name: stable_id(value) for name, value in _fields(item).items()},
+        problem=problem,
+        **vars(app.browse.memory(item, is_new=inputs.query(request, "did") == "remember")),
+        **shared,
+    )
+
+
+def new(request: Request, app: App, problem: Problem | None = None) -> Response:
+    project = inputs.query(request, "project")
+    home = "global" if project in ("", browsing.GLOBAL) else f"project:{project}"
+    return page(
+        request,
+        "new",
+        400 if problem else 200,
+        draft={"content": "", "category": "facts", "scope": home} | inputs.form(request),
+        categories=CATEGORIES,
+        back=inputs.back(request),
+        problem=problem,
+    )
+
+
+def add(request: Request, app: App) -> Response:
+    form = inputs.form(request)
+    try:
+        scope_, project = inputs.scope(form.get("scope", ""))
+        saved = app.remember(
+            form.get("content", ""),
+            memory_type=inputs.choice("category", form.get("category"), CATEGORIES) or None,
+            repo=app.browse.known_project(project),
+            scope=scope_ or None,
+            replaces=form.get("replaces"),
+            by_user=True,
+        )
+    except Problem as problem:
+        return new(request, app, problem)
+    return go("/item", id=saved["memory_id"], did="remember", back=inputs.back(request, ""))
+
+
+def edit(request: Request, app: App) -> Response:
+    """Save what was typed, whichever of the form's buttons was pressed."""
+    id_, form = app.browse.item(inputs.query(request, "id")).id, inputs.form(request)
+    action = inputs.choice("action", form.get("action"), _MARKS)
+    try:
+        with app.together():
+            id_ = _save(app, app.living(id_), form, confirms=not action)
+            if action:
+                _mark(app, action, id_)
+    except Problem as problem:
+        return one(request, app, problem)
+    return go("/item", id=id_, did=action or "save", back=inputs.back(request, ""))
+
+
+def mark(request: Request, app: App) -> Response:
+    item = app.browse.item(inputs.query(request, "id"))
+    action = inputs.choice("action", inputs.form(request).get("action"), _MARKS, "pin")
+    _mark(app, action, item.id)
+    if back := inputs.back(request, ""):
+        return RedirectResponse(f"{link(back)}#{item.id}", 303)
+    return go("/item", id=item.id, did=action)
+
+
+def _mark(app: App, action: str, id_: str) -> None:
+    dict(zip(_MARKS, (app.pin, app.unpin, app.done, app.reopen), strict=True))[action](id_)
+
+
+def _fields(memory: Memory) -> dict[str, str]:
+    return {
+        "content": memory.content.replace("\r\n", "\n"),
+        "scope": f"project:{memory.project_id}" if memory.scope == "project" else memory.scope,
+        "importance": str(memory.importance),
+        "guard": memory.guard,
+    }
+
+
+def _typed(memory: Memory, form: dict[str, str]) -> dict[str, str]:
+    """Return the fields that differ from what the page showed, of which the form has hashes."""
+    return {
+        name: form[name]
+        for name, now in _fields(memory).items()
+        if form.get(name, now) != now and stable_id(form[name]) != form.get(f"shown-{name}")
+    }
+
+
+def _save(app: App, memory: Memory, form: dict[str, str], *, confirms: bool) -> str:
+    typed = _typed(memory, form)
+    # Saving an unverified memory makes it the user's own word, even with the same text.
+    if confirms and not memory.verified:
+        typed.setdefault("content", memory.content)
+    for name, now in _fields(memory).items():
+        if name in typed and form.get(f"shown-{name}") not in (None, stable_id(now)):
+            raise Problem(
+                f"its {'text' if name == 'content' else name} was changed after you opened the "
+                "page. It is shown here as it is now, and the form has what you typed."
+            )
+    if not typed:
+        return memory.id
+    scope_, project = inputs.scope(typed.get("scope", ""))
+    importance = typed.get("importance")
+    return app.edit(
+        memory.id,
+        content=typed.get("content"),
+        scope=scope_,
+        project=project,
+        importance=validation.whole("importance", importance, 10) if importance else None,
+        guard=typed.get("guard"),
+    ).memory.id

@@ -12,11 +12,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
+from mc_hooks.app import browsing
 from mc_hooks.base import clock, keys, questions
 from mc_hooks.base.phrases import clip, count, dollars
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
-from mc_hooks.store import browse, memories
 
 _CODE = re.compile(r"(?<!`)(`|```)(?:(?<=```)\w*\n)?([^`]+)\1(?!`)")
 _MOMENTS = {
@@ -27,19 +27,12 @@ _MOMENTS = {
     "file": "for a file",
     "failure": "after an error",
     "guard": "to hold a command",
-    # Earlier releases recorded only Claude Code's name for the event.
-    "SessionStart": "as the session opened",
-    "SubagentStart": "for a subagent",
-    "UserPromptSubmit": "for a prompt",
-    "PreToolUse": "for a tool call",
-    "PostToolUseFailure": "after an error",
 }
 
 
 def page(request: Request, template: str, code: int = 200, **given: object) -> Response:
-    db = request.state.db
-    shared = {"projects": browse.projects(db), "pinned": memories.pinned(db)}
-    return _rendered(request, template, code, shared | given)
+    projects, pinned = request.state.app.browse.frame()
+    return _rendered(request, template, code, {"projects": projects, "pinned": pinned} | given)
 
 
 def go(address: str, **query: object) -> Response:
@@ -98,7 +91,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"link": link, "MOST": browse.MOST}
+_TEMPLATES.globals |= {"link": link, "MOST": browsing.MOST, "max_chars": browsing.MAX_CHARS}
 _TEMPLATES.filters |= {
     "day": clock.day,
     "minute": clock.minute,

@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
-from mc_hooks.app import App
+from mc_hooks.app import App, browsing
 from mc_hooks.store import browse
-from mc_hooks.web import app, inputs
+from mc_hooks.web import routes
 from tests.kit import (
     OUTSIDE,
     Answer,
@@ -46,7 +46,7 @@ class Console(Server):
     def __init__(self):
         headers = {"authorization": "Bearer token", "accept": "text/html"}
         self.client = TestClient(
-            app.create("token"), "http://127.0.0.1", headers=headers, follow_redirects=False
+            routes.create("token"), "http://127.0.0.1", headers=headers, follow_redirects=False
         )
 
     def text(self, path, code=200, **query):
@@ -440,7 +440,7 @@ def test_search_and_filters(console, mc, tmp_path, chat, monkeypatch):
     hits = mc.json("search", question, "--all")
     assert {hit["type"] for hit in hits} == {"memory", "observation"}
     assert console.rows("/", q=question) == [" ".join(hit["content"].split()) for hit in hits]
-    monkeypatch.setattr(inputs, "_LARGE_STORE", 1)
+    monkeypatch.setattr(browsing, "_LARGE_STORE", 1)
     link = re.search('data-follow href="(.*?)"', console.get("/", q=question).text)[1]
     assert len(console.rows(html.unescape(link))) == len(hits)
 

@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 import httpx2
 import pytest
 
-from mc_hooks.web.app import ROUTES
+from mc_hooks.web.routes import ROUTES
 from tests.kit import files_holding, home, sql
 from tests.serving import Server
 

@@ -26,10 +26,6 @@ class MemorySource(NamedTuple):
     key: str = keys.FALLBACK
 
 
-class UnknownSource(Missing):
-    pass
-
-
 def path() -> str:
     return paths.home("sources.yaml")
 
@@ -59,7 +55,7 @@ def named(name: str, connector: str | None = None) -> Source:
     found = next((each for each in in_force() if each.name == fold(name)), None)
     if not found:
         known = ", ".join(each.name for each in load()) or "none"  # A mistake may be the cause.
-        raise UnknownSource(f"there is no source {name!r:.80}; {path()} has {known}")
+        raise Missing(f"there is no source {name!r:.80}; {path()} has {known}")
     if connector not in (None, found.connector):
         raise Problem(f"{found.name} is a {found.connector} source, not a {connector} source")
     return found

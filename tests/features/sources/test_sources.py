@@ -8,7 +8,7 @@ import pytest
 
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import keys
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.features.sources import declared, timelines, webhooks
 from tests.features.sources.kit import LOGS, SECRET, declare, post
 from tests.kit import ROOT, files_holding, git, home, sql
@@ -147,7 +147,7 @@ def test_a_wrong_change_leaves_the_file_alone():
     for source in (("logs", "memory"), ("a\nb", "memory"), ("g", "git")):
         with pytest.raises(Problem):
             declared.add(*source, {})
-    with pytest.raises(declared.UnknownSource):
+    with pytest.raises(Missing):
         declared.remove("other")
     assert saved() == LOGS
 
@@ -231,7 +231,7 @@ def test_one_wrong_event_stores_none(wrong, expected):
 
 def test_an_unknown_source_has_its_own_problem():
     declare(LOGS)
-    with pytest.raises(declared.UnknownSource, match="has logs"):
+    with pytest.raises(Missing, match="has logs"):
         post({"content": "a"}, source="lgos")
 
 

@@ -12,28 +12,14 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from mc_hooks.app.opening import open_store
+from mc_hooks.app import App
 from mc_hooks.base import errorlog
-from mc_hooks.base.errors import Damaged, Problem
-from mc_hooks.features.sources.declared import UnknownSource
-from mc_hooks.store.db import Store
-from mc_hooks.web import (
-    api,
-    entities,
-    health,
-    many,
-    memories,
-    memory,
-    overview,
-    preview,
-    review,
-    sessions,
-    sources,
-)
+from mc_hooks.base.errors import Damaged, Missing, Problem
+from mc_hooks.web import api, confirming, memories, pages
 from mc_hooks.web.guard import Guard
 from mc_hooks.web.replies import refusal
 
-Handler = Callable[[Request, Store], Response]
+Handler = Callable[[Request, App], Response]
 
 ROUTES: dict[str, Handler] = {
     "POST /remember": api.remember,
@@ -42,30 +28,30 @@ ROUTES: dict[str, Handler] = {
     "GET /api/sources": api.list_sources,
     "GET /api/sources/{source}/events": api.events,
     "GET /": memories.listing,
-    "GET /new": memory.new,
-    "POST /new": memory.add,
-    "GET /item": memory.one,
-    "POST /item": memory.edit,
-    "POST /mark": memory.mark,
-    "GET /forget": many.ask_to_forget,
-    "POST /forget": many.forget,
-    "GET /many": many.ask,
-    "POST /many": many.change,
-    "GET /review": review.one,
-    "POST /review": review.decide,
-    "GET /preview": preview.preview,
-    "GET /overview": overview.overview,
-    "GET /entities": entities.listing,
-    "GET /entity": entities.one,
-    "GET /merge": entities.ask_to_merge,
-    "POST /entity": entities.merge,
-    "GET /sources": sources.listing,
-    "POST /sources": sources.add,
-    "GET /source": sources.one,
-    "POST /source/remove": sources.remove,
-    "GET /sessions": sessions.listing,
-    "GET /session": sessions.one,
-    "GET /health": health.health,
+    "GET /new": memories.new,
+    "POST /new": memories.add,
+    "GET /item": memories.one,
+    "POST /item": memories.edit,
+    "POST /mark": memories.mark,
+    "GET /forget": confirming.ask_to_forget,
+    "POST /forget": confirming.forget,
+    "GET /many": confirming.ask,
+    "POST /many": confirming.change,
+    "GET /review": confirming.review,
+    "POST /review": confirming.decide,
+    "GET /preview": pages.preview,
+    "GET /overview": pages.overview,
+    "GET /entities": pages.entities,
+    "GET /entity": pages.entity,
+    "GET /merge": confirming.ask_to_merge,
+    "POST /entity": confirming.merge,
+    "GET /sources": pages.sources,
+    "POST /sources": pages.add_source,
+    "GET /source": pages.source,
+    "POST /source/remove": pages.remove_source,
+    "GET /sessions": pages.sessions,
+    "GET /session": pages.session,
+    "GET /health": pages.health,
 }
 
 
@@ -79,9 +65,9 @@ def _route(spelling: str, handler: Handler) -> Route:
     def endpoint(request: Request) -> Response:
         try:
             # One connection a request: an open reader would keep `forget` from erasing the WAL.
-            with open_store() as db:
-                request.state.db = db
-                return handler(request, db)
+            with App() as app:
+                request.state.app, app.place = app, None  # A server has no current folder.
+                return handler(request, app)
         except HTTPException:
             raise
         except Exception as error:
@@ -94,4 +80,4 @@ def _route(spelling: str, handler: Handler) -> Route:
 def _status_of(error: Exception) -> int:
     if isinstance(error, Damaged | sqlite3.OperationalError | OSError):
         return 503  # The request is fine, and worth sending again.
-    return 404 if isinstance(error, UnknownSource) else 400 if isinstance(error, Problem) else 500
+    return 404 if isinstance(error, Missing) else 400 if isinstance(error, Problem) else 500
