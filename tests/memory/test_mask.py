@@ -22,34 +22,53 @@ def texts_of_windows(session):
         return [[text for _, text in excerpt.load(db, window).messages] for window in found], found
 
 
-def test_a_store_from_the_release_holds_no_secret_once_it_is_masked(mc, shop):
+@pytest.fixture
+def unmasked(mc, shop):
     release = Release("24872eb", shop)
     release.restore("unmasked")
-    waiting = release.text("waiting-session")
     assert files_holding(WORD) and len(files_holding(SECRET)) > 3
 
     mc("install")
-    before, _ = texts_of_windows(waiting)
+    return release
+
+
+def test_a_preview_shows_no_secret_and_changes_nothing(mc, unmasked):
     preview = mc("mask", "--dry-run").stdout + mc("mask", code=1).stdout
     assert "DB_PW=[masked]" in preview and SECRET not in preview and files_holding(SECRET)
 
+
+def test_a_store_from_the_release_holds_no_secret_once_it_is_masked(mc, unmasked):
     assert mc.json("mask", "--yes")["counts"]["observations"] >= 5
     assert files_holding(SECRET[2:-2]) == files_holding(WORD[2:-2]) == []
     assert not [path for path in home().rglob("*") if SECRET.lower() in path.name.lower()]
+    assert "mc-hooks mask" not in mc("doctor", code=None).stdout
+    assert not any(mc.json("mask")["counts"].values())
+
+
+def test_masked_memories_can_be_found_and_forgotten(mc, unmasked):
+    mc("mask", "--yes")
     masked = SAID.replace(SECRET, "[masked]")
     assert mc.contents() == [masked, "Staging opens with a key."]
     assert mc.json("show", mc.id_of(masked))["pinned"] and files_holding("DB_PW=")
     assert mc.json("search", "staging needs") and not mc.json("search", SECRET)
+    mc("forget", mc.id_of(masked))
+    assert mc.contents() == ["Staging opens with a key."]
+
+
+def test_masking_leaves_waiting_windows_whole(mc, unmasked):
+    waiting = unmasked.text("waiting-session")
+    before, _ = texts_of_windows(waiting)
+    mc("mask", "--yes")
     after, cut = texts_of_windows(waiting)
     assert len(after) > 1
     assert after == [[text.replace(SECRET, "[masked]") for text in each] for each in before]
     assert [window.chars for window in cut] == [len("".join(each)) for each in after]
+
+
+def test_observations_cannot_be_changed_after_masking(mc, unmasked):
+    mc("mask", "--yes")
     with pytest.raises(sqlite3.IntegrityError):
         sql("UPDATE observations SET content = 'other'")
-    assert "mc-hooks mask" not in mc("doctor", code=None).stdout
-    assert not any(mc.json("mask")["counts"].values())
-    mc("forget", mc.id_of(masked))
-    assert mc.contents() == ["Staging opens with a key."]
 
 
 @pytest.mark.parametrize("step", ["_move_windows", "cleanup.erase.compact"])
