@@ -193,7 +193,6 @@ def test_an_export_of_version_2_imports_whole(mc, release):
     assert_exports_all_of(mc, release.text("store.jsonl"))
 
 
-@pytest.mark.xfail(strict=True, reason="an edited file is listed twice, once by its full path")
 def test_imported_sessions_read_as_they_did_where_they_were_exported(mc, release):
     mc("import", release.folder / "store.jsonl")
     assert_prints(mc, release.printed(), SESSIONS)

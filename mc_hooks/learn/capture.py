@@ -34,9 +34,6 @@ class Capture:
         self.empty: list[str] = []
         """The files that have content, and in which no conversation was found."""
 
-    def save_cursors(self) -> None:
-        """The `transcripts` table is saved with each file."""
-
     def follow(self, path: str, folder: str | None) -> None:
         """Have every later run catch up on this file, which need not exist yet."""
         with self._db.transaction():

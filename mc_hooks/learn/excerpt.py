@@ -22,6 +22,7 @@ from mc_hooks.recall import relevance, scope, signatures
 from mc_hooks.recall.instructions import Line
 from mc_hooks.store import memories, observations, projects, recall, transcripts
 from mc_hooks.store.db import Store
+from mc_hooks.store.sessions import Session
 
 _ACTIVITY_LINE_CHARS = 300
 
@@ -150,7 +151,7 @@ class Excerpt:
     known: list[Memory]
     ended: int
     """The time of its last message or tool call."""
-    so_far: summaries.SoFar
+    so_far: Session
     lines: dict[str, Line] = field(default_factory=dict)
     """Related lines of the agent's instruction files, by the ids that the model is given."""
 
@@ -170,7 +171,7 @@ class Excerpt:
             branch=self.branch,
             ts=self.window.ts,
             known=listing(self.known),
-            summary=self.so_far.text,
+            summary=summaries.for_prompt(self.so_far.written),
             instruction_lines=_listing_of_lines(self.lines),
             earlier=_dialogue(self.earlier),
             activity="\n".join(line for _, line in self.activity),

@@ -276,7 +276,7 @@ class SessionWriter:
         if not (new := [observation for observation in new if observation.ts > forgotten_until]):
             return
         capsule.agent = self._agent
-        if title and not capsule.intent and not sessions.times_scrubbed(db, session):
+        if title and not capsule.intent and not sessions.read(db, session).times_scrubbed:
             capsule.intent = self._mask.text(title, 200)
         for observation in new:
             capsule.turns += observation.role is not None

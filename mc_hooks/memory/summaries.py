@@ -1,13 +1,13 @@
 """Keeping each session's summary up to date.
 
-It is put together from two notes, which travel as `described` changes. `written` is what a model
-made of the conversation. `outline` needs no model, and covers what the model has not read.
+It is put together from what a model has written, and an outline of what the model has not read.
+Both travel as `described` changes.
 """
 
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import islice
 
 from mc_hooks.base import authorship
@@ -17,8 +17,8 @@ from mc_hooks.base.secrets import shorten
 from mc_hooks.memory.apply import apply
 from mc_hooks.store import changes as log
 from mc_hooks.store import projects, sessions
-from mc_hooks.store.db import Store
-from mc_hooks.store.sessions import Capsule, Summary
+from mc_hooks.store.db import Store, values_of
+from mc_hooks.store.sessions import PARTS, Capsule, Outline, Session, Summary, Written
 
 TITLE_CHARS = 80
 FILES_NAMED = 8
@@ -37,7 +37,6 @@ _PIECE = "[!-~]*"
 """A word that is cut in two is dropped, because `mask` could not recognise half a secret."""
 _PATH = re.compile(r"\S*/\S+|[\w.-]+\.[A-Za-z]\w{0,5}")
 
-PARTS = ("goal", "done", "dropped", "left")
 PART_CHARS = 400
 MAX_TOPICS = 5
 
@@ -55,70 +54,71 @@ def advance(db: Store) -> None:
 
 def rebuild(db: Store, session: str) -> None:
     """Make a session's summary anew. Call it in a transaction."""
-    sessions.save_summary(db, session, _build(db, session))
+    sessions.save_summary(db, session, _build(db, sessions.read(db, session)))
 
 
-def describe(db: Store, session: str, notes: Json) -> None:
-    apply(db, [log.note(db, "described", session, words=notes)])
+def describe(db: Store, session: str, note: Written | Outline) -> None:
+    filled = {name: value for name, value in values_of(note).items() if value or value == 0}
+    name = "written" if isinstance(note, Written) else "outline"
+    apply(db, [log.note(db, "described", session, words={name: filled})])
 
 
-def _build(db: Store, session: str) -> Summary | None:
-    after = sessions.forgotten_until(db, session)
-    capsule = sessions.get(db, session) or _from_journal(db, session)
-    if not capsule:
+def _build(db: Store, session: Session) -> Summary | None:
+    if not (capsule := session.capsule or _from_journal(db, session.id)):
         return None
-    written, outline = sessions.note(db, session, "written"), _outline(db, capsule, after)
-    written = written if written.get("through", -1) > after else {}
-    active = max(outline.get("active", 0), written.get("through", 0), capsule.closed or 0)
-    by_hand = capsule.summary if active > after else None
-    parts = _parts(written, outline, by_hand)
-    named = written.get("title") or (capsule.intent if capsule.opened > after else None)
-    if not parts:
+    after, outline = session.forgotten_until, _outline(db, session)
+    written = session.written if session.written.through > after else Written()
+    active = max(outline.active, written.through, capsule.closed or 0)
+    if not (parts := _parts(written, outline, capsule.summary if active > after else None)):
         return None
+    named = written.title or (capsule.intent if capsule.opened > after else None)
     return Summary(
-        session=session,
+        session=session.id,
         project=capsule.project,
-        branch=outline.get("branch") or written.get("branch"),
+        branch=outline.branch or written.branch,
         agent=capsule.agent,
         opened=capsule.opened,
         active=active,
         title=one_line(named or _first_sentence(next(iter(parts.values()))), TITLE_CHARS),
         content="\n".join(f"{label}: {one_line(text, 2000)}" for label, text in parts.items()),
-        files=outline.get("files", []),
-        topics=written.get("topics", []),
+        files=outline.files,
+        topics=written.topics,
         by_model=bool(written),
     )
 
 
-def _outline(db: Store, capsule: Capsule, after: int) -> Json:
+def _outline(db: Store, session: Session) -> Outline:
     """Return this machine's outline, unless a machine with more of the conversation sent one."""
-    own, logged = _outline_of(db, capsule.id, after), sessions.note(db, capsule.id, "outline")
-    if logged.get("active", -1) > max(after, own.get("active", -1)):
+    own, logged = _outline_of(db, session.id, session.forgotten_until), session.outline
+    if logged.active > max(session.forgotten_until, own.active):
         return logged
-    if own and "files" in logged:  # `keep-activity-days` may have removed the edits since.
-        own["files"] = list(dict.fromkeys(own.get("files", []) + logged["files"]))
-    is_newer = own.get("active", -1) > logged.get("active", -1)
+    if own.active == logged.active:  # The machine that logged it knew the project's folders.
+        endings = tuple(f"/{path}" for path in logged.files)
+        again = {path for path in own.files if os.path.isabs(path) and path.endswith(endings)}
+        own.files = [path for path in own.files if path in logged.files or path not in again]
+    if own.active >= 0:  # `keep-activity-days` may have removed the edits since.
+        own.files = list(dict.fromkeys(own.files + logged.files))
+    is_due = own.active > logged.active and session.capsule and session.capsule.turns
     # Waiting for the extraction keeps the log to one change for each window, not for each turn.
-    if is_newer and capsule.turns and not sessions.awaits_extraction(db, capsule.id):
-        describe(db, capsule.id, {"outline": own})
+    if is_due and not sessions.awaits_extraction(db, session.id):
+        describe(db, session.id, own)
     return own
 
 
-def _parts(written: Json, outline: Json, by_hand: str | None) -> dict[str, str]:
-    has_gone_on = outline.get("active", 0) > written.get("through", -1)
-    unread = outline if has_gone_on else {}
-    files = outline.get("files", [])
+def _parts(written: Written, outline: Outline, by_hand: str | None) -> dict[str, str]:
+    unread = outline if outline.active > written.through else Outline()
+    files = outline.files
     more = f" and {len(files) - FILES_NAMED} more" if files[FILES_NAMED:] else ""
     parts = {
         "Summary": by_hand,
-        "Goal": written.get("goal"),
-        "Asked": None if written.get("goal") else outline.get("asked"),
-        "Done": written.get("done"),
-        "Dropped": written.get("dropped"),
-        "Left": written.get("left"),
-        "Last asked": unread.get("last_asked"),
-        "Last reply": unread.get("closing"),
-        "Journal": outline.get("journal"),
+        "Goal": written.goal,
+        "Asked": None if written.goal else outline.asked,
+        "Done": written.done,
+        "Dropped": written.dropped,
+        "Left": written.left,
+        "Last asked": unread.last_asked,
+        "Last reply": unread.closing,
+        "Journal": outline.journal,
         "Files": ", ".join(files[:FILES_NAMED]) + more,
     }
     return {label: text for label, text in parts.items() if text}
@@ -137,7 +137,7 @@ def _from_journal(db: Store, session: str) -> Capsule | None:
     return None
 
 
-def _outline_of(db: Store, session: str, after: int) -> Json:
+def _outline_of(db: Store, session: str, after: int) -> Outline:
     """Return the outline of what happened after a time. It is empty if nothing did."""
 
     def said(role: str, *, newest_first: bool) -> list[Observation]:
@@ -149,25 +149,23 @@ def _outline_of(db: Store, session: str, after: int) -> Json:
     journal = sessions.journal(db, session, after, _ENTRIES_READ)
     edits = sessions.edits(db, session, after)
     if not (ending := [*last[:1], *replies[:1], *journal[-1:], *edits[-1:]]):
-        return {}
+        return Outline()
     latest = max(ending, key=lambda o: o.ts)
     asked, last_asked = (
         _first_informative(map(_request, first)),
         _first_informative(map(_request, last)),
     )
     closing = _first_informative(_flat(o.content) for o in replies)
-    outline = {
-        "active": latest.ts,
-        "branch": latest.branch,
-        "asked": _cut(asked, PROMPT_CHARS),
-        "last_asked": None if last_asked == asked else _cut(last_asked, PROMPT_CHARS),
-        "closing": _cut(closing, CLOSING_CHARS),
-        "journal": "; ".join(
-            _cut(_flat(o.content), JOURNAL_CHARS) for o in journal[-JOURNAL_ENTRIES:]
-        ),
-        "files": _files(db, projects.canonical(db, latest.repo), edits + journal),
-    }
-    return {name: value for name, value in outline.items() if value}
+    entries = (_cut(_flat(o.content), JOURNAL_CHARS) for o in journal[-JOURNAL_ENTRIES:])
+    return Outline(
+        active=latest.ts,
+        branch=latest.branch or None,
+        asked=_cut(asked, PROMPT_CHARS),
+        last_asked="" if last_asked == asked else _cut(last_asked, PROMPT_CHARS),
+        closing=_cut(closing, CLOSING_CHARS),
+        journal="; ".join(entries),
+        files=_files(db, projects.canonical(db, latest.repo), edits + journal),
+    )
 
 
 def _request(prompt: Observation) -> str:
@@ -216,60 +214,50 @@ def relative(path: str, folders: list[str]) -> str:
     return path.removeprefix((tops or around[:1])[-1] + "/") if around else path
 
 
-@dataclass(frozen=True)
-class SoFar:
-    """A session's summary when a call began."""
-
-    written: Json
-    times_scrubbed: int
-
-    @property
-    def text(self) -> str:
-        given = (name for name in ("title", *PARTS) if name in self.written)
-        return "\n".join(f"{name}: {self.written[name]}" for name in given)
+def so_far(db: Store, window: Window, ts: int) -> Session:
+    """Return a session with only what was written before a window which ends at `ts`."""
+    session = sessions.read(db, window.session)
+    return session if session.written.through <= ts else replace(session, written=Written())
 
 
-def so_far(db: Store, window: Window, ts: int) -> SoFar:
-    """Return the summary that leads up to a window which ends at `ts`."""
-    written = sessions.note(db, window.session, "written")
-    leads_up = written.get("through", 0) <= ts
-    return SoFar(written if leads_up else {}, sessions.times_scrubbed(db, window.session))
+def for_prompt(written: Written) -> str:
+    parts = {"title": written.title} | written.parts()
+    return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
 
 
-def was_forgotten(db: Store, window: Window, shown: SoFar) -> bool:
-    return sessions.times_scrubbed(db, window.session) != shown.times_scrubbed
+def was_forgotten(db: Store, window: Window, shown: Session) -> bool:
+    return sessions.read(db, window.session).times_scrubbed != shown.times_scrubbed
 
 
-def keep_written(db: Store, window: Window, shown: SoFar, given: Json, ending: Json) -> None:
+def keep_written(db: Store, window: Window, shown: Session, given: Json, ending: Json) -> None:
     """Store a reply's summary. `ending` has the window's `branch`, and its time as `through`."""
-    new = {name: one_line(given.get(name, ""), PART_CHARS) for name in PARTS}
-    if not any(new.values()) or window.ts <= sessions.forgotten_until(db, window.session):
+    session = sessions.read(db, window.session)
+    parts: Json = {name: one_line(given.get(name, ""), PART_CHARS) for name in PARTS}
+    if not any(parts.values()) or window.ts <= session.forgotten_until:
         return
-    new["title"] = one_line(given.get("title", ""), TITLE_CHARS)
     topics = dict.fromkeys(one_line(topic, 40).lower() for topic in given.get("topics", []))
-    note = _filled(new | ending | {"topics": list(topics)[:MAX_TOPICS]})
-    current = sessions.note(db, window.session, "written")
+    title = one_line(given.get("title", ""), TITLE_CHARS)
+    new = Written(**parts, **ending, title=title, topics=list(topics)[:MAX_TOPICS])
+    current = session.written
     if current and current != shown.written:
         if window.again:
             return
-        note = _joined(*sorted([current, note], key=lambda each: each["through"]))
-    lasting = {name: current[name] for name in ("title", "goal", "topics") if name in current}
-    describe(db, window.session, {"written": lasting | note})
+        new = _joined(*sorted([current, new], key=lambda each: each.through))
+    new.title, new.goal = new.title or current.title, new.goal or current.goal
+    new.topics = new.topics or current.topics
+    describe(db, window.session, new)
 
 
-def _joined(earlier: Json, later: Json) -> Json:
+def _joined(earlier: Written, later: Written) -> Written:
     """Join the summaries of two windows that were read without knowing of each other."""
-    both = {
-        name: shorten(" ".join(dict.fromkeys(_filled_in(name, earlier, later))), PART_CHARS)
-        for name in ("done", "dropped")
-    }
-    lasting = {name: earlier[name] for name in ("title", "goal") if name in earlier}
-    return _filled(later | lasting | both)
 
+    def both(*texts: str) -> str:
+        return shorten(" ".join(dict.fromkeys(filter(None, texts))), PART_CHARS)
 
-def _filled_in(name: str, *notes: Json) -> list[str]:
-    return [note[name] for note in notes if name in note]
-
-
-def _filled(note: Json) -> Json:
-    return {name: value for name, value in note.items() if value or name == "through"}
+    return replace(
+        later,
+        title=earlier.title or later.title,
+        goal=earlier.goal or later.goal,
+        done=both(earlier.done, later.done),
+        dropped=both(earlier.dropped, later.dropped),
+    )

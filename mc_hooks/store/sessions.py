@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mc_hooks.base import clock, words
 from mc_hooks.base.records import JOURNAL, SUMMARY, TRANSCRIPT, Json, Observation, stable_id
@@ -13,6 +13,7 @@ from mc_hooks.store.db import EACH, Store, each, values_of
 from mc_hooks.store.recall import SEEN_OBSERVATION, View
 from mc_hooks.store.search import Narrowing
 
+PARTS = ("goal", "done", "dropped", "left")
 _WORDS = ("intent", "summary")
 _INSIDE = "(session = ?1 OR capsule = ?1) AND NOT redacted"
 
@@ -123,7 +124,68 @@ def project_of(db: Store, id_: str) -> str | None:
 
 
 @dataclass(slots=True)
+class Written:
+    """What a model made of a session's conversation, up to the time `through`."""
+
+    through: int = -1
+    branch: str | None = None
+    title: str = ""
+    goal: str = ""
+    done: str = ""
+    dropped: str = ""
+    left: str = ""
+    topics: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return self.through >= 0
+
+    def parts(self) -> dict[str, str]:
+        return {name: text for name in PARTS if (text := getattr(self, name))}
+
+
+@dataclass(slots=True)
+class Outline:
+    """What can be told of a session without a model, up to the time `active`."""
+
+    active: int = -1
+    branch: str | None = None
+    asked: str = ""
+    last_asked: str = ""
+    closing: str = ""
+    journal: str = ""
+    files: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Session:
+    """All that the change log says of a session. Its summary is made from this."""
+
+    id: str
+    capsule: Capsule | None
+    written: Written
+    outline: Outline
+    times_scrubbed: int
+    """How often forgetting has cleared what was written and outlined."""
+    forgotten_until: int
+
+
+def read(db: Store, id_: str) -> Session:
+    described = "FROM changes WHERE subject = ? AND kind = 'described'"
+    note = f"""SELECT json_extract(words, ?) AS note {described} AND note NOT NULL
+        ORDER BY +clock DESC, id DESC LIMIT 1"""
+    written, outline = (
+        json.loads(next(iter(db.column(note, path, id_)), "{}"))
+        for path in ("$.written", "$.outline")
+    )
+    [scrubbed] = db.column(f"SELECT max(json_extract(data, '$.generation')) {described}", id_)
+    until = forgotten_until(db, id_)
+    return Session(id_, get(db, id_), Written(**written), Outline(**outline), scrubbed or 0, until)
+
+
+@dataclass(slots=True)
 class Summary:
+    """A session as it is listed, searched and handed on."""
+
     session: str
     project: str | None
     branch: str | None
@@ -211,21 +273,6 @@ def searchable(row: Json | sqlite3.Row) -> str:
     """Its words, without the labels that every summary has."""
     parts = (line.partition(": ")[2] for line in row["content"].split("\n"))
     return words.searchable(" ".join([row["title"], row["topics"], *parts]))
-
-
-def note(db: Store, session: str, name: str) -> Json:
-    """Return the `written` or the `outline` note that the change log holds for a session."""
-    sql = """SELECT json_extract(words, '$.' || ?) AS note FROM changes
-        WHERE subject = ? AND kind = 'described' AND note NOT NULL ORDER BY +clock DESC, id DESC"""
-    found: Json = json.loads(next(iter(db.column(sql, name, session)), "{}"))
-    return found
-
-
-def times_scrubbed(db: Store, session: str) -> int:
-    """Return how often forgetting has cleared the session's notes."""
-    sql = """SELECT ifnull(max(json_extract(data, '$.generation')), 0) FROM changes
-        WHERE subject = ? AND kind = 'described'"""
-    return int(db.execute(sql, (session,)).fetchone()[0])
 
 
 def forgotten_until(db: Store, session: str) -> int:

@@ -72,7 +72,7 @@ def _read(source: Source, path: Path) -> Document:
     status = path.stat()
     if status.st_size > MAX_BYTES or not path.is_file():
         raise Problem(f"{path} is not a file of up to {MAX_BYTES:,} bytes")
-    text = files.read_text(path)
+    text = files.decode(path.read_bytes(), path).replace("\r\n", "\n").replace("\r", "\n")
     labels = keys.labels_of(source.key) if source.config.key else {}
     labels |= source.config.labels
     if front := _FRONT_MATTER.match(text):

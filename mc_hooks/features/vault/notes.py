@@ -99,15 +99,15 @@ def render(db: Store, note: Note) -> str:
 def _about(db: Store, note: Note) -> _About:
     if note.kind == "session" and (capsule := sessions.get(db, note.subject)):
         project = projects.name_of(db, capsule.project)
-        written = sessions.note(db, capsule.id, "written")
-        parts = [name for name in ("goal", "done", "dropped", "left") if name in written]
-        told = "\n>\n".join(_paragraph(f"{name.title()}: {written[name]}") for name in parts)
+        written = sessions.read(db, capsule.id).written
+        parts = written.parts().items()
+        told = "\n>\n".join(_paragraph(f"{name.title()}: {text}") for name, text in parts)
         return _About(
             project,
             clock.day(capsule.opened),
             capsule.agent or "session",
             opening=told if note.page == 1 else "",
-            topics=tuple(filter(None, map(slug, written.get("topics", [])))),
+            topics=tuple(filter(None, map(slug, written.topics))),
         )
     if note.kind == "day":
         day, _, project = note.subject.partition(" ")
@@ -211,9 +211,10 @@ def _paragraph(text: str) -> str:
 
 def _session_title(db: Store, note: Note) -> str:
     """Return the title of the session's summary, else the agent's title, else a memory's text."""
-    if title := sessions.note(db, note.subject, "written").get("title"):
-        return str(title)
-    capsule = sessions.get(db, note.subject)
+    session = sessions.read(db, note.subject)
+    if session.written.title:
+        return session.written.title
+    capsule = session.capsule
     if capsule and capsule.intent and not tables.has_forgotten(db, capsule.id):
         return capsule.intent
     current = [memory for memory, _ in tables.lines(db, note) if memory.status == "current"]

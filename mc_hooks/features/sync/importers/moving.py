@@ -12,7 +12,7 @@ from mc_hooks.base import clock, off
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.project import Place, here
-from mc_hooks.base.records import Evidence, Memory, bare, fingerprint, stable_id
+from mc_hooks.base.records import Evidence, Json, Memory, bare, fingerprint, stable_id
 from mc_hooks.features.sync.importers import contents
 from mc_hooks.features.sync.importers.contents import Contents, Item, Mention, Note, Summary
 from mc_hooks.memory import statements
@@ -185,19 +185,17 @@ class _Mover:
         db, project = self._db, self._homes.of(summary)
         session = self._mask.text(summary.session)
         masked = self._mask.json(summary.parts).items()
-        parts = {name: line for name, text in masked if (line := one_line(text, MAX_CHARS))}
-        known_until = max(
-            sessions.note(db, session, "written").get("through", -1),
-            sessions.forgotten_until(db, session),
-        )
-        if not parts or summary.ts <= known_until or sessions.times_scrubbed(db, session):
+        parts: Json = {name: line for name, text in masked if (line := one_line(text, MAX_CHARS))}
+        known = sessions.read(db, session)
+        known_until = max(known.written.through, known.forgotten_until)
+        if not parts or summary.ts <= known_until or known.times_scrubbed:
             return
         self.moved.sessions += 1
         if self._preview:
             return
-        if not sessions.get(db, session):
+        if not known.capsule:
             sessions.save(db, Capsule(session, summary.started, project=project, agent=self._tool))
-        describe(db, session, {"written": parts | {"through": summary.ts}})
+        describe(db, session, sessions.Written(summary.ts, **parts))
 
     def _texts(self, note: Note) -> list[str]:
         """A note that is too long for one memory becomes several, each with the title."""
