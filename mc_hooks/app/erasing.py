@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from mc_hooks.app.reading import Located
+from mc_hooks.app.core import Core
 from mc_hooks.base import paths
 
 TYPE_CHECKING = False
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mc_hooks.memory.masking import Report
 
 
-class Erasing(Located):
+class Erasing(Core):
     def select(
         self, *ids: str, session: str | None = None, project: str | None = None
     ) -> Selection:

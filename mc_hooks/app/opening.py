@@ -85,6 +85,6 @@ class _Holders:
     """The list of them, which a command that only reads need not import."""
 
     def __iter__(self) -> "Iterator[erase.Holder]":
-        from mc_hooks.app.followers import HOLDERS
+        from mc_hooks.app.holders import HOLDERS
 
         return iter(HOLDERS)
