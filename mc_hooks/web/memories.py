@@ -1,5 +1,7 @@
 """The console's pages for memories: list, search, look, add and correct."""
 
+from collections.abc import Callable
+
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
@@ -105,7 +107,8 @@ def mark(request: Request, app: App) -> Response:
 
 
 def _mark(app: App, action: str, id_: str) -> None:
-    dict(zip(_MARKS, (app.pin, app.unpin, app.done, app.reopen), strict=True))[action](id_)
+    marks: list[Callable[[str], object]] = [app.pin, app.unpin, app.done, app.reopen]
+    marks[_MARKS.index(action)](id_)
 
 
 def _fields(memory: Memory) -> dict[str, str]:
