@@ -8,6 +8,7 @@ from benchmarks.rig import scratch_home
 
 NAMES = (
     "hooks",
+    "startup",
     "capture",
     "size",
     "agents",

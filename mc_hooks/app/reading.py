@@ -11,13 +11,12 @@ from mc_hooks.base.errors import Problem
 if TYPE_CHECKING:
     from mc_hooks.app.browsing import Browsing
     from mc_hooks.app.stats import Stats
-    from mc_hooks.base.records import Json, Memory, Observation
+    from mc_hooks.base.records import Json, Memory, Observation, Window
     from mc_hooks.base.results import Timeline
     from mc_hooks.features.sources.schema import Source
     from mc_hooks.recall.moments import Preview
     from mc_hooks.store.graph import Entity
     from mc_hooks.store.sessions import Summary
-    from mc_hooks.store.windows import Window
 
 
 class Filters(TypedDict, total=False):
@@ -44,9 +43,6 @@ class Listing(NamedTuple):
     in_all_projects: int
 
 
-Located = Core
-
-
 class Reading(Core):
     @property
     def browse(self) -> Browsing:
@@ -62,7 +58,8 @@ class Reading(Core):
         from mc_hooks.store import ledger, memories, search
 
         db = self._db
-        self.advance("branches")
+        if memories.branches(db):  # Else git and all that applies changes need not be loaded.
+            self.advance("branches")
         found = search.list_memories(db, self._view(everything), search.Narrowing(**filters))
         found = [memory for memory in found if category in (None, memory.category)]
         return Listing(found, memories.pinned(db), ledger.counts(db)["memories"])

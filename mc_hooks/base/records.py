@@ -1,6 +1,5 @@
 """The data classes: observations, memories, windows, and the changes that the log keeps."""
 
-import hashlib
 import os
 import re
 import unicodedata
@@ -231,12 +230,12 @@ def bare(text: str) -> str:
 
 def fingerprint(content: str) -> str:
     """Return a hash that duplicates share. It is all that remains of a forgotten memory's text."""
-    return hashlib.sha256(fold(content).rstrip(".!。 ").encode()).hexdigest()[:32]
+    return _sha256(fold(content).rstrip(".!。 ").encode())[:32]
 
 
 def stable_id(*parts: str) -> str:
     """Return a UUID that is the same for the same parts on every machine."""
-    h = hashlib.sha256("\0".join(parts).encode("utf-8", "replace")).hexdigest()
+    h = _sha256("\0".join(parts).encode("utf-8", "replace"))
     return f"{h[:8]}-{h[8:12]}-8{h[13:16]}-a{h[17:20]}-{h[20:32]}"
 
 
@@ -304,3 +303,9 @@ class Change:
     @property
     def teammate(self) -> str | None:
         return None if self.author == OWNER else self.author.removeprefix(OF_TEAMMATE)
+
+
+def _sha256(data: bytes) -> str:
+    import hashlib  # It loads OpenSSL, which a command that only reads can do without.
+
+    return hashlib.sha256(data).hexdigest()

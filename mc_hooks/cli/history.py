@@ -13,7 +13,7 @@ from mc_hooks.base.records import Json, caveats
 from mc_hooks.base.results import MAX_LIMIT
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example, with_app
-from mc_hooks.cli.output import complain, emit, say, table
+from mc_hooks.cli.output import complain, emit, say, say_summary, table
 
 if TYPE_CHECKING:
     from mc_hooks.app.stats import Stats
@@ -39,36 +39,10 @@ def sessions(app: App, query: tuple[str, ...], everything: bool, as_json: bool, 
         emit(found)
         return
     for each in found:
-        _say_summary(each, width=200)
+        say_summary(each, width=200)
         say()
     if not found:
         say("No sessions found." if everything else "No sessions found. --all has every project.")
-
-
-def say_session(record: Json) -> None:
-    _say_summary(record, width=2000)
-    if record["memories"]:
-        say("\nMemories")
-    for memory in record["memories"]:
-        say(f"  {memory['id']}  {one_line(memory['content'])}")
-        if notes := caveats(memory):
-            say("    " + " · ".join(notes), dim=True)
-    if record["messages"]:
-        say("\nMessages")
-    for said in record["messages"]:
-        say(f"  {said['provenance'].get('role') or said['source']}: {one_line(said['content'])}")
-        say(f"    {clock.minute(said['ts'])} · {said['id']}", dim=True)
-
-
-def _say_summary(record: Json, width: int) -> None:
-    where = "@".join(filter(None, [record["project"] or "global", record["branch"]]))
-    about = [clock.minute(record["active"]), where, record["agent"], f"session {record['id']}"]
-    say(record["title"])
-    say("  " + " · ".join(filter(None, about)), dim=True)
-    for line in record["summary"].split("\n"):
-        say(f"  {one_line(line, width)}")
-    if "match" in record:
-        say(f"  Match: {one_line(record['match'])}")
 
 
 @click.command(epilog=example("timeline service=checkout --window 7d", "timeline checkout"))

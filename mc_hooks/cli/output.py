@@ -10,7 +10,7 @@ import click
 
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.records import Memory
+from mc_hooks.base.records import Json, Memory, caveats
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -52,6 +52,32 @@ def say_memory(memory: Memory, *notes: str) -> None:
     about = [memory.category, where, by, clock.day(memory.ts), *state, *notes]
     say(f"{memory.id}  {one_line(memory.content, 2000)}")
     say(" " * 15 + " · ".join(part for part in about if part not in ("", "current")), dim=True)
+
+
+def say_session(record: Json) -> None:
+    say_summary(record, width=2000)
+    if record["memories"]:
+        say("\nMemories")
+    for memory in record["memories"]:
+        say(f"  {memory['id']}  {one_line(memory['content'])}")
+        if notes := caveats(memory):
+            say("    " + " · ".join(notes), dim=True)
+    if record["messages"]:
+        say("\nMessages")
+    for said in record["messages"]:
+        say(f"  {said['provenance'].get('role') or said['source']}: {one_line(said['content'])}")
+        say(f"    {clock.minute(said['ts'])} · {said['id']}", dim=True)
+
+
+def say_summary(record: Json, width: int) -> None:
+    where = "@".join(filter(None, [record["project"] or "global", record["branch"]]))
+    about = [clock.minute(record["active"]), where, record["agent"], f"session {record['id']}"]
+    say(record["title"])
+    say("  " + " · ".join(filter(None, about)), dim=True)
+    for line in record["summary"].split("\n"):
+        say(f"  {one_line(line, width)}")
+    if "match" in record:
+        say(f"  Match: {one_line(record['match'])}")
 
 
 def table(headings: list[str], rows: list[list[str]]) -> None:

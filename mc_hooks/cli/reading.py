@@ -13,9 +13,8 @@ from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory, Observation
 from mc_hooks.cli import options
-from mc_hooks.cli.history import say_session
 from mc_hooks.cli.options import example, with_app
-from mc_hooks.cli.output import complain, emit, say, say_memory
+from mc_hooks.cli.output import complain, emit, say, say_memory, say_session
 
 include_redacted = click.option("--include-redacted", is_flag=True, help="Also what was forgotten.")
 history = click.option("--history", is_flag=True, help="Also memories that are superseded or done.")
