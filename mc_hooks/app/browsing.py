@@ -10,7 +10,7 @@ from mc_hooks.base import clock, keys, validation
 from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window, fold
 from mc_hooks.features.review import questions
-from mc_hooks.features.sources import declared, names, reference, timelines, webhooks
+from mc_hooks.features.sources import declared, names, timelines, webhooks
 from mc_hooks.features.sources.schema import Source
 from mc_hooks.memory import contradictions, corrections, statements
 from mc_hooks.recall import injected, moments, past, scope, search
@@ -286,7 +286,7 @@ class Browsing:
     def source(self, name: str, before: str) -> Feed:
         db, source = self._db, declared.named(name)
         if source.connector == "reference":  # Documents have no ids, so their pages go by number.
-            start = validation.whole("from", before, reference.MAX_DOCUMENTS) if before else 0
+            start = validation.whole("from", before, timelines.MAX_DOCUMENTS) if before else 0
             events = timelines.recent_events(db, source.name, limit=start + PAGE + 1)[start:]
             end = str(start + PAGE) if events[PAGE:] else None
         else:

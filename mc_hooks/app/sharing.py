@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mc_hooks.base.project import Place
     from mc_hooks.base.records import Memory
     from mc_hooks.features.sync.export import Merged
-    from mc_hooks.features.sync.importers.moving import Moved
+    from mc_hooks.features.sync.importers import Moved
     from mc_hooks.features.sync.rounds import Report
 
 TOOLS = ("claude-mem", "mait-code", "auto-memory")
@@ -95,7 +95,7 @@ class Sharing(Core):
         """Take what is new in another tool's store. `agrees` is shown that first."""
         from mc_hooks.app.opening import scratch_store
         from mc_hooks.features.sync import importers
-        from mc_hooks.features.sync.importers.moving import move_in
+        from mc_hooks.features.sync.importers import move_in
 
         path, contents = importers.read(tool, given)
         if agrees:

@@ -17,7 +17,7 @@ from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, progress, say, table
 
 if TYPE_CHECKING:
-    from mc_hooks.features.sync.importers.moving import Moved
+    from mc_hooks.features.sync.importers import Moved
     from mc_hooks.features.sync.rounds import Report
 
 _NO_HUB = "No hub is set up. `mc-hooks sync setup` or `mc-hooks team join` sets one up."

@@ -8,7 +8,7 @@ from mc_hooks.base.matching import content_words
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Memory, fingerprint
 from mc_hooks.base.secrets import Masker
-from mc_hooks.recall import instruction_files, relevance
+from mc_hooks.recall import instructions, relevance
 from mc_hooks.recall.instructions import NEGATIONS, Instructions, Line, sentences
 from mc_hooks.store import memories
 from mc_hooks.store.db import Store
@@ -30,7 +30,7 @@ _MOST = 3
 
 def lines_at(place: Place, mask: Masker, *agents: str) -> list[Line]:
     """Return the lines of these agents' instruction files, masked."""
-    texts = {p: t for agent in agents for p, t in instruction_files.load(place, agent).items()}
+    texts = {p: t for agent in agents for p, t in instructions.load(place, agent).items()}
     return Instructions({path: mask.text(text) for path, text in texts.items()}).lines()
 
 

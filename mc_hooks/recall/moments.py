@@ -149,13 +149,11 @@ class Recall:
         """Leave out what the agent's instruction files say. A caveat is news even then."""
         if not choices:
             return []
-        from mc_hooks.recall import instruction_files
+        from mc_hooks.recall import instructions
 
-        if not (texts := instruction_files.load(self._place, self._agent)):
+        if not (texts := instructions.load(self._place, self._agent)):
             return choices
-        from mc_hooks.recall.instructions import Instructions
-
-        files = Instructions(texts)
+        files = instructions.Instructions(texts)
         return [c for c in choices if c.caveat or not files.say(c.row["content"])]
 
     def _new(self, choices: list[Choice]) -> list[Choice]:

@@ -9,7 +9,7 @@ import pytest
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.features.review.promote import Promotion
-from mc_hooks.recall import instruction_files
+from mc_hooks.recall import instructions
 from mc_hooks.recall.instructions import Instructions
 from tests.host import needs_claude, run_with_claude
 from tests.kit import Chat, item, section
@@ -24,7 +24,7 @@ def write(folder, files):
 
 
 def says(text, memory):
-    return Instructions({"": instruction_files.visible(text)}).say(memory)
+    return Instructions({"": instructions.visible(text)}).say(memory)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_we_read_what_the_real_binary_loads(mc, shop, tmp_path):
     _, requests = run_with_claude(script, [], shop)
     for folder, request in zip(folders, requests, strict=True):
         loaded = set(re.findall(r"MARK_(\w+)", str(request)))
-        ours = " ".join(instruction_files.load(Place(str(folder))).values())
+        ours = " ".join(instructions.load(Place(str(folder))).values())
         assert set(re.findall(r"MARK_(\w+)", ours)) == loaded
     assert loaded == {"user", "mine", "userrule", "alone", "promoted"}
 

@@ -11,10 +11,9 @@ from typing import Any
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.secrets import named, places
-from mc_hooks.base.secrets.formats import tokens
 from mc_hooks.base.secrets.named import Kind, is_secret, kind_of, named_values
 from mc_hooks.base.secrets.places import blocks, without_private
-from mc_hooks.base.secrets.values import REACH, Span, pattern
+from mc_hooks.base.secrets.values import REACH, Span, pattern, tokens
 from mc_hooks.base.settings import Settings
 
 _WITHOUT_STOP = "seed"

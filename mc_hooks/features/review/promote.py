@@ -12,7 +12,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.base.records import Memory
 from mc_hooks.features.review import questions
 from mc_hooks.memory import corrections
-from mc_hooks.recall import instruction_files, scope
+from mc_hooks.recall import instructions, scope
 from mc_hooks.recall.instructions import Instructions
 from mc_hooks.store import projects
 from mc_hooks.store.db import Store
@@ -68,7 +68,7 @@ def plan(db: Store, id_: str, place: Place, to: Path | None = None) -> Promotion
 
 def files_saying(place: Place, content: str) -> list[str]:
     """Return the instruction files here that state this, which a correction does not reach."""
-    loaded = instruction_files.load(place).items()
+    loaded = instructions.load(place).items()
     return [path for path, text in loaded if Instructions({path: text}).say(content)]
 
 
@@ -89,7 +89,7 @@ def _addition(path: Path, before: str, content: str) -> str:
     newline = found[0] if (found := re.search(r"\r\n?|\n", before)) else "\n"
 
     def is_said(after: str) -> bool:
-        return Instructions({"": instruction_files.visible(after)}).say(printable)
+        return Instructions({"": instructions.visible(after)}).say(printable)
 
     printable = " ".join("".join(c if c.isprintable() else " " for c in content).split())
     if is_said(text):
@@ -115,8 +115,8 @@ def _inert(line: str) -> str:
 def _read(path: Path) -> str:
     if not path.exists():
         return ""
-    if not path.is_file() or path.stat().st_size >= instruction_files.MAX_BYTES:
-        raise Problem(f"{path} is not a file of under {instruction_files.MAX_BYTES // 1024} KB")
+    if not path.is_file() or path.stat().st_size >= instructions.MAX_BYTES:
+        raise Problem(f"{path} is not a file of under {instructions.MAX_BYTES // 1024} KB")
     try:
         return path.read_bytes().decode()
     except UnicodeError:

@@ -9,7 +9,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.base.records import DECISIONS, Evidence, Json, Memory, fingerprint
 from mc_hooks.features.review import tables
 from mc_hooks.memory import contradictions, corrections, statements, teammates
-from mc_hooks.recall import instruction_files, scope
+from mc_hooks.recall import instructions, scope
 from mc_hooks.recall.instructions import Line
 from mc_hooks.store import memories
 from mc_hooks.store.db import Store
@@ -140,7 +140,7 @@ def _against_files(
         by_project.setdefault(id_, [])
     for project, own in by_project.items():
         where = place if place and project == view.project else scope.home_of(db, project)
-        lines = contradictions.lines_at(where, db.mask, *instruction_files.AGENTS) if where else []
+        lines = contradictions.lines_at(where, db.mask, *instructions.AGENTS) if where else []
         by_key = {contradictions.key_of(line): line for line in lines}
         answers: dict[str, dict[str, Line]] = {}
         for line in lines:

@@ -16,7 +16,6 @@ from mc_hooks.features.sources import names
 if TYPE_CHECKING:
     from mc_hooks.features.sources.schema import Source
 
-CONNECTORS, FIRINGS = names.CONNECTORS, names.FIRINGS
 DEFAULT = "agent_memory"
 _ONLY_THE_DEFAULT = f"- name: {DEFAULT}\n  connector: memory\n  config:\n    key: {keys.FALLBACK}\n"
 

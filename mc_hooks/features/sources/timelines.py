@@ -1,15 +1,92 @@
-"""An entity's timeline, and a source's recent events. Every entry point shows these."""
+"""An entity's timeline with its reference documents, and a source's recent events."""
 
-from mc_hooks.base import clock, keys
+import os
+import re
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from mc_hooks.base import clock, errorlog, files, keys
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
 from mc_hooks.base.results import MAX_LIMIT, Timeline
-from mc_hooks.features.sources import commits, declared, reference, tables
+from mc_hooks.base.secrets import Masker
+from mc_hooks.features.sources import commits, declared, schema, tables
 from mc_hooks.features.sources.names import FIRINGS
+from mc_hooks.features.sources.schema import Source
 from mc_hooks.features.sources.tables import LabelFilter
 from mc_hooks.store import graph, observations, projects
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
+
+SUFFIXES = (".md", ".markdown", ".txt", ".rst")
+MAX_DOCUMENTS = 500
+MAX_BYTES = 1024 * 1024
+MAX_CHARS = 20_000
+"""A longer document is shown without its middle."""
+
+_FRONT_MATTER = re.compile(r"---\n(?:.*?\n)??(?=---$)", re.DOTALL | re.MULTILINE)
+_HEADING = re.compile(r"^# +(.{1,200})", re.MULTILINE)
+
+
+@dataclass
+class Document:
+    source: str
+    path: Path
+    ts: int
+    labels: dict[str, str]
+    text: str
+
+    def to_json(self) -> Json:
+        masker = Masker()
+        content = masker.text(self.text, MAX_CHARS)
+        heading, labels = _HEADING.search(content), masker.json(self.labels)
+        return {
+            "type": "reference",
+            "source": self.source,
+            "title": heading[1] if heading else masker.text(self.path.stem),
+            "path": masker.text(str(self.path)),
+            "ts": self.ts,
+            "key": keys.key_of(labels),
+            "labels": labels,
+            "content": content,
+        }
+
+
+def documents(source: Source) -> tuple[list[Document], list[str]]:
+    """The source's file, or the documents in its folder; and what could not be read."""
+    root = Path(source.path)
+    inside = (
+        Path(folder, name)
+        for folder, _, names in os.walk(root)
+        for name in names
+        if name.lower().endswith(SUFFIXES) and not name.startswith(".")
+    )
+    listed = sorted(islice(inside, MAX_DOCUMENTS + 1)) if os.path.isdir(root) else [root]
+    found, faults = [], []
+    if len(listed) > MAX_DOCUMENTS:
+        faults.append(f"only {MAX_DOCUMENTS} of the documents in {root} are read")
+    for path in listed[:MAX_DOCUMENTS]:
+        try:
+            found.append(_read(source, path))
+        except (Problem, OSError) as error:
+            faults.append(errorlog.explain(error))
+    return found, [f"source {source.name}: {fault}" for fault in faults]
+
+
+def _read(source: Source, path: Path) -> Document:
+    status = path.stat()
+    if status.st_size > MAX_BYTES or not path.is_file():
+        raise Problem(f"{path} is not a file of up to {MAX_BYTES:,} bytes")
+    text = files.decode(path.read_bytes(), path).replace("\r\n", "\n").replace("\r", "\n")
+    labels = keys.labels_of(source.key) if source.config.key else {}
+    labels |= source.config.labels
+    if front := _FRONT_MATTER.match(text):
+        text = text[front.end() :].removeprefix("---").lstrip("\n")
+        labels |= schema.parse(str(path), front[0], schema.FRONT_MATTER).labels
+    return Document(
+        source.name, path, status.st_mtime_ns // 1_000_000, labels or {"": path.stem}, text
+    )
 
 
 def read(
@@ -68,7 +145,7 @@ def recent_events(
     source = declared.named(source_name)
     _check(limit)
     if source.connector == "reference":
-        found = [] if before else reference.documents(source)[0]
+        found = [] if before else documents(source)[0]
         return [each.to_json() for each in sorted(found, key=lambda each: -each.ts)[:limit]]
     if source.connector == "git":
         commits.catch_up(db)
@@ -79,9 +156,7 @@ def recent_events(
 def faults(db: Store) -> list[str]:
     """What is wrong with the repositories and documents that the sources name."""
     libraries = [source for source in declared.in_force() if source.connector == "reference"]
-    return commits.catch_up(db) + [
-        f for source in libraries for f in reference.documents(source)[1]
-    ]
+    return commits.catch_up(db) + [f for source in libraries for f in documents(source)[1]]
 
 
 def _check(limit: int) -> None:
@@ -127,11 +202,11 @@ def _references(db: Store, wanted: list[LabelFilter], view: View) -> tuple[list[
             or not project
             or (view.project and projects.find_named(db, project) == view.project)
         ):
-            documents, trouble = reference.documents(source)
+            readable, trouble = documents(source)
             unreadable += trouble
             found += [
                 each.to_json()
-                for each in documents
+                for each in readable
                 if wanted[0].is_in(each.labels)
                 and all(
                     w.is_in(each.labels) for w in wanted if w.names and w.names[0] in each.labels

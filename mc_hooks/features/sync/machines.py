@@ -16,11 +16,10 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.phrases import count
 from mc_hooks.base.records import Change
-from mc_hooks.features.sync import conversations, export, parcels, tables
+from mc_hooks.features.sync import conversations, export, parcels
 from mc_hooks.features.sync.checking import Checker
 from mc_hooks.features.sync.hubs import Outcome
-from mc_hooks.features.sync.parcels import Hub
-from mc_hooks.features.sync.tables import Parcel
+from mc_hooks.features.sync.parcels import Hub, Parcel
 from mc_hooks.memory import apply, cleanup
 from mc_hooks.store import changes as log
 from mc_hooks.store import projects, sessions, transfer
@@ -37,7 +36,7 @@ _MOST_SMALL = 16
 def unsent(db: Store) -> int:
     """Count the changes that the next exchange will look at sending."""
     cursor = Cursor(db, "own machines")
-    return len(tables.unsent(db, cursor.change, cursor.last_change))
+    return len(parcels.unsent(db, cursor.change, cursor.last_change))
 
 
 def exchange(db: Store, hub: Hub) -> Outcome:
@@ -62,7 +61,7 @@ class _Exchange:
         with suppress(Problem):  # The next command tries again, and reports it.
             cleanup.finish(db)
         self._send()
-        problems = [f"{p.name}: {p.problem}" for p in tables.known(db).values() if p.problem]
+        problems = [f"{p.name}: {p.problem}" for p in parcels.known(db).values() if p.problem]
         self._outcome.waiting += problems
         return self._outcome
 
@@ -76,7 +75,7 @@ class _Exchange:
                     Cursor(self._db, name).restart()
 
     def _receive(self) -> None:
-        known, check = tables.known(self._db), Checker()
+        known, check = parcels.known(self._db), Checker()
         for name, size in self._listing.items():
             kind = parcels.kind_of(name)
             if not kind or (name in known and not known[name].problem):
@@ -99,7 +98,7 @@ class _Exchange:
                 given[str(record.get("id"))] = record
             except Problem as problem:
                 refused.append(problem)
-        logged = tables.logged(db, given)
+        logged = parcels.logged(db, given)
         for record in (record for id_, record in given.items() if id_ not in logged):
             try:
                 new.append(check.change(record))
@@ -114,7 +113,7 @@ class _Exchange:
         with db.transaction():
             log.append(db, new)
             if not self._is_in_own_folder(name):
-                tables.add(db, name, self._listing[name], given, mine=False, problem=cause)
+                parcels.add(db, name, self._listing[name], given, mine=False, problem=cause)
         self._outcome.received += len(new)
 
     def _take_conversation(self, name: str, body: bytes) -> None:
@@ -127,19 +126,19 @@ class _Exchange:
                 conversations.merge(db, theirs)
                 if before.observation == before.last_observation:  # It need not go back.
                     Cursor(db, "conversations").move()
-                tables.add(db, name, self._listing[name], mine=False)
+                parcels.add(db, name, self._listing[name], mine=False)
 
     def _send(self) -> None:
         """A parcel is noted before it is written, so one that is lost is written again."""
-        db, known = self._db, tables.known(self._db)
+        db, known = self._db, parcels.known(self._db)
         gone = [p for p in known.values() if not p.mine and p.name not in self._listing]
         outdated = self._outdated([parcel for parcel in known.values() if parcel.mine])
         logged, said = Cursor(db, "own machines"), Cursor(db, "conversations")
-        new = tables.unsent(db, logged.change, logged.last_change)
+        new = parcels.unsent(db, logged.change, logged.last_change)
         # Another device's changes are put back too, because that device may never return.
-        self._send_changes([*tables.contents(db, outdated), *tables.only_in(db, gone)], new)
+        self._send_changes([*parcels.contents(db, outdated), *parcels.only_in(db, gone)], new)
         if self._with_conversations:
-            grown = tables.sessions_after(db, said.observation, logged.change)
+            grown = parcels.sessions_after(db, said.observation, logged.change)
             sessions = {*grown, *(parcel.session for parcel in outdated if parcel.session)}
             for session in sessions:
                 self._send_conversation(session)
@@ -150,7 +149,7 @@ class _Exchange:
             self._hub.delete(name)
         with db.transaction():
             for parcel in (*outdated, *gone):
-                tables.remove(db, parcel)
+                parcels.remove(db, parcel)
             if logged.change != logged.last_change:
                 logged.move()
             if said.observation != said.last_observation:
@@ -171,12 +170,12 @@ class _Exchange:
         ids, is_new = list(dict.fromkeys([*again, *new])), set(new)
         for start in range(0, len(ids), _FULL):
             with self._db.transaction():  # No words are erased between reading and noting them.
-                batch = tables.changes(self._db, ids[start : start + _FULL])
+                batch = parcels.changes(self._db, ids[start : start + _FULL])
                 batch = [c for c in batch if c.id not in is_new or not self._is_held_back(c)]
                 name, body = parcels.pack(self._device, "changes", map(self._line_of, batch))
                 if not batch:
                     continue
-                tables.add(self._db, name, len(body), [c.id for c in batch], mine=True)
+                parcels.add(self._db, name, len(body), [c.id for c in batch], mine=True)
             self._hub.write(name, body)
             self._outcome.sent += sum(change.id in is_new for change in batch)
 
@@ -190,7 +189,7 @@ class _Exchange:
             if len(body) > parcels.MAX_BYTES:
                 self._outcome.waiting.append(f"the conversation {session} is too large to send")
                 return
-            tables.add(db, name, len(body), mine=True, session=session)
+            parcels.add(db, name, len(body), mine=True, session=session)
         self._hub.write(name, body)
 
     def _line_of(self, change: Change) -> bytes:
