@@ -228,6 +228,13 @@ def test_forgetting_twice_is_no_fault(console):
         assert "did=forget" in console.client.post("/forget", data=form).headers["location"]
 
 
+def test_forgetting_names_the_instruction_file_that_still_has_the_text(console, mc, shop):
+    id_ = mc.json("remember", "The walrusine deal closes in May.")["memory_id"]
+    (shop / "CLAUDE.md").write_text("- The walrusine deal closes in May.\n")
+    form = hidden_fields(console.get("/forget", id=id_))
+    assert str(shop / "CLAUDE.md") in text_of(console.client.post("/forget", data=form).text)
+
+
 @in_chromium
 def test_review_takes_one_key_for_each_decision(page, mc, shop, chat, model):
     seed, npm, pnpm = "Seed with scripts/seed.sh.", "We use npm.", "We use pnpm."
