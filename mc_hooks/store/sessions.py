@@ -177,9 +177,9 @@ def read(db: Store, id_: str) -> Session:
         json.loads(next(iter(db.column(note, path, id_)), "{}"))
         for path in ("$.written", "$.outline")
     )
-    [scrubbed] = db.column(f"SELECT max(json_extract(data, '$.generation')) {described}", id_)
-    until = forgotten_until(db, id_)
-    return Session(id_, get(db, id_), Written(**written), Outline(**outline), scrubbed or 0, until)
+    generation = f"SELECT ifnull(max(json_extract(data, '$.generation')), 0) {described}"
+    scrubbed, until = int(db.column(generation, id_)[0]), forgotten_until(db, id_)
+    return Session(id_, get(db, id_), Written(**written), Outline(**outline), scrubbed, until)
 
 
 @dataclass(slots=True)
