@@ -140,6 +140,7 @@ def test_a_store_of_format_12_opens_whole(mc, release):
 
 def test_pins_guards_and_search_work_after_the_upgrade(mc, release):
     release.restore()
+    mc("install")
     assert "Indent with tabs." in mc.recall("SessionStart")
     assert mc.json("show", mc.id_of("Indent with tabs."))["pinned"]
     assert "Never force a push." in mc("recall", "--command", "git push --force").stdout
