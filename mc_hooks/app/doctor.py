@@ -14,7 +14,6 @@ from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog, paths, project, switch, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count
-from mc_hooks.base.records import Json
 from mc_hooks.base.settings import DEFAULTS, Settings
 from mc_hooks.features.sources import declared, timelines
 from mc_hooks.features.sync import importers, rounds
@@ -23,7 +22,6 @@ from mc_hooks.learn.backends import claude
 from mc_hooks.learn.backends.protocol import Backend, CallFailed, Request
 from mc_hooks.learn.run import Run
 from mc_hooks.store import ledger, schema, windows
-from mc_hooks.store.db import Store
 from mc_hooks.store.schema import damaged_files
 
 _TEST_PROMPT = 'This is a test of the connection. Reply with {"facts": []} and no other items.'
@@ -193,6 +191,7 @@ def _queue() -> Iterator[Result]:
         warnings.WINDOW,
         warnings.BUDGET,
         warnings.RECALL,
+        warnings.FOLLOWER,
     ):
         if topic in standing:
             yield standing[topic]
@@ -226,8 +225,3 @@ def _sync() -> Iterator[Result]:
             yield f"{summary}. {causes}", fix
         else:
             yield summary, None
-
-
-def condition(db: Store) -> Json:
-    with setup.Setup() as app:
-        return dict(app.status(counted=False))

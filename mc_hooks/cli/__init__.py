@@ -121,6 +121,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports make many objects, and hardly any garbage.
     atexit.register(gc.freeze)  # Collecting garbage on the way out would take a fifth of the time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

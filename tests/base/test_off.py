@@ -197,3 +197,15 @@ def test_only_a_word_for_false_leaves_a_session_on(mc, chat, value, kept):
     said = "We decided to drop Redis for good."
     mc.hook(chat.turn(said).event("SessionEnd"), env={"MC_HOOKS_DISABLE": value})
     assert mc.contents() == ([said] if kept else [])
+
+
+def test_disabling_a_project_keeps_the_files_list_when_a_variable_overrides_it(
+    mc, tmp_path, monkeypatch
+):
+    first, second, third = (make_repo(tmp_path / name, None) for name in ("a", "b", "c"))
+    mc("config", "disable", first)
+    with monkeypatch.context() as patch:
+        patch.setenv("MC_HOOKS_DISABLED_PROJECTS", str(third))
+        mc("config", "disable", second)
+
+    assert mc.json("config", "get", "disabled-projects") == [str(first), str(second)]

@@ -21,7 +21,6 @@ _OWN = "own machines"
 _PATIENCE = 3 * clock.DAY
 """Being offline is normal. A session warns once a hub has been out of reach for this long."""
 _MOST_WAITING = 20
-LEFT = "You left this team on another machine, so this one has left too."
 _IF_SHUT_OUT = (
     "ask the team's administrator whether you were removed or your password was renewed. "
     "With a new URL, run `mc-hooks team join URL`; otherwise `mc-hooks team leave --force`. "
@@ -118,14 +117,6 @@ def set_up(db: Store, hub: str) -> Report:
         opened.listing()
         known.own = hub
     return run(db)[0]
-
-
-def switch_off() -> bool:
-    """Returns whether it was on. What is on the hub stays there."""
-    with hubs.editing() as known:
-        was, known.own = known.own, None
-    warnings.clear(warnings.SYNC)
-    return bool(was)
 
 
 @contextmanager
