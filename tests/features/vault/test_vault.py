@@ -171,6 +171,40 @@ def test_only_the_notes_that_changed_are_rewritten(mc, session, tmp_path):
 def test_with_nothing_changed_a_refresh_is_three_queries_and_no_yaml(session):
     session(decisions=[item(QUEUE)])
     script = """import sys
+from mc_hooks.features import vault
+from mc_hooks.app.opening import open_store
+with open_store() as db:
+    db.set_trace_callback((queries := []).append)
+    vault.advance(db)
+print(len(queries), "ruamel.yaml" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3 False\n"
+
+
+def test_the_work_of_one_more_memory_does_not_grow_with_the_store(mc, shop, monkeypatch):
+    from mc_hooks.app.opening import open_store
+    from mc_hooks.base import clock
+    from mc_hooks.base.records import Evidence
+    from mc_hooks.features import vault
+    from mc_hooks.features.vault import tables
+    from mc_hooks.memory import statements
+    from mc_hooks.store import projects
+
+    monkeypatch.setattr(tables, "PAGE_LINES", 5)
+    steps = []
+    with open_store() as db:
+        db.set_progress_handler(lambda: steps.append(steps.pop() + 1), 20)
+        for number in range(120):
+            steps.append(0)
+            said, project = {"content": f"Choice {number}"}, projects.register_named(db, str(shop))
+            statements.keep(db, "decisions", said, Evidence(clock.now(), "api"), project, None)
+            vault.advance(db)
+    assert sorted(steps[-20:])[10] < 1.2 * sorted(steps[10:30])[10]
+    assert scored(notes()["decisions/shop-decisions-part-24.md"])[0] == "Choice 119"
+    assert_in_step(mc)
+
+
+def test_eight_processes_remember_at_once(mc):
+    script = """import sys
 from mc_hooks.app import App
 with App() as app:
     app.place = None
