@@ -151,6 +151,3 @@ def _move_memories(db: Store, project: str, branch: str, fates: set[str | None])
         changes = [log.new(db, "dropped", memory.id, {"branch": branch}) for memory in retiring]
     if changes:
         receive(db, changes)
-
-
-follow = advance

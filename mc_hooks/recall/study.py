@@ -151,6 +151,3 @@ def _calls_by_commands(db: Store, memories: list[Row], sessions: set[str]) -> se
         for name in shell.names(line[:200])
         for id_ in tied.get(name, ())
     }
-
-
-refresh = advance

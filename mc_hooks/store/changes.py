@@ -12,6 +12,9 @@ from mc_hooks.store.db import EACH, Store, each
 
 _COLUMNS = ", ".join(Change.__slots__)
 _MAX_LAG = 100
+_POSITION = """coalesce((SELECT min(seq) - 1 FROM changes WHERE NOT applied),
+    (SELECT max(seq) FROM changes), 0)"""
+"""SQL for the place in the log up to which everything is applied."""
 
 
 class Cursor:
@@ -19,11 +22,11 @@ class Cursor:
 
     def __init__(self, db: Store, name: str) -> None:
         self._db, self._name = db, name
-        sql = "SELECT change, observation, restarts FROM cursors WHERE name = ?"
-        row: tuple[int, int, int] = db.execute(sql, (name,)).fetchone() or (0, 0, 0)
-        self.change, self.observation, self._restarts = row
-        self.last_change = position(db)
-        self.last_observation = int(db.column("SELECT ifnull(max(seq), 0) FROM observations")[0])
+        sql = f"""SELECT ifnull(change, 0), ifnull(observation, 0), ifnull(restarts, 0),
+            {_POSITION}, (SELECT ifnull(max(seq), 0) FROM observations)
+            FROM (SELECT ? AS name) LEFT JOIN cursors USING (name)"""
+        row: tuple[int, int, int, int, int] = db.execute(sql, (name,)).fetchone()
+        self.change, self.observation, self._restarts, self.last_change, self.last_observation = row
 
     @property
     def lags(self) -> bool:
@@ -130,13 +133,6 @@ def any_waiting(db: Store, subjects: Iterable[str]) -> bool:
 
 def mark_applied(db: Store, changes: Iterable[Change]) -> None:
     db.executemany("UPDATE changes SET applied = 1 WHERE id = ?", ((c.id,) for c in changes))
-
-
-def position(db: Store) -> int:
-    """Return the place in the log up to which everything is applied."""
-    sql = """SELECT coalesce((SELECT min(seq) - 1 FROM changes WHERE NOT applied),
-        (SELECT max(seq) FROM changes), 0)"""
-    return int(db.execute(sql).fetchone()[0])
 
 
 def select(db: Store, condition: str, *parameters: object) -> list[Change]:

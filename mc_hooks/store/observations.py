@@ -133,7 +133,7 @@ def redact(db: Store, observation: Observation) -> None:
 
 
 def rewrite(db: Store, before: Observation, o: Observation) -> None:
-    """Put masked text in place. The database refuses this outside `store/masking.py`."""
+    """Put masked text in place. The database refuses this outside `store/erase.py`."""
     _unindex(db, before)
     packed = _packed(o, partial(_file_number, db))
     db.execute(

@@ -208,11 +208,11 @@ def test_three_stores_end_with_what_the_user_meant(tmp_path, monkeypatch, seed):
 def test_a_cursor_on_the_log_sees_each_version_of_a_teammates_memory():
     with open_store() as db:
         for text in ("Staging uses port 8080.", "Staging uses port 8081."):
-            cursor = log.position(db)
+            log.Cursor(db, "test").move()
             data = {"fingerprint": fingerprint(text), "category": "facts", "scope": "global"}
             data |= {"importance": 5, "confidence": 1, "extractor": "team", "verified": True}
             with db.transaction():
                 teammates.put(db, "t1", "ana", 1, data, {"content": text})
             apply.catch_up(db)
-            assert log.since(db, cursor)[0] == [("stated", "t1")]
+            assert log.Cursor(db, "test").changed() == [("stated", "t1")]
         assert [change.words for change in log.about(db, ["t1"])] == [{"content": text}]

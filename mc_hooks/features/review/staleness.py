@@ -165,6 +165,3 @@ def _is_task_file(name: str, endings: set[str]) -> bool:
     task = departures.word_of(name).replace(":", "/")
     folders = ("mise-tasks", ".mise-tasks", "tasks") if name.startswith("script mise") else ()
     return any(departures.file(f"{folder}/{task}") in endings for folder in folders)
-
-
-follow = advance

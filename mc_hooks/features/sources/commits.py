@@ -81,6 +81,3 @@ def _tags(source: Source) -> list[Json]:
 def _records(output: str) -> list[list[str]]:
     fields = output.split("\0")[:-1]
     return [fields[at : at + 4] for at in range(0, len(fields) - 3, 4)]
-
-
-catch_up = advance

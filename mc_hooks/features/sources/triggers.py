@@ -111,6 +111,3 @@ def _deliver(firing: Observation) -> None:
     child = detach.start("mc_hooks.features.sources.delivery", firing.id)
     if os.name == "posix":  # A server lives on, and would collect zombies.
         threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()
-
-
-evaluate = advance

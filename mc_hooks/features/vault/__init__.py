@@ -35,6 +35,3 @@ def erase(db: Store, erasure: Erasure) -> list[str]:
     from mc_hooks.features.vault import update
 
     return update.erase(db, root(db), Phrases(erasure.texts))
-
-
-refresh = advance
