@@ -241,6 +241,8 @@ class Model(ThreadingHTTPServer):
     """Speaks Anthropic's and OpenAI's protocols on loopback.
 
     `reply` is an extraction, a text or an Answer, or a function from the prompt to one of those.
+    `aside` has the replies to the calls for rules and for tidying, by their prompts' sections, and
+    `asked` has those prompts.
     """
 
     daemon_threads = True
@@ -250,6 +252,8 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.reply, self.requests, self._monkeypatch = keep_marked, [], monkeypatch
+        self.aside = {"messages": {}, "notes": {}}
+        self.asked = {"messages": [], "notes": []}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -278,8 +282,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.requests.append(body)
-        prompt, reply = body["messages"][0]["content"], self.server.reply
+        prompt = body["messages"][0]["content"]
+        if job := next((tag for tag in self.server.aside if section(prompt, tag)), None):
+            self.server.asked[job].append(prompt)
+            reply = self.server.aside[job]
+        else:
+            self.server.requests.append(body)
+            reply = self.server.reply
         reply = reply(prompt) if callable(reply) else reply
         answer = reply if isinstance(reply, Answer) else Answer(reply)
         time.sleep(answer.delay)

@@ -1,5 +1,9 @@
 """The steps from capture to extraction, for the worker and for commands."""
 
+from contextlib import suppress
+
+from filelock import Timeout
+
 from mc_hooks.app.followers import OF_REPOSITORIES, OF_WRITES, advance
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog, warnings
@@ -8,10 +12,10 @@ from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Window
 from mc_hooks.base.secrets import Masker
-from mc_hooks.learn import backends, calls, endpoints, habits, spool
+from mc_hooks.learn import backends, calls, endpoints, spool, tidying, user_rules
 from mc_hooks.learn.run import Run
 from mc_hooks.recall import injected
-from mc_hooks.store import windows
+from mc_hooks.store import upkeep, windows
 from mc_hooks.store.db import Store
 
 _ROUND = 5
@@ -51,8 +55,7 @@ def by_hand(run: Run, todo: list[Window]) -> None:
             with lock(name):
                 run.extract(lane)
     with lock("history"):
-        run.reconcile()
-        habits.learn_after(run, todo)
+        _keep_up(run)
     advance(run.db, "branches", "review")
     calls.clear_outdated_warnings(run.db)
 
@@ -67,6 +70,14 @@ def reopen(db: Store, done: list[Window]) -> None:
                 windows.save(db, window)
 
 
+def _keep_up(run: Run) -> None:
+    """Bring the list of the user's rules up to date, and then tidy what is new."""
+    if backends.is_model(run.backend):
+        with suppress(Timeout), lock("upkeep").acquire(blocking=run.by_hand):
+            user_rules.learn(run)
+            tidying.tidy(run)
+
+
 def _extract_due(db: Store, confined_to: Place | None) -> None:
     run: Run | None = None
     tried: set[str] = set()
@@ -77,12 +88,13 @@ def _extract_due(db: Store, confined_to: Place | None) -> None:
         )
         due = [w for w in windows.pending(db, held=False) if w.trigger and w.retry_at <= now]
         if not (due := [window for window in due if window.id not in tried][:_ROUND]):
+            if run or upkeep.due_for_rules(db, every=False):
+                _keep_up(run or Run(db, backends.configured(db.settings), confined_to))
             return
         tried |= {window.id for window in due}
         run = run or Run(db, backends.configured(db.settings), confined_to)
         run.extract(due)
         advance(db, "summaries")
-        habits.learn_after(run, due)
         if run.stopped:
             return
         if spool.entries():  # A long queue must not keep new conversation from being captured.

@@ -145,9 +145,15 @@ class Memory:
     """The teammate whose memory it is. It is None for the user's own."""
     authors: str = ""
     """Every member who holds this text, between spaces, if a teammate is among them."""
+    once: bool = False
+    """It is a rule that a model read into a single remark."""
+    tied: bool = False
+    """A model has said which commands and files it concerns, even if those are none."""
+    covered: str = ""
+    """A line of an instruction file that says it in other words."""
 
     def to_json(self) -> Json:
-        fields = {name: getattr(self, name) for name in self.__slots__}
+        fields = {name: getattr(self, name) for name in self.__slots__ if name != "tied"}
         return {"type": "memory"} | fields | {"authors": self.authors.split()}
 
 
@@ -156,6 +162,7 @@ def caveats(item: Json) -> list[str]:
     found = [
         item.get("status") != "current" and item.get("status"),
         item.get("verified") is False and "unverified",
+        item.get("once") and "said once",
         item.get("authors") and f"from {', '.join(item['authors'])}",
         item.get("stale") and f"stale: {item['stale']}",
         item.get("renamed"),
@@ -259,7 +266,9 @@ Kind = Literal[
     "pinned",  # These two also take an observation.
     "unpinned",
     "closed",
+    "retired",  # It is wrong, useless or faded, or has gone `into` another memory.
     "reopened",
+    "cued",  # A model gave it cues and ties, or found it in an instruction file.
     "replaced",  # It contradicts `other`, and whichever was said later is current.
     "retracted",  # A new extraction of `window` took back the earlier one.
     "redated",  # It was dated in the future, and counts as said at this change's time.

@@ -97,35 +97,29 @@ def _activity_lines(activity: list[Observation]) -> list[tuple[Observation, str]
     return lines
 
 
-def related_lines(
-    db: Store, project: str | None, messages: list[tuple[Observation, str]], room: int
-) -> dict[str, Line]:
+def related_lines(db: Store, place: Place, agent: str, text: str, room: int) -> dict[str, Line]:
     """Return masked lines by their ids: first those with the largest share of rare words said."""
-    first, conversation = messages[0][0], " ".join(text for _, text in messages)
-    if not (place := _place_of(db, project, first.session or "")):
-        return {}
-    agent = first.agent or ""
     lines = list(
         {line.meaning: line for line in contradictions.lines_at(place, db.mask, agent)}.values()
     )
     words = [content_words(line.meaning[:_LINE_CHARS]) for line in lines]
     uses = Counter(word for own in words for word in own)
-    said = contradictions.with_alternatives(content_words(conversation))
+    said = contradictions.with_alternatives(content_words(text))
     scores = [sum(1 / uses[word] for word in own & said) / (len(own) or 1) ** 0.5 for own in words]
     chosen: dict[str, Line] = {}
     for score, line in sorted(zip(scores, lines, strict=True), key=lambda pair: -pair[0])[:20]:
         more = chosen | {f"line{len(chosen) + 1}": line}
-        if score and prompt.size(_listing_of_lines(more)) <= min(room, INSTRUCTION_BYTES):
+        if score and prompt.size(listing_of_lines(more)) <= room:
             chosen = more
     return chosen
 
 
 def _size_of_lines(lines: dict[str, Line]) -> int:
     """Return what they add to a prompt, with their explanation."""
-    return prompt.size(prompt.bundled("instructions.md") + _listing_of_lines(lines)) if lines else 0
+    return prompt.size(prompt.bundled("instructions.md") + listing_of_lines(lines)) if lines else 0
 
 
-def _listing_of_lines(lines: dict[str, Line]) -> str:
+def listing_of_lines(lines: dict[str, Line]) -> str:
     return "\n".join(
         f"[{id_}] {one_line(line.meaning, _LINE_CHARS)}" for id_, line in lines.items()
     )
@@ -172,7 +166,7 @@ class Excerpt:
             ts=self.window.ts,
             known=listing(self.known),
             summary=summaries.for_prompt(self.so_far.written),
-            instruction_lines=_listing_of_lines(self.lines),
+            instruction_lines=listing_of_lines(self.lines),
             earlier=_dialogue(self.earlier),
             activity="\n".join(line for _, line in self.activity),
         )
@@ -266,7 +260,10 @@ def with_known(db: Store, excerpt: Excerpt) -> Excerpt:
         None, (memories.get(db, id_) for id_ in dict.fromkeys(row["id"] for row in rows))
     )
     budget, known = min(KNOWN_CHARS, cutting.window_chars(db.settings) // 3), []
-    lines = related_lines(db, project, excerpt.messages, budget // 3)
+    said = " ".join(text for _, text in excerpt.messages)
+    agent = excerpt.messages[0][0].agent or ""
+    place, room = _place_of(db, project, window.session), min(budget // 3, INSTRUCTION_BYTES)
+    lines = related_lines(db, place, agent, said, room) if place else {}
     budget -= _size_of_lines(lines)
     for memory in (*retired, *related):
         fits = memory.branch in (None, excerpt.branch) and (size := len(listing([memory]))) < budget

@@ -58,9 +58,15 @@ def grounded(
         # Only the user's words make a preference or a global memory, and output only shows a fix.
         if resolve_scope(item, category, excerpt.project, source.branch) == "global":
             item = item | {"scope": "project"}
-        admissible = category != "preferences" if source.role else category == "bugs_fixed"
+        admissible = category != "preferences" if source.role else _shows_a_fix(excerpt, category)
         evidence.verified = admissible and excerpt.project is not None
     return dict(item), evidence, source.branch
+
+
+def _shows_a_fix(excerpt: Excerpt, category: str) -> bool:
+    """A lesson needs the command that then worked, too."""
+    worked = any(o.provenance.get("exit_code") == 0 for o, _ in excerpt.activity)
+    return category == "bugs_fixed" or (category == "lessons" and worked)
 
 
 def _speaker(source: Observation, quote: str) -> str:
@@ -99,9 +105,10 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
             continue
         learned.append((memory, evidence))
         for other in replaced_ids(item, excerpt.known) if evidence.verified else ():
-            statements.replace(db, memory.id, other.id)
+            if statements.may_replace(db, memory, other):
+                statements.replace(db, memory.id, other.id)
         note_conflicts(db, memory, item, excerpt.lines)
-        if category == "bugs_fixed":
+        if category == "bugs_fixed" or (category == "lessons" and evidence.speaker == "tool"):
             _note_error(db, memory, excerpt)
     statements.mention(
         db, extraction, origin=window.id, project=excerpt.project, ts=excerpt.ts, anew=window.again

@@ -11,7 +11,8 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.settings import Settings
 
 _OUR_TAG = re.compile(
-    r"<(?=\s{0,8}/?\s{0,8}(?:known|summary|earlier|activity|conversation|requests|instructions)\b)",
+    r"<(?=\s{0,8}/?\s{0,8}(?:known|summary|earlier|activity|conversation|instructions"
+    r"|rules|messages|notes)\b)",
     re.IGNORECASE,
 )
 

@@ -4,16 +4,27 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain
 
 from mc_hooks.base import authorship, off, switch
+from mc_hooks.base.matching import content_words
 from mc_hooks.base.project import Place, branch_or_none, normalise_remote
 from mc_hooks.base.records import TRANSCRIPT, Json, Observation, stable_id
 from mc_hooks.base.secrets import Masker, shorten, storable
 from mc_hooks.learn import cutting
 from mc_hooks.learn.formats.events import Event, Message, ToolUse
-from mc_hooks.store import erase, observations, projects, sessions, transcripts, windows
+from mc_hooks.recall.injected import Context
+from mc_hooks.store import (
+    erase,
+    memories,
+    observations,
+    projects,
+    sessions,
+    transcripts,
+    upkeep,
+    windows,
+)
 from mc_hooks.store.db import Store
 from mc_hooks.store.sessions import Capsule
 
@@ -33,6 +44,11 @@ _LINE_ID = re.compile(rb'"uuid": ?"([\w-]{1,100})"')
 
 BATCH_SIZE = 2000
 BATCH_CHARS = 2_000_000
+_OBJECTS = re.compile(
+    r"^(?:no|nope|nein|non)\b|\b(?:wrong|incorrect|outdated|out of date|no longer|any ?more"
+    r"|not (?:true|right|correct)|actually|instead|falsch|stimmt nicht)\b|不对|違",
+    re.IGNORECASE,
+)
 _ASKS_TO_REMEMBER = re.compile(
     r"\bremember\b|don['’]?t forget|keep in mind|from now on|make a note"
     r"|merk(?:e)? dir|记住|覚えて",
@@ -135,6 +151,16 @@ def _without_copies(
 def _line_ids(path: str, _size: int) -> frozenset[str]:
     with open(path, "rb") as file:
         return frozenset(id_.decode() for line in file for id_ in _LINE_ID.findall(line))
+
+
+def _corrects_recall(db: Store, session: str, message: str) -> bool:
+    """Return whether the user objects to something, in words of a memory that was recalled."""
+    if not _OBJECTS.search(own := authorship.own_words(message)):
+        return False
+    said = content_words(own)
+    given = filter(None, map(partial(memories.get, db), Context(session).holds()))
+    is_short = len(said) < 4  # As in "No, that is wrong."
+    return any(is_short or len(said & content_words(each.content)) > 1 for each in given)
 
 
 def _asks_to_remember(message: str) -> bool:
@@ -283,6 +309,13 @@ class SessionWriter:
             observation.turn, observation.repo = capsule.turns, capsule.project
             if observation.role == "user" and _asks_to_remember(observation.content):
                 self._asked.add(session)
+            if (
+                observation.role == "user"
+                and not self._held
+                and _corrects_recall(db, session, observation.content)
+            ):
+                self._asked.add(session)
+                upkeep.await_rules(db, session, due=True)
         sessions.save(db, capsule)
         self.added += len(observations.add(db, *new))
         cutting.extend(db, session, [o for o in new if o.role], held=self._held)

@@ -24,6 +24,25 @@ _OPENING = re.compile(r"""\{\s{0,200}(?:["'/]|\w{1,40}\s?:)""")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+("?)|[{}\[\]]|,(?=\s*+[}\]])', re.DOTALL)
 
 
+TEXT = {"type": "string"}
+INTEGER = {"type": "integer", "minimum": 0, "maximum": 100_000}
+
+
+def array(items: Json) -> Json:
+    return {"type": "array", "items": items}
+
+
+def fields(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties}
+
+
+def object_in(reply: str, rule: Json) -> Json:
+    """Return the valid part of the first object in a reply that has any, by another schema."""
+    texts = _candidates(after_thinking(reply))
+    found = (_valid(_loads(text, repair=not cut_off), rule) for text, cut_off in texts)
+    return next((each for each in found if each and any(each.values())), {})
+
+
 @cache
 def schema() -> Json:
     loaded: Json = json.loads(files.read_text(paths.bundled("prompts", "extraction.schema.json")))

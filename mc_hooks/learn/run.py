@@ -8,13 +8,14 @@ from typing import Any
 
 from mc_hooks.base import errorlog, warnings
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import Memory, Window
-from mc_hooks.learn import backends, calls, cutting, endpoints, outcome, reconcile
+from mc_hooks.base.records import Json, Memory, Window
+from mc_hooks.learn import backends, calls, cutting, endpoints, outcome
 from mc_hooks.learn import excerpt as excerpts
 from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request
 from mc_hooks.learn.calls import Calls, Spent
 from mc_hooks.learn.excerpt import Excerpt
-from mc_hooks.store import memories, projects, sessions, windows
+from mc_hooks.learn.reply import for_request, object_in
+from mc_hooks.store import projects, sessions, upkeep, windows
 from mc_hooks.store.db import Store
 
 _RAISE_BUDGET = "raise the budget with `mc-hooks config set daily-budget-usd N`"
@@ -38,6 +39,8 @@ class Run:
     stopped: str | None = None
     """Why the run ended early."""
     error: str | None = None
+    overlapped: bool = False
+    """Windows were extracted side by side, and could not see each other's memories."""
     _failures: int = 0
     _allowed: dict[str | None, bool] = field(default_factory=dict)
 
@@ -52,13 +55,12 @@ class Run:
     def extract(self, todo: list[Window]) -> None:
         queue = deque(window.id for window in todo if self.may_serve(window))
         flying: Calls[Excerpt] = self._calls()
-        overlapped = False
         try:
             while flying.in_flight or (queue and not self.stopped):
                 if queue and not self.stopped and len(flying.in_flight) < self.jobs:
                     if excerpt := self._prepare(queue, flying.in_flight):
                         flying.start(excerpt, excerpt.request(self.db.settings))
-                        overlapped |= len(flying.in_flight) > 1
+                        self.overlapped |= len(flying.in_flight) > 1
                     continue
                 excerpt, result = flying.next_finished()
                 if backends.is_model(self.backend):
@@ -67,7 +69,7 @@ class Run:
                     self._failed(excerpt.window, result)
                     continue
                 try:
-                    retries = self._finish(excerpt, result, overlapped)
+                    retries = self._finish(excerpt, result)
                 except Exception as error:
                     calls.not_stored(self.db, excerpt.window, error)
                     raise
@@ -75,33 +77,28 @@ class Run:
         finally:
             self.backend.close()
 
-    def reconcile(self) -> None:
-        waiting = [m for m in memories.unreconciled(self.db) if self.may_send(m.project_id)]
-        if not waiting or not backends.is_model(self.backend):
-            return
-        groups = deque(reconcile.groups(self.db, waiting))
-        flying: Calls[list[Memory]] = self._calls()
-        complete = True
+    def ask_aside(self, text: str, rule: Json) -> Json | None:
+        """Return the masked, valid part of a reply, or None if the call must wait.
+
+        Such work can always be done later, so it is no failure of the run.
+        """
+        request = Request(text, for_request(rule))
+        cost = self.price(request)
+        in_budget = self.confirmed or not cost or cost <= calls.left_today(self.db)
+        if self.stopped or not in_budget or self.usd + cost > self.max_cost:
+            return None
         try:
-            while flying.in_flight or groups:
-                if groups and len(flying.in_flight) < self.jobs:
-                    if not (group := self._still_sendable(groups.popleft())):
-                        continue
-                    request = reconcile.request(group)
-                    if complete := complete and self._can_afford(self.price(request)):
-                        flying.start(group, request)
-                    continue
-                group, result = flying.next_finished()
-                if isinstance(result, CallFailed):
-                    errorlog.record(result)
-                    self.error, complete = str(result), False
-                    continue
-                with self.db.transaction():
-                    reconcile.apply(self.db, group, result.text)
+            answer = self.ask(request).text
+        except CallFailed as failure:
+            errorlog.record(failure)
+            if failure.cause is Cause.REQUEST:  # Asking again would give the same.
+                return {}
+            calls.pause(self.db, endpoints.name_of(self.confined_to), failure)
+            return None
         finally:
-            self.backend.close()
-        with self.db.transaction():
-            memories.mark_reconciled(self.db, (m.id for m in waiting if complete))
+            self._allowed.clear()
+        found: Json = self.db.mask.json(object_in(answer, rule))
+        return found
 
     def ask(self, request: Request, *, past_budget: bool = False) -> Reply:
         """One call that is about no window. It is recorded, and counts against the budget.
@@ -133,12 +130,6 @@ class Run:
                 or endpoints.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
             )
         return self._allowed[project]
-
-    def _still_sendable(self, group: list[Memory]) -> list[Memory]:
-        """While earlier calls ran, a memory may have been forgotten or its project switched off."""
-        self._allowed.clear()
-        now = filter(None, (memories.get(self.db, memory.id) for memory in group))
-        return [m for m in now if m.status != "forgotten" and self.may_send(m.project_id)]
 
     def price(self, request: Request) -> float:
         return self.backend.price(calls.tokens_of(request))
@@ -175,10 +166,11 @@ class Run:
             warnings.put(warnings.BUDGET, cause, f"run `mc-hooks drain --yes`, or {_RAISE_BUDGET}")
         return not self.stopped
 
-    def _finish(self, excerpt: Excerpt, reply: Reply, overlapped: bool) -> list[Window]:
+    def _finish(self, excerpt: Excerpt, reply: Reply) -> list[Window]:
         with self.db.transaction():
             learned, retries = outcome.apply(self.db, excerpt, reply, self.backend.name)
-            memories.mark_unreconciled(self.db, (memory.id for memory in learned if overlapped))
+            if backends.is_model(self.backend):
+                upkeep.await_rules(self.db, excerpt.window.session)
             calls.succeeded(self.db, endpoints.name_of(self.confined_to))
         self.learned |= {memory.id: memory for memory in learned}
         self._failures = 0

@@ -13,7 +13,7 @@ from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
 from mc_hooks.learn.formats import claude_code, objects
-from mc_hooks.store import erase, ledger, observations, projects, transcripts, windows
+from mc_hooks.store import erase, ledger, observations, projects, transcripts, upkeep, windows
 from mc_hooks.store.db import Store
 
 URGENT = ("precompact", "session-end")
@@ -52,6 +52,8 @@ def take_in(db: Store) -> int:
             if note["trigger"] in URGENT:
                 sessions = transcripts.sessions_in(db, note["transcript_path"])
                 windows.make_due(db, [*sessions, note["session_id"]], note["trigger"])
+                for session in sessions:
+                    upkeep.await_rules(db, session, due=True)
     for entry in notes:  # Last, so that a crash before this only repeats the work.
         entry.unlink(missing_ok=True)
     return capture.added

@@ -111,8 +111,8 @@ def close(db: Store, id_: str) -> Memory:
 
 def reopen(db: Store, id_: str) -> Memory:
     memory = living(db, id_)
-    if not memory.closed:
-        raise Problem(f"{memory.id} is not a commitment that is done")
+    if not (memory.closed or memory.retired):
+        raise Problem(f"{memory.id} is not a commitment that is done, and is not retired")
     record(db, "reopened", memory.id)
     return living(db, memory.id)
 

@@ -13,6 +13,7 @@ from mc_hooks.base.records import (
     WITH_TEXT,
     Change,
     Evidence,
+    Json,
     Memory,
     stable_id,
 )
@@ -106,17 +107,22 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
         author=stated[0].teammate,
         authors=stated[0].teammate or "",
     )
+    text = first["fingerprint"]
     for change in changes:
         data, words = change.data, change.words
         memory.edited = change.ts if change.kind in BY_HAND else memory.edited
         match change.kind:
             case "stated":
-                memory.commands = words.get("commands") or memory.commands
-                memory.paths = words.get("paths") or memory.paths
+                _cue(memory, words)
                 if data["verified"] and change.ts > (memory.closed or memory.retired or change.ts):
                     memory.closed = memory.retired = None
             case "reworded":
                 memory.confidence = 1.0
+                if data["fingerprint"] != text:  # Its cues serve until a model has seen it again.
+                    memory.commands = memory.paths = memory.covered = ""
+                    memory.tied, text = False, data["fingerprint"]
+            case "cued":
+                _cue(memory, words)
             case "rescoped":
                 memory.scope, memory.retired = data["scope"], None
                 memory.project_id, memory.branch = data.get("project_id"), data.get("branch")
@@ -128,9 +134,20 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
                 memory.importance = data["importance"]
             case "guarded":
                 memory.guard = words.get("guard", "")
-            case "closed" | "reopened":
-                memory.closed = change.ts if change.kind == "closed" else None
+            case "closed":
+                memory.closed = change.ts
+            case "retired":
+                memory.retired = change.ts
+            case "reopened":
+                memory.closed = memory.retired = None
+    memory.once = all(change.data.get("inferred") for change in stated) and not memory.edited
     return memory
+
+
+def _cue(memory: Memory, words: Json) -> None:
+    for name in ("cues", "commands", "paths", "covered"):
+        setattr(memory, name, words.get(name) or getattr(memory, name))
+    memory.tied |= "commands" in words
 
 
 def _entry(memory: Memory, wording: Change, said: list[Change], dating: list[Change]) -> Entry:
@@ -141,12 +158,11 @@ def _entry(memory: Memory, wording: Change, said: list[Change], dating: list[Cha
         occasions.setdefault(evidence.observation or evidence.window or evidence.ts, evidence)
     # Fixing the text of a memory that was replaced does not say that it holds again.
     counted = [c.ts for c in dating if c.data.get("verified", c.data.get("affirms"))]
-    cues = (c.words.get("cues") for c in reversed(said) if c.data["fingerprint"] == fingerprint)
     confirmations = sum(evidence.verified for evidence in occasions.values())
     memory = replace(
         memory,
         content=wording.words.get("content", REDACTED),
-        cues=next(filter(None, cues), ""),
+        once=memory.once and confirmations < 2,
         ts=max(counted or [c.ts for c in dating if c.kind == "stated"] or [wording.ts]),
         verified=bool(confirmations or memory.edited),
         confirmations=max(1, confirmations),
@@ -172,6 +188,7 @@ def _earlier_wordings(main: Entry, said: list[Change]) -> list[Entry]:
             edited=None,
             closed=None,
             guard="",
+            cues="",
         )
         wording = next((change for change in reversed(own) if "content" in change.words), own[0])
         entry = _entry(memory, wording, own, own)

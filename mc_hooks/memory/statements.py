@@ -54,23 +54,43 @@ def keep(
         "branch": home[1],
         "importance": item.get("importance", 5),
         "confidence": item.get("confidence", 0.8),
+        "inferred": item.get("inferred"),
     }
     words = {
         "content": item["content"],
         "quote": evidence.quote,
         "cues": item.get("cues"),
-        "commands": "\n".join(item.get("commands", [])),
         "paths": "\n".join(item.get("paths", [])),
         "entities": item.get("entities"),
     }
     data = {name: value for name, value in data.items() if value is not None}
     words = {name: value for name, value in words.items() if value}
+    if "commands" in item:  # To name none is an answer too.
+        words["commands"] = "\n".join(item["commands"])
     if tombstones.forbids(db, log.new(db, "stated", id_, data, ts=evidence.ts)):
         return None
     if known and known[0].status != "current" and evidence.verified:
         _redate_if_ahead(db, known[0].superseded_by or id_, evidence.ts)
     apply(db, [log.new(db, "stated", id_, data, words, ts=evidence.ts)])
     return memories.get(db, memories.main_id(db, id_))
+
+
+def restate(db: Store, memory: Memory, occasions: list[Evidence]) -> None:
+    """Count these occasions for a memory, on which it was said in other words."""
+    item = {name: getattr(memory, name) for name in ("content", "scope", "importance")}
+    item |= {"confidence": memory.confidence, "inferred": memory.once or None}
+    for each in occasions:
+        if not each.is_edit:
+            keep(db, memory.category, item, each, memory.project_id, memory.branch)
+
+
+def is_users(db: Store, memory: Memory) -> bool:
+    return any(each.speaker == "user" for each in memories.evidence_of(db, memory.id))
+
+
+def may_replace(db: Store, new: Memory, old: Memory) -> bool:
+    """The assistant's word never replaces the user's, but it can report a commitment as kept."""
+    return old.category == "commitments" or is_users(db, new) or not is_users(db, old)
 
 
 def replace(db: Store, claimant: str, other: str) -> None:

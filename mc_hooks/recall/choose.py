@@ -13,6 +13,8 @@ from mc_hooks.store.recall import Row, View
 COMMITMENT_DAYS = 14
 LEADING_COMMITMENTS = 3
 """No prompt calls for a commitment, so this many come first instead of competing on demand."""
+BRANCH_NOTES = 4
+"""This many notes of the current branch come before the project's."""
 RULES = ("preferences", "procedures", "lessons")
 """The categories that say how to work. The others say how things are."""
 RULE_BONUS = 1.15
@@ -54,12 +56,25 @@ class Chooser:
         rows = self._here(recall.standing(db, project))
         commitments = [row for row in rows if row["category"] == "commitments" and _is_open(row)]
         commitments.sort(key=lambda row: (_is_teammates(row), -row["importance"], -row["ts"]))
-        others = [row for row in rows if row["category"] != "commitments"]
+        rules = list(filter(_is_rule, rows))
+        others = [row for row in rows if row["category"] != "commitments" and not _is_rule(row)]
+        notes = self._by_demand(others + commitments[LEADING_COMMITMENTS:])
+        of_branch = [c for c in notes if c.row["branch"] == (self._place.branch or "")]
         return [
             *(Choice(row, "pinned") for row in pinned),
             *(Choice(row, "an open commitment") for row in commitments[:LEADING_COMMITMENTS]),
-            *self._by_demand(others + commitments[LEADING_COMMITMENTS:]),
+            *self._in_turns(rules),
+            *of_branch[:BRANCH_NOTES],
+            *(choice for choice in notes if choice not in of_branch[:BRANCH_NOTES]),
         ]
+
+    def _in_turns(self, rules: list[Row]) -> list[Choice]:
+        """Rank the user's rules. Those said once get every third place, the newest first."""
+        firm = self._by_demand([row for row in rules if not row["once"]])
+        once = sorted((row for row in rules if row["once"]), key=lambda row: -row["ts"])
+        for number, row in enumerate(once):
+            firm.insert(3 * number + 2, Choice(row, "a rule that was said once"))
+        return firm
 
     def for_subagent(self) -> list[Choice]:
         rows = recall.standing(self._db, self._project)
@@ -156,6 +171,10 @@ class Chooser:
     def _view(self) -> View:
         landed = tuple(branch for branch, has in self._landed.items() if has)
         return View(self._project, self._place.branch, landed=landed)
+
+
+def _is_rule(row: Row) -> bool:
+    return row["category"] == "preferences" and not _is_teammates(row)
 
 
 def _is_teammates(row: Row) -> bool:

@@ -154,7 +154,8 @@ class Recall:
         if not (texts := instructions.load(self._place, self._agent)):
             return choices
         files = instructions.Instructions(texts)
-        return [c for c in choices if c.caveat or not files.say(c.row["content"])]
+        wordings = ((c, [c.row["content"], recall.field(c.row, "covered") or ""]) for c in choices)
+        return [c for c, texts in wordings if c.caveat or not any(map(files.say, texts))]
 
     def _new(self, choices: list[Choice]) -> list[Choice]:
         return [choice for choice in choices if choice.row["id"] not in self._given]

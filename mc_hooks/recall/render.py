@@ -70,6 +70,8 @@ def _line(moment: str, choice: Choice) -> str:
     text = inert(f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"])
     if authors := field(row, "authors"):
         text = f"(from {', '.join(authors.split())}) {text}"
+    if field(row, "once"):
+        text += " (said once)"
     # Where room is short, only a commitment keeps its id and date: it has to be closed in time.
     if moment in ("opening", "subagent") and row["category"] != "commitments":
         return f"- {text}\n"

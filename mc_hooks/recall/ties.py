@@ -40,7 +40,7 @@ def keys(db: Store, memory: Row) -> set[int]:
 
 def commands(memory: Row) -> list[str]:
     """The names of its commands, such as `git commit`."""
-    lines = memory["commands"].splitlines() or _commands_in(memory)
+    lines = memory["commands"].splitlines() or ([] if memory["tied"] else _commands_in(memory))
     names = (" ".join(shell.name(each)) for line in lines for each in shell.commands(line))
     return list(dict.fromkeys(filter(None, names)))[:_MAX_TIES]
 

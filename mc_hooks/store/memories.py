@@ -36,7 +36,7 @@ class Entry:
 
 def from_row(row: sqlite3.Row) -> Memory:
     memory = Memory(**{name: row[name] for name in Memory.__slots__})
-    memory.verified = bool(memory.verified)
+    memory.verified, memory.once = bool(memory.verified), bool(memory.once)
     return memory
 
 
@@ -151,10 +151,6 @@ def save(db: Store, main: str, ids: set[str], entries: list[Entry]) -> list[str]
     if len(ids) > 1:
         db.executemany("REPLACE INTO memory_ids VALUES (?, ?)", [(id_, main) for id_ in ids])
         db.execute(f"UPDATE OR REPLACE rivals SET other = ? WHERE other IN {EACH}", (main, *listed))
-        db.executemany(
-            "UPDATE OR REPLACE unreconciled SET memory = ? WHERE memory = ?",
-            [(main, id_) for id_ in before],
-        )
     unused = max([recall.size(db), *(row["seq"] for row in before.values())])
     for number, entry in enumerate(entries, unused + 1):
         id_ = entry.memory.id
@@ -165,18 +161,6 @@ def save(db: Store, main: str, ids: set[str], entries: list[Entry]) -> list[str]
 def set_status(db: Store, id_: str, status: str, superseded_by: str | None) -> None:
     sql = "UPDATE memories SET status = ?, superseded_by = ? WHERE id = ?"
     db.execute(sql, (status, superseded_by, id_))
-
-
-def mark_unreconciled(db: Store, ids: Iterable[str]) -> None:
-    db.executemany("REPLACE INTO unreconciled VALUES (?)", [(id_,) for id_ in ids])
-
-
-def mark_reconciled(db: Store, ids: Iterable[str]) -> None:
-    db.executemany("DELETE FROM unreconciled WHERE memory = ?", [(id_,) for id_ in ids])
-
-
-def unreconciled(db: Store) -> list[Memory]:
-    return select(db, "id IN (SELECT memory FROM unreconciled) ORDER BY project_id, ts")
 
 
 def _insert(db: Store, entry: Entry, seq: int) -> None:

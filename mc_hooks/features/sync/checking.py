@@ -53,7 +53,7 @@ _TYPES: dict[str, Any] = {
         (_Number, "ts opened closed edited retired until mentioned generation confirmations turn"),
         (_Number, "first_turn first_offset last_turn last_offset chars active through"),
         (Annotated[int, Field(ge=0, le=10**17)], "clock before"),
-        (bool, "redacted verified affirms alone chosen"),
+        (bool, "redacted verified affirms alone chosen inferred"),
         (list[_Id], "spared"),
         (list[_Text], "entities signatures files topics"),
         (Annotated[Json, AfterValidator(_masked)], "provenance"),
@@ -78,7 +78,7 @@ _HOME = "scope project_id? branch?"
 _CHANGES: dict[str, tuple[str, str]] = {
     "stated": (
         f"fingerprint category {_HOME} said_in? importance confidence as? extractor verified "
-        "observation? speaker? session? window?",
+        "observation? speaker? session? window? inferred?",
         "content? quote? cues? commands? paths? entities?",
     ),
     "reworded": ("fingerprint affirms speaker? as?", "content? cues? entities?"),
@@ -88,7 +88,9 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "pinned": ("until?", ""),
     "unpinned": ("", ""),
     "closed": ("", ""),
+    "retired": ("into?", ""),
     "reopened": ("", ""),
+    "cued": ("", "cues? commands? paths? covered?"),
     "replaced": ("other", ""),
     "retracted": ("window before", ""),
     "redated": ("", ""),

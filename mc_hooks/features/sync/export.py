@@ -20,8 +20,8 @@ from mc_hooks.store import ledger, transfer
 from mc_hooks.store.db import Store, values_of
 
 FORMAT = "mc-hooks"
-VERSION = 2
-"""Version 1 had no changes. The rows in either version that no change accounts for get one."""
+VERSION = 3
+"""Version 1 had no changes, and 2 fewer kinds. A row that no change accounts for gets one."""
 MAX_LINE_CHARS = 256 * 1024 * 1024
 """Capture takes lines of 32 MB, and escaping can make one six times as long."""
 
