@@ -21,6 +21,8 @@ from mc_hooks.store.db import Store
 
 CHARS_PER_TOKEN = 3.5
 _AROUND_CONVERSATION_CHARS = 4000  # The schema, known memories, earlier conversation and activity.
+_UPKEEP = 1.3
+"""The calls for the user's rules and for tidying add about this much to extraction's."""
 _REPLY_TOKENS = 400
 
 FIRST_WAIT = clock.MINUTE // 2
@@ -44,7 +46,7 @@ def estimate(backend: Backend, windows: list[Window]) -> Estimate:
     if not backends.is_model(backend):
         return Estimate(len(windows), 0, 0.0)
     overhead = len(prompt.instructions(backend.settings)) + _AROUND_CONVERSATION_CHARS
-    sent = math.ceil(sum(window.chars + overhead for window in windows) / CHARS_PER_TOKEN)
+    sent = math.ceil(sum(window.chars + overhead for window in windows) * _UPKEEP / CHARS_PER_TOKEN)
     received = _REPLY_TOKENS * len(windows)
     return Estimate(len(windows), sent + received, backend.price((sent, received)))
 
