@@ -31,6 +31,8 @@ DECISIONS = {
 """What each decision of `review` means. Their first letters differ, so that each has a key."""
 EDITED, REMEMBERED = "edit", "remember"
 """The extractors of the user's own wording, and of what was saved on purpose."""
+USER, ASSISTANT, OUTSIDE, UNATTENDED = "user", "assistant", "outside", "unattended"
+"""Who said it. Outside text is a tool's output, a paste, an import or a teammate's memory."""
 REDACTED = "[redacted]"
 TRANSCRIPT = "transcript"
 """The source of captured observations."""
@@ -80,6 +82,11 @@ class Observation:
     redacted: bool = False
     seq: int = 0
     """The row's number in this store. It means nothing elsewhere."""
+
+    @property
+    def origin(self) -> str:
+        """Capture notes it in the provenance of a message whose role does not tell it."""
+        return str(self.provenance.get("origin", self.role)) if self.role else OUTSIDE
 
     def to_json(self) -> Json:
         scope_ids = {
@@ -186,6 +193,13 @@ class Evidence:
     @property
     def is_edit(self) -> bool:
         return self.extractor == EDITED
+
+    @property
+    def origin(self) -> str:
+        """What is unknown is outside text, as is an import, which no message here supports."""
+        has_source = self.observation or self.extractor in (EDITED, REMEMBERED)
+        is_known = has_source and self.speaker in (USER, ASSISTANT, UNATTENDED)
+        return str(self.speaker) if is_known else OUTSIDE
 
 
 @dataclass(slots=True)

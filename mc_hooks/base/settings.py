@@ -20,6 +20,7 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "recall-budget-chars": (4000, "Size of the context that opens a session"),
     "handoff-chars": (1000, "Size of the note on where the work was left, beside that"),
     "prompt-file": ("", "A file that replaces the extraction prompt"),
+    "trust-headless": (False, "Count the prompts of claude -p and codex exec as your own"),
     "secret-patterns": ([], "More regular expressions to mask"),
     "disabled-projects": ([], "Folders of projects that are switched off"),
     "keep-activity-days": (0.0, "Days for which tool activity is kept; 0 is for ever"),

@@ -143,7 +143,7 @@ def show(app: App, id_: str, as_json: bool) -> None:
 def _show_memory(app: App, memory: Memory, record: Json) -> None:
     merits = f"importance {memory.importance}", f"confidence {memory.confidence:g}"
     say_memory(memory, *merits, "pinned" if record["pinned"] else "")
-    say("\nEvidence")
+    say(f"\nOrigin: {record['origin']}\n\nEvidence")
     for each in record["evidence"]:
         quote = f': "{one_line(each["quote"])}"' if each["quote"] else ""
         say(f"  {clock.minute(each['ts'])} {each['speaker'] or 'source not found'}{quote}")

@@ -139,6 +139,7 @@ def record_of(db: Store, item: Memory | Observation, *, recalls: int | None = No
     if isinstance(item, Observation):
         return record | {"memories": [memory.id for memory in memories.quoting(db, item.id)]}
     return record | {
+        "origin": memories.origin_of(db, item.id),
         "evidence": [asdict(evidence) for evidence in memories.evidence_of(db, item.id)],
         "entities": graph.of_memory(db, item.id),
         "replaces": [old.id for old in memories.replaced_by(db, item.id)],

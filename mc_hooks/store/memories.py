@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from mc_hooks.base.records import OWNER, Change, Evidence, Memory, fingerprint
+from mc_hooks.base.records import OUTSIDE, OWNER, USER, Change, Evidence, Memory, fingerprint
 from mc_hooks.store import recall
 from mc_hooks.store.db import EACH, Store, each, values_of
 from mc_hooks.store.recall import PINNED
@@ -83,6 +83,15 @@ def evidence_of(db: Store, id_: str) -> list[Evidence]:
     columns = ", ".join(Evidence.__slots__)
     rows = db.execute(f"SELECT {columns} FROM evidence WHERE memory = ? ORDER BY ts", (id_,))
     return [replace(Evidence(**row), verified=bool(row["verified"])) for row in rows]
+
+
+def origin_of(db: Store, id_: str) -> str:
+    """Return who first said it. Only the user, by saying or wording it, makes it theirs."""
+    evidence = evidence_of(db, id_)
+    edited = max((each.ts for each in evidence if each.is_edit), default=0)
+    if any(each.origin == USER and each.ts >= edited for each in evidence):
+        return USER
+    return next((each.origin for each in evidence if each.origin != USER), OUTSIDE)
 
 
 def from_window(db: Store, window: str) -> list[Memory]:

@@ -44,6 +44,8 @@ class Capsule:
     closed: int | None = None
     turns: int = 0
     """How many transcript messages it has."""
+    origin: str | None = None
+    """`unattended` for as long as only a script or a schedule has prompted in it."""
 
 
 def is_opened_by_hand(id_: str) -> bool:
