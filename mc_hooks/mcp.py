@@ -1,4 +1,4 @@
-"""The MCP server: `observe`, `remember`, `search`, `sessions`, `timeline` and `forget`.
+"""The MCP server: `observe`, `remember`, `search`, `sessions`, `timeline`, `retire` and `forget`.
 
 A model pays for every character, so a result's text has only each item's id, origin and content.
 Its structured content has all the fields.
@@ -96,6 +96,11 @@ def _joined(separator: str, parts: Iterable[object]) -> str:
 
 class Found(TypedDict):
     results: list[Json]
+
+
+class Retired(TypedDict):
+    ok: bool
+    memory_id: str
 
 
 class Forgotten(TypedDict):
@@ -252,10 +257,19 @@ def timeline(
     return _result(_name(context), {**found}, {**found, "items": brief})
 
 
+@_tool("Retire a memory", writes=True)
+def retire(id: Annotated[str, Field(description="An exact id from `search`.")]) -> Retired:
+    """Stop recalling a memory that is wrong, outdated or useless. Nothing is erased, and the user
+    can bring it back. If you know what is right, use `remember` with `replaces`."""
+    with _app() as app:
+        return {"ok": True, "memory_id": app.retire(id, by_user=False)[0].id}
+
+
 @_tool("Forget an item", writes=True, erases=True)
 def forget(id: Annotated[str, Field(description="An exact id from `search`.")]) -> Forgotten:
     """Erase one memory or observation for good, with the words that it rests on. Call it only
-    when the user asks for that. It cannot be undone."""
+    when the user wants something private erased. It cannot be undone. For what is merely wrong,
+    use `retire`."""
     with _app() as app:
         return cast(Forgotten, app.forget(app.select(id)).to_json())
 

@@ -25,7 +25,15 @@ def stored(id_):
 
 def test_the_tools_describe_themselves(agent):
     tools = agent.tools()
-    assert list(tools) == ["observe", "remember", "search", "sessions", "timeline", "forget"]
+    assert list(tools) == [
+        "observe",
+        "remember",
+        "search",
+        "sessions",
+        "timeline",
+        "retire",
+        "forget",
+    ]
     for name, tool in tools.items():
         assert tool.input_schema["properties"] and tool.output_schema["properties"]
         assert tool.annotations.read_only_hint == (name in ("search", "sessions", "timeline"))

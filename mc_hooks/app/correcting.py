@@ -84,6 +84,13 @@ class Correcting(Erasing):
 
         return corrections.close(self._db, id_)
 
+    def retire(self, *ids: str, by_user: bool = True) -> list[Memory]:
+        """Stop recalling these memories: all of them, or none if one is refused."""
+        from mc_hooks.memory import corrections
+
+        with self.together():
+            return [corrections.retire(self._db, id_, by_user=by_user) for id_ in ids]
+
     def reopen(self, id_: str) -> Memory:
         from mc_hooks.memory import corrections
 

@@ -27,7 +27,7 @@ JOBS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "Correct and forget": {
         "correcting": (
-            *("edit", "done", "reopen", "pin", "unpin", "forget"),
+            *("edit", "retire", "done", "reopen", "pin", "unpin", "forget"),
             *("review", "promote", "mask", "projects"),
         ),
     },

@@ -1,4 +1,4 @@
-"""edit, done, reopen, pin, unpin, forget, mask, review, promote, projects."""
+"""edit, retire, done, reopen, pin, unpin, forget, mask, review, promote, projects."""
 
 from __future__ import annotations
 
@@ -58,6 +58,24 @@ def _point_out(instruction_files: list[str]) -> None:
         complain(f"{path} still has the old text. Change it there too.")
 
 
+@click.command(epilog=example("retire m3f2a9c41d07e"))
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@options.as_json
+@with_app
+def retire(app: App, ids: tuple[str, ...], as_json: bool) -> None:
+    """Stop recalling memories that are wrong or useless.
+
+    Nothing is erased, and `reopen` undoes it.
+    """
+    retired = app.retire(*ids, by_user=app.is_run_by_user())
+    if as_json:
+        emit([memory.to_json() for memory in retired])
+        return
+    for memory in retired:
+        say_memory(memory)
+    say("Nothing was erased. `mc-hooks reopen ID` brings one back.")
+
+
 @click.command(epilog=example("done m3f2a9c41d07e"))
 @item_id
 @options.as_json
@@ -73,9 +91,12 @@ def done(app: App, id_: str, as_json: bool) -> None:
 @options.as_json
 @with_app
 def reopen(app: App, id_: str, as_json: bool) -> None:
-    """Mark a commitment as open again."""
+    """Bring back a memory that is retired, superseded or done."""
+    successor = app.living(id_).superseded_by
     memory = app.reopen(id_)
     emit(memory.to_json()) if as_json else say_memory(memory)
+    if successor and app.item(successor).to_json()["status"] == "current":
+        complain(f"What replaced it is current too. If that is wrong: mc-hooks retire {successor}")
 
 
 @click.command(epilog=example("pin m3f2a9c41d07e --ttl 7d"))
@@ -140,7 +161,7 @@ def forget(
     _say_forgotten(selection)
     _point_out(result.instruction_files)
     for old in result.retired:
-        say(f"What it replaced stays retired: {old}. Say that again to bring it back.")
+        say(f"What it replaced stays superseded. `mc-hooks reopen {old}` brings it back.")
     if elsewhere := [each for each in result.still_in if each not in result.instruction_files]:
         texts = {other["id"]: other["content"] for other in result.others}
         lines = (f"  {each}  {texts.get(each, '')}".rstrip() for each in elsewhere)

@@ -89,7 +89,7 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
     earlier = {
         m.id: (m, memories.evidence_of(db, m.id)) for m in memories.from_window(db, window.id)
     }
-    corrected = [quotes for m, quotes in earlier.values() if m.edited]
+    corrected = [quotes for m, quotes in earlier.values() if m.edited or m.retired]
     names = [entity["name"] for entity in extraction.get("entities", [])]
     learned: list[tuple[Memory, Evidence]] = []
     for category, given in list(items_of(extraction)):
@@ -115,7 +115,7 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
     )
     pinned = memories.pinned(db)
     for old, quotes in earlier.values() if window.again else ():
-        if not (old.edited or old.closed or old.id in pinned):  # The user has not acted on it.
+        if not (old.edited or old.closed or old.retired or old.id in pinned):
             heirs = [
                 m.id for m, new in learned if m.id not in earlier and _same_passage(new, quotes)
             ]

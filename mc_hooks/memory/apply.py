@@ -326,16 +326,17 @@ def _successor(db: Store, memory: Memory) -> str | None:
         covers = same_scope or (claims and wider and rival.project_id in (None, memory.project_id))
         if not covers:
             continue
-        theirs, own = _said_at(db, rival, memory), _said_at(db, memory, rival)
+        since = _rivals_since(db, memory, rival)
+        if any(c.clock > since for c in log.about(db, memories.all_ids(db, memory.id), "reopened")):
+            continue
+        theirs, own = _said_at(db, rival, since), _said_at(db, memory, since)
         if theirs > own or (theirs == own and wins_tie):
             later.append((rival.ts, id_))
     return min(later)[1] if later else None
 
 
-def _said_at(db: Store, memory: Memory, rival: Memory) -> int:
-    """An edit counts as saying it again, unless the two were rivals by then on any device."""
-    if not memory.edited:
-        return memory.ts
+def _rivals_since(db: Store, memory: Memory, rival: Memory) -> int:
+    """Return the clock of the last claim that these two cannot both hold."""
     own, theirs = memories.all_ids(db, memory.id), memories.all_ids(db, rival.id)
     claims = [
         claim.clock
@@ -343,10 +344,17 @@ def _said_at(db: Store, memory: Memory, rival: Memory) -> int:
         for claim in log.about(db, claimants, "replaced")
         if claim.data["other"] in others
     ]
+    return max(claims, default=0)
+
+
+def _said_at(db: Store, memory: Memory, rivals_since: int) -> int:
+    """An edit counts as saying it again, unless the two were rivals by then on any device."""
+    if not memory.edited:
+        return memory.ts
     said = [
         change.ts
-        for change in log.about(db, own)
+        for change in log.about(db, memories.all_ids(db, memory.id))
         if change.data.get("verified")
-        or (change.data.get("affirms") and change.clock < max(claims, default=0))
+        or (change.data.get("affirms") and change.clock < rivals_since)
     ]
     return min(memory.ts, max(said, default=memory.ts))

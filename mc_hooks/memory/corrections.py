@@ -1,4 +1,4 @@
-"""The user's corrections: edit, move, close and pin a memory, and merge or rename a project."""
+"""The user's corrections: edit, move, retire and pin a memory, and merge or rename a project."""
 
 import os
 
@@ -71,7 +71,7 @@ def edit(
             if content is None or scope or project or importance or guard is not None:
                 raise Problem(
                     f"{memory.id} is {memory.author}'s. You can state a rival with --content, "
-                    "or hide it with `mc-hooks forget`."
+                    "or hide it with `mc-hooks retire`."
                 )
             return _state_rival(db, memory, content, by_user)
         if content is not None:
@@ -104,15 +104,27 @@ def close(db: Store, id_: str) -> Memory:
     if memory.category != "commitments":
         raise Problem(f"{memory.id} is one of the {memory.category}, not a commitment")
     if memory.author:
-        raise Problem(f"{memory.id} is {memory.author}'s. `mc-hooks forget` hides it from you.")
+        raise Problem(f"{memory.id} is {memory.author}'s. `mc-hooks retire` hides it from you.")
     record(db, "closed", memory.id)
     return living(db, memory.id)
 
 
-def reopen(db: Store, id_: str) -> Memory:
+def retire(db: Store, id_: str, *, by_user: bool = True) -> Memory:
+    """Stop recalling a memory, until it is reopened or the user says it again."""
     memory = living(db, id_)
-    if not (memory.closed or memory.retired):
-        raise Problem(f"{memory.id} is not a commitment that is done, and is not retired")
+    if memory.guard and not by_user:
+        raise Problem(f"{memory.id} has a guard, so only the user can retire it")
+    record(db, "retired", memory.id)
+    return living(db, memory.id)
+
+
+def reopen(db: Store, id_: str) -> Memory:
+    """Bring a memory back. Whatever had replaced it stays too."""
+    memory = living(db, id_)
+    if memory.status == "current":
+        raise Problem(f"{memory.id} is not done, retired or superseded")
+    if memory.author and not memory.retired:
+        raise Problem(f"{memory.id} is {memory.author}'s, and {memory.superseded_by} stands for it")
     record(db, "reopened", memory.id)
     return living(db, memory.id)
 
@@ -154,7 +166,7 @@ def _wording(db: Store, content: str) -> str:
     content = db.mask.text(content).strip()
     if not 0 < len(content) <= MAX_CHARS:
         raise Problem(
-            f"a memory needs 1 to {MAX_CHARS:,} characters; `mc-hooks forget` removes one"
+            f"a memory needs 1 to {MAX_CHARS:,} characters; `mc-hooks retire` removes one"
         )
     return content
 

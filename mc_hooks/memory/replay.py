@@ -107,15 +107,18 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
         author=stated[0].teammate,
         authors=stated[0].teammate or "",
     )
-    text = first["fingerprint"]
+    text, dropped = first["fingerprint"], None
     for change in changes:
         data, words = change.data, change.words
         memory.edited = change.ts if change.kind in BY_HAND else memory.edited
         match change.kind:
             case "stated":
                 _cue(memory, words)
-                if data["verified"] and change.ts > (memory.closed or memory.retired or change.ts):
-                    memory.closed = memory.retired = None
+                if data["verified"] and change.ts > (memory.closed or dropped or change.ts):
+                    memory.closed = dropped = None
+                is_users = data["verified"] and data.get("speaker") == "user"
+                if is_users and change.ts > (memory.retired or change.ts):
+                    memory.retired = None
             case "reworded":
                 memory.confidence = 1.0
                 if data["fingerprint"] != text:  # Its cues serve until a model has seen it again.
@@ -124,12 +127,12 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
             case "cued":
                 _cue(memory, words)
             case "rescoped":
-                memory.scope, memory.retired = data["scope"], None
+                memory.scope, dropped = data["scope"], None
                 memory.project_id, memory.branch = data.get("project_id"), data.get("branch")
             case "landed" if data["branch"] == memory.branch:
-                memory.scope, memory.branch, memory.retired = "project", None, None
+                memory.scope, memory.branch, dropped = "project", None, None
             case "dropped" | "restored" if data["branch"] == memory.branch:
-                memory.retired = change.ts if change.kind == "dropped" else None
+                dropped = change.ts if change.kind == "dropped" else None
             case "weighted":
                 memory.importance = data["importance"]
             case "guarded":
@@ -139,7 +142,8 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
             case "retired":
                 memory.retired = change.ts
             case "reopened":
-                memory.closed = memory.retired = None
+                memory.closed = memory.retired = dropped = None
+    memory.retired = memory.retired or dropped
     memory.once = all(change.data.get("inferred") for change in stated) and not memory.edited
     return memory
 

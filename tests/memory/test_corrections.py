@@ -107,7 +107,7 @@ def test_rewording_keeps_a_memorys_state(mc):
     mc("done", owed)
     assert mc.json("edit", owed, "--content", "Send the report.")["status"] == "done"
     assert mc.json("reopen", owed)["status"] == "current"
-    assert "not a commitment that is done" in mc("reopen", owed, code=1).stderr
+    assert "is not done, retired or superseded" in mc("reopen", owed, code=1).stderr
     old = mc.json("remember", PORTS[0])["memory_id"]
     mc("remember", PORTS[1], "--replaces", old)
     assert mc.json("edit", old, "--content", "It was port 8080.")["status"] == "superseded"
