@@ -124,9 +124,9 @@ class User:
         return json.loads(output or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
 
     def warning(self):
-        """What a new session tells the user."""
+        """The faults that a new session tells the user of."""
         event = Chat(self.folder).event("SessionStart")
-        output = self.hook(event, name="mc-hook-recall", wait=False)
+        output = self.hook(event, name="mc-hook-recall", env={"MC_HOOKS_NOTICES": "0"}, wait=False)
         return json.loads(output or "{}").get("systemMessage")
 
     def faults(self, **options):

@@ -19,6 +19,7 @@ DEFAULTS: dict[str, tuple[Value, str]] = {
     "daily-budget-usd": (1.0, "Hooks stop calling the model for the day at this spend"),
     "recall-budget-chars": (4000, "Size of the context that opens a session"),
     "handoff-chars": (1000, "Size of the note on where the work was left, beside that"),
+    "notices": (True, "Show in the agent what was learned and recalled"),
     "prompt-file": ("", "A file that replaces the extraction prompt"),
     "trust-headless": (False, "Count the prompts of claude -p and codex exec as your own"),
     "secret-patterns": ([], "More regular expressions to mask"),
