@@ -38,7 +38,10 @@ def read(fields: dict[str, str]) -> Event | None:
     if "cursor_version" in fields or "conversation_id" in fields:
         return None
     name = fields.get("hook_event_name", "")
-    event = Event(fields, MOMENTS.get(name, ()), TRIGGERS.get(name, "stop"))
+    delegates = name == "PreToolUse" and fields.get("tool_name") in ("Agent", "Task")
+    event = Event(
+        fields, ("task",) if delegates else MOMENTS.get(name, ()), TRIGGERS.get(name, "stop")
+    )
     event.project_dir = os.environ.get("CLAUDE_PROJECT_DIR", "")
     event.file = event.file or fields.get("tool_input.notebook_path", "")
     if name != "StopFailure":

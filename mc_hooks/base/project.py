@@ -97,6 +97,18 @@ class Place:
         contains = f"--contains=refs/heads/{branch}"
         return bool(_ask_git(self.git, "for-each-ref", contains, *self.trunk_refs()))
 
+    def stacked_on(self, branches: set[str]) -> set[str]:
+        """Those with a commit that this branch has stood on, and the trunk has not."""
+        own = _reflog(self.git, f"refs/heads/{self.branch}") if branches else ""
+        found = {
+            (branch, commit)
+            for branch in branches
+            for line in _reflog(self.git, f"refs/heads/{branch}").split("\n")
+            if "\tcommit" in line and (commit := line.split(" ", 2)[1]) in own
+        }
+        trunk = "".join(_reflog(self.git, ref) for ref in self.trunk_refs()) if found else ""
+        return {branch for branch, commit in found if commit not in trunk}
+
     def trunk_refs(self) -> list[str]:
         """Return the refs that may be the main branch, here or as fetched."""
         names = sorted({self.default_branch, "main", "master"} - {""})
@@ -202,7 +214,7 @@ def _ref(git: str, name: str, prefix: str) -> str:
 
 def _reflog(git: str, ref: str) -> str:
     if _is_reftable(git):
-        return _ask_git(git, "log", "--walk-reflogs", "--format=%x09%gs", ref, "--") or ""
+        return _ask_git(git, "log", "--walk-reflogs", "--format=- %H %x09%gs", ref, "--") or ""
     return _read(git, f"logs/{ref}")
 
 

@@ -68,9 +68,12 @@ def _serve(moment: str, agent: "Agent", event: Event, here: Recall, context: Con
     if moment == "opening":
         notes = here.opening(event.session, event.source)
     elif moment == "subagent":
-        notes = here.subagent()
+        notes = here.subagent(context.latest_tasks())
+    elif moment == "task":
+        context.record_task(here.task(event.fields.get("tool_input.prompt", "")))
+        return ""
     elif moment == "prompt":
-        notes = here.prompt(event.prompt, lambda: agent.last_turn(event))
+        notes = here.prompt(event.prompt, lambda: agent.last_turn(event), event.session)
     elif moment == "failure":
         notes = here.failure(event.error)
     elif moment == "guard":

@@ -81,6 +81,10 @@ class Chooser:
         wanted = (*RULES, "decisions")
         return self._by_demand(self._here([row for row in rows if row["category"] in wanted]))
 
+    def for_task(self, ids: set[str]) -> list[Choice]:
+        rows = self._seen(recall.with_ids(self._db, self._project, ids))
+        return [Choice(row, "shares rare words with its task") for row in rows]
+
     def for_prompt(self, prompt: str) -> list[Choice]:
         found = {m.row["id"]: m for m in relevance.bearing_on(self._db, self._project, prompt)}
         return [

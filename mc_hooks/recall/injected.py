@@ -13,6 +13,8 @@ KEEP_DAYS = 90
 MAIN_AGENT = "-"
 _CLEARED = "cleared"
 _LOOKED_UP = "looked-up"
+_TASK = "task"
+_TOGETHER_MS = 2000
 _texts: dict[str, tuple[int, str]] = {}
 """The size and text of each file. They only grow, so a server need not read them all again."""
 
@@ -45,11 +47,11 @@ class Context:
         self.session = session
         self.agent = "".join(filter(str.isalnum, agent)) or MAIN_AGENT
 
-    def holds(self) -> set[str]:
+    def holds(self, at: float = float("inf")) -> set[str]:
         """The ids that it was given and the keys that it looked up, since it was last cleared."""
         ids: set[str] = set()
         for entry in self._entries():
-            if entry.agent == self.agent:
+            if entry.agent == self.agent and entry.event != _TASK and entry.ts < at:
                 ids = set() if entry.event == _CLEARED else ids | set(entry.ids)
         return ids
 
@@ -64,6 +66,15 @@ class Context:
 
     def record_look_up(self, keys: set[str]) -> None:
         self._append(" ".join([_LOOKED_UP, *keys]))
+
+    def record_task(self, ids: set[str]) -> None:
+        """Note what a task calls for: the event that starts its subagent does not carry it."""
+        self._append(" ".join([_TASK, *ids]))
+
+    def latest_tasks(self) -> set[str]:
+        """Subagents that start together cannot be told apart, so each gets what all call for."""
+        tasks = [entry for entry in self._entries() if entry.event == _TASK]
+        return {id_ for each in tasks if tasks[-1].ts - each.ts < _TOGETHER_MS for id_ in each.ids}
 
     def clear(self) -> None:
         self._append(_CLEARED)
@@ -104,7 +115,7 @@ def history(id_: str, enough: int | None = None) -> list[dict[str, object]]:
         if _texts.get(file.path, (-1, ""))[0] != size:
             _texts[file.path] = size, _text(file.path)
         if id_ in _texts[file.path][1]:
-            found += [entry for entry in _entries(file.path) if id_ in entry.ids]
+            found += [entry for entry in _injections(file.path) if id_ in entry.ids]
         if enough and len(found) >= enough:
             break
     found.sort(key=lambda entry: entry.ts)
@@ -125,7 +136,7 @@ def _files() -> list[os.DirEntry[str]]:
 
 
 def _injections(path: str) -> list[Entry]:
-    return [entry for entry in _entries(path) if entry.event not in (_CLEARED, _LOOKED_UP)]
+    return [entry for entry in _entries(path) if entry.event not in (_CLEARED, _LOOKED_UP, _TASK)]
 
 
 def _text(path: str) -> str:

@@ -3,9 +3,9 @@
 from mc_hooks.base import authorship
 from mc_hooks.base.project import Place
 from mc_hooks.base.settings import Settings
-from mc_hooks.recall import relevance
+from mc_hooks.recall import relevance, tickets
 from mc_hooks.recall.choose import Choice, Chooser
-from mc_hooks.recall.render import Notes, fit, size
+from mc_hooks.recall.render import Notes, Work, fit, size
 from mc_hooks.store import projects, recall
 from mc_hooks.store.db import Store
 
@@ -22,6 +22,7 @@ PROPOSAL_CHARS = 400
 """A bare "yes" is matched by this much of the end of the reply before it."""
 
 _MAX_COUNTED = 1000
+_TITLE_CHARS = 100
 
 
 class Preview:
@@ -47,7 +48,7 @@ def preview(
         case "prompt":
             notes = recall.prompt(text)
         case "subagent":
-            notes = recall.subagent()
+            notes = recall.subagent(set())
         case _:
             notes = recall.opening()
     if moment == "opening" and not db.settings.number("recall-budget-chars"):
@@ -79,10 +80,10 @@ class Recall:
         if source == "compact":
             work = handoff.after_compaction(self._db, session)
         elif source == "resume":
-            work = ""
+            work = Work()
         else:
             work = handoff.for_new_session(self._db, self._place, session)
-        budget = min(opening_budget(self._db.settings), MAX_CHARS - size(work) - 1)
+        budget = min(opening_budget(self._db.settings), MAX_CHARS - size(work.text) - 1)
         choices = self._not_in_instructions(
             self._with_caveats(self._chooser.opening(), stale=False)
         )
@@ -92,15 +93,21 @@ class Recall:
             chosen = fit("opening", choices, budget - len(_more(count, [])))
         return Notes("opening", self._new(chosen), _more(count, chosen), work)
 
-    def subagent(self) -> Notes:
+    def task(self, text: str) -> set[str]:
+        """The ids of what a subagent's task calls for, whatever its parent was given."""
+        return {choice.row["id"] for choice in self._chooser.for_prompt(text)[:AT_ONCE]}
+
+    def subagent(self, for_task: set[str]) -> Notes:
         budget = min(opening_budget(self._db.settings), SUBAGENT_CHARS)
-        choices = self._not_in_instructions(
-            self._with_caveats(self._chooser.for_subagent(), stale=False)
-        )
-        return Notes("subagent", fit("subagent", choices, budget))
+        choices = self._with_caveats(self._chooser.for_task(for_task))
+        choices += self._with_caveats(self._chooser.for_subagent(), stale=False)
+        return Notes("subagent", fit("subagent", self._not_in_instructions(choices), budget))
 
     def prompt(
-        self, text: str, turn_before: "Callable[[], tuple[str, str]] | None" = None
+        self,
+        text: str,
+        turn_before: "Callable[[], tuple[str, str]] | None" = None,
+        session: str = "",
     ) -> Notes:
         """`turn_before` gives the last prompt and reply. It is called only for a bare "yes"."""
         said = authorship.own_words(text)
@@ -113,7 +120,15 @@ class Recall:
         else:
             choices = self._chooser.for_prompt(said) if said else []
         # If the best matches are in the context already, weaker ones do not take their place.
-        return self._few("prompt", choices[:AT_ONCE])
+        notes = self._few("prompt", choices[:AT_ONCE])
+        # Claude's plans name their ticket in the title.
+        title = authorship.without_machine_text(text)[:_TITLE_CHARS]
+        if not (named := tickets.in_text(f"{title} {said[:MAX_CHARS]}")):
+            return notes
+        from mc_hooks.recall import handoff
+
+        work = handoff.for_tickets(self._db, self._place, session, named, self._given)
+        return Notes("prompt", notes.chosen, work=work)
 
     def command(self, line: str) -> Notes:
         """What is tied to a command line, or to the step that usually follows it."""

@@ -28,22 +28,32 @@ def size(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
+class Work:
+    """A hand-off, and the id of the summary that it leads with."""
+
+    def __init__(self, text: str = "", summary: str = "") -> None:
+        self.text, self.summary = text, summary if text else ""
+
+
 class Notes:
     """The memories that were chosen at one moment, and the text that carries them."""
 
     def __init__(
-        self, moment: str, chosen: list[Choice], last_line: str = "", work: str = ""
+        self, moment: str, chosen: list[Choice], last_line: str = "", work: Work | None = None
     ) -> None:
         self.moment = moment
         self.chosen = chosen
+        self._work = work or Work()
         lines = "".join(_line(moment, choice) for choice in chosen) + last_line
         block = _framed(moment, lines) if chosen else ""
-        self.text = "\n".join(filter(None, [block, work]))
+        self.text = "\n".join(filter(None, [block, self._work.text]))
         self.used = size(block)
         """How much of the budget they take. The note on past work has a budget of its own."""
 
     def record(self, context: Context, event: str) -> bool:
         """Record that they were injected. Return False if there was no text, or writing failed."""
+        if self._work.summary:
+            context.record_look_up({self._work.summary})
         reasons = {choice.row["id"]: choice.reason for choice in self.chosen}
         return bool(self.text) and context.record(event, self.moment, reasons, len(self.text))
 

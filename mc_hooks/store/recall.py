@@ -91,13 +91,26 @@ class View:
 EVERYTHING = View(everything=True)
 
 
+_TO_HAND_OVER = """project = ?1 AND active >= ?2 AND session != ?3
+    AND NOT EXISTS (SELECT 1 FROM capsules WHERE id = s.session AND origin = 'unattended')"""
+
+
 def latest_summaries(
     db: Store, project: str, branch: str | None, since: int, without: str
 ) -> list[Row]:
     """Return the latest sessions on a branch, newest first, other than the session `without`."""
-    sql = """SELECT * FROM summaries WHERE project = ? AND active >= ? AND branch IS ?
-        AND session != ? ORDER BY active DESC, seq DESC LIMIT 10"""
-    return db.execute(sql, (project, since, branch, without)).fetchall()
+    sql = f"""SELECT * FROM summaries s WHERE {_TO_HAND_OVER} AND branch IS ?4
+        ORDER BY active DESC, seq DESC LIMIT 10"""
+    return db.execute(sql, (project, since, without, branch)).fetchall()
+
+
+def recent_summaries(db: Store, project: str, since: int, without: str) -> list[Row]:
+    """The same on any branch, each with the `opening` of its first prompt."""
+    sql = f"""SELECT *, (SELECT substr(content, 1, 300) FROM observations o
+            WHERE o.session = s.session AND turn <= 3 AND +role = 'user' AND NOT redacted
+            ORDER BY turn LIMIT 1) AS opening
+        FROM summaries s WHERE {_TO_HAND_OVER} ORDER BY active DESC LIMIT 100"""
+    return db.execute(sql, (project, since, without)).fetchall()
 
 
 def summary_of(db: Store, session: str) -> Row | None:
@@ -259,6 +272,11 @@ def tied_to(db: Store, project: str | None, keys: list[int]) -> list[Row]:
     tied = f"SELECT DISTINCT memory FROM ties WHERE key IN ({', '.join(map(str, keys))})"
     source = f"({tied}) t CROSS JOIN memories m ON m.id = t.memory"
     return _rows(db, f"{OF_PROJECT} LIMIT {_MOST}", source, project=project)
+
+
+def with_ids(db: Store, project: str | None, ids: set[str]) -> list[Row]:
+    condition = f"m.id = :id AND {OF_PROJECT}"
+    return [row for id_ in sorted(ids) for row in _rows(db, condition, project=project, id=id_)]
 
 
 def guarded(db: Store, project: str | None) -> list[Row]:

@@ -259,3 +259,14 @@ def test_a_crash_is_logged_and_is_a_fault_for_doctor(mc, learn):
     [finding] = [each for each in findings if "recall hook" in each["detail"]]
     assert (finding["ok"], "TypeError" in finding["detail"]) == (False, True)
     assert "recall hook failed: TypeError" in (home() / "errors.log").read_text()
+
+
+def test_a_subagent_gets_what_its_task_calls_for(mc):
+    mc("remember", port := "The staging database is on port 6543.")
+    assert port in mc.recall("SessionStart")
+    assert mc.recall("SubagentStart", agent_id="a1") == ""
+    task = {"prompt": "find how to connect to the staging database"}
+    assert mc.recall("PreToolUse", tool_name="Agent", tool_input=task) == ""
+    assert port in mc.recall("SubagentStart", agent_id="a2")
+    assert mc.recall("SubagentStart", session="another", agent_id="a3") == ""
+    assert mc.json("stats")["recalled"]["by_moment"] == {"opening": 1, "subagent": 1}

@@ -80,6 +80,80 @@ def test_a_side_question_does_not_displace_the_task(mc, shop):
     assert mc.json("search", "--session", task.session[:8])
 
 
+def on_branch(shop, branch, start="main", hours=1, asked=ASKED):
+    """Work on a new branch, and commit there."""
+    git(shop, "switch", "-c", branch, start)
+    git(shop, "commit", "--allow-empty", "-m", f"Work on {branch}")
+    return work(Chat(shop, branch, ago(hours=hours)), asked)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "branch", "start", "continues"),
+    [
+        ("limiter", "headers", "limiter", True),
+        ("limiter", "headers", "main", False),
+        ("dev/shop-221-limiter", "headers-SHOP-221", "main", True),
+        ("221-limiter", "dev/221-headers", "main", True),
+        ("shop-221-limiter", "shop-22-headers", "main", False),
+        ("limiter-part-2", "search-part-2", "main", False),
+    ],
+)
+def test_the_hand_off_follows_a_stack_or_a_ticket(mc, shop, earlier, branch, start, continues):
+    on_branch(shop, earlier)
+    capture(mc)
+    git(shop, "switch", "-c", branch, start)
+    text = opening(mc)
+    assert f"Last session on {earlier}" in text and CLOSING in text if continues else text == ""
+
+
+def test_a_branch_that_has_landed_is_not_continued(mc, shop):
+    on_branch(shop, "limiter")
+    capture(mc)
+    git(shop, "branch", "-f", "main")
+    git(shop, "switch", "-c", "search", "main")
+    assert opening(mc) == ""
+
+
+def test_a_branchs_own_work_leads_and_later_work_on_its_ticket_gets_a_line(mc, shop):
+    on_branch(shop, "shop-7-headers", asked="Send the Retry-After header too.")
+    on_branch(shop, "shop-7-limiter", hours=5)
+    capture(mc)
+    text = opening(mc)
+    assert f"Asked: {ASKED}" in text and "Since then, on shop-7-headers" in text
+
+
+def prompted(mc, prompt, session):
+    sized = {"MC_HOOKS_HANDOFF_CHARS": "1000"}
+    return mc.recall("UserPromptSubmit", session=session, prompt=prompt, env=sized)
+
+
+def test_a_ticket_in_the_first_prompt_brings_its_work_once(mc, shop, chat):
+    work(Chat(shop, "limiter", ago(days=10)), "Look at SHOP-221: throttle the UTF-8 route.")
+    chat.turn("Good morning, what is new here?")
+    capture(mc)
+    assert CLOSING in prompted(mc, "carry on with shop-221", "new")
+    assert prompted(mc, "carry on with shop-221", "new") == ""
+    assert prompted(mc, "Is SHOP-22 about UTF-8?", "other") == ""
+    assert prompted(mc, "Unlike SHOP-221, this is easy.", chat.session) == ""
+
+
+def test_what_the_opening_handed_over_does_not_come_again(mc, shop):
+    on_branch(shop, "shop-221-limiter")
+    capture(mc)
+    assert CLOSING in opening(mc, session="new")
+    assert prompted(mc, "Finish SHOP-221.", "new") == ""
+
+
+def test_of_two_sessions_side_by_side_both_are_handed_over(mc, shop, model):
+    for task, began, ended in (("menu", 90, 80), ("invoice", 40, 3), ("glaze", 30, 2)):
+        chat = work(Chat(shop, at=ago(minutes=began)), f"Fix the {task}.")
+        chat.at = ago(minutes=ended)
+        model.reply = {"facts": [], "summary": {"title": "A fix", "left": f"Test the {task}."}}
+        mc("extract", chat.turn("Stop here for now.").path)
+    text = opening(mc)
+    assert "Left: Test the glaze." in text and "Test the invoice." in text and "menu" not in text
+
+
 def test_the_hand_off_keeps_to_its_project_branch_week_and_size(mc, shop, tmp_path):
     git(shop, "worktree", "add", "-b", "search", tmp_path / "tree")
     git(shop, "branch", "idle")
@@ -314,7 +388,7 @@ def test_the_next_real_session_opens_with_what_is_left(mc):
     """
     _, requests = run_with_claude(script, rules, mc.folder)
     sent = [json.dumps(request["messages"]) for request in requests]
-    first, second, extraction = [text for text in sent if "Carry on" in text]
+    first, second, extraction, _rules = [text for text in sent if "Carry on" in text]
     assert SUMMARY["left"] in first and SUMMARY["left"] not in extraction
     # The tool was allowed by `install`, and its result is the short one.
     assert second.count(SUMMARY["left"]) == 2 and "summary_id" not in second
