@@ -64,6 +64,8 @@ _TYPES: dict[str, Any] = {
         (Literal[OWNER], "author"),  # A teammate's memories come only from the team's hub.
         (Literal[CATEGORIES], "category"),
         (Literal[SCOPES], "scope"),
+        (Literal["quote", "cues", "entities"], "part"),
+        (Literal["session", "project"], "whole"),
         (Literal[STATUSES], "status"),
         (Literal["pending", "done", "unparsed"], "state"),
     )
@@ -102,11 +104,11 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "shared": ("project", ""),
     "unshared": ("project", ""),
     "forgotten": ("spared? wording?", ""),
-    "redacted": ("spared? alone?", ""),
+    "redacted": ("spared? alone? part? whole?", ""),
     "mentioned": ("project? mentioned? generation?", "mentions? relationships?"),
     "aliased": ("", "alias entity"),
     "described": (
-        "opened? closed? project? agent? generation?",
+        "opened? closed? project? agent? generation? origin?",
         "intent? summary? written? outline?",
     ),
     "named": ("chosen?", "name"),
