@@ -22,6 +22,7 @@ _MOMENTS = {
     "BeforeAgent": ("prompt",),
     "BeforeTool": ("guard",),  # It can hold a command, but cannot add context.
     "AfterTool": ("tool",),
+    "AfterAgent": ("end",),
 }
 _FIELDS: "Json" = {"name": "mc-hooks", "timeout": 10_000}
 # PreCompress is left out: it fires before every request, and the transcript keeps everything.
@@ -42,6 +43,8 @@ def home(*parts: str) -> str:
 def read(fields: dict[str, str]) -> Event | None:
     name = fields.get("hook_event_name", "")
     event = Event(fields, _MOMENTS.get(name, ()), "session-end" if name == "SessionEnd" else "stop")
+    if event.prompt.startswith("<hook_context>"):  # The opening, in a session's first prompt.
+        event.prompt = event.prompt.partition("</hook_context>")[2].lstrip()
     # Gemini adds a line with the exit code only when it is not 0.
     output, failed, _ = fields.get("tool_response.llmContent", "").rpartition("\nExit Code: ")
     if failed and event.command:

@@ -40,7 +40,7 @@ class Session {
 
   afterTool(tool, input, exitCode, output) {
     if (!TOOLS.has(tool)) return undefined;
-    const event = { tool_input: input, error: exitCode ? output : undefined };
+    const event = { tool_name: tool, tool_input: input, error: exitCode ? output : undefined };
     return this.run("mc-hook-recall", exitCode ? "tool.failed" : "tool.after", event).context;
   }
 
