@@ -25,8 +25,8 @@ _TAIL_BYTES = 512 * 1024
 class Event:
     """What a hook was told, in terms that are the same for every agent.
 
-    `moments` are what recall serves: opening, subagent, prompt, guard, tool and failure. `trigger`
-    is why to capture: stop, precompact or session-end.
+    `moments` are what recall serves: opening, task, subagent, prompt, guard, tool and failure.
+    `trigger` is why to capture: stop, precompact or session-end.
     """
 
     def __init__(self, fields: dict[str, str], moments: tuple[str, ...], trigger: str) -> None:
@@ -50,12 +50,16 @@ class Event:
 
 
 class Answer:
-    """What a hook says. `text` is for the model, and with `holds` it is why a command is held."""
+    """What a hook says. `text` is for the model, and a `warning` or a `notice` for the user.
+
+    With `holds`, `text` is why a command is held, or the reply to a prompt that no model gets.
+    """
 
     def __init__(self, text: str = "", *, holds: bool = False, warning: str = "") -> None:
         self.text = text
         self.holds = holds
         self.warning = warning
+        self.notice = ""
 
 
 def named(name: str) -> "Agent":

@@ -50,13 +50,15 @@ def read(fields: dict[str, str]) -> Event | None:
 
 
 def write(event: Event, answer: Answer) -> dict[str, object]:
+    if answer.holds and "prompt" in event.moments:
+        return {"decision": "block", "reason": answer.text}
     output: dict[str, object] = {}
     if answer.text:
         held = {"permissionDecision": "deny", "permissionDecisionReason": answer.text}
         said = held if answer.holds else {"additionalContext": answer.text}
         output["hookSpecificOutput"] = {"hookEventName": event.name, **said}
-    if answer.warning:
-        output["systemMessage"] = answer.warning
+    if shown := "\n".join(filter(None, [answer.warning, answer.notice])):
+        output["systemMessage"] = shown
     return output
 
 
@@ -87,14 +89,14 @@ def uninstall(project: str | None) -> list[str]:
 
 
 def allow_read_only_tools(project: str | None, agrees: "Callable[[str], bool]") -> list[str]:
-    """Ask whether the tools that only read may run unasked, unless the settings already say."""
+    """Ask whether the tools that change no memory may run unasked, unless the settings say."""
     from mc_hooks.agents.installing import allowed_tools
 
     entries = _entries(project)
     server = "plugin_mc-hooks_mc-hooks" if _plugin_for(entries) else "mc-hooks"
     rules = allowed_tools.missing(entries.hooks_file, server)
     tools = ", ".join(rule.rpartition("__")[2] for rule in rules)
-    question = f"Let {TITLE} use the read-only tools ({tools}) without asking each time?"
+    question = f"Let {TITLE} search, and keep its journal ({tools}), without asking each time?"
     return allowed_tools.add(entries.hooks_file, rules) if rules and agrees(question) else []
 
 

@@ -46,6 +46,7 @@ def read(fields: dict[str, str]) -> Event | None:
 
 def write(event: Event, answer: Answer) -> dict[str, object]:
     output = {"hold" if answer.holds else "context": answer.text, "warning": answer.warning}
+    output["notice"] = answer.notice
     return {name: text for name, text in output.items() if text}
 
 

@@ -37,6 +37,11 @@ class Configuring(Core):
         store({spelt if spelt in self.settings.stored else known(name): None})
         return Settings().lookup(spelt)[0] if spelt in settings.DEFAULTS else ""
 
+    def switch_session_off(self, session: str) -> None:
+        from mc_hooks.base import off
+
+        off.mark(session, for_ever=True)
+
     def switch_project(self, place: Place, *, on: bool) -> list[str]:
         """Returns the entries of the projects that this one replaced, which stay off."""
         from mc_hooks.base import switch

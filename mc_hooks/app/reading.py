@@ -52,17 +52,63 @@ class Reading(Core):
         return Browsing(self._db)
 
     def memories(
-        self, category: str | None = None, everything: bool = False, **filters: Unpack[Filters]
+        self,
+        category: str | None = None,
+        everything: bool = False,
+        since: int | None = None,
+        **filters: Unpack[Filters],
     ) -> Listing:
-        """Return the memories that apply here, newest first."""
+        """Return the memories that apply here, or that a session taught, newest first."""
         from mc_hooks.store import ledger, memories, search
 
         db = self._db
         if memories.branches(db):  # Else git and all that applies changes need not be loaded.
             self.advance("branches")
-        found = search.list_memories(db, self._view(everything), search.Narrowing(**filters))
+        filters["session"] = session = self._whole_id(filters.get("session"))
+        view = self._view(everything or bool(session))
+        found = search.list_memories(db, view, search.Narrowing(since=since, **filters))
         found = [memory for memory in found if category in (None, memory.category)]
         return Listing(found, memories.pinned(db), ledger.counts(db)["memories"])
+
+    def named(self, name: str, *, history: bool = False) -> list[Memory]:
+        """Return the memories whose id starts so, or else those here that have all these words."""
+        import re
+
+        from mc_hooks.base.matching import content_words, words_in
+        from mc_hooks.base.records import cited_id
+        from mc_hooks.store import news
+
+        if re.fullmatch("m[0-9a-f]{4,12}", start := cited_id(name)):
+            return self._with_ids(news.ids_starting_with(self._db, start))
+        words = set(words_in(name))
+        here = self.memories(history=history).memories if content_words(name) else []
+        meant = [m for m in here if not (history and (m.status == "current" or m.wording_of))]
+        return [memory for memory in meant if words <= set(words_in(memory.content))]
+
+    def given_to(self, session: str) -> list[Memory]:
+        """Return what was recalled into a session, the latest first, as it stands now."""
+        from mc_hooks.recall import injected
+
+        entries = reversed(injected.of_session(session))
+        return self._with_ids([id_ for entry in entries for id_ in entry.ids])
+
+    def taught_in(self, session: str) -> list[Memory]:
+        taught = self.memories(session=session, history=True).memories if session else []
+        return [memory for memory in taught if not memory.wording_of]
+
+    def _with_ids(self, ids: list[str]) -> list[Memory]:
+        from mc_hooks.store import memories
+
+        return [memory for id_ in dict.fromkeys(ids) if (memory := memories.get(self._db, id_))]
+
+    def _whole_id(self, session: str | None) -> str | None:
+        """A session may be named by the start of its id, as `sessions` prints it."""
+        from mc_hooks.store import sessions
+
+        if not session or len(session) != sessions.SHORT_ID:
+            return session
+        whole = sessions.sessions_starting_with(self._db, session)
+        return whole[0] if len(whole) == 1 else session
 
     def search(
         self,
@@ -79,7 +125,6 @@ class Reading(Core):
         """Search from here, or from `repo`. A session is found in any project."""
         from mc_hooks.base.records import known_kind
         from mc_hooks.recall import search
-        from mc_hooks.store import sessions
         from mc_hooks.store.search import Narrowing
 
         if only not in (None, "memories", "observations"):
@@ -88,10 +133,8 @@ class Reading(Core):
             raise Problem(f"the limit must be 1 or more, not {limit}")
         if kind := filters.get("kind"):
             known_kind(kind)
-        db, session = self._db, filters.get("session") or ""
-        if len(session) == sessions.SHORT_ID:  # As `sessions` prints it.
-            whole = sessions.sessions_starting_with(db, session)
-            filters["session"] = whole[0] if len(whole) == 1 else session
+        db = self._db
+        filters["session"] = session = self._whole_id(filters.get("session"))
         narrowing = Narrowing(since=_time(since), until=_time(until, end=True), **filters)
         view = self._view(everything or bool(session and not repo), repo)
         hits = search.search(db, query, view, narrowing, only=only, limit=limit)

@@ -50,7 +50,8 @@ def with_app(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(*context: click.Context, **given: Any) -> None:
-        with App(dry_run=given.get("dry_run", False)) as app:
+        opened = click.get_current_context().find_object(App)  # `/mc` brings its own.
+        with opened or App(dry_run=given.get("dry_run", False)) as app:
             command(app, *context, **given)
 
     return run

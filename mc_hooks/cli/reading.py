@@ -20,10 +20,12 @@ include_redacted = click.option("--include-redacted", is_flag=True, help="Also w
 history = click.option("--history", is_flag=True, help="Also memories that are superseded or done.")
 
 
-@click.command("list", epilog=example("list --category decisions"))
+@click.command("list", epilog=example("list --category decisions", "list --since yesterday"))
 @options.everything
 @history
 @click.option("--category", type=click.Choice(CATEGORIES, case_sensitive=False))
+@click.option("--session", help="What was learned in this session.")
+@options.since
 @include_redacted
 @options.as_json
 @with_app
@@ -37,7 +39,9 @@ def list_(app: App, everything: bool, category: str | None, as_json: bool, **fil
         say_memory(memory, "pinned" if memory.id in pinned else "")
     if not found:
         say("No memories here.")
-    if not (everything or category) and total > len(found):
+    if not (everything or category or filters["session"] or filters["since"]) and total > len(
+        found
+    ):
         say(f"`mc-hooks list --all` shows {total:,}.", dim=True)
 
 

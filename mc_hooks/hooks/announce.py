@@ -1,4 +1,4 @@
-"""The start of a session: telling the worker, and warning the user if something is broken."""
+"""Telling the worker of a new session, and warning the user when something is broken."""
 
 import os
 import time
@@ -8,6 +8,7 @@ from mc_hooks.base import detach, files, paths, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.settings import DEFAULTS, Settings
 from mc_hooks.hooks import event
+from mc_hooks.recall.injected import Context
 
 _STUCK_SECONDS = 3600
 _DOCTOR = "run `mc-hooks doctor`"
@@ -27,12 +28,27 @@ def start_session(happened: Event) -> str | None:
     except Problem as problem:
         return warnings.line(f"a setting is broken: {problem}", "correct that setting")
     if told := warnings.summary():
+        new_faults(happened.session)  # Its prompts need not repeat them.
         # These are events and not states, so once is enough.
         warnings.clear(warnings.REPLY, warnings.RECALL, warnings.HELD)
         return told
     if _is_spool_stuck():
         return warnings.line("earlier sessions have not been captured", _DOCTOR)
     return None
+
+
+def new_faults(session: str) -> str:
+    standing = {f"fault:{topic}": warning for topic, warning in warnings.standing().items()}
+    return " ".join(warnings.line(*standing[key]) for key in untold(session, list(standing)))
+
+
+def untold(session: str, keys: list[str]) -> list[str]:
+    """Return those that the session's user has not been told. From now on they count as told."""
+    user = Context(session, "user")
+    told = user.holds() if keys else set()
+    if new := [key for key in keys if key not in told]:
+        user.record_look_up(set(new))
+    return new
 
 
 def _check_settings() -> None:

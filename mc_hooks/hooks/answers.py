@@ -5,8 +5,9 @@ import time
 
 from mc_hooks.agents import Answer, Event
 from mc_hooks.base import detach, off, paths, project, switch
+from mc_hooks.hooks import announce, notices
 from mc_hooks.hooks.event import sessions
-from mc_hooks.recall import toolindex
+from mc_hooks.recall import outdated, toolindex
 from mc_hooks.recall.injected import Context
 from mc_hooks.recall.moments import Recall
 from mc_hooks.store import projects
@@ -21,6 +22,8 @@ _SECONDS_BETWEEN_MIGRATIONS = 300
 
 def to(agent: "Agent", event: Event) -> Answer:
     place = project.of_session(event.project_dir, event.cwd or os.getcwd())
+    if event.session and off.until(event.session) == off.FOR_EVER:
+        return Answer()
     if switch.is_off(place):
         return _mark_as_off(event)
     answer = Answer()
@@ -28,21 +31,25 @@ def to(agent: "Agent", event: Event) -> Answer:
     if event.context_is_new:
         context.clear()
     if "opening" in event.moments:
-        from mc_hooks.hooks import announce
-
         answer.warning = announce.start_session(event) or ""
+    elif "prompt" in event.moments:
+        answer.warning = announce.new_faults(event.session)
     if not (db := peek()):
         _have_store_migrated()
         return answer
     try:
         if projects.is_off(db, place):  # The store knows the project's other folders.
             return _mark_as_off(event)
+        before = context.holds()
         for moment in event.moments:
             here = Recall(db, place, context.holds(), agent.NAME)
             text = _serve(moment, agent, event, here, context)
             if text and moment == "guard":
                 return Answer(text, holds=True)
             answer.text = f"{answer.text}\n{text}".strip()
+        if "prompt" in event.moments:
+            answer.text = f"{outdated.tell(db, place, context, event.name)}\n{answer.text}".strip()
+        answer.notice = notices.line(db, place, event, context.holds() - before)
     finally:
         db.close()
     return answer

@@ -4,6 +4,7 @@ import os
 import sys
 
 from mc_hooks.agents import Answer, Event
+from mc_hooks.base import slash
 from mc_hooks.hooks import event
 from mc_hooks.recall import toolindex
 
@@ -25,6 +26,10 @@ def answer(fields: dict[str, str]) -> Output:
     agent = event.agent()
     if not (happened := agent.read(fields)):
         return {}
+    if "prompt" in happened.moments and not happened.subagent and slash.is_ours(happened.prompt):
+        from mc_hooks.hooks import typed
+
+        return agent.write(happened, Answer(typed.run(happened), holds=True))
     try:
         if not _may_need_memory(happened):
             return {}
@@ -32,9 +37,10 @@ def answer(fields: dict[str, str]) -> Output:
 
         said = answers.to(agent, happened)
     except Exception as error:
-        said = Answer(warning=_log(error) or "")
-    tells = said.warning and "opening" in happened.moments
-    said.warning = "mc-hooks: " + " ".join(said.warning.split()) if tells else ""
+        warning = _log(error)
+        said = Answer(warning=warning if warning and _is_time_to_warn(happened) else "")
+    said.warning = said.warning and "mc-hooks: " + " ".join(said.warning.split())
+    said.notice = said.notice and f"mc-hooks: {said.notice}"
     return agent.write(happened, said)
 
 
@@ -50,6 +56,15 @@ def _may_need_memory(happened: Event) -> bool:
     from mc_hooks.recall.injected import Context
 
     return not hits <= Context(happened.session, happened.subagent).holds()
+
+
+def _is_time_to_warn(happened: Event) -> bool:
+    """When a session opens, or else once at a prompt."""
+    from mc_hooks.hooks.announce import untold
+
+    if not {"opening", "prompt"}.intersection(happened.moments):
+        return False
+    return bool(untold(happened.session, ["fault:unavailable"])) or "opening" in happened.moments
 
 
 def _log(error: Exception) -> str | None:

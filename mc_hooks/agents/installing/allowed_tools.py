@@ -1,4 +1,4 @@
-"""Letting Claude Code call our read-only tools without asking each time.
+"""Letting Claude Code call the tools that read, and its own journal, without asking.
 
 The rules that we add are noted in our own folder, so that `uninstall` leaves the user's own alone.
 """
@@ -9,7 +9,7 @@ from mc_hooks.agents.installing import settings_files
 from mc_hooks.agents.installing.entries import load
 from mc_hooks.base import files, paths
 
-READ_ONLY = ("search", "sessions", "timeline")
+HARMLESS = ("search", "sessions", "timeline", "observe")
 _ADDED = "allowed-tools.json"
 
 
@@ -19,7 +19,7 @@ def missing(path: str, server: str) -> list[str]:
     listed = {str(rule) for name in ("allow", "ask", "deny") for rule in permissions.get(name, [])}
     if listed & {f"mcp__{server}", f"mcp__{server}__*"}:
         return []
-    return [rule for tool in READ_ONLY if (rule := f"mcp__{server}__{tool}") not in listed]
+    return [rule for tool in HARMLESS if (rule := f"mcp__{server}__{tool}") not in listed]
 
 
 def add(path: str, rules: list[str]) -> list[str]:
