@@ -18,16 +18,26 @@ class Erasing(Core):
         self, *ids: str, session: str | None = None, project: str | None = None
     ) -> Selection:
         """Return all that forgetting these items, a session or a project would erase."""
+        from mc_hooks import agents
+        from mc_hooks.app.holders import backups_since
         from mc_hooks.learn import spool
         from mc_hooks.memory import forget
         from mc_hooks.recall import scope
+        from mc_hooks.store import erase
 
-        db = self._db
-        # The last turn may hold the text too.
-        spool.capture_now(db, [session] if session else forget.sessions_of(db, ids))
+        db, asking = self._db, agents.session() if self.place else None
+        spoken_in = [session] if session else forget.sessions_of(db, ids)
+        spool.capture_now(db, [*spoken_in, asking or ""])  # The last turn may hold the text too.
         if project:
-            return forget.select_project(db, scope.known_project(db, project))
-        return forget.select_session(db, session) if session else forget.select_ids(db, *ids)
+            selection = forget.select_project(db, scope.known_project(db, project))
+        elif session:
+            selection = forget.select_session(db, session)
+        else:
+            selection = forget.select_ids(db, *ids, asked_in=asking)
+        selection.backups = list(
+            map(str, backups_since(erase.first_stored(db, selection.origins())))
+        )
+        return selection
 
     def forget(self, selection: Selection) -> Forgotten:
         from mc_hooks.features.review.promote import files_saying

@@ -1,6 +1,5 @@
 """The one list of the places that hold text."""
 
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,14 @@ from mc_hooks.features import dailylog, review, vault
 from mc_hooks.store import schema
 from mc_hooks.store.db import Store
 from mc_hooks.store.erase import Erasure, Holder, Text
+
+_FILE_CLOCK_LAG = 20
+"""A file's time comes from a coarser clock, which may be this many milliseconds behind."""
+
+
+def backups_since(ts: float) -> list[Path]:
+    found = filter(Path.is_file, Path(paths.home("backups")).rglob("*"))
+    return sorted(path for path in found if path.stat().st_mtime * 1000 >= ts - _FILE_CLOCK_LAG)
 
 
 class _Leftovers:
@@ -21,7 +28,8 @@ class _Leftovers:
             yield Text("logs", path.name, text, partial(files.write_text, path))
 
     def erase(self, db: Store, erasure: Erasure) -> list[str]:
-        shutil.rmtree(paths.home("backups"), ignore_errors=True)
+        for backup in backups_since(erasure.since):
+            backup.unlink()
         if erasure.origins:  # A server's error may quote any part of what it was sent.
             for path in self._logs():
                 path.unlink()

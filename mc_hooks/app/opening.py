@@ -10,7 +10,7 @@ from mc_hooks.base.settings import Settings
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase
 from mc_hooks.store.db import Store
-from mc_hooks.store.schema import copy_of, empty_database, exists, open_database
+from mc_hooks.store.schema import copy_of, empty_database, exists, is_damage, open_database
 
 
 @contextmanager
@@ -58,14 +58,14 @@ def _finish_interrupted(db: Store) -> None:
 
         try:
             with cleanup.exclusive().acquire(blocking=False):
-                forget.resume(db)
                 apply.catch_up(db)
+                forget.resume(db)
                 cleanup.finish(db)
         except TimeoutError:
             pass  # Another process is finishing it.
-        except sqlite3.Error:
-            raise
-        except Exception as error:
+        except Exception as error:  # Such as a full disk. The next command tries again.
+            if isinstance(error, sqlite3.Error) and is_damage(error):
+                raise
             errorlog.record_once(errorlog.explain(error))
 
 

@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import pairwise
+from zlib import crc32
 
-from mc_hooks.base.records import REDACTED, fold
+from mc_hooks.base.records import REDACTED, fingerprint, fold
 from mc_hooks.base.words import STOP_WORDS
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -45,6 +47,42 @@ class Phrases:
             if opening in self._lengths
             for length in self._lengths[opening]
         )
+
+
+def digest(text: str) -> str:
+    """Return what finds a phrase again without saying it: its length and two hashes."""
+    words = words_in(text)
+    return f"{_opening(*words[:2])} {len(words)} {fingerprint(' '.join(words))}"
+
+
+def _opening(*words: str) -> int:
+    return crc32(" ".join(words).encode()) & 0xFFFF
+
+
+class Digests(dict[str, int]):
+    """A time for each phrase, by its `digest`."""
+
+    @cached_property
+    def _lengths(self) -> dict[int, set[int]]:
+        lengths = defaultdict(set)
+        for opening, length, _ in map(str.split, self):
+            lengths[int(opening)].add(int(length))
+        return lengths
+
+    def last_for(self, text: str) -> int:
+        """Return the latest time of the phrases that a text has, or -1."""
+        words = words_in(text)
+        times = (
+            self.get(digest(" ".join(words[start : start + length])), -1)
+            for start, pair in enumerate(pairwise(words))
+            for length in self._lengths.get(_opening(*pair), ())
+        )
+        return max(times, default=-1)
+
+
+def is_retold(fact: set[str], words: set[str]) -> bool:
+    """Return whether these words are most of a fact's. It is a guess, so no message goes by it."""
+    return len(fact & words) >= max(min(2, len(fact)), len(fact) / 2, 1)
 
 
 def text_in(value: object) -> str:

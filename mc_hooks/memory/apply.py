@@ -6,9 +6,9 @@ any change to an older one, so that a device that had not heard of it cannot bri
 
 from collections.abc import Iterable, Iterator
 
-from mc_hooks.base import errorlog
+from mc_hooks.base import clock, errorlog
 from mc_hooks.base.records import BY_HAND, SCOPES, Change, Json, Kind, Memory
-from mc_hooks.memory import echoes, teammates, tombstones
+from mc_hooks.memory import exchanges, teammates, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, graph, memories, observations, projects, sessions
@@ -47,10 +47,18 @@ def apply(db: Store, changes: list[Change]) -> None:
         affected = [id_ for change in changes for id_ in _take_effect(db, change)]
         rebuilt = [_Rebuilt(db, id_) for id_ in dict.fromkeys(affected)]
         changes = [change for each in rebuilt for change in each.consequences()]
-        forgotten = [statement for each in rebuilt for statement in each.forgotten]
-        facts = [(change.words["content"], evidence_in(change)) for change in forgotten]
-        changes += [tombstones.for_observation(db, o.id, set()) for o in echoes.of(db, facts)]
+        changes += _echoes(db, [fact for each in rebuilt for fact in each.forgotten])
     raise ValueError("these changes keep causing each other")
+
+
+def _echoes(db: Store, facts: list[exchanges.Fact]) -> list[Change]:
+    """This device may have heard them in places that the one which forgot them did not know."""
+    if not facts:
+        return []
+    for fact in (fact for fact in facts if fact.everywhere):
+        erase.forget_phrase(db, fact.text, fact.project, clock.now())
+    said = exchanges.of(db, facts)
+    return tombstones.for_echoes(db, said, exchanges.hints(db, facts, said, set()), set())
 
 
 def receive(db: Store, changes: Iterable[Change]) -> None:
@@ -92,6 +100,8 @@ def _take_effect(db: Store, change: Change) -> list[str]:
     """Apply a change to anything but a memory. Returns the memories that must be rebuilt."""
     subject = change.subject
     match change.kind:
+        case "redacted" if "whole" in change.data:
+            erase.set_cutoff(db, change.data["whole"], subject, change.ts, finished=False)
         case "redacted":
             _redact(db, change)
             quoting = memories.with_words_from(db, subject)
@@ -120,8 +130,7 @@ def _redact(db: Store, change: Change) -> None:
         observations.redact(db, said)
         if session := sessions.session_of(db, said):
             erase.add(db, text=None, origin=session)
-        if said.key or change.data.get("alone"):
-            erase.add(db, text=said.content if change.data.get("alone") else None, origin=said.id)
+        erase.add(db, text=said.content if change.data.get("alone") else None, origin=said.id)
         for window in erase.windows_over(db, said):
             erase.add(db, text=None, origin=window)
 
@@ -133,15 +142,11 @@ class _Rebuilt:
         self._db = db
         self._ids, self._changes = _history(db, id_)
         main = _main_id(self._changes) or id_
-        sources = (c.data.get("observation") or c.data.get("window") for c in self._changes)
+        sources = [c.data.get("observation") or c.data.get("window") for c in self._changes]
+        sources += [change.id for change in self._changes]
         self._redactions = log.about(db, filter(None, sources), "redacted")
-        self.forgotten = tombstones.erase_words(db, self._changes, self._redactions)
+        erased = tombstones.erase_words(db, self._changes, self._redactions)
         self._is_teammates = any(change.teammate for change in self._changes)
-        if self._is_teammates:  # Hiding it erases nothing of the user's.
-            self.forgotten = []
-        for statement in self.forgotten:
-            erase.add(db, text=statement.words["content"], origin=statement.data.get("observation"))
-            erase.add(db, text=None, origin=statement.data.get("session"))
         result = replay(main, self._changes)
         self._entries = [self._in_local_terms(entry) for entry in result.entries]
         if self._entries:
@@ -155,6 +160,15 @@ class _Rebuilt:
         rivals |= memories.rival_ids(db, main)
         _update_status(db, {main, *rivals})
         teammates.choose_current(db, texts, rivals)
+        # Hiding a teammate's memory erases nothing of the user's.
+        self.forgotten = [] if self._is_teammates else [self._fact(each) for each in erased]
+
+    def _fact(self, statement: Change) -> exchanges.Fact:
+        db, text = self._db, statement.words["content"]
+        erase.add(db, text=text, origin=statement.subject)
+        erase.add(db, text=None, origin=statement.data.get("session"))
+        project = self._entries[0].memory.project_id if self._entries else None
+        return exchanges.fact_of(db, text, evidence_in(statement), project, set())
 
     def consequences(self) -> Iterator[Change]:
         """Yield the changes that follow from meeting other memories with the same text."""

@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 from filelock import BaseFileLock
 
 from mc_hooks.base.locks import lock
-from mc_hooks.base.matching import Phrases, is_distinct, text_in
+from mc_hooks.base.matching import Phrases, content_words, is_distinct, is_retold, text_in
 from mc_hooks.base.records import Json
 from mc_hooks.memory.apply import receive
-from mc_hooks.memory.echoes import Fact
 from mc_hooks.memory.summaries import advance as advance_summaries
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, graph, sessions, windows
+from mc_hooks.store import compacting, erase, graph, sessions, windows
 from mc_hooks.store.db import Store
 from mc_hooks.store.erase import Erasure
 
@@ -34,24 +33,40 @@ def finish(db: Store, secrets: Sequence[str] = ()) -> list[str]:
     with exclusive():
         if not erase.is_unfinished(db):
             return []
+        if secrets:
+            erase.add(db, text=None, origin=erase.ANYWHERE)
         texts, origins, mark = erase.unfinished(db)
-        phrases = Phrases(filter(is_distinct, texts))
-        facts = [Fact(db, text) for text in texts] if len(texts) <= _MAX_RETOLD else []
-
-        def holds(text: str) -> bool:
-            return phrases.are_in(text) or any(fact.is_retold_in(text) for fact in facts)
-
-        _scrub_entities(db, origins, holds, facts)
-        spoken_in = sessions.sessions_of(db, origins)
-        _scrub_capsules(db, spoken_in, holds, facts)
+        since = 0 if erase.ANYWHERE in origins else erase.first_stored(db, origins)
+        holds, spoken_in = recogniser(texts), sessions.sessions_of(db, origins)
+        _scrub_entities(db, origins, holds)
+        _scrub_capsules(db, spoken_in, texts)
         advance_summaries(db)
-        replies = (id_ for id_, reply in erase.kept_replies(db) if holds(reply or ""))
-        erase.drop_replies(db, [*origins, *replies, *_replies_with_a_summary(db, spoken_in)])
+        replies = [id_ for id_, reply in erase.kept_replies(db) if holds(reply)]
+        erase.drop_replies(db, replies + [w.id for w in windows.matching(db, sessions=spoken_in)])
         later, _, last = erase.unfinished(db)
-        files = _clear_holders(db, Erasure([*texts, *secrets], origins, holds))
+        files = _clear_holders(db, Erasure([*texts, *secrets], origins, holds, since))
         # Scrubbing adds erasures, which are done too. If another process added a text, they wait.
-        erase.compact(db, last if later == texts else mark)
+        compacting.compact(db, last if later == texts else mark)
     return files
+
+
+def recogniser(texts: list[str]) -> Holds:
+    """Return a test for a model's by-products, which are cheap to lose and may use other words."""
+    phrases = Phrases(filter(is_distinct, texts))
+    facts = [content_words(text) for text in texts] if len(texts) <= _MAX_RETOLD else []
+
+    def holds(text: str) -> bool:
+        words = content_words(text) if facts else set()
+        return phrases.are_in(text) or any(is_retold(fact, words) for fact in facts)
+
+    return holds if texts else lambda _: False
+
+
+def sessions_quoting(db: Store, texts: list[str]) -> set[str]:
+    """Return the sessions whose summary or title has one of these texts word for word."""
+    phrases = Phrases(filter(is_distinct, texts))
+    notes = sessions.noted(db) + sessions.with_words(db) if texts else []
+    return {id_ for id_, note in notes if phrases.are_in(text_in(note))}
 
 
 def _clear_holders(db: Store, erasure: Erasure) -> list[str]:
@@ -67,18 +82,14 @@ def _clear_holders(db: Store, erasure: Erasure) -> list[str]:
     return files
 
 
-def _scrub_entities(db: Store, origins: set[str], holds: Holds, facts: list[Fact]) -> None:
+def _scrub_entities(db: Store, origins: set[str], holds: Holds) -> None:
     """Erase the mentions and relationships that hold the text, or come from where it was said.
 
     An entity that a memory still names stays, without its context.
     """
 
-    def is_about_a_fact(entity: str, context: str) -> bool:
-        named = (fact for fact in facts if not fact.words.isdisjoint(entity.split()))
-        return any(fact.may_be_in(context or entity) for fact in named)
-
     def is_spoilt(entity: str, context: str) -> bool:
-        return bool(context and holds(context)) or is_about_a_fact(entity, context)
+        return holds(f"{entity} {context}")
 
     spoilt = {origin for origin, *note in erase.entity_notes(db) if is_spoilt(*note)}
     changes = []
@@ -105,24 +116,17 @@ def _scrub_entities(db: Store, origins: set[str], holds: Holds, facts: list[Fact
     receive(db, changes)
 
 
-def _scrub_capsules(db: Store, spoken_in: set[str], holds: Holds, facts: list[Fact]) -> None:
+def _scrub_capsules(db: Store, spoken_in: set[str], texts: list[str]) -> None:
     """A model may paraphrase, so all that it wrote about these sessions goes, whatever it says."""
-    spoilt = set(spoken_in)
-    for id_, note in sessions.noted(db):
-        texts = [text_in(value) for name, value in note.items() if name != "branch"]
-        is_written = "through" in note
-        if any(holds(t) or (is_written and any(f.is_named_in(t) for f in facts)) for t in texts):
-            spoilt.add(id_)
-    own = dict(sessions.with_words(db))
+    phrases, own = Phrases(filter(is_distinct, texts)), dict(sessions.with_words(db))
     changes = []
-    for id_ in sorted(spoilt | own.keys()):
-        words = own.get(id_, {})
-        kept = {name: text for name, text in words.items() if not holds(text)}
+    for id_ in sorted(spoken_in | sessions_quoting(db, texts)):
+        kept = {name: text for name, text in own.get(id_, {}).items() if not phrases.are_in(text)}
         if id_ in spoken_in and not sessions.is_opened_by_hand(id_):
             kept.pop("intent", None)  # The agent's own title for the session.
         if id_ in spoken_in and _was_forgotten_itself(db, id_):
             kept = {}
-        if (kept != words or id_ in spoilt) and sessions.get(db, id_):
+        if sessions.get(db, id_):
             changes.append(log.note(db, "described", id_, words=kept, scrubs=True))
     receive(db, changes)
 
@@ -132,7 +136,3 @@ def _was_forgotten_itself(db: Store, session: str) -> bool:
     capsule = sessions.get(db, session)
     written_at = capsule and (capsule.closed or capsule.opened)
     return bool(written_at and written_at <= sessions.forgotten_until(db, session))
-
-
-def _replies_with_a_summary(db: Store, spoken_in: set[str]) -> list[str]:
-    return [w.id for w in windows.matching(db, sessions=spoken_in) if "summary" in (w.reply or "")]

@@ -1,17 +1,23 @@
 """Forgetting: choosing what goes, and writing its tombstones. `cleanup` then clears the files."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.matching import content_words, is_retold
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.records import REDACTED, Change, Evidence, Json, Memory, Observation
-from mc_hooks.memory import cleanup, corrections, echoes, teammates, tombstones
-from mc_hooks.memory.apply import catch_up, receive
+from mc_hooks.memory import cleanup, corrections, exchanges, teammates, tombstones
+from mc_hooks.memory.apply import apply, catch_up, receive, record
+from mc_hooks.memory.exchanges import Fact, Hint
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, memories, observations, sessions
+from mc_hooks.store import erase, memories, observations, projects, sessions
 from mc_hooks.store.db import Store
+
+_MAX_SHOWN = 20
 
 
 @dataclass
@@ -24,6 +30,17 @@ class Selection:
     """What the user named by id."""
     whole: tuple[str, str] | None = None
     """`session` or `project`, and its id."""
+    hints: list[Hint] = field(default_factory=list)
+    trimmed: list[Memory] = field(default_factory=list)
+    """The memories that stay, and lose those hints: a quote or cues that repeat the text."""
+    summaries: list[Observation] = field(default_factory=list)
+    """These are written again from what remains of their sessions."""
+    backups: list[str] = field(default_factory=list)
+    """The files in `backups/` that are deleted, because they are from after it was said."""
+
+    def origins(self) -> set[str]:
+        items: list[Memory | Observation] = [*self.said, *self.remembered]
+        return {item.id for item in items} | {o.session for o in self.summaries if o.session}
 
 
 @dataclass
@@ -44,23 +61,52 @@ class Forgotten:
         return {"ok": True} | asdict(self)
 
 
-def select_ids(db: Store, *ids: str) -> Selection:
-    """Select these items, their earlier wordings, and the memories that rest on them alone."""
+def select_ids(db: Store, *ids: str, asked_in: str | None = None) -> Selection:
+    """Select these items and all that goes with them. `asked_in` is the session that asks."""
     named = [corrections.find(db, id_) for id_ in ids]
     said = [item for item in named if isinstance(item, Observation)]
     chosen = [item for item in named if isinstance(item, Memory)]
     chosen += [twin for memory in chosen if memory.author for twin in teammates.twins(db, memory)]
+    facts = [
+        Fact(o.content, _as_evidence(o)) for o in said if o.turn is not None and not o.redacted
+    ]
     remembered = _with_wordings(db, chosen + _resting_on(db, said))
-    facts = [(m.content, e) for m in remembered for e in _own_evidence(db, m)]
-    facts += [(o.content, _as_evidence(o)) for o in said if o.role == "user" and not o.redacted]
-    said += echoes.of(db, facts)
-    return Selection(list({o.id: o for o in said}.values()), remembered, named)
+    if asked_in:
+        subject = " ".join(item.content for item in named if item.content != REDACTED)
+        asking = exchanges.under_way(erase.of_session(db, asked_in), clock.now(), subject)
+        said += [o for o in asking if not o.redacted]
+    return _completed(db, Selection(said, remembered, named), facts)
+
+
+def _completed(db: Store, selection: Selection, facts: list[Fact]) -> Selection:
+    """Add the exchanges, the hints and the summaries that go with what is selected."""
+    going = {memory.id for memory in selection.remembered}
+    facts = facts + [
+        exchanges.fact_of(db, memory.content, evidence, memory.project_id, going)
+        for memory in selection.remembered
+        if memory.status != "forgotten" and not memory.author
+        for evidence in memories.evidence_of(db, memory.id)
+    ]
+    said = list({o.id: o for o in selection.said + exchanges.of(db, facts)}.values())
+    hints = exchanges.hints(db, facts, said, going)
+    trimmed = {memories.main_id(db, hint.change.subject) for hint in hints}
+    spoken_in = {sessions.session_of(db, o) for o in said if not o.redacted}
+    spoken_in |= {fact.evidence.session for fact in facts}
+    spoken_in |= cleanup.sessions_quoting(db, [fact.text for fact in facts])
+    summaries = (sessions.summary(db, id_) for id_ in sorted(filter(None, spoken_in)))
+    return replace(
+        selection,
+        said=said,
+        hints=hints,
+        trimmed=list(filter(None, (memories.get(db, id_) for id_ in sorted(trimmed)))),
+        summaries=[summary.as_observation() for summary in summaries if summary],
+    )
 
 
 def select_session(db: Store, session: str) -> Selection:
     if not (erase.of_session(db, session) or sessions.get(db, session)):
         if entries := sessions.journal(db, session):  # A day of a journal without a session.
-            return Selection(entries, [])
+            return _completed(db, Selection(entries, []), [])
         raise Problem(f"there is no session {session!r}; `mc-hooks capsule list --all` shows them")
     return _select_whole(db, "session", session)
 
@@ -73,7 +119,9 @@ def forget(db: Store, selection: Selection) -> Forgotten:
     """Once this has begun, the next command finishes it if this one is killed."""
     with cleanup.exclusive():
         if selection.whole:
-            _forget_whole(db, selection, clock.now())
+            kind, id_ = selection.whole
+            record(db, "redacted", id_, {"whole": kind}, ts=(began := clock.now()))
+            _forget_whole(db, selection, began)
         else:
             with db.transaction():
                 log.append(db, list(_tombstones_for(db, selection)))
@@ -83,7 +131,7 @@ def forget(db: Store, selection: Selection) -> Forgotten:
     texts = [] if selection.whole else [t for t in dict.fromkeys(texts) if t != REDACTED]
     others = [
         {"id": item.id, "type": item.to_json()["type"], "content": one_line(item.content)}
-        for item in echoes.elsewhere(db, texts)
+        for item in _elsewhere(db, texts)
     ]
     named = [] if selection.whole else selection.remembered
     replaced = [old for memory in named for old in memories.replaced_by(db, memory.id)]
@@ -96,27 +144,41 @@ def forget(db: Store, selection: Selection) -> Forgotten:
     )
 
 
+def keep_out(db: Store, new: list[Observation]) -> None:
+    """Call it in a transaction before a session's next observations are stored."""
+    apply(db, tombstones.for_echoes(db, exchanges.continued(db, new), [], set()))
+
+
+def _elsewhere(db: Store, texts: list[str]) -> list[Memory | Observation]:
+    """Return the records that stay and have most of a text's words, for the user to judge."""
+    found: dict[str, Memory | Observation] = {}
+    for words in map(content_words, texts):
+        near = (
+            o for o in erase.with_any_of(db, words) if is_retold(words, content_words(o.content))
+        )
+        found |= {each.id: each for each in islice(near, _MAX_SHOWN)}
+    return list(found.values())
+
+
 def resume(db: Store) -> None:
-    """Go on with the sessions and projects whose forgetting was interrupted."""
+    """Go on with the sessions and projects whose forgetting was interrupted, or began elsewhere."""
     for kind, id_, began in erase.unfinished_cutoffs(db):
-        selection = _select_whole(db, kind, id_)
-        selection.said = [o for o in selection.said if o.ts <= began]
-        selection.remembered = [m for m in selection.remembered if m.ts <= began]
-        _forget_whole(db, selection, began)
+        _forget_whole(db, _select_whole(db, kind, id_, began), began)
 
 
-def _select_whole(db: Store, kind: str, id_: str) -> Selection:
+def _select_whole(db: Store, kind: str, id_: str, until: float = math.inf) -> Selection:
     if kind == "project":
-        said, own = erase.of_project(db, id_)
+        said, own = erase.of_project(db, projects.canonical(db, id_) or id_)
     else:
         said, own = erase.of_session(db, id_), erase.only_from_session(db, id_)
-    return Selection(said, _with_wordings(db, own + _resting_on(db, said)), whole=(kind, id_))
+    said, own = [o for o in said if o.ts <= until], [m for m in own if m.ts <= until]
+    remembered = _with_wordings(db, own + _resting_on(db, said))
+    return _completed(db, Selection(said, remembered, whole=(kind, id_)), [])
 
 
 def _forget_whole(db: Store, selection: Selection, began: int) -> None:
     assert selection.whole
-    erase.set_cutoff(db, *selection.whole, began, finished=False)
-    sessions, origins = erase.notes_of(db, *selection.whole)
+    sessions, origins = erase.notes_of(db, *selection.whole, began)
     changes = list(_tombstones_for(db, selection))
     changes += [log.note(db, "described", id_, scrubs=True) for id_ in sessions]
     changes += [log.note(db, "mentioned", id_, scrubs=True) for id_ in origins]
@@ -128,25 +190,29 @@ def _tombstones_for(db: Store, selection: Selection) -> Iterator[Change]:
     """Observations come first, so that no echo is then looked for among those that go anyway."""
     going = {memory.id for memory in selection.remembered}
     named = {item.id for item in selection.named}
-    for o in selection.said:
-        if not o.redacted:
-            yield tombstones.for_observation(db, o.id, going, alone=o.id in named)
+    own = selection.whole[1] if selection.whole else None
+    echoes = []
+    for o in (o for o in selection.said if not o.redacted):
+        if o.id in named or (own and own in (o.session, projects.canonical(db, o.repo))):
+            yield log.new(db, "redacted", o.id, {"alone": True} if o.id in named else {})
+        else:
+            echoes.append(o)
+    yield from tombstones.for_echoes(db, echoes, selection.hints, going)
     for memory in selection.remembered:
         if memory.status != "forgotten" and memory.wording_of not in going:
             yield tombstones.for_memory(db, memory, going)
 
 
 def _with_wordings(db: Store, chosen: list[Memory]) -> list[Memory]:
-    found = (
-        wording
-        for memory in chosen
-        for wording in (memories.wordings(db, memory.id) if memory.edited else [memory])
-    )
-    return list({memory.id: memory for memory in found}.values())
-
-
-def _own_evidence(db: Store, memory: Memory) -> list[Evidence]:
-    return [] if memory.status == "forgotten" else memories.evidence_of(db, memory.id)
+    """Add their earlier wordings, and the memories that were retired into them."""
+    found: dict[str, Memory] = {}
+    while chosen := [memory for memory in chosen if memory.id not in found]:
+        for memory in chosen:
+            wordings = memories.wordings(db, memory.id) if memory.edited else [memory]
+            found |= {wording.id: wording for wording in wordings}
+        ids = (id_ for m in chosen if not m.wording_of for id_ in memories.all_ids(db, m.id))
+        chosen = erase.retired_into(db, ids)
+    return list(found.values())
 
 
 def _resting_on(db: Store, said: list[Observation]) -> list[Memory]:

@@ -13,8 +13,10 @@ from mc_hooks.base.records import (
     Change,
     Evidence,
     Memory,
+    Observation,
     fingerprint,
 )
+from mc_hooks.memory.exchanges import Hint
 from mc_hooks.memory.replay import evidence_in, is_retracted
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, memories, observations, projects
@@ -42,7 +44,6 @@ def erase_words(db: Store, changes: list[Change], redactions: list[Change]) -> l
     Returns the statements that were forgotten just now, as they were.
     """
     tombstones = [change for change in changes if change.kind == "forgotten"]
-    redacted = {redaction.subject for redaction in redactions}
     alive, forgotten, altered = False, [], []
     for change in changes:
         before, data = change.words, change.data
@@ -56,8 +57,9 @@ def erase_words(db: Store, changes: list[Change], redactions: list[Change]) -> l
             change.words = {}
         elif is_retracted(change, changes):
             change.words = {}
-        elif (data.get("observation") or data.get("window")) in redacted:
-            change.words = {k: v for k, v in before.items() if k not in ("quote", "signatures")}
+        else:
+            erased = {part for each in redactions for part in _parts_erased(each, change)}
+            change.words = {part: text for part, text in before.items() if part not in erased}
         alive |= "content" in change.words
         if change.words != before:
             altered.append(change)
@@ -65,6 +67,15 @@ def erase_words(db: Store, changes: list[Change], redactions: list[Change]) -> l
                 erase.add(db, text=None, origin=data.get("window"))
     log.rewrite(db, altered)
     return forgotten
+
+
+def _parts_erased(redaction: Change, change: Change) -> tuple[str, ...]:
+    """A memory that was spared keeps its quote, unless that is redacted by itself."""
+    if redaction.subject == change.id:
+        return (redaction.data.get("part", ""),)
+    is_source = redaction.subject == (change.data.get("observation") or change.data.get("window"))
+    is_spared = change.data.get("fingerprint") in redaction.data.get("spared", ())
+    return ("quote", "signatures") if is_source and not is_spared else ()
 
 
 def owed(
@@ -116,15 +127,22 @@ def for_memory(db: Store, memory: Memory, going: set[str]) -> Change:
     return log.new(db, "forgotten", memory.wording_of or memory.id, data)
 
 
-def for_observation(db: Store, id_: str, going: set[str], *, alone: bool = False) -> Change:
+def for_observation(db: Store, id_: str, going: set[str]) -> Change:
     """Make the change that redacts an observation. It spares the memories that are not `going`."""
     spared = {
         memories.fingerprint_of(db, memory.id)
         for memory in memories.quoting(db, id_)
         if memory.status != "forgotten" and memory.id not in going
     }
-    data = {"spared": sorted(spared), "alone": alone}
-    return log.new(db, "redacted", id_, {name: value for name, value in data.items() if value})
+    return log.new(db, "redacted", id_, {"spared": sorted(spared)} if spared else {})
+
+
+def for_echoes(
+    db: Store, said: list[Observation], hints: list[Hint], going: set[str]
+) -> list[Change]:
+    """Make the changes that erase what goes with a fact."""
+    changes = [log.new(db, "redacted", hint.change.id, {"part": hint.part}) for hint in hints]
+    return changes + [for_observation(db, o.id, going) for o in said if not o.redacted]
 
 
 def _on_text(

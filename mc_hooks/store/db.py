@@ -46,6 +46,7 @@ class Store(sqlite3.Connection):
         check_sqlite()
         super().__init__(path, timeout=BUSY_SECONDS, isolation_level=None)
         self.row_factory = sqlite3.Row
+        self.execute("PRAGMA secure_delete = ON")
         self.settings = settings or Settings()
         self._mask: Masker | None = None
 

@@ -1,19 +1,22 @@
-"""The queries behind `forget` and `mask`: finding text, and getting its bytes out of the file."""
+"""The queries behind `forget` and `mask`, and the record of what is left to erase."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from mc_hooks.base import words
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.matching import Digests, digest
 from mc_hooks.base.records import EARLIER_TURNS, Change, Memory, Observation, Window
-from mc_hooks.store import changes, memories, observations, schema, windows
-from mc_hooks.store.db import BUSY_SECONDS, EACH, Store, each
+from mc_hooks.store import changes, memories, observations, windows
+from mc_hooks.store.db import EACH, Store, each
 from mc_hooks.store.projects import FAMILY
 
 _CANDIDATES = 200
-
 _PAGE = 1000
+
+ANYWHERE = "*"
+"""The origin of what `mask` takes out, which any record of any age may have held."""
 
 
 class Text(NamedTuple):
@@ -35,6 +38,8 @@ class Erasure(NamedTuple):
     """The windows, observations and sessions whose notes go whatever they say."""
     holds: Callable[[str], bool]
     """Whether a text has one of those, even in other words."""
+    since: float
+    """No file from before this time can hold it."""
 
 
 class Holder(Protocol):
@@ -62,13 +67,13 @@ def of_project(db: Store, project: str) -> tuple[list[Observation], list[Memory]
     return said, memories.select(db, "project_id = ?", project)
 
 
-def notes_of(db: Store, kind: str, id_: str) -> tuple[list[str], list[str]]:
+def notes_of(db: Store, kind: str, id_: str, until: int) -> tuple[list[str], list[str]]:
     """Return the capsules of a session or a project, and the origins of its entities."""
-    given = (id_ if kind == "session" else None, id_ if kind == "project" else None)
-    origins = """SELECT origin FROM mentions WHERE project = ?2
-        UNION SELECT id FROM windows WHERE session = ?1
-        UNION SELECT id FROM observations WHERE session = ?1 AND key IS NOT NULL"""
-    own = "SELECT id FROM capsules WHERE id = ? OR project = ?"
+    given = (id_ if kind == "session" else None, id_ if kind == "project" else None, until)
+    origins = """SELECT origin FROM mentions WHERE project = ?2 AND ts <= ?3
+        UNION SELECT id FROM windows WHERE session = ?1 AND ts <= ?3
+        UNION SELECT id FROM observations WHERE session = ?1 AND key IS NOT NULL AND ts <= ?3"""
+    own = "SELECT id FROM capsules WHERE id = ? OR project = ? AND opened <= ?"
     return db.column(own, *given), db.column(origins, *given)
 
 
@@ -87,6 +92,62 @@ def sessions_with(db: Store, word: str) -> int:
     sql = f"""SELECT max(count(DISTINCT ifnull(session, id)), count(*) / 50) FROM observations
         WHERE seq IN (SELECT rowid FROM observation_text(?) LIMIT {_CANDIDATES})"""
     return int(db.execute(sql, (words.phrase(word),)).fetchone()[0])
+
+
+def sessions_saying(db: Store, text: str, project: str | None) -> list[str]:
+    """Return the sessions of a project, or of any, in which one observation has all these words."""
+    sql = f"""SELECT DISTINCT session FROM observations
+        WHERE seq IN (SELECT rowid FROM observation_text(:words))
+        AND session NOT NULL AND (:project IS NULL OR +repo IN {FAMILY})"""
+    given = {"words": _all_of(text), "project": project}
+    return [session for (session,) in db.execute(sql, given)]
+
+
+def memories_with_all(db: Store, text: str) -> list[str]:
+    """Return the memories that have every word of a text, in their own or in their cues."""
+    sql = "SELECT ifnull(wording_of, id) FROM memories WHERE seq IN (SELECT rowid FROM memory_text(?))"
+    return db.column(sql, _all_of(text))
+
+
+def _all_of(text: str) -> str:
+    return " ".join(map(words.phrase, words.terms(text))) or '""'
+
+
+def memories_from(db: Store, origins: Iterable[str]) -> list[str]:
+    """Return the memories that are not forgotten, and came from these observations or windows."""
+    sql = f"""WITH origins AS {EACH} SELECT ifnull(wording_of, id) FROM memories
+        WHERE +status != 'forgotten' AND id IN (
+            SELECT memory FROM evidence WHERE observation IN origins
+            UNION SELECT memory FROM evidence WHERE window IN origins)"""
+    return db.column(sql, each(origins))
+
+
+def retired_into(db: Store, ids: Iterable[str]) -> list[Memory]:
+    """Return the memories that were merged into these, and are still retired."""
+    merged = f"""status = 'retired' AND id IN (SELECT subject FROM changes
+        WHERE kind = 'retired' AND json_extract(data, '$.into') IN {EACH})"""
+    return memories.select(db, merged, each(ids))
+
+
+def last_exchange(db: Store, session: str) -> list[Observation]:
+    """Return what a session has from the user's last message on."""
+    since = """session = ?1 AND turn >= ifnull((SELECT turn FROM observations
+        WHERE session = ?1 AND +role = 'user' ORDER BY turn DESC LIMIT 1), 0) ORDER BY turn, seq"""
+    return observations.select(db, since, session)
+
+
+def any_forgotten_since(db: Store, ts: int) -> bool:
+    sql = "SELECT 1 FROM changes WHERE clock >= ? AND kind IN ('forgotten', 'redacted')"
+    return bool(db.execute(sql, (ts * 1000,)).fetchone())
+
+
+def first_stored(db: Store, ids: Iterable[str]) -> float:
+    """Return a time before which the store had none of these memories, messages or sessions."""
+    sql = f"""WITH ids AS {EACH} SELECT min(ts) FROM (
+        SELECT min(ts, clock / 1000) AS ts FROM changes WHERE subject IN ids
+        UNION ALL SELECT ts FROM observations WHERE id IN ids)"""
+    first = db.execute(sql, (each(ids),)).fetchone()[0]
+    return math.inf if first is None else float(first)
 
 
 def windows_over(db: Store, observation: Observation) -> list[str]:
@@ -112,7 +173,22 @@ def unfinished(db: Store) -> tuple[list[str], set[str], int]:
 
 
 def set_cutoff(db: Store, kind: str, id_: str, ts: int, *, finished: bool) -> None:
-    db.execute("REPLACE INTO cutoffs VALUES (?, ?, ?, ?)", (kind, id_, ts, finished))
+    """A later one stays, and one that is finished is not begun again."""
+    sql = """INSERT INTO cutoffs VALUES (?1, ?2, ?3, ?4)
+        ON CONFLICT DO UPDATE SET ts = ?3, finished = ?4 WHERE (?3, ?4) > (ts, finished)"""
+    db.execute(sql, (kind, id_, ts, finished))
+
+
+def forget_phrase(db: Store, text: str, project: str | None, ts: int) -> None:
+    """Have capture drop the exchanges that had said this by now, in a project or anywhere."""
+    set_cutoff(db, "phrase", f"{digest(text)}/{project or ''}", ts, finished=True)
+
+
+def forgotten_phrases(db: Store, project: str | None, since: int) -> Digests:
+    sql = f"""SELECT substr(id, 1, instr(id, '/') - 1), ts FROM cutoffs
+        WHERE kind = 'phrase' AND ts >= :since
+        AND (id GLOB '*/' OR substr(id, instr(id, '/') + 1) IN {FAMILY}) ORDER BY ts"""
+    return Digests(map(tuple, db.execute(sql, {"project": project, "since": since})))
 
 
 def unfinished_cutoffs(db: Store) -> list[tuple[str, str, int]]:
@@ -139,35 +215,6 @@ def kept_replies(db: Store) -> list[tuple[str, str]]:
 
 def drop_replies(db: Store, windows: Iterable[str]) -> None:
     db.execute(f"UPDATE windows SET reply = NULL WHERE id IN {EACH}", (each(windows),))
-
-
-def compact(db: Store, mark: int) -> None:
-    """Get deleted text out of index segments, free pages and the WAL, and delete its erasures."""
-    db.execute("UPDATE erasures SET text = NULL, origin = NULL WHERE seq <= ?", (mark,))
-    for index in schema.NAMES:
-        # With a single segment, `optimize` does nothing, and its delete markers keep their terms.
-        db.execute(f"INSERT INTO {index} (rowid, text) VALUES (-1, 'x')")
-        db.execute(f"INSERT INTO {index} ({index}, rowid, text) VALUES ('delete', -1, 'x')")
-        db.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
-    db.execute("PRAGMA temp_store = FILE")  # VACUUM makes a whole copy.
-    db.execute("VACUUM")
-    _empty_wal(db)
-    db.execute("DELETE FROM erasures WHERE seq <= ?", (mark,))
-
-
-def _empty_wal(db: Store) -> None:
-    db.execute("PRAGMA busy_timeout = 500")  # Writers wait for as long as a checkpoint does.
-    try:
-        for _ in range(6):
-            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-            if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                return
-    finally:
-        db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
-    raise Problem(
-        "It is forgotten, but another program is reading memory.db, so old bytes remain in the "
-        "file. They go with the first mc-hooks command after you close that program."
-    )
 
 
 def all_observations(db: Store) -> Iterator[Observation]:

@@ -95,7 +95,10 @@ def origin_of(db: Store, id_: str) -> str:
 
 
 def from_window(db: Store, window: str) -> list[Memory]:
-    return select(db, "id IN (SELECT memory FROM evidence WHERE window = ?)", window)
+    """Return those that reading the window again could give, so none whose message is forgotten."""
+    readable = """id IN (SELECT memory FROM evidence e WHERE window = ?
+        AND NOT EXISTS (SELECT 1 FROM observations WHERE id = e.observation AND redacted))"""
+    return select(db, readable, window)
 
 
 def quoting(db: Store, observation: str) -> list[Memory]:
@@ -103,10 +106,11 @@ def quoting(db: Store, observation: str) -> list[Memory]:
 
 
 def with_words_from(db: Store, origin: str) -> list[str]:
-    """Return the memories that keep a quote or an error from this observation or window."""
+    """Return the memories that keep words from this observation, window or change."""
     sql = """SELECT memory FROM evidence WHERE observation = ?1
         UNION SELECT memory FROM evidence WHERE window = ?1 AND +observation IS NULL
-        UNION SELECT memory FROM fixes WHERE observation = ?1"""
+        UNION SELECT memory FROM fixes WHERE observation = ?1
+        UNION SELECT subject FROM changes WHERE id = ?1"""
     return db.column(sql, origin)
 
 

@@ -16,6 +16,9 @@ from mc_hooks.store.db import VERSION, Store, version_of
 
 NAMES = ("observation_text", "memory_text", "summary_text")
 
+ZEROED = "zeroed"
+"""The state which says that all that was ever deleted from the file was also overwritten."""
+
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -160,6 +163,8 @@ def migrate(db: Store, folder: Path) -> None:
     try:
         db.executescript(f"BEGIN IMMEDIATE; {sql}")
         rebuild(db)  # So a release may change how text is indexed.
+        if not current:
+            db.set_state(ZEROED, "yes")
         db.execute(f"PRAGMA user_version = {int(scripts[-1].name[:4])}")
         db.commit()
     finally:

@@ -1,0 +1,101 @@
+"""Getting erased bytes out of `memory.db`, without writing all of it again.
+
+SQLite zeroes what it deletes (`secure_delete`). That leaves the search indexes, which only mark a
+row as deleted, the WAL, and the old copies of rows that SQLite moved within a page.
+"""
+
+import os
+import struct
+from collections.abc import Iterator
+from functools import cache
+
+from mc_hooks.base.errors import Problem
+from mc_hooks.base.matching import content_words
+from mc_hooks.store import erase, schema
+from mc_hooks.store.db import BUSY_SECONDS, Store
+
+_MERGED_PAGES = 16
+_MOST_TRACED = 2000
+"""With more erased records than this, the file is written anew without looking for copies."""
+_LEAST_LETTERS, _ENDING = 4, 24
+_TABLE_LEAF, _INDEX_LEAF, _INDEX_BRANCH = 13, 10, 2
+
+
+def compact(db: Store, mark: int) -> None:
+    """Finish the erasures up to this mark."""
+    texts, origins, _ = erase.unfinished(db)
+    db.cache_more()
+    # A teammate's edit has no origin, and changes nothing but a memory.
+    for index in schema.NAMES if origins else ("memory_text", "summary_text"):
+        _merge(db, index)
+    # The origins stay, so that if this is killed, the next run looks for the same records.
+    db.execute("UPDATE erasures SET text = NULL WHERE seq <= ?", (mark,))
+    _empty_wal(db)
+    is_wide = erase.ANYWHERE in origins or len(origins) > _MOST_TRACED
+    if is_wide or not db.state(schema.ZEROED) or _has_copies(db, texts, origins):
+        db.execute("PRAGMA temp_store = FILE")  # VACUUM makes a whole copy.
+        db.execute("VACUUM")
+        _empty_wal(db)
+        db.set_state(schema.ZEROED, "yes")
+    db.execute("DELETE FROM erasures WHERE seq <= ?", (mark,))
+
+
+def _merge(db: Store, index: str) -> None:
+    """Unlike `optimize`, small steps use the pages that they free again, and so write half as much."""
+    # A single segment would not be merged, and its delete markers would keep their terms.
+    db.execute(f"INSERT INTO {index} (rowid, text) VALUES (-1, 'x')")
+    db.execute(f"INSERT INTO {index} ({index}, rowid, text) VALUES ('delete', -1, 'x')")
+    step = f"INSERT INTO {index} ({index}, rank) VALUES ('merge', ?)"
+    with db.transaction() as work:
+        before = db.total_changes
+        db.execute(step, (-_MERGED_PAGES,))  # A negative number starts a merge of all segments.
+        while db.total_changes - before > 1:
+            work.let_others_write()
+            before = db.total_changes
+            db.execute(step, (_MERGED_PAGES,))
+
+
+def _has_copies(db: Store, texts: list[str], ids: set[str]) -> bool:
+    """Look in the unused middle of each page: for a table's rows by id, and for an index's by word."""
+    unused: dict[int, list[bytes]] = {_TABLE_LEAF: [], _INDEX_LEAF: [], _INDEX_BRANCH: []}
+    for page in _pages(db):
+        if page[0] in unused:
+            cells, end = struct.unpack_from(">HH", page, 3)
+            start = (12 if page[0] == _INDEX_BRANCH else 8) + 2 * cells
+            unused[page[0]].append(page[start:end].strip(b"\0"))
+    rows = b"\0".join(unused.pop(_TABLE_LEAF))
+    keys = b"\0".join(each for kind in unused.values() for each in kind).lower()
+    words = (word.encode() for word in content_words(" ".join(texts)))
+    return (
+        any(id_.encode() in rows for id_ in ids)
+        or any(text.encode()[-_ENDING:] in rows for text in texts)
+        or any(word in keys for word in words if len(word) >= _LEAST_LETTERS)
+    )
+
+
+def _pages(db: Store) -> Iterator[bytes]:
+    if path := db.execute("PRAGMA database_list").fetchone()["file"]:  # A dry run has none.
+        size, file = db.execute("PRAGMA page_size").fetchone()[0], os.stat(path)
+        for offset in range(size, file.st_size, size):
+            yield os.pread(_descriptor(path, file.st_ino), size, offset) or b"\0"
+
+
+@cache
+def _descriptor(path: str, _inode: int) -> int:
+    """It is never closed, because that would give up the locks which SQLite holds on the file."""
+    return os.open(path, os.O_RDONLY)
+
+
+def _empty_wal(db: Store) -> None:
+    db.execute("PRAGMA busy_timeout = 500")  # Writers wait for as long as a checkpoint does.
+    try:
+        for _ in range(6):
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                return
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+    raise Problem(
+        "It is forgotten, but another program is reading memory.db, so old bytes remain in the "
+        "file. They go with the first mc-hooks command after you close that program."
+    )
