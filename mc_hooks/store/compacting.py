@@ -41,7 +41,7 @@ def compact(db: Store, mark: int) -> None:
 
 
 def _merge(db: Store, index: str) -> None:
-    """Unlike `optimize`, small steps use the pages that they free again, and so write half as much."""
+    """Small steps use the pages that they free again, and write half as much as `optimize`."""
     # A single segment would not be merged, and its delete markers would keep their terms.
     db.execute(f"INSERT INTO {index} (rowid, text) VALUES (-1, 'x')")
     db.execute(f"INSERT INTO {index} ({index}, rowid, text) VALUES ('delete', -1, 'x')")
@@ -56,7 +56,7 @@ def _merge(db: Store, index: str) -> None:
 
 
 def _has_copies(db: Store, texts: list[str], ids: set[str]) -> bool:
-    """Look in the unused middle of each page: for a table's rows by id, and for an index's by word."""
+    """Search the unused middle of each page: a table's by id, and an index's by word."""
     unused: dict[int, list[bytes]] = {_TABLE_LEAF: [], _INDEX_LEAF: [], _INDEX_BRANCH: []}
     for page in _pages(db):
         if page[0] in unused:

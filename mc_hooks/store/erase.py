@@ -105,7 +105,8 @@ def sessions_saying(db: Store, text: str, project: str | None) -> list[str]:
 
 def memories_with_all(db: Store, text: str) -> list[str]:
     """Return the memories that have every word of a text, in their own or in their cues."""
-    sql = "SELECT ifnull(wording_of, id) FROM memories WHERE seq IN (SELECT rowid FROM memory_text(?))"
+    sql = """SELECT ifnull(wording_of, id) FROM memories
+        WHERE seq IN (SELECT rowid FROM memory_text(?))"""
     return db.column(sql, _all_of(text))
 
 

@@ -123,22 +123,21 @@ def test_only_an_exact_id_is_forgotten(mc, learned):
     assert HERON in mc.contents()
 
 
-@pytest.mark.parametrize(
-    ("said", "echo", "word"),
-    [
-        ("my PIN is 4921", "Noted, 4921 it is.", "4921"),
-        ("my home is at 14 Quillfeather Lane", "I'll keep QUILLFEATHER in mind.", "quillfeather"),
-    ],
-)
-def test_the_echo_goes_and_other_holders_are_shown(mc, shop, chat, said, echo, word):
-    chat.turn("Why is the build slow?", "The cache is cold.").turn(f"Remember that {said}.", echo)
-    mc("extract", chat.path, Chat(shop).turn(f"Is {said.upper()}?", "I do not know.").path)
+def test_the_exchanges_that_said_or_repeated_it_go_whole_and_no_other(mc, shop, chat):
+    chat.turn("Why is the build slow?", "The cache is cold.")
+    chat.turn("Remember that my number is 07700 900123.", "I sent a text to 07700900123.")
+    other = Chat(shop).turn("Can you reach me? MY NUMBER IS 07700-900123", "It ends in 123.")
+    other.turn("Is the number 07700 taken?", "It is free.")
+    mc("extract", chat.path, other.path)
     shown = mc("forget", mc.json("list")[0]["id"]).stderr
-    [other] = mc.json("search", word)
-    assert f"{other['id']}  Is {said.upper()}?" in shown
-    mc("forget", other["id"])
-    assert files_holding(word) == []
-    assert mc.json("search", "cache")[0]["content"] == "The cache is cold."
+    assert files_holding("900123") + files_holding("ends in") == []
+    assert [text for (text,) in sql("SELECT content FROM observations WHERE NOT redacted")] == [
+        "Why is the build slow?",
+        "The cache is cold.",
+        "Is the number 07700 taken?",
+        "It is free.",
+    ]
+    assert "Is the number 07700 taken?" in shown
 
 
 def test_a_conversation_in_which_only_the_model_repeated_it_stays(mc, shop, learned, model):

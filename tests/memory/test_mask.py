@@ -71,7 +71,7 @@ def test_observations_cannot_be_changed_after_masking(mc, unmasked):
         sql("UPDATE observations SET content = 'other'")
 
 
-@pytest.mark.parametrize("step", ["_move_windows", "cleanup.erase.compact"])
+@pytest.mark.parametrize("step", ["_move_windows", "cleanup.compacting.compact"])
 def test_a_new_pattern_is_applied_although_the_first_run_is_killed(mc, chat, model, step):
     mc("extract", chat.turn("KEEP The client is quokkazar.").path)
     mc("edit", mc.id_of("The client is quokkazar."), "--guard", "ssh quokkazar")
