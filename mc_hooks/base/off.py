@@ -32,6 +32,20 @@ def mark_until(session: str, ts: int) -> None:
             note.write(b"" if ts == FOR_EVER else b"%d" % ts)
 
 
+def lines_of(session: str) -> str:
+    return paths.session_file("off", session) + ".lines"
+
+
+def note_lines(session: str, transcript: str) -> None:
+    """Keep the ids of its lines, by which a fork is known elsewhere, or once the file is gone."""
+    if os.path.isfile(transcript):
+        with open(transcript, "rb") as lines, open(lines_of(session), "wb") as note:
+            for line in lines:
+                for rest in line.split(b'"uuid":')[1:]:
+                    id_ = rest[:102].lstrip(b' "').partition(b'"')[0]
+                    note.write(b'"uuid":"%s"\n' % id_ if id_.replace(b"-", b"").isalnum() else b"")
+
+
 def marked() -> set[str]:
     """Return the file names of the sessions that are wholly or partly ruled out."""
     folder = paths.home("off")

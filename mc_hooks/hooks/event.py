@@ -47,6 +47,8 @@ def read() -> dict[str, str]:
     if off.disabled():
         for session in sessions(fields):
             off.mark(session, for_ever=True)
+            if "tool_name" not in fields:  # Once or twice in a turn is enough.
+                off.note_lines(session, fields.get("transcript_path", ""))
         return {}
     return fields
 

@@ -11,7 +11,7 @@ from mc_hooks.base.authorship import own_words
 from mc_hooks.base.matching import content_words
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import EARLIER_TURNS, Memory, Observation, Window, bare
+from mc_hooks.base.records import EARLIER_TURNS, USER, Memory, Observation, Window, bare
 from mc_hooks.base.secrets import shorten
 from mc_hooks.base.settings import Settings
 from mc_hooks.learn import cutting, prompt, reply
@@ -146,6 +146,8 @@ class Excerpt:
     ended: int
     """The time of its last message or tool call."""
     so_far: Session
+    around: list[Observation]
+    """All that is stored of its turns and the few before them, whether shown or not."""
     lines: dict[str, Line] = field(default_factory=dict)
     """Related lines of the agent's instruction files, by the ids that the model is given."""
 
@@ -182,10 +184,20 @@ class Excerpt:
         pieces = _pieces_of(quote)
         return next((o for o, text in self._quotable if _has_all(text, pieces)), None)
 
+    def has_from_outside(self, quote: str, before: int) -> bool:
+        """Return whether a paste or a tool had these words before that turn."""
+        pieces, earlier = _pieces_of(quote), (o for o in self.around if (o.turn or 0) < before)
+        others = (o for o in earlier if o.role != "assistant" and o.kind != "file_diff")
+        return any(
+            _has_all(bare(o.content), pieces)
+            and not (o.origin == USER and is_quoted_from(own_words(o.content), quote))
+            for o in others
+        )
+
     @cached_property
     def _quotable(self) -> list[Part]:
         latest_first = self.messages[::-1]
-        own = [(o, own_words(text)) for o, text in latest_first if o.role == "user"]
+        own = [(o, own_words(text)) for o, text in latest_first if o.origin == USER]
         parts = (*own, *latest_first, *reversed(self.earlier), *self.activity)
         return [(o, bare(text)) for o, text in parts]
 
@@ -242,6 +254,7 @@ def load(db: Store, window: Window) -> Excerpt | None:
         known=[],
         ended=ended,
         so_far=summaries.so_far(db, window, ended),
+        around=found,
     )
 
 

@@ -9,7 +9,11 @@ from mc_hooks.base import clock, errorlog, warnings, words
 from mc_hooks.base.authorship import own_words
 from mc_hooks.base.phrases import count
 from mc_hooks.base.records import (
+    ASSISTANT,
     CATEGORIES,
+    OUTSIDE,
+    UNATTENDED,
+    USER,
     Evidence,
     Json,
     Memory,
@@ -33,13 +37,14 @@ from mc_hooks.store import memories, windows
 from mc_hooks.store.db import Store
 
 _MAX_QUOTE_CHARS = 500
+_SHORT_CHARS = 500
 
 MAX_SPLITS = 3
 _KEPT_REPLY_CHARS = 20_000
 
 
 def grounded(
-    excerpt: Excerpt, category: str, item: Json, extractor: str
+    db: Store, excerpt: Excerpt, category: str, item: Json, extractor: str
 ) -> tuple[Json, Evidence, str | None]:
     """The item as far as its quote supports it, with its evidence and branch."""
     quote = item.get("quote") or item["content"]
@@ -53,14 +58,25 @@ def grounded(
         return dict(item), evidence, excerpt.branch
     evidence.observation, evidence.ts = source.id, source.ts
     evidence.quote = quote[:_MAX_QUOTE_CHARS]
-    evidence.speaker, evidence.verified = _speaker(source, quote), True
-    if evidence.speaker != "user":
-        # Only the user's words make a preference or a global memory, and output only shows a fix.
-        if resolve_scope(item, category, excerpt.project, source.branch) == "global":
-            item = item | {"scope": "project"}
+    evidence.speaker, evidence.verified = _speaker(excerpt, source, quote), True
+    if resolve_scope(item, category, excerpt.project, source.branch) == "global" and not (
+        evidence.speaker == USER and _reaches_everywhere(db, item, source, excerpt.project)
+    ):
+        item = item | {"scope": "project"}
+    if evidence.speaker != USER:
+        # Only the user's words make a preference, and output only shows a fix.
         admissible = category != "preferences" if source.role else _shows_a_fix(excerpt, category)
         evidence.verified = admissible and excerpt.project is not None
     return dict(item), evidence, source.branch
+
+
+def _reaches_everywhere(db: Store, item: Json, said: Observation, project: str | None) -> bool:
+    """Prose can be pasted with no mark, so a long message counts only in a second project."""
+    own = own_words(said.content)
+    return (len(own) <= _SHORT_CHARS and "\n" not in own) or any(
+        m.project_id != project and m.status == "current" and memories.origin_of(db, m.id) == USER
+        for m in memories.saying(db, item["content"])
+    )
 
 
 def _shows_a_fix(excerpt: Excerpt, category: str) -> bool:
@@ -69,11 +85,13 @@ def _shows_a_fix(excerpt: Excerpt, category: str) -> bool:
     return category == "bugs_fixed" or (category == "lessons" and worked)
 
 
-def _speaker(source: Observation, quote: str) -> str:
+def _speaker(excerpt: Excerpt, source: Observation, quote: str) -> str:
     """A plan, a notice or a log in the user's message is `pasted`, and is trusted less."""
-    if source.role == "user" and not is_quoted_from(own_words(source.content), quote):
+    if source.origin == USER and not is_quoted_from(own_words(source.content), quote):
         return "pasted"
-    return source.role or "tool"
+    if source.origin == ASSISTANT and excerpt.has_from_outside(quote, source.turn or 0):
+        return OUTSIDE
+    return source.origin if source.role else "tool"
 
 
 def items_of(extraction: Json) -> Iterator[tuple[str, Json]]:
@@ -93,7 +111,9 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
     names = [entity["name"] for entity in extraction.get("entities", [])]
     learned: list[tuple[Memory, Evidence]] = []
     for category, given in list(items_of(extraction)):
-        item, evidence, branch = grounded(excerpt, category, given, extractor)
+        item, evidence, branch = grounded(db, excerpt, category, given, extractor)
+        if category == "preferences" and evidence.speaker == UNATTENDED:
+            continue
         reworded = not memories.saying(db, item["content"])
         if reworded and any(_same_passage(evidence, quotes) for quotes in corrected):
             continue

@@ -10,9 +10,9 @@ from itertools import chain
 from mc_hooks.base import authorship, off, switch
 from mc_hooks.base.matching import content_words
 from mc_hooks.base.project import Place, branch_or_none, normalise_remote
-from mc_hooks.base.records import TRANSCRIPT, Json, Observation, stable_id
-from mc_hooks.base.secrets import Masker, shorten, storable
-from mc_hooks.learn import cutting
+from mc_hooks.base.records import TRANSCRIPT, UNATTENDED, USER, Json, Observation, stable_id
+from mc_hooks.base.secrets import Masker, given_in_answer, shorten, storable
+from mc_hooks.learn import cutting, origins
 from mc_hooks.learn.formats.events import Event, Message, ToolUse
 from mc_hooks.recall.injected import Context
 from mc_hooks.store import (
@@ -40,6 +40,7 @@ _OUR_COMMAND = re.compile(r"(?:^|[;&|(]|\brun|\buvx)\s{0,4}(?:[\w./~-]{1,200}/)?
 REMEMBER = "mc-hooks remember"
 """The content of an observation of an agent's call to `remember`."""
 
+_ANSWERED = re.compile(r"^\(Asked: (.{0,2000}?)\) (.*)", re.MULTILINE)
 _LINE_ID = re.compile(rb'"uuid": ?"([\w-]{1,100})"')
 
 BATCH_SIZE = 2000
@@ -64,7 +65,8 @@ def convert(event: Event, mask: Masker) -> Iterator[tuple[str, str, Json]]:
     if isinstance(event, Message):
         if text := mask.text(event.text.strip()).strip():
             named = {"speaker": mask.text(event.speaker, ARGUMENT_CHARS)} if event.speaker else {}
-            yield "message", text, {"role": event.role} | named
+            scripted = {"origin": UNATTENDED} if event.unattended and event.role == "user" else {}
+            yield "message", text, {"role": event.role} | named | scripted
     elif isinstance(event, ToolUse):
         yield from _tool_use(event, mask)
 
@@ -122,7 +124,7 @@ def _our_subcommand(call: ToolUse) -> str | None:
 
 
 def without_ruled_out(db: Store, path: str, events: Iterable[Event]) -> Iterable[Event]:
-    """Leave out the lines that a new session shares with a switched-off one beside it."""
+    """Leave out the lines that a new session shares with a switched-off one."""
     if not (first := next(remaining := iter(events), None)):
         return ()
     events = chain([first], remaining)
@@ -131,7 +133,8 @@ def without_ruled_out(db: Store, path: str, events: Iterable[Event]) -> Iterable
     folder, own = os.path.split(path)
     parents = []
     for session in marked - {own.removesuffix(".jsonl")}:
-        if os.path.isfile(other := os.path.join(folder, f"{session}.jsonl")):
+        copies = os.path.join(folder, f"{session}.jsonl"), off.lines_of(session)
+        if other := next(filter(os.path.isfile, copies), None):
             ids = _line_ids(other, os.path.getsize(other))
             parents += [(ids, off.until(session))] if first.uuid in ids else []
     return _without_copies(events, parents) if parents else events
@@ -187,6 +190,9 @@ class SessionWriter:
         self._db, self._path, self._agent = db, path, agent
         self._folder, self._held, self._wanted = folder, held, wanted
         self._mask = db.mask
+        self._trusts_headless = db.settings.is_on("trust-headless")
+        self._replies: dict[str, str] = {}
+        self._answered: tuple[str, ...] = ()
         self._starts: dict[str, tuple[Place | None, str | None]] = {}
         self._batch: defaultdict[str, list[Observation]] = defaultdict(list)
         self._asked: set[str] = set()
@@ -228,6 +234,9 @@ class SessionWriter:
         if self._wanted and not self._wanted(ts, place):
             self.left_out = True
             return []
+        event.unattended &= not self._trusts_headless
+        if isinstance(event, Message):
+            self._mask_answer(event)
         origin = {"file": storable(self._path), "uuid": storable(event.uuid or event.id)}
         branch = branch_or_none(event.branch, place.default_branch if place else "")
         if event.alias:
@@ -249,6 +258,22 @@ class SessionWriter:
             for kind, content, about in convert(event, self._mask)
         ]
 
+    def _mask_answer(self, message: Message) -> None:
+        """A password that was asked for has no name beside it, here or where it is then used."""
+        if message.role == "assistant":
+            self._replies[message.session] = message.text
+            return
+        if message.session not in self._replies:
+            stored = sessions.messages(
+                self._db, message.session, "assistant", -1, newest_first=True
+            )
+            self._replies[message.session] = next((o.content for o in stored), "")
+        answers = [(self._replies[message.session], message.text.strip())]
+        for question, answer in answers + _ANSWERED.findall(message.text):
+            if secret := given_in_answer(question, answer):
+                self._answered += (secret,)
+                self._mask = Masker(self._db.settings, self._answered)
+
     def _start_of(self, event: Event) -> Place | None:
         """Where the session started. Later folders are only where its commands went."""
         place, title = self._starts.get(event.session, (None, None))
@@ -257,7 +282,9 @@ class SessionWriter:
             place.remote = place.remote or normalise_remote(event.remote or "")
             if not projects.find(self._db, place):
                 place = place.as_removed_worktree(event.branch)
-            if projects.is_off(self._db, place):
+            if projects.is_off(self._db, place) or (
+                event.unattended and origins.is_a_tools_own(place)
+            ):
                 self._barred.add(event.session)
             elif held := projects.why_held_back(self._db, place):
                 self.held_back.append(held)
@@ -305,12 +332,13 @@ class SessionWriter:
         if title and not capsule.intent and not sessions.read(db, session).times_scrubbed:
             capsule.intent = self._mask.text(title, 200)
         for observation in new:
+            origins.decide(capsule, observation)
             capsule.turns += observation.role is not None
             observation.turn, observation.repo = capsule.turns, capsule.project
-            if observation.role == "user" and _asks_to_remember(observation.content):
+            if observation.origin == USER and _asks_to_remember(observation.content):
                 self._asked.add(session)
             if (
-                observation.role == "user"
+                observation.origin == USER
                 and not self._held
                 and _corrects_recall(db, session, observation.content)
             ):

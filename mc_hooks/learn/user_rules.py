@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mc_hooks.base import clock
 from mc_hooks.base.authorship import own_words
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.records import Evidence, Json, Memory, Observation
+from mc_hooks.base.records import USER, Evidence, Json, Memory, Observation
 from mc_hooks.learn import cutting, prompt
 from mc_hooks.learn.excerpt import is_quoted_from
 from mc_hooks.learn.reply import INTEGER, TEXT, array, fields
@@ -80,7 +80,8 @@ def _said(db: Store, project: str | None, session: str, span: tuple[int, int]) -
         elif o.role and o.turn != span[0] and o.ts > after and not o.redacted:
             words = one_line(own_words(o.content), _MESSAGE_CHARS)
             # A named speaker may be anyone.
-            if len(words.encode()) >= _MIN_BYTES and "speaker" not in o.provenance:
+            is_users = o.origin == USER and "speaker" not in o.provenance
+            if is_users and len(words.encode()) >= _MIN_BYTES:
                 yield Said(o, words, before)
             before = ""
 

@@ -158,7 +158,7 @@ def remember(
         observation.branch = old.branch if old and old.branch else observation.branch
         observation.repo = None if scope == "global" and by_user else project
         observations.add(db, observation)
-        memory = _keep(db, observation, category, scope, by_user)
+        memory = _keep(db, observation, category, scope, by_user, old)
         if old:
             _take_over(db, memory, old, by_user)
     rivals = [each for each in contradictions.likely(db, memory) if not old or each.id != old.id]
@@ -180,7 +180,9 @@ def remember(
     return saved
 
 
-def _keep(db: Store, said: Observation, category: str, scope: str, by_user: bool) -> Memory:
+def _keep(
+    db: Store, said: Observation, category: str, scope: str, by_user: bool, old: Memory | None
+) -> Memory:
     name, entity_type = keys.entity_of(said.key or "")
     names = [] if said.key == keys.FALLBACK else [name]  # That key names nothing.
     named = {"entities": [{"name": each, "entity_type": entity_type} for each in names]}
@@ -195,6 +197,7 @@ def _keep(db: Store, said: Observation, category: str, scope: str, by_user: bool
     evidence = Evidence(
         ts=said.ts,
         extractor=REMEMBERED,
+        verified=bool(by_user or said.repo or old),  # Only the user speaks for every project.
         observation=said.id,
         quote=said.content[:500],
         speaker="user" if by_user else "assistant",
@@ -227,6 +230,8 @@ def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -
         yield f"It has no key, so timelines list it under the fallback key {said.key!r}."
     if (kind := said.provenance.get("memory_type")) and kind.lower() not in _CATEGORY_OF:
         yield f"{kind!r} is not a category, so the memory is filed under facts."
+    if not memory.verified:
+        yield "It has no repo, so timelines and search show it, but it is not recalled."
     if memory.scope == "project" and scope == "global":
         yield "Only the user makes a memory global, so this one is the project's."
     if memory.scope == "project" and scope == "branch":

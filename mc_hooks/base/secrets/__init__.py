@@ -30,6 +30,10 @@ _CLOSING_TAG = 42  # The most that a rule reads below the line of a value.
 _SIMPLE = re.compile(r"[\w-]{0,15}+(?:[./][\w-]{0,15}+)*+", re.ASCII)
 # A list's name can be any number of lines above it.
 _LIST_ITEM = r"""[\s+]*+\\*+["'`][^\s"'`]{16}"""
+_ONE_WORD = r"""(?:(?i:it['’]?s|it is|sure,|here:) )?[`"']?(\S{6,200}?)[`"']?"""
+_PLAIN = r"[^\W\d_][a-z'’]*[.!?]*|(?:[~.]?/|\w+://|\[masked).*|\$[A-Z_]+|[\w/-]*\.[a-z]{1,5}"
+_SECRET = r"(?i)(?<![a-z])(?:pass(?:word|phrase|code|wort)|secret|token|(?:api|access).key|pin)\b"
+_REQUEST = r"(?i)\?|\b(?:paste|provide|enter|send|share|give|tell|need)\b"
 
 
 def hints_in(lowered: str) -> set[str]:
@@ -56,8 +60,8 @@ def _finder() -> tuple[re.Pattern[str], list[str]]:
 class Masker:
     """Masks the built-in patterns and the user's own `secret-patterns`."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
-        own = (settings or Settings()).texts("secret-patterns")
+    def __init__(self, settings: Settings | None = None, also: tuple[str, ...] = ()) -> None:
+        own = [*(settings or Settings()).texts("secret-patterns"), *map(re.escape, also)]
         self._own = list(map(compile_pattern, own))
         # The same paths and names of arguments come up in one tool call after another.
         self._short_text = lru_cache(maxsize=128)(self._masked)
@@ -110,6 +114,15 @@ class Masker:
             return text
         spans += _secrets(text)
         return _without_spans(text, spans) if spans else text
+
+
+def given_in_answer(question: str, answer: str) -> str | None:
+    """Return the answer's one word, if it is no ordinary one and a secret was just asked for."""
+    if not (found := pattern(_ONE_WORD).fullmatch(answer)) or pattern(_PLAIN).fullmatch(found[1]):
+        return None
+    sentences = pattern(r"(?<=[.!?])\s|\n").split(question[-2 * _SHORT :])
+    asks = any(pattern(_SECRET).search(s) and pattern(_REQUEST).search(s) for s in sentences)
+    return found[1] if asks else None
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:

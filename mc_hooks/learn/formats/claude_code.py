@@ -28,6 +28,7 @@ _BOOKKEEPING = (
     "summary", "file-history-snapshot", "queue-operation", "permission-mode", "last-prompt",
     "custom-title", "ai-title", "attachment", "progress", "system",
 )  # fmt: skip
+_SCRIPTED = ("sdk-cli", "mcp", "claude-code-github-action")
 _WRAPPER_TAG = re.compile(r"</?(?:command-args|user-memory-input)>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<\s]{1,200})</command-name>\s*")
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
@@ -170,7 +171,10 @@ def read(source: Transcript) -> Iterator[Event]:
                 call.id += f":{block.get('id')}"
                 yield from waiting.add(block.get("id"), call, offset)
         if said:
-            yield Message(role=role, text=said, alias=alias, **_whereabouts(record, source, offset))
+            message = Message(role=role, text=said, **_whereabouts(record, source, offset))
+            message.alias = alias
+            message.unattended |= said.startswith("<scheduled-task")
+            yield message
         if said and is_prompt:
             yield from waiting.abandoned()
     yield from _typed_ahead(queue.at_end(), latest, source)
@@ -271,7 +275,17 @@ def _whereabouts(record: Json, source: Transcript, offset: int) -> dict[str, Any
         "ts": clock.parse(record.get("timestamp")),
         "folder": as_text(record.get("cwd")),
         "branch": as_text(record.get("gitBranch")),
+        "unattended": _is_unattended(record),
     }
+
+
+def _is_unattended(record: Json) -> bool:
+    """Scripts and apps both use the SDK, so an app has to say that a person typed."""
+    entrypoint = as_text(record.get("entrypoint")) or ""
+    if entrypoint in _SCRIPTED or record.get("promptSource") == "system":
+        return True
+    origin = record.get("origin") or as_object(record.get("attachment")).get("origin")
+    return entrypoint.startswith("sdk") and as_object(origin).get("kind") != "human"
 
 
 def _answered(call: ToolUse, result: Json) -> ToolUse:

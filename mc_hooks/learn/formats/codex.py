@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mc_hooks.base import clock
+from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json
 from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.events import (
@@ -29,6 +29,9 @@ _MACHINE_TEXT = (
     "<user_shell_command>", "<skill>", "<subagent_notification>",
     "<image>", "<image name=", "</image>",
 )  # fmt: skip
+_ELEMENT = re.compile(r"\s*<([a-z]+(?:_[a-z]+)+)\b.*</\1>\s*", re.DOTALL)
+_EDITORS_CONTEXT = re.compile(r"\A# .*\n## My request for Codex:\s*", re.DOTALL)
+_CITATION = authorship.named("oai-mem-citation")
 _SIGN = re.compile(r'"(?:payload|record_type|instructions|git)"')
 _CWD = re.compile(r"\s*<environment_context>.*?<cwd>([^<]+)</cwd>", re.DOTALL)
 _PLAN_TAG = re.compile(r"</?proposed_plan>")
@@ -55,6 +58,7 @@ def read(source: Transcript) -> Iterator[Event]:
     earlier, counted = state.get("keys", ""), 0
     ids = ContentIds(state.get("root", source.name), earlier)
     resumed_at = source.unanswered = source.offset
+    is_copy = False
     own: Json | None = {} if resumed_at else None
     for offset, record in objects.in_lines(source):
         item = as_object(record.get("payload", record))
@@ -71,6 +75,9 @@ def read(source: Transcript) -> Iterator[Event]:
                 # A fork replays its ancestors. Ids come from the eldest, so they are stored once.
                 eldest = as_text(item.get("forked_from_id")) or as_text(item.get("id"))
                 ids = ContentIds(eldest or source.name)
+        elif kind in ("task_started", "task_complete"):
+            # Another agent's session is read from its own transcript, unless it is ruled out.
+            is_copy = kind == "task_started" and "external-import" in str(item.get("turn_id"))
         elif record.get("type") == "turn_context":
             where["folder"] = as_text(item.get("cwd")) or where.get("folder")
         elif kind == "message" and item.get("role") in ("user", "assistant"):
@@ -84,7 +91,10 @@ def read(source: Transcript) -> Iterator[Event]:
             if item["role"] == "user":
                 yield from waiting.abandoned()
             id_ = ids.of_message(item["role"], text)
-            if text := _typed(item) if item["role"] == "user" else text:
+            if is_copy:
+                continue
+            text = _typed(item) if item["role"] == "user" else authorship.without(_CITATION, text)
+            if text:
                 yield Message(id=id_, role=item["role"], text=text, **where)
             if offset and not waiting.calls():
                 source.unanswered, counted = offset, len(ids.keys)
@@ -114,6 +124,8 @@ def _session(meta: Json, source: Transcript) -> dict[str, Any]:
         "folder": as_text(meta.get("cwd")),
         "branch": as_text(git.get("branch")),
         "remote": as_text(git.get("repository_url")),
+        "unattended": meta.get("source") in ("exec", "mcp")
+        or meta.get("thread_source") not in (None, "user"),
     }
 
 
@@ -125,14 +137,14 @@ def _said(message: Json) -> str:
 
 
 def _typed(message: Json) -> str:
-    """Newer releases also say where each block came from. Ids do not depend on that."""
+    """The words without Codex's elements and an editor's context. Ids do not depend on this."""
     about = as_object(message.get("internal_chat_message_metadata_passthrough"))
     content, kinds = blocks(message.get("content")), about.get("content_item_kinds")
     if isinstance(kinds, list) and len(kinds) == len(content):
         pairs = zip(content, map(str, kinds), strict=True)
         content = [block for block, kind in pairs if kind.startswith(("user.", "unknown"))]
-    typed = [block for block in content if not text_of(block).lstrip().startswith("<hook_prompt")]
-    return _said(message | {"content": typed})
+    typed = [block for block in content if not _ELEMENT.fullmatch(text_of(block))]
+    return _EDITORS_CONTEXT.sub("", _said(message | {"content": typed}))
 
 
 def _completed(

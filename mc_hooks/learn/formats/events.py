@@ -38,6 +38,8 @@ class Event:
     """The id to show in provenance, where `id` had to add something to be unique."""
     alias: str | None = None
     """Another id, under which an earlier read of the unfinished file may have stored this."""
+    unattended: bool = False
+    """The host says that a script or a schedule prompted, and not a person."""
 
 
 @dataclass(slots=True, kw_only=True)

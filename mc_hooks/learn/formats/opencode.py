@@ -1,5 +1,6 @@
 """The sessions of OpenCode 1 and 2: in their database, and as their `export` prints them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -22,6 +23,8 @@ from mc_hooks.learn.formats.events import (
 NAME = "opencode"
 
 _SESSION_TABLES = ("session", "session_v2")
+_AS_RUN_QUOTES = re.compile(r'"((?:\\"|[^"])*+)"')
+"""`opencode run` puts its prompt in quotes, which is the one mark that both versions give."""
 
 
 def recognises(head: str) -> bool:
@@ -129,7 +132,9 @@ def _events(message: Json, about: Json, ids: ContentIds) -> Iterator[Event]:
         uuid = as_text(part.get("id") if "parts" in message else f"{message.get('id')}:{number}")
         where |= {"id": f"{where['session']}:{uuid or ids.of(text)}", "uuid": uuid}
         if text and not part.get("synthetic") and not part.get("ignored"):
-            yield Message(role=_role(message), text=text, **where)
+            quoted = _role(message) == "user" and _AS_RUN_QUOTES.fullmatch(text)
+            text = quoted[1].replace('\\"', '"') if quoted else text
+            yield Message(role=_role(message), text=text, unattended=bool(quoted), **where)
         elif part.get("type") == "tool" and state.get("status") in ("completed", "error"):
             error = as_object(state.get("error")).get("message") or state.get("error")
             yield events.finish(
