@@ -17,6 +17,7 @@ EXTRACTION = "You keep the long-term memory"
 _TOOLS = [shutil.which(t, path=OUTSIDE["PATH"] + ":/usr/sbin") for t in ("npm", "unshare", "ip")]
 needs_claude = needs(RUNNER.exists() and all(_TOOLS), "../shared/host, npm, unshare and ip")
 needs_agents = needs(AGENT_KIT.exists() and all(_TOOLS), "../shared/agents, npm, unshare and ip")
+_AS_A_PERSON = "export MC_HOOKS_TRUST_HEADLESS=1\n"
 # A runner needs npm's settings to fetch the binary. It clears all this before the script.
 _FOR_RUNNER = {k: v for k, v in OUTSIDE.items() if not k.startswith(("ANTHROPIC_", "CLAUDE_CO"))}
 
@@ -32,7 +33,7 @@ def run_with_claude(script, rules, cwd, commands=None):
         [
             shutil.which("bash"), RUNNER, "--home", home, "--cwd", cwd,
             "--script", home / "rules.json", "--path", commands or Path(sys.executable).parent,
-            "--", "bash", "-ec", script,
+            "--", "bash", "-ec", _AS_A_PERSON + script,
         ],
         env=_FOR_RUNNER, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300,
     )  # fmt: skip
@@ -57,7 +58,7 @@ def run_with_agent(agent, script):
             Path.home(),
             "bash",
             "-ec",
-            script,
+            _AS_A_PERSON + script,
         ],
         env=_FOR_RUNNER,
         stdin=subprocess.DEVNULL,
