@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from itertools import chain
 
-from mc_hooks.base import authorship, off, switch
+from mc_hooks.base import authorship, off, slash, switch
 from mc_hooks.base.matching import content_words
 from mc_hooks.base.project import Place, branch_or_none, normalise_remote
 from mc_hooks.base.records import TRANSCRIPT, UNATTENDED, USER, Json, Observation, stable_id
 from mc_hooks.base.secrets import Masker, given_in_answer, shorten, storable
 from mc_hooks.learn import cutting, origins
 from mc_hooks.learn.formats.events import Event, Message, ToolUse
+from mc_hooks.memory import forget
 from mc_hooks.recall.injected import Context
 from mc_hooks.store import (
     erase,
@@ -63,7 +64,8 @@ Wanted = Callable[[int, Place | None], bool]
 def convert(event: Event, mask: Masker) -> Iterator[tuple[str, str, Json]]:
     """The kind, content and provenance of each observation."""
     if isinstance(event, Message):
-        if text := mask.text(event.text.strip()).strip():
+        is_our_command = event.role == "user" and slash.is_ours(event.text)
+        if not is_our_command and (text := mask.text(event.text.strip()).strip()):
             named = {"speaker": mask.text(event.speaker, ARGUMENT_CHARS)} if event.speaker else {}
             scripted = {"origin": UNATTENDED} if event.unattended and event.role == "user" else {}
             yield "message", text, {"role": event.role} | named | scripted
@@ -345,5 +347,6 @@ class SessionWriter:
                 self._asked.add(session)
                 upkeep.await_rules(db, session, due=True)
         sessions.save(db, capsule)
+        forget.keep_out(db, new)
         self.added += len(observations.add(db, *new))
         cutting.extend(db, session, [o for o in new if o.role], held=self._held)
