@@ -110,7 +110,7 @@ def read(
     if not labels:
         raise Problem('a selector needs a label, such as {"service": "checkout"}')
     _check(limit)
-    faults = [] if read_only else commits.catch_up(db)
+    faults = [] if read_only else commits.advance(db)
     kind, name = keys.main_label(labels)
     wanted = [tables.label_filter(db, *label) for label in ({kind: name} | labels).items()]
     if entity_only and not kind:
@@ -148,7 +148,7 @@ def recent_events(
         found = [] if before else documents(source)[0]
         return [each.to_json() for each in sorted(found, key=lambda each: -each.ts)[:limit]]
     if source.connector == "git":
-        commits.catch_up(db)
+        commits.advance(db)
     said = tables.recent(db, source.name, _position(db, before), limit)
     return _described(db, said)
 
@@ -156,7 +156,7 @@ def recent_events(
 def faults(db: Store) -> list[str]:
     """What is wrong with the repositories and documents that the sources name."""
     libraries = [source for source in declared.in_force() if source.connector == "reference"]
-    return commits.catch_up(db) + [f for source in libraries for f in documents(source)[1]]
+    return commits.advance(db) + [f for source in libraries for f in documents(source)[1]]
 
 
 def _check(limit: int) -> None:
