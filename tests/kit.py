@@ -241,7 +241,7 @@ class Model(ThreadingHTTPServer):
     """Speaks Anthropic's and OpenAI's protocols on loopback.
 
     `reply` is an extraction, a text or an Answer, or a function from the prompt to one of those.
-    `aside` has the replies to the calls for rules and for tidying, by their prompts' sections, and
+    `aside` has the replies to the calls for rules, tidying and retelling, by their prompts' sections, and
     `asked` has those prompts.
     """
 
@@ -252,8 +252,8 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.reply, self.requests, self._monkeypatch = keep_marked, [], monkeypatch
-        self.aside = {"messages": {}, "notes": {}}
-        self.asked = {"messages": [], "notes": []}
+        self.aside = {"messages": {}, "notes": {}, "remains": {}}
+        self.asked = {"messages": [], "notes": [], "remains": []}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

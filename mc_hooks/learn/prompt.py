@@ -12,7 +12,7 @@ from mc_hooks.base.settings import Settings
 
 _OUR_TAG = re.compile(
     r"<(?=\s{0,8}/?\s{0,8}(?:known|summary|earlier|activity|conversation|instructions"
-    r"|rules|messages|notes)\b)",
+    r"|rules|messages|notes|remains)\b)",
     re.IGNORECASE,
 )
 

@@ -16,7 +16,7 @@ from mc_hooks.base.records import Json, Observation, Window
 from mc_hooks.base.secrets import shorten
 from mc_hooks.memory.apply import apply
 from mc_hooks.store import changes as log
-from mc_hooks.store import projects, sessions
+from mc_hooks.store import erase, projects, sessions
 from mc_hooks.store.db import Store, values_of
 from mc_hooks.store.sessions import PARTS, Capsule, Outline, Session, Summary, Written
 
@@ -54,7 +54,10 @@ def advance(db: Store) -> None:
 
 def rebuild(db: Store, session: str) -> None:
     """Make a session's summary anew. Call it in a transaction."""
-    sessions.save_summary(db, session, _build(db, sessions.read(db, session)))
+    before, now = sessions.summary(db, session), _build(db, sessions.read(db, session))
+    if before and now and before.by_model and not now.by_model:  # Forgetting took that part.
+        erase.set_to_retell(db, session, owed=True)
+    sessions.save_summary(db, session, now)
 
 
 def describe(db: Store, session: str, note: Written | Outline) -> None:

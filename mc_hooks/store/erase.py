@@ -203,6 +203,15 @@ def cutoff(db: Store, session: str, project: str | None) -> int:
     return int(db.execute(sql, {"session": session, "project": project}).fetchone()[0])
 
 
+def set_to_retell(db: Store, session: str, *, owed: bool) -> None:
+    db.set_state(f"retell {session}", session if owed else None)
+
+
+def to_retell(db: Store) -> list[str]:
+    """Return the sessions whose summary a model is yet to write again."""
+    return db.column("SELECT value FROM state WHERE name GLOB 'retell *'")
+
+
 def entity_notes(db: Store) -> list[tuple[str, str, str]]:
     """Return the origin, entity and context of each mention and relationship."""
     sql = """SELECT origin, entity, context FROM mentions
