@@ -241,7 +241,7 @@ class Model(ThreadingHTTPServer):
     """Speaks Anthropic's and OpenAI's protocols on loopback.
 
     `reply` is an extraction, a text or an Answer, or a function from the prompt to one of those.
-    `aside` has the replies to the calls for rules, tidying and retelling, by their prompts' sections, and
+    `aside` has the replies to the calls beside extraction, by their prompts' sections, and
     `asked` has those prompts.
     """
 
