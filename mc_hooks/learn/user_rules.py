@@ -24,6 +24,8 @@ from mc_hooks.store.db import Store
 
 MAX_RULES = 32
 """About as many as an opening has room for. Beyond it, the weakest of those said once fade."""
+KEPT_FOR_NEW = 10
+"""However many rules were repeated, this many that were said once can wait beside them."""
 FADE_SESSIONS = 40
 """A rule that was said once, in passing, fades if it is not said again in this many sessions."""
 _SHOWN_RULES = 60
@@ -208,6 +210,7 @@ class _List:
             return FADE_SESSIONS * rule.confidence / 0.6 - since
 
         passing = sorted((r for r in rules if r.once and not upkeep.is_fixed(db, r)), key=left)
+        excess = min(len(rules) - MAX_RULES, len(passing) - KEPT_FOR_NEW)
         for place, rule in enumerate(passing):
-            if place < len(rules) - MAX_RULES or left(rule) < 0:
+            if place < excess or left(rule) < 0:
                 record(db, "retired", rule.id)
