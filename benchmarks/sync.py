@@ -38,7 +38,8 @@ def _sizes(small: "_Team", large: "_Team") -> Iterator[Figure]:
     large.fill("ana", 50_000)
     large.run("ana", "export", "all.jsonl")
     imported = large.run("by-import", "import", "all.jsonl")
-    own = large.run("by-sync", "sync", "setup", large.url, "--yes")
+    key = json.loads((large.folder / "ana" / "hubs.json").read_text())["key"]
+    own = large.run("by-sync", "sync", "setup", large.url, "--key", key, "--yes")
     joined = large.run("ben", "team", "join", large.add("ben"), "--yes")
     assert [large.count(name) for name in ("by-import", "by-sync", "ben")] == [50_000] * 3
     yield "A new machine takes in 50,000 memories, against import", own / imported, "<= 1"

@@ -1,5 +1,7 @@
 """Several people and machines in one test, each with a home and a clone of their own."""
 
+from mc_hooks.features.sync.hubs import Folder
+from mc_hooks.features.sync.sealing import Sealed
 from tests.kit import User, make_repo
 
 REMOTE = "example.com/team/shop"
@@ -20,6 +22,19 @@ class Machine(User):
     def sync(self):
         """The report on its first hub."""
         return self.json("sync")["hubs"][0]
+
+    def key(self):
+        return self("sync", "key").stdout.strip()
+
+    def join(self, hub, other, **more):
+        """Sync through the hub that the other machine has set up."""
+        return self("sync", "setup", hub, "--key", other.key(), "--yes", **more)
+
+    def on_hub(self, hub, text):
+        """The files of a hub, or of its folder, that have this text once they are decrypted."""
+        sealed = Sealed(hub if hasattr(hub, "listing") else Folder(str(hub)), self.key())
+        bodies = {name: sealed.read(name, 1 << 26) for name in sealed.listing()}
+        return [name for name, body in bodies.items() if text.lower().encode() in body.lower()]
 
 
 def holding(folder, text):

@@ -6,6 +6,8 @@ from operator import itemgetter
 
 import pytest
 
+from mc_hooks.features.sync.hubs import Folder
+from mc_hooks.features.sync.sealing import Sealed
 from mc_hooks.store.db import VERSION
 from tests.kit import Chat, daily_log, files_holding, home, item, make_repo, sql
 from tests.postgres import needs_postgres
@@ -213,12 +215,14 @@ def test_an_upgraded_machine_goes_on_syncing_where_it_stopped(mc, release):
     release.restore("laptop")
     before = files_in(hub := release.folder / "folder")
     [report] = mc.json("sync")["hubs"]
-    assert (report["sent"], report["received"], files_in(hub)) == (0, 0, before)
+    assert (report["sent"], report["received"], report["waiting"]) == (0, 0, [])
     assert_prints(mc, release.printed("laptop"))
+    sealed = Sealed(Folder(str(hub)), mc("sync", "key").stdout)
+    assert set(before.values()) <= {sealed.read(name, 1 << 20) for name in sealed.listing()}
+    assert not any(b"Marzipan" in body or b"{" in body for body in files_in(hub).values())
     mc("remember", "Invoices go out on Tuesdays.")
-    mc("sync")
-    assert len(list(hub.glob("mc-hooks/*"))) == 2
-    assert b"Tuesdays" in b"".join(files_in(hub).values())
+    assert mc.json("sync")["hubs"][0]["sent"]
+    assert len(list(hub.glob("mc-hooks/" + "?" * 12))) == 2
 
 
 @needs_postgres

@@ -123,23 +123,29 @@ class Sharing(Core):
 
         return rounds.status(self._db)
 
-    def set_up_sync(self, given: str, agrees: Callable[[str], bool]) -> Report:
+    def set_up_sync(self, given: str, key: str | None, agrees: Callable[[str], bool]) -> Report:
         """Use this folder or URL from now on, if it can be reached. `agrees` is told its name."""
-        from mc_hooks.features.sync import hubs, rounds
+        from mc_hooks.features.sync import hubs, rounds, sealing
 
-        hub = rounds.check(given)
+        hub, key = rounds.check(given), None if key is None else sealing.checked(key)
         if not agrees(hubs.describe(hub)):
             raise Problem("nothing was set up")
-        return rounds.set_up(self._db, hub)
+        return rounds.set_up(self._db, hub, key)
 
-    def stop_syncing(self) -> bool:
-        """Returns whether it was on. What is on the hub stays there."""
-        from mc_hooks.features.sync import hubs
+    def sync_key(self) -> str:
+        """A hub from an earlier release gets its key in the first exchange."""
+        from mc_hooks.features.sync import hubs, rounds
 
-        with hubs.editing() as known:
-            was, known.own = known.own, None
-        warnings.clear(warnings.SYNC)
-        return bool(was)
+        failures = [] if hubs.load().key else [r.failure for r in self.sync(rounds.OWN)]
+        if key := hubs.load().key:
+            return key
+        raise Problem(failures[0] if failures else "there is no key before `mc-hooks sync setup`")
+
+    def stop_syncing(self, *, force: bool = False) -> bool:
+        """Returns whether it was on. Only with `force` does this machine lose the hub and key."""
+        from mc_hooks.features.sync import rounds
+
+        return rounds.switch_off(self._db, force=force)
 
     def init_team(self, admin: str) -> str:
         """Returns the hub's name, without its password."""

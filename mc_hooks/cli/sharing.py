@@ -132,22 +132,33 @@ def sync(app: App, context: click.Context, as_json: bool) -> None:
     epilog=example("sync setup ~/Dropbox/memory", "sync setup postgresql://me@nas/memory")
 )
 @click.argument("hub", metavar="FOLDER|URL")
+@click.option("--key", metavar="KEY", help="What `sync key` prints on a machine that syncs.")
 @options.yes
 @options.as_json
 @options.with_app
-def setup(app: App, hub: str, yes: bool, as_json: bool) -> None:
+def setup(app: App, hub: str, key: str | None, yes: bool, as_json: bool) -> None:
     """Sync your machines through a shared folder or PostgreSQL."""
     whole = "go too, because" if app.settings.is_on("sync-conversations") else "stay here, unless"
 
     def agrees(name: str) -> bool:
         complain(
             "Your memories with their quotes and corrections, entities and session summaries go "
-            f"to {name}, for every project that is not switched off. They are masked, but "
-            f"not encrypted. Whole conversations {whole} `sync-conversations` is set."
+            f"to {name}, for every project that is not switched off. They are masked, and "
+            "encrypted with a key that only your machines hold: `mc-hooks sync key` prints it. "
+            f"Whole conversations {whole} `sync-conversations` is set."
         )
         return yes or confirm("Sync through it?")
 
-    report_on([app.set_up_sync(hub, agrees)], as_json)
+    report_on([app.set_up_sync(hub, key, agrees)], as_json)
+
+
+@sync.command("key", epilog=example("sync key"))
+@options.as_json
+@options.with_app
+def sync_key(app: App, as_json: bool) -> None:
+    """Print the key with which your other machines join the hub."""
+    key = app.sync_key()
+    emit({"key": key}) if as_json else click.echo(key)
 
 
 @sync.command("status", epilog=example("sync status"))
@@ -166,15 +177,20 @@ def sync_status(app: App, as_json: bool) -> None:
 
 
 @sync.command(epilog=example("sync off"))
+@click.option("--force", is_flag=True, help="Also drop the hub's address and key.")
 @options.as_json
 @options.with_app
-def off(app: App, as_json: bool) -> None:
+def off(app: App, force: bool, as_json: bool) -> None:
     """Stop syncing your machines. This machine and the hub keep what they have."""
-    was_on = app.stop_syncing()
+    was_on = app.stop_syncing(force=force)
     if as_json:
         emit({"ok": True, "was_on": was_on})
+    elif force:
+        say(
+            "Sync is off, and the key is dropped. `forget` no longer reaches the hub."
+        )
     elif was_on:
-        say("Sync is off. The hub keeps what it has, and `forget` here no longer reaches it.")
+        say("Sync is off. The hub keeps what it has, except what you forget or mask here.")
     else:
         say("Sync was not on.")
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, islice
@@ -29,6 +29,7 @@ from mc_hooks.base.secrets.repeats import (
     is_distinctive,
     masked_spans,
     secrets_in,
+    without,
 )
 from mc_hooks.memory import apply, cleanup
 from mc_hooks.memory.summaries import rebuild as rebuild_summary
@@ -62,11 +63,14 @@ def preview(db: Store) -> Report:
     return _report(_plan(db)[0])
 
 
-def mask(db: Store) -> Report:
-    """If this is interrupted, running it again does the rest."""
+def mask(db: Store, elsewhere: Mapping[str, set[str]] | None = None) -> Report:
+    """If this is interrupted, running it again does the rest.
+
+    `elsewhere` takes the place of the rules: it has what another machine masked, by record.
+    """
     # An extraction in flight would write its window back with the old offsets.
     with cleanup.exclusive(), lock("history"), lock("worker"):
-        edits, secrets = _plan(db)
+        edits, secrets = _plan(db, elsewhere)
         report = _report(edits)
         if edits:
             warnings.put(warnings.MASKING, "masking was interrupted", "run `mc-hooks mask` again")
@@ -77,13 +81,20 @@ def mask(db: Store) -> Report:
     return report
 
 
-def _plan(db: Store) -> tuple[list[tuple[Text, Any]], list[str]]:
+def _plan(
+    db: Store, elsewhere: Mapping[str, set[str]] | None = None
+) -> tuple[list[tuple[Text, Any]], list[str]]:
     """Each record that changes, with its new text; and the secrets that are masked everywhere."""
-    masker = db.mask
+
+    def masked(record: Text) -> Any:
+        if elsewhere is None:
+            return _masked(db, db.mask, record)
+        return without(elsewhere.get(record.id, ()), record.text)
+
     found = {
         (record.kind, record.id): (record, after)
         for record in _records(db)
-        if (after := _masked(db, masker, record)) != record.text
+        if (after := masked(record)) != record.text
     }
     values = {each for record, after in found.values() for each in secrets_in(record.text, after)}
     ids = {o.repo for o in erase.all_observations(db)} if values else ()

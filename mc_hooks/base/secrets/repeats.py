@@ -48,6 +48,31 @@ def secrets_in(before: Any, after: Any) -> set[str]:
     return {old[a:b] for old, new in changed for a, b in masked_spans(old, new)} - {MASK}
 
 
+def masked_in(ours: Any, theirs: Any) -> set[str]:
+    """What another copy of a JSON value has masked. It may differ in other ways too."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        ours, theirs = ([each[key] for key in ours if key in theirs] for each in (ours, theirs))
+    if isinstance(ours, list) and isinstance(theirs, list):
+        return set().union(*map(masked_in, ours, theirs))
+    if not (isinstance(ours, str) and isinstance(theirs, str)):
+        return set()
+    spans = masked_spans(ours, theirs)
+    edges = [0, *(edge for span in spans for edge in span), len(ours)]
+    rest = [ours[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    return {ours[a:b] for a, b in spans} - {MASK} if rest == theirs.split(MASK) else set()
+
+
+def without(secrets: Iterable[str], value: Any) -> Any:
+    """A JSON value with these secrets masked wherever they stand."""
+    if isinstance(value, dict):
+        return {key: without(secrets, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without(secrets, item) for item in value]
+    for secret in sorted(secrets, key=len, reverse=True) if isinstance(value, str) else ():
+        value = value.replace(secret, MASK)
+    return value
+
+
 def as_in_parts(joined: str, parts: Iterable[tuple[str, str]]) -> str:
     """Text that was put together from parts, without what masking took out of each of them."""
     for old, new in parts:

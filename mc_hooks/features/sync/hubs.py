@@ -1,6 +1,6 @@
 """Which hubs this machine uses, and how the last exchange with each went.
 
-Their URLs may hold passwords, so they are in a file that only its owner reads, like the token.
+The key, and any password in a URL, are in a file that only its owner reads, like the token.
 """
 
 import os
@@ -61,6 +61,11 @@ class Team(BaseModel):
 class Hubs(BaseModel):
     own: str | None = None
     """The folder or the URL between the user's machines."""
+    key: str | None = None
+    inherited: list[str] = []
+    """The files that were on that hub before it had a key, and are yet to be encrypted."""
+    off: bool = False
+    """Only what is forgotten or masked still reaches it."""
     teams: dict[str, Team] = {}
     """By the project's remote."""
 

@@ -15,14 +15,15 @@ from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.phrases import count
-from mc_hooks.base.records import Change
+from mc_hooks.base.records import Change, Json, Observation
+from mc_hooks.base.secrets.repeats import masked_in
 from mc_hooks.features.sync import conversations, export, parcels
 from mc_hooks.features.sync.checking import Checker
 from mc_hooks.features.sync.hubs import Outcome
 from mc_hooks.features.sync.parcels import Hub, Parcel
-from mc_hooks.memory import apply, cleanup
+from mc_hooks.memory import apply, cleanup, masking
 from mc_hooks.store import changes as log
-from mc_hooks.store import projects, sessions, transfer
+from mc_hooks.store import observations, projects, sessions, transfer
 from mc_hooks.store.changes import Cursor
 from mc_hooks.store.db import Store, values_of
 
@@ -41,6 +42,15 @@ def unsent(db: Store) -> int:
 
 def exchange(db: Store, hub: Hub) -> Outcome:
     return _Exchange(db, hub).run()
+
+
+def owes_erasure(db: Store) -> bool:
+    """Return whether the hub still has words that were forgotten or masked here."""
+    return any(parcel.stale for parcel in parcels.known(db).values())
+
+
+def erase(db: Store, hub: Hub) -> Outcome:
+    return _Exchange(db, hub).erase()
 
 
 class _Exchange:
@@ -63,6 +73,18 @@ class _Exchange:
         self._send()
         problems = [f"{p.name}: {p.problem}" for p in parcels.known(db).values() if p.problem]
         self._outcome.waiting += problems
+        return self._outcome
+
+    def erase(self) -> Outcome:
+        """Take erased words off the hub and send the tombstones, but exchange nothing else."""
+        db, logged = self._db, Cursor(self._db, "own machines")
+        stale = [parcel for parcel in parcels.known(db).values() if parcel.stale]
+        new = parcels.changes(db, parcels.unsent(db, logged.change, logged.last_change))
+        tombstones = [change.id for change in new if change.kind in ("forgotten", "redacted")]
+        self._send_changes(parcels.contents(db, stale), tombstones)
+        if any(parcel.session for parcel in stale):  # They go again when sync is switched on.
+            Cursor(db, "conversations").restart()
+        self._delete(stale)
         return self._outcome
 
     def _start_over_if_settings_changed(self) -> None:
@@ -98,7 +120,8 @@ class _Exchange:
                 given[str(record.get("id"))] = record
             except Problem as problem:
                 refused.append(problem)
-        logged = parcels.logged(db, given)
+        logged = {change.id: change.words for change in parcels.changes(db, given)}
+        is_stale = self._compare({id_: (logged[id_], given[id_].get("words")) for id_ in logged})
         for record in (record for id_, record in given.items() if id_ not in logged):
             try:
                 new.append(check.change(record))
@@ -114,55 +137,85 @@ class _Exchange:
             log.append(db, new)
             if not self._is_in_own_folder(name):
                 parcels.add(db, name, self._listing[name], given, mine=False, problem=cause)
+                if is_stale:
+                    parcels.mark_stale(db, name)
         self._outcome.received += len(new)
 
     def _take_conversation(self, name: str, body: bytes) -> None:
         db = self._db
         with transfer.staging() as theirs, theirs.transaction():
             export.read(io.BytesIO(body), "the conversation", theirs)
+            session = next(iter(transfer.sessions(theirs)), None)
+            ours = {o.id: o for o in observations.select(db, "session = ?", session)}
+            both = [(ours[o.id], o) for o in transfer.said(theirs, session) if o.id in ours]
+            is_stale = self._compare({a.id: (_words(a), _words(b)) for a, b in both})
             # An extraction in flight would write its window back over the merged one.
             with lock("history"), lock("worker"), db.transaction():
                 before = Cursor(db, "conversations")
                 conversations.merge(db, theirs)
                 if before.observation == before.last_observation:  # It need not go back.
                     Cursor(db, "conversations").move()
-                parcels.add(db, name, self._listing[name], mine=False)
+                parcels.add(db, name, self._listing[name], mine=False, session=session)
+                erased = observations.select(db, "session = ? AND redacted", session)
+                whole = observations.select(theirs, "NOT redacted")
+                if is_stale or {o.id for o in erased} & {o.id for o in whole}:
+                    parcels.mark_stale(db, name)
+
+    def _compare(self, copies: dict[str, tuple[Json, object]]) -> bool:
+        """Mask what their copies have masked. Returns whether they have words that ours lost."""
+        pairs = {id_: (a, b) for id_, (a, b) in copies.items() if a != b and isinstance(b, dict)}
+        found = {id_: masked_in(*pair) for id_, pair in pairs.items()}
+        if secrets := {id_: values for id_, values in found.items() if values}:
+            masking.mask(self._db, secrets)
+        return any(
+            masked_in(theirs, ours) or any(theirs[name] for name in theirs.keys() - ours.keys())
+            for ours, theirs in pairs.values()
+        )
 
     def _send(self) -> None:
         """A parcel is noted before it is written, so one that is lost is written again."""
         db, known = self._db, parcels.known(self._db)
-        gone = [p for p in known.values() if not p.mine and p.name not in self._listing]
-        outdated = self._outdated([parcel for parcel in known.values() if parcel.mine])
+        gone = [p for p in known.values() if p.name not in self._listing]
+        outdated = self._outdated([p for p in known.values() if p.name in self._listing])
         logged, said = Cursor(db, "own machines"), Cursor(db, "conversations")
         new = parcels.unsent(db, logged.change, logged.last_change)
         # Another device's changes are put back too, because that device may never return.
         self._send_changes([*parcels.contents(db, outdated), *parcels.only_in(db, gone)], new)
+        sessions = {p.session for p in outdated if self._with_conversations or not p.mine}
         if self._with_conversations:
-            grown = parcels.sessions_after(db, said.observation, logged.change)
-            sessions = {*grown, *(parcel.session for parcel in outdated if parcel.session)}
-            for session in sessions:
-                self._send_conversation(session)
-            outdated += [p for p in known.values() if p.session in sessions and p not in outdated]
+            there = {p.session for p in known.values() if p not in gone}
+            sessions |= {p.session for p in gone if p.mine} - there
+            sessions |= set(parcels.sessions_after(db, said.observation, logged.change))
+        for session in filter(None, sessions):
+            self._send_conversation(session)
+            outdated += [p for p in known.values() if p.mine and p.session == session]
         # Any other file in our folder is a conflicted copy or an old parcel, with old words.
-        strays = [n for n in self._listing if self._is_in_own_folder(n) and n not in known]
-        for name in (*(parcel.name for parcel in outdated), *strays):
+        for name in [n for n in self._listing if self._is_in_own_folder(n) and n not in known]:
             self._hub.delete(name)
+        self._delete([*outdated, *gone])
         with db.transaction():
-            for parcel in (*outdated, *gone):
-                parcels.remove(db, parcel)
             if logged.change != logged.last_change:
                 logged.move()
             if said.observation != said.last_observation:
                 said.move()
 
-    def _outdated(self, mine: list[Parcel]) -> list[Parcel]:
-        unwanted = not self._with_conversations
+    def _delete(self, replaced: list[Parcel]) -> None:
+        for parcel in replaced:
+            self._hub.delete(parcel.name)
+        with self._db.transaction():
+            for parcel in replaced:
+                parcels.remove(self._db, parcel)
+
+    def _outdated(self, there: list[Parcel]) -> list[Parcel]:
+        """Whoever erases words replaces their parcel, because its writer may never return."""
         found = [
             p
-            for p in mine
-            if p.stale or p.size != self._listing.get(p.name) or (p.session and unwanted)
+            for p in there
+            if (p.stale and not p.problem)
+            or (p.mine and p.size != self._listing[p.name])
+            or (p.mine and p.session and not self._with_conversations)
         ]
-        ours = [p for p in mine if self._is_in_own_folder(p.name) and p not in found]
+        ours = [p for p in there if p.mine and self._is_in_own_folder(p.name) and p not in found]
         small = [parcel for parcel in ours if 0 < parcel.changes < _FULL]
         return found + small if len(small) >= _MOST_SMALL else found
 
@@ -189,7 +242,7 @@ class _Exchange:
             if len(body) > parcels.MAX_BYTES:
                 self._outcome.waiting.append(f"the conversation {session} is too large to send")
                 return
-            parcels.add(db, name, len(body), mine=True, session=session)
+            parcels.add(db, name, len(body), mine=self._with_conversations, session=session)
         self._hub.write(name, body)
 
     def _line_of(self, change: Change) -> bytes:
@@ -207,6 +260,10 @@ class _Exchange:
 
     def _is_in_own_folder(self, name: str) -> bool:
         return name.startswith(f"{self._device}/")
+
+
+def _words(said: Observation) -> Json:
+    return {"content": said.content, "provenance": said.provenance, "labels": said.labels}
 
 
 def _projects_of(db: Store, change: Change) -> Iterator[str | None]:

@@ -11,11 +11,13 @@ from mc_hooks.store.db import Store
 NO_TEAM = "this project has no team. `mc-hooks team join URL` joins one."
 
 
-def tell_teams(db: Store, changed: list[Memory]) -> list[rounds.Report]:
-    """Exchange now with each team that may have these memories. Returns those that failed."""
-    homes = {memory.project_id for memory in changed if not memory.author}
-    remotes = hubs.load().teams if None in homes else {team_of(db, home) for home in homes} - {""}
-    return [report for remote in remotes for report in rounds.run(db, only=remote) if report.error]
+def tell_teams(db: Store, changed: list[Memory] | None = None) -> list[rounds.Report]:
+    """Exchange now with each hub that may have these memories, or any. Returns the failures."""
+    homes = {None} if changed is None else {m.project_id for m in changed if not m.author}
+    teams = hubs.load().teams
+    remotes = [r for r in teams if homes & {None, projects.with_key(db, f"remote:{r}")}]
+    reports = [report for hub in (rounds.OWN, *remotes) for report in rounds.run(db, only=hub)]
+    return [report for report in reports if report.error]
 
 
 def share(db: Store, id_: str, place: Place | None = None, *, shared: bool = True) -> str:

@@ -45,6 +45,10 @@ def kind_of(name: str) -> str | None:
     return match[1] if match else None
 
 
+def is_whole(name: str, body: bytes) -> bool:
+    return name.endswith(f"-{_hash(body)}.jsonl")
+
+
 def pack(device: str, kind: str, lines: Iterable[bytes]) -> tuple[str, bytes]:
     """Return a name that was never used before, and the body."""
     header = {"format": "mc-hooks-sync", "version": VERSION, "nonce": os.urandom(8).hex()}
@@ -57,7 +61,7 @@ def fetch(hub: Hub, name: str, size: int) -> bytes:
     if size > MAX_BYTES:
         raise Problem(f"it is over {MAX_BYTES >> 20} MB")
     body = hub.read(name, MAX_BYTES)
-    if not name.endswith(f"-{_hash(body)}.jsonl"):
+    if not is_whole(name, body):
         raise Problem("it has not arrived whole")
     header, _, rest = body.partition(b"\n")
     if parse(header).get("version") != VERSION:
@@ -121,6 +125,10 @@ def remove(db: Store, parcel: Parcel) -> None:
     db.execute("DELETE FROM parcels WHERE id = ?", (parcel.id,))
 
 
+def mark_stale(db: Store, name: str) -> None:
+    db.execute("UPDATE parcels SET stale = 1 WHERE name = ?", (name,))
+
+
 def contents(db: Store, parcels: Iterable[Parcel]) -> list[str]:
     """Return the ids of the changes in these parcels."""
     sql = f"SELECT id FROM changes WHERE {_IN_PARCELS} ORDER BY seq"
@@ -143,10 +151,6 @@ def unsent(db: Store, after: int, until: int) -> list[str]:
 
 def changes(db: Store, ids: Iterable[str]) -> list[Change]:
     return log.select(db, f"id IN {EACH} ORDER BY seq", each(ids))
-
-
-def logged(db: Store, ids: Iterable[str]) -> set[str]:
-    return set(db.column(f"SELECT id FROM changes WHERE id IN {EACH}", each(ids)))
 
 
 def sessions_after(db: Store, observation: int, change: int) -> list[str]:

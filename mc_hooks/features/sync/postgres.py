@@ -1,6 +1,8 @@
 """Connecting to PostgreSQL, and one person's hub there. No message shows a password."""
 
 import os
+import re
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,8 +22,10 @@ except ImportError:
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 _OLDEST = 140000
+_OWN_ROOTS = "~/.postgresql/root.crt"
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
+_THIS_MACHINE = re.compile(r"(?:[/@].*|localhost|127(?:\.\d+){3}|::1)?", re.IGNORECASE)
 
 
 def parts_of(url: str) -> dict[str, Any]:
@@ -45,12 +49,31 @@ def describe(url: str) -> str:
     return f"postgresql://{host}/{parts.get('dbname', '')}"
 
 
+def _tls(parts: dict[str, Any]) -> dict[str, str]:
+    """Another machine needs verified TLS, unless the URL says otherwise."""
+
+    def given(name: str) -> str:
+        return str(parts.get(name) or os.environ.get(f"PG{name.upper()}", ""))
+
+    hosts = (given("hostaddr") or given("host")).split(",")
+    is_near = all(map(_THIS_MACHINE.fullmatch, hosts)) and not given("service")
+    roots = given("sslrootcert")
+    mode = parts.get("sslmode") or (None if is_near and roots != "system" else "verify-full")
+    if mode != "verify-full":
+        return {}
+    if roots == "system" or not (roots or os.path.exists(os.path.expanduser(_OWN_ROOTS))):
+        # The OpenSSL in psycopg's wheel does not know where this system keeps them.
+        return {"sslmode": mode, "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
+    return {"sslmode": mode}
+
+
 @contextmanager
 def connect(url: str) -> Iterator[Connection]:
-    """libpq does the rest, so `~/.pgpass`, `sslmode` and the `PG*` variables all apply."""
+    """libpq does the rest, so `~/.pgpass` and the `PG*` variables apply."""
     parts = parts_of(url)
     patience = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
     given: dict[str, Any] = {"connect_timeout": patience, "client_encoding": "UTF8", **parts}
+    given |= _tls(parts)
     try:
         with psycopg.connect(autocommit=True, prepare_threshold=None, **given) as hub:
             if hub.info.server_version < _OLDEST:
@@ -59,6 +82,11 @@ def connect(url: str) -> Iterator[Connection]:
             yield hub
     except psycopg.Error as error:
         cause = error.diag.message_primary or str(error).strip().partition("\n")[0]
+        if given.get("sslmode") == "verify-full" and re.search("SSL|certificate", cause):
+            cause += (
+                ". The hub needs verified TLS. In its URL, `sslrootcert=FILE` names your own "
+                "certificate authority, and `sslmode=disable` does without encryption"
+            )
         raise Problem(f"{describe(url)}: {cause}") from None
 
 
@@ -82,7 +110,9 @@ class ParcelTable:
         return b"".join(body.encode() for (body,) in self._run(sql, limit, name))
 
     def write(self, name: str, body: bytes) -> None:
-        self._run("INSERT INTO {}.parcels VALUES (%s, %s)", name, body.decode())
+        self._run(
+            "INSERT INTO {}.parcels VALUES (%s, %s) ON CONFLICT DO NOTHING", name, body.decode()
+        )
 
     def delete(self, name: str) -> None:
         self._run("DELETE FROM {}.parcels WHERE name = %s", name)

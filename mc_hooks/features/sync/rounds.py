@@ -11,13 +11,14 @@ from mc_hooks.base import clock, errorlog, paths, warnings
 from mc_hooks.base.errors import Problem, ShutOut
 from mc_hooks.base.locks import lock
 from mc_hooks.base.phrases import one_line
-from mc_hooks.features.sync import hubs, machines, sharing
+from mc_hooks.features.sync import hubs, machines, parcels, sealing, sharing
 from mc_hooks.features.sync.hubs import Folder
 from mc_hooks.features.sync.parcels import Hub
+from mc_hooks.features.sync.sealing import Locked, Sealed
 from mc_hooks.memory import apply, cleanup
 from mc_hooks.store.db import Store
 
-_OWN = "own machines"
+OWN = "own machines"
 _PATIENCE = 3 * clock.DAY
 """Being offline is normal. A session warns once a hub has been out of reach for this long."""
 _MOST_WAITING = 20
@@ -27,6 +28,11 @@ _IF_SHUT_OUT = (
     "The hub keeps what you shared, even what you forget here, until you can sync again or "
     "the administrator takes it off"
 )
+_IF_LOCKED = (
+    "run `mc-hooks sync key` on a machine that syncs, and `mc-hooks sync setup HUB --key KEY` "
+    "here. Until then your changes wait. If no machine has the key, empty the hub"
+)
+_FIXES: dict[type, str] = {ShutOut: _IF_SHUT_OUT, Locked: _IF_LOCKED}
 
 
 @dataclass
@@ -63,9 +69,9 @@ def status(db: Store) -> list[Report]:
     for remote, team in known.teams.items():
         reports.append(_last(db, team.url, remote))
         reports[-1].unsent = sharing.unsent(db, remote, manual=team.manual)
-    if known.own:
+    if known.own and (not known.off or _last(db, known.own, None).error):
         reports.insert(0, _last(db, known.own, None))
-        reports[0].unsent = machines.unsent(db)
+        reports[0].unsent = None if known.off else machines.unsent(db)
     return reports
 
 
@@ -74,11 +80,12 @@ def left_elsewhere(db: Store, remote: str | None) -> bool:
 
 
 def run(db: Store, only: str | None = None) -> list[Report]:
-    """Exchange with every hub, or with the team of one remote. One that fails stops no other."""
+    """Exchange with every hub, or only `OWN` or a remote's team. One that fails stops no other."""
     with lock("sync"):
         known = hubs.load()
-        if known.own and not only:  # It comes first, so that teams get the latest corrections.
-            _attempt(db, known.own, None, partial(_with_own, db, known.own))
+        # It comes first, so that teams get the latest corrections.
+        if known.own and only in (None, OWN) and _is_due(db, known, only):
+            _attempt(db, known.own, None, partial(_with_own, db, known.own, known))
         teams = dict(known.teams)
         for remote, team in teams.items():
             if only in (None, remote):
@@ -91,7 +98,24 @@ def run(db: Store, only: str | None = None) -> list[Report]:
         ]
         reports = status(db) + left
     _warn(reports)
-    return [report for report in reports if only in (None, report.project)]
+    return [report for report in reports if only in (None, report.project or OWN)]
+
+
+def _is_due(db: Store, known: hubs.Hubs, only: str | None) -> bool:
+    """While sync is off, only forgetting and masking ask for the hub, until they reach it."""
+    is_asked = only == OWN or _last(db, str(known.own), None).error
+    return not known.off or bool(is_asked and machines.owes_erasure(db))
+
+
+def switch_off(db: Store, *, force: bool) -> bool:
+    """Returns whether it was on."""
+    with hubs.editing() as known:
+        was_on, known.off = bool(known.own) and not known.off, True
+        if force:
+            known.own = known.key = None
+        db.set_state(f"hub {OWN}", None)
+    warnings.clear(warnings.SYNC)
+    return was_on
 
 
 def check(given: str) -> str:
@@ -109,13 +133,19 @@ def check(given: str) -> str:
     return folder
 
 
-def set_up(db: Store, hub: str) -> Report:
+def set_up(db: Store, hub: str, key: str | None) -> Report:
     """Use what `check` returned from now on, if it can be reached."""
     if not hubs.is_url(hub):
         os.makedirs(hub, mode=0o700, exist_ok=True)
     with _opened(hub) as opened, hubs.editing() as known:
-        opened.listing()
-        known.own = hub
+        names = opened.listing()
+        if key:
+            Sealed(opened, key)  # A wrong key changes nothing.
+            if known.key not in (None, key) and known.own == hub:
+                with suppress(Locked):
+                    Sealed(opened, str(known.key)).give_up(parcels.known(db))
+        known.own, known.key, known.off = hub, key or known.key, False
+        known.inherited = [] if sealing.has_key(names) else list(names)
     return run(db)[0]
 
 
@@ -130,9 +160,21 @@ def _opened(hub: str) -> Iterator[Hub]:
         yield postgres.ParcelTable(connection)
 
 
-def _with_own(db: Store, hub: str) -> hubs.Outcome:
+def _with_own(db: Store, hub: str, known: hubs.Hubs) -> hubs.Outcome:
     with _opened(hub) as opened:
-        return machines.exchange(db, opened)
+        if not known.key:
+            if sealing.has_key(names := opened.listing()):
+                raise Locked("the hub is encrypted, and this machine has no key")
+            known.key, known.inherited = sealing.new_key(), list(names)
+            hubs.save(known)
+        sealed = Sealed(opened, known.key)
+        sealed.take_over({*known.inherited, *parcels.known(db)})
+        if known.inherited:
+            known.inherited = sorted(opened.listing().keys() & known.inherited)
+            hubs.save(known)
+        outcome = (machines.erase if known.off else machines.exchange)(db, sealed)
+        outcome.waiting += sealed.unread()
+        return outcome
 
 
 def _with_team(db: Store, remote: str, known: hubs.Hubs) -> hubs.Outcome:
@@ -147,13 +189,13 @@ def _attempt(db: Store, hub: str, remote: str | None, exchange: Callable[[], hub
         outcome = exchange()
     except (Problem, OSError) as error:
         report.error = errorlog.masked(one_line(errorlog.explain(error), 500))
-        report.fix = _IF_SHUT_OUT if isinstance(error, ShutOut) else None
+        report.fix = _FIXES.get(type(error))
         report.sent = report.received = 0
     else:
         report.synced, report.error, report.fix = clock.now(), None, None
         report.sent, report.received, report.left = outcome.sent, outcome.received, outcome.left
         report.waiting = [errorlog.masked(one_line(w)) for w in outcome.waiting[:_MOST_WAITING]]
-    db.set_state(f"hub {remote or _OWN}", json.dumps(asdict(report)))
+    db.set_state(f"hub {remote or OWN}", json.dumps(asdict(report)))
 
 
 def _last(db: Store, hub: str, remote: str | None) -> Report:
@@ -161,7 +203,7 @@ def _last(db: Store, hub: str, remote: str | None) -> Report:
         name = hubs.describe(hub)
     except Problem as problem:
         return Report("PostgreSQL", remote, error=str(problem))
-    kept = json.loads(db.state(f"hub {remote or _OWN}") or "{}")
+    kept = json.loads(db.state(f"hub {remote or OWN}") or "{}")
     return Report(**kept) if kept.get("hub") == name else Report(name, remote)
 
 

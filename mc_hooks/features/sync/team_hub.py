@@ -19,7 +19,7 @@ VERSION = 1
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")
 _MAX_BODY = 32768
 _PAGE = 1000
-_TLS = {"sslmode", "channel_binding"}
+_TLS = {"sslmode", "sslrootcert", "channel_binding"}
 """What a member's URL takes over from the administrator's."""
 
 
@@ -77,7 +77,7 @@ def add_member(hub: Connection, admin_url: str, name: str, projects: list[str]) 
         hub.execute(SQL(sql).format(*names))
     given = parts_of(admin_url)
     host = f"[{hub.info.host}]" if ":" in hub.info.host else quote(hub.info.host, safe="")
-    tls = urlencode({key: given[key] for key in given if key in _TLS})
+    tls = urlencode({key: given[key] for key in given if key in _TLS}, quote_via=quote)
     url = f"postgresql://{role}:{password}@{host}:{hub.info.port}/{quote(hub.info.dbname, safe='')}"
     return f"{url}?{tls}" if tls else url
 

@@ -12,8 +12,9 @@ import pytest
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import errorlog
 from mc_hooks.base.records import fingerprint
-from mc_hooks.features.sync import checking, parcels, rounds
+from mc_hooks.features.sync import checking, parcels, postgres, rounds
 from mc_hooks.features.sync.hubs import Folder
+from mc_hooks.features.sync.sealing import Sealed
 from mc_hooks.memory import apply
 from mc_hooks.store import changes as log
 from tests.kit import Chat, item, make_repo
@@ -38,14 +39,14 @@ def laptop(tmp_path, hub):
 
 
 @pytest.fixture
-def desktop(tmp_path, hub):
+def desktop(tmp_path, hub, laptop):
     machine = Machine(tmp_path / "desktop")
-    machine("sync", "setup", hub, "--yes")
+    machine.join(hub, laptop)
     return machine
 
 
 def files_in(hub):
-    return {path: path.read_bytes() for path in hub.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in hub.glob("*/*/c*") if path.is_file()}
 
 
 def test_setup_says_what_travels_and_asks(mc, hub):
@@ -68,7 +69,7 @@ def test_sessions_exchange_by_themselves_and_conversations_stay(laptop, desktop,
     assert QUEUE in desktop.recall("UserPromptSubmit", prompt="Where does the job queue live?")
     shown = desktop.json("show", desktop.id_of(QUEUE))
     assert (shown["project"], shown["evidence"][0]["quote"]) == ("shop", QUEUE)
-    assert not holding(hub, "Marzipan")
+    assert not laptop.on_hub(hub, "Marzipan")
     assert "Pick a queue" in desktop("sessions").stdout
 
     laptop("config", "set", "sync-conversations", "true")
@@ -79,29 +80,27 @@ def test_sessions_exchange_by_themselves_and_conversations_stay(laptop, desktop,
     desktop("forget", said["id"])
     desktop("sync")
     laptop("sync")
-    assert not holding(hub, "Marzipan") + holding(laptop.home, "Marzipan")
+    assert not laptop.on_hub(hub, "Marzipan") + holding(laptop.home, "Marzipan")
 
 
 def test_corrections_merge_and_forgotten_text_leaves_the_hub(laptop, desktop, hub):
     port, pin = laptop.remember(PORT), laptop.remember(PIN)
     laptop("sync")
-    laptops = files_in(hub)
     desktop("sync")
+    [parcel] = laptop.on_hub(hub, "zebra4471")
+    [path] = hub.glob(f"*/{parcel}*")
+    shutil.copy(path, copy := path.with_name(f"{path.stem} (conflicted copy){path.suffix}"))
     laptop("edit", port, "--importance", 3)
     desktop("edit", port, "--content", "Staging listens on port 8081.")
     desktop("forget", pin)
-    desktop("sync")
-    assert laptops.items() <= files_in(hub).items()  # Each writes only its own files.
-    [parcel] = holding(hub, "zebra4471")
-    [path] = hub.rglob(parcel)
-    shutil.copy(path, path.with_name(f"{path.stem} (conflicted copy).jsonl"))
     laptop("sync")
     desktop("sync")
     for machine in (laptop, desktop):
         [memory] = machine.json("list")
         assert (memory["content"], memory["importance"]) == ("Staging listens on port 8081.", 3)
         assert not holding(machine.home, "zebra4471")
-    assert not holding(hub, "zebra4471")
+    assert not laptop.on_hub(hub, "zebra4471")
+    assert not copy.exists()
     settled = files_in(hub)
     assert [(r["sent"], r["received"]) for r in (laptop.sync(), desktop.sync())] == [(0, 0)] * 2
     assert files_in(hub) == settled
@@ -128,7 +127,7 @@ def test_files_that_are_late_cut_or_lost_do_no_harm(laptop, desktop, hub, tmp_pa
     hub.mkdir()
     desktop("sync")  # The laptop never returns.
     third = Machine(tmp_path / "third")
-    third("sync", "setup", hub, "--yes")
+    third.join(hub, desktop)
     assert third.contents() == [PIN, QUEUE]
 
 
@@ -136,6 +135,7 @@ def test_files_that_are_late_cut_or_lost_do_no_harm(laptop, desktop, hub, tmp_pa
 def test_a_cloned_home_becomes_a_device_of_its_own(laptop, hub, tmp_path, whole_disk):
     pin = laptop.remember(PIN)
     laptop("sync")
+    [first] = {path.parent for path in files_in(hub)}
     clone = Machine(tmp_path / "clone")
     shutil.copytree(laptop.home, clone.home)
     if whole_disk:  # Then nothing on the machine shows that it is a copy.
@@ -149,14 +149,15 @@ def test_a_cloned_home_becomes_a_device_of_its_own(laptop, hub, tmp_path, whole_
     for machine in (laptop, clone, laptop, clone):
         machine("sync")
     assert laptop.contents() == clone.contents() == [PORT, QUEUE]
-    assert len(list(hub.glob("*/*/"))) == 2
-    assert not holding(hub, "zebra4471")
+    assert len({path.parent for path in files_in(hub)} - {first}) == 1
+    assert not laptop.on_hub(hub, "zebra4471")
 
 
 def test_one_bad_change_or_a_newer_peer_stops_nothing_else(laptop, desktop, hub, monkeypatch):
     laptop.remember(PORT)
     laptop("sync")
-    [body] = files_in(hub).values()
+    sealed = Sealed(Folder(str(hub)), laptop.key())
+    body = sealed.read(laptop.on_hub(hub, PORT)[0], 1 << 20)
     stated = next(c for c in map(json.loads, body.splitlines()) if c.get("kind") == "stated")
     key = "ghp_" + "a1B2" * 9
     given = [
@@ -167,9 +168,9 @@ def test_one_bad_change_or_a_newer_peer_stops_nothing_else(laptop, desktop, hub,
         stated | {"id": "5", "subject": "m5", "clock": 8 * 10**16, "words": {"content": key}},
     ]
     lines = [b"[[[\n", *(json.dumps(change).encode() + b"\n" for change in given)]
-    Folder(str(hub)).write(*parcels.pack("0" * 12, "changes", lines))
+    sealed.write(*parcels.pack("0" * 12, "changes", lines))
     monkeypatch.setattr(parcels, "VERSION", 2)
-    Folder(str(hub)).write(*parcels.pack("1" * 12, "changes", []))
+    sealed.write(*parcels.pack("1" * 12, "changes", []))
     waiting = " ".join(desktop.sync()["waiting"])
     assert "5 changes refused" in waiting
     assert "Upgrade" in waiting
@@ -243,15 +244,15 @@ def test_a_project_that_is_off_sends_nothing_until_it_is_on(laptop, hub, tmp_pat
     laptop.remember(PORT)
     laptop("config", "disable", client)
     laptop("sync")
-    assert holding(hub, PORT)
-    assert not holding(hub, "zebra4471") + holding(hub, "confidential-client")
+    assert laptop.on_hub(hub, PORT)
+    assert not laptop.on_hub(hub, "zebra4471") + laptop.on_hub(hub, "confidential-client")
     laptop("config", "enable", client)
     laptop("sync")
-    assert holding(hub, "zebra4471")
+    assert laptop.on_hub(hub, "zebra4471")
     laptop("sync", "off")
     laptop.remember(QUEUE)
     laptop("sync")
-    assert not holding(hub, QUEUE)
+    assert not laptop.on_hub(hub, QUEUE)
 
 
 def test_small_parcels_are_joined_and_a_kill_at_any_write_loses_nothing(
@@ -298,19 +299,25 @@ def test_postgresql_as_the_hub_even_after_a_restore(server, tmp_path):
     pin = laptop.remember(PIN)
     said = laptop("sync", "setup", url, "--yes")
     backup = server.dump(url)
-    assert "zebra4471" in backup
+    assert "zebra4471" not in backup
+
+    def has_pin():
+        with postgres.connect(url) as connection:
+            return laptop.on_hub(postgres.ParcelTable(connection), "zebra4471")
+
     laptop("forget", pin)
     laptop.remember(PORT)
     laptop("sync")
     server.restore(url, backup)
+    assert has_pin()
     laptop("sync")
-    assert "zebra4471" not in server.dump(url)
+    assert not has_pin()
 
     password_file = tmp_path / "pgpass"
     password_file.write_text("*:*:*:admin:admin-secret\n")
     password_file.chmod(0o600)
     bare = url.replace(":admin-secret", "")
-    desktop("sync", "setup", bare, "--yes", env={"PGPASSFILE": str(password_file)})
+    desktop.join(bare, laptop, env={"PGPASSFILE": str(password_file)})
     assert desktop.contents() == [PORT]
     assert "SSL" in desktop("sync", "setup", f"{url}?sslmode=require", "--yes", code=1).stderr
 
@@ -329,7 +336,108 @@ def test_a_title_leaves_the_hub_when_it_is_forgotten_after_masking(laptop, hub):
     laptop("config", "set", "secret-patterns", "wombatgoulash")
     laptop("mask", "--yes")
     laptop.sync()
-    assert holding(hub, "Marzipan")
+    assert laptop.on_hub(hub, "Marzipan")
     laptop("forget", "--session", capsule, "--yes")
     laptop.sync()
-    assert not holding(hub, "Marzipan")
+    assert not laptop.on_hub(hub, "Marzipan")
+
+
+def test_only_a_machine_with_the_key_reads_the_hub(laptop, hub, tmp_path):
+    laptop.remember(PIN)
+    laptop("sync")
+    assert laptop.on_hub(hub, "zebra4471") and not holding(hub, "zebra4471")
+    assert not holding(hub, key := laptop.key())
+    desktop, before = Machine(tmp_path / "desktop"), files_in(hub)
+    desktop.remember(PORT)
+    assert "sync key" in desktop("sync", "setup", hub, "--yes", code=1).stderr
+    assert "has no key" in desktop.recall("SessionStart")
+    desktop.wait_for_workers()
+    assert "another key" in desktop("sync", "setup", hub, "--key", "0" * 64, "-y", code=1).stderr
+    assert "64 letters" in desktop("sync", "setup", hub, "--key", key[1:], "-y", code=1).stderr
+    assert (desktop.contents(), files_in(hub)) == ([PORT], before)
+    desktop("sync", "setup", hub, "--key", f"{key.upper()}\r\n", "--yes")
+    laptop("sync")
+    assert laptop.contents() == desktop.contents() == [PORT, PIN]
+
+
+def test_a_file_that_was_not_written_with_the_key_is_not_taken(laptop, desktop, hub):
+    laptop.remember(PORT)
+    laptop("sync")
+    [name], [(path, sealed)] = laptop.on_hub(hub, PORT), files_in(hub).items()
+    plain = Sealed(Folder(str(hub)), laptop.key()).read(name, 1 << 20)
+    Folder(str(hub)).write(name, plain)
+    path.write_bytes(sealed[:50] + sealed[50:].swapcase())
+    waiting = " ".join(desktop.sync()["waiting"])
+    assert "not arrived whole" in waiting and "no encryption" in waiting
+    assert desktop.contents() == []
+
+
+def test_losing_the_key_loses_nothing(laptop, hub, tmp_path):
+    laptop.remember(PORT)
+    laptop("sync")
+    lost = laptop.key()
+    (laptop.home / "hubs.json").unlink()
+    assert "empty the hub" in laptop("sync", "setup", hub, "--yes", code=1).stderr
+    shutil.rmtree(hub / "mc-hooks")
+    laptop("sync")
+    (desktop := Machine(tmp_path / "desktop")).join(hub, laptop)
+    assert laptop.key() != lost
+    assert laptop.contents() == desktop.contents() == [PORT]
+
+
+def test_two_machines_that_each_made_a_key_agree_on_one(laptop, hub, tmp_path):
+    desktop, offline = Machine(tmp_path / "desktop"), tmp_path / "offline"
+    desktop.remember(PORT)
+    desktop("sync", "setup", offline, "--yes")
+    shutil.copytree(offline, hub, dirs_exist_ok=True)
+    desktop("sync", "setup", hub, "--yes")
+    assert "another key" in laptop.sync()["waiting"][0]
+    desktop.join(hub, laptop)
+    assert (laptop.sync()["waiting"], laptop.contents()) == ([], [PORT])
+
+
+@pytest.mark.parametrize("switched_off", [False, True])
+def test_forgetting_reaches_what_a_machine_that_is_gone_wrote(laptop, desktop, hub, switched_off):
+    laptop("config", "set", "sync-conversations", "true")
+    laptop.remember(PORT)
+    laptop.hook(Chat(laptop.folder).turn("My cat is called Marzipan.").event())
+    pin = laptop.remember(PIN)
+    laptop("sync")
+    desktop("sync")
+    [said] = desktop.json("search", "Marzipan", "--only", "observations")
+    if switched_off:
+        desktop("sync", "off")
+    desktop.remember(QUEUE)
+    desktop("forget", pin, said["id"], "--yes")
+    assert not desktop.on_hub(hub, "zebra4471") + desktop.on_hub(hub, "Marzipan")
+    assert desktop.on_hub(hub, PORT)
+    assert bool(desktop.on_hub(hub, QUEUE)) is not switched_off
+    laptop("sync")
+    assert not desktop.on_hub(hub, "zebra4471") + holding(laptop.home, "zebra4471")
+
+
+def test_what_is_masked_leaves_every_machine_and_stays_out(laptop, desktop, hub):
+    laptop("config", "set", "sync-conversations", "true")
+    laptop.hook(Chat(laptop.folder).turn("The safe opens with wombatgoulash today.").event())
+    laptop.remember(PIN)
+    laptop("sync")
+    desktop.remember("The cleaners also use zebra4471 at night.")
+    desktop("sync")
+    before = files_in(hub)
+    laptop("config", "set", "secret-patterns", r"(?<=office is )zebra\d+|wombat\w+")
+    laptop("mask", "--yes")
+    laptop("sync")
+    late = {path: body for path, body in files_in(hub).items() if path not in before}
+    for path in late:  # The deletions arrive before the new files.
+        path.unlink()
+    desktop("sync")
+    for path, body in late.items():
+        path.write_bytes(body)
+    for machine in (desktop, laptop, desktop):
+        machine("sync")
+    for secret in ("zebra4471", "wombatgoulash"):
+        assert not holding(laptop.home, secret) + holding(desktop.home, secret)
+        assert not laptop.on_hub(hub, secret)
+    assert laptop.contents() == desktop.contents()
+    assert PIN.replace("zebra4471", "[masked]") in desktop.contents()
+    assert desktop.json("search", "safe", "--only", "observations")

@@ -49,8 +49,8 @@ def member(admin, mc, tmp_path):
 def two_homes(member, tmp_path):
     """One member's laptop and desktop, which share a folder and have both joined."""
     laptop, desktop = member("ana"), Machine(tmp_path / "desktop")
-    for machine in (laptop, desktop):
-        machine("sync", "setup", tmp_path / "dropbox", "--yes")
+    laptop("sync", "setup", tmp_path / "dropbox", "--yes")
+    desktop.join(tmp_path / "dropbox", laptop)
     desktop("team", "join", laptop.url, "--yes")
     return laptop, desktop
 
@@ -118,8 +118,8 @@ def test_a_teammates_memory_is_not_synced_or_exported_as_ones_own(member, tmp_pa
     sync(ana, ben)
     assert listed(ben) == {QUEUE: "ana", PORT: None}
     ben("sync", "setup", tmp_path / "dropbox", "--yes")
-    assert holding(tmp_path / "dropbox", PORT)
-    assert not holding(tmp_path / "dropbox", QUEUE)
+    assert ben.on_hub(tmp_path / "dropbox", PORT)
+    assert not ben.on_hub(tmp_path / "dropbox", QUEUE)
     assert QUEUE not in ben("export").stdout + ben("export", "--project", ".").stdout
 
 
@@ -485,5 +485,5 @@ def test_masking_again_reaches_both_kinds_of_hub(member, server, admin, tmp_path
     ana("mask", "--yes")
     sync(ana, ben)
     assert "zebra4471" not in server.dump(admin)
-    assert not holding(tmp_path / "dropbox", "zebra4471") + holding(ben.home, "zebra4471")
+    assert not ana.on_hub(tmp_path / "dropbox", "zebra4471") + holding(ben.home, "zebra4471")
     assert len(ben.contents()) == 1
