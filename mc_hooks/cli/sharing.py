@@ -186,9 +186,7 @@ def off(app: App, force: bool, as_json: bool) -> None:
     if as_json:
         emit({"ok": True, "was_on": was_on})
     elif force:
-        say(
-            "Sync is off, and the key is dropped. `forget` no longer reaches the hub."
-        )
+        say("Sync is off, and the key is dropped. `forget` no longer reaches the hub.")
     elif was_on:
         say("Sync is off. The hub keeps what it has, except what you forget or mask here.")
     else:

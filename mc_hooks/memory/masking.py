@@ -185,7 +185,7 @@ def _records(db: Store) -> Iterator[Text]:
 
 def _write(db: Store, edits: list[tuple[Text, Any]]) -> None:
     # From here on, whoever opens the store next also clears the old bytes out of every file.
-    erase.add(db, text=None, origin=None)
+    erase.add(db, text=None, origin=erase.ANYWHERE)
     for is_file, group in groupby(edits, lambda edit: edit[0].kind == "logs"):
         if is_file:
             for record, after in group:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mc_hooks.base.secrets import Masker
     from mc_hooks.store.erase import Holder
 
-VERSION = 15
+VERSION = 16
 """The number of the last migration."""
 BUSY_SECONDS = 30
 _TURN_SECONDS = 1.0

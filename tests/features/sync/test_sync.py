@@ -49,6 +49,11 @@ def files_in(hub):
     return {path: path.read_bytes() for path in hub.glob("*/*/c*") if path.is_file()}
 
 
+def device_of(machine):
+    with closing(sqlite3.connect(machine.home / "memory.db")) as db:
+        return db.execute("SELECT value FROM state WHERE name = 'device'").fetchone()
+
+
 def test_setup_says_what_travels_and_asks(mc, hub):
     refused = mc("sync", "setup", hub, code=1)
     assert "quotes" in refused.stderr
@@ -135,7 +140,6 @@ def test_files_that_are_late_cut_or_lost_do_no_harm(laptop, desktop, hub, tmp_pa
 def test_a_cloned_home_becomes_a_device_of_its_own(laptop, hub, tmp_path, whole_disk):
     pin = laptop.remember(PIN)
     laptop("sync")
-    [first] = {path.parent for path in files_in(hub)}
     clone = Machine(tmp_path / "clone")
     shutil.copytree(laptop.home, clone.home)
     if whole_disk:  # Then nothing on the machine shows that it is a copy.
@@ -149,7 +153,7 @@ def test_a_cloned_home_becomes_a_device_of_its_own(laptop, hub, tmp_path, whole_
     for machine in (laptop, clone, laptop, clone):
         machine("sync")
     assert laptop.contents() == clone.contents() == [PORT, QUEUE]
-    assert len({path.parent for path in files_in(hub)} - {first}) == 1
+    assert device_of(laptop) != device_of(clone)
     assert not laptop.on_hub(hub, "zebra4471")
 
 
@@ -350,7 +354,7 @@ def test_only_a_machine_with_the_key_reads_the_hub(laptop, hub, tmp_path):
     desktop, before = Machine(tmp_path / "desktop"), files_in(hub)
     desktop.remember(PORT)
     assert "sync key" in desktop("sync", "setup", hub, "--yes", code=1).stderr
-    assert "has no key" in desktop.recall("SessionStart")
+    assert "has no key" in desktop.warning()
     desktop.wait_for_workers()
     assert "another key" in desktop("sync", "setup", hub, "--key", "0" * 64, "-y", code=1).stderr
     assert "64 letters" in desktop("sync", "setup", hub, "--key", key[1:], "-y", code=1).stderr
