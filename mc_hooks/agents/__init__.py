@@ -25,7 +25,7 @@ _TAIL_BYTES = 512 * 1024
 class Event:
     """What a hook was told, in terms that are the same for every agent.
 
-    `moments` are what recall serves: opening, task, subagent, prompt, guard, tool and failure.
+    `moments` are what recall serves: opening, task, subagent, prompt, guard, tool, failure and end.
     `trigger` is why to capture: stop, precompact or session-end.
     """
 

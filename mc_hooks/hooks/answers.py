@@ -41,11 +41,14 @@ def to(agent: "Agent", event: Event) -> Answer:
         if projects.is_off(db, place):  # The store knows the project's other folders.
             return _mark_as_off(event)
         before = context.holds()
+        if toolindex.Index().guards:
+            from mc_hooks.hooks import guarding
+
+            if reason := guarding.serve(event, Recall(db, place)):
+                return Answer(reason, holds=True)
         for moment in event.moments:
             here = Recall(db, place, context.holds(), agent.NAME)
             text = _serve(moment, agent, event, here, context)
-            if text and moment == "guard":
-                return Answer(text, holds=True)
             answer.text = f"{answer.text}\n{text}".strip()
         if "prompt" in event.moments:
             answer.text = f"{outdated.tell(db, place, context, event.name)}\n{answer.text}".strip()
@@ -83,10 +86,8 @@ def _serve(moment: str, agent: "Agent", event: Event, here: Recall, context: Con
         notes = here.prompt(event.prompt, lambda: agent.last_turn(event), event.session)
     elif moment == "failure":
         notes = here.failure(event.error)
-    elif moment == "guard":
-        held = here.guard(event.command, context.guards_used())
-        # A guard that left no record would hold the command for ever.
-        return held.text if context.session and held.record(context, event.name) else ""
+    elif moment in ("guard", "end"):
+        return ""
     else:
         hits = toolindex.Index().hits(event.command, event.file)
         if hits <= context.holds():

@@ -46,11 +46,14 @@ def answer(fields: dict[str, str]) -> Output:
 
 def _may_need_memory(happened: Event) -> bool:
     """Most tool calls end here, before the database or any heavy module is loaded."""
-    if not {"guard", "tool"}.issuperset(happened.moments):
+    if not {"guard", "tool", "end"}.issuperset(happened.moments):
         return True
     index = toolindex.Index()
-    if "guard" in happened.moments and index.has_guard_for(happened.command):
-        return True
+    if index.guards:
+        from mc_hooks.hooks import guarding
+
+        if guarding.marks_of(happened, index):
+            return True
     if "tool" not in happened.moments or not (hits := index.hits(happened.command, happened.file)):
         return False
     from mc_hooks.recall.injected import Context

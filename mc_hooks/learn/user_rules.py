@@ -17,7 +17,7 @@ from mc_hooks.learn import cutting, prompt
 from mc_hooks.learn.excerpt import is_quoted_from
 from mc_hooks.learn.reply import INTEGER, TEXT, array, fields
 from mc_hooks.learn.run import Run
-from mc_hooks.memory import statements, tombstones
+from mc_hooks.memory import proposals, statements, tombstones
 from mc_hooks.memory.apply import record
 from mc_hooks.store import memories, observations, upkeep
 from mc_hooks.store.db import Store
@@ -43,9 +43,13 @@ _PERMISSION = re.compile(
 _QUOTES = array(TEXT)
 _CHANCE = {"type": "number", "minimum": 0, "maximum": 1}
 _SCHEMA = fields(
-    new=array(fields(text=TEXT, quotes=_QUOTES, chance=_CHANCE, commands=array(TEXT), cues=TEXT)),
-    again=array(fields(id=INTEGER, quotes=_QUOTES)),
-    merge=array(fields(ids=array(INTEGER), text=TEXT, quotes=_QUOTES)),
+    new=array(
+        fields(
+            text=TEXT, quotes=_QUOTES, chance=_CHANCE, commands=array(TEXT), cues=TEXT, guard=TEXT
+        )
+    ),
+    again=array(fields(id=INTEGER, quotes=_QUOTES, guard=TEXT)),
+    merge=array(fields(ids=array(INTEGER), text=TEXT, quotes=_QUOTES, guard=TEXT)),
     reversed=array(fields(id=INTEGER, quotes=_QUOTES)),
 )
 
@@ -137,7 +141,8 @@ class _List:
         db = self._db
         for item in given.get("again", []):
             for rule in self._current(item.get("id")):
-                statements.restate(db, rule, self._evidence(item))
+                statements.restate(db, rule, evidence := self._evidence(item))
+                proposals.propose(db, rule, item.get("guard", "") if evidence else "")
         for item in given.get("merge", []):
             self._merge(item)
         for item in given.get("reversed", []):
@@ -162,6 +167,7 @@ class _List:
             return
         evidence = [each for part in parts for each in memories.evidence_of(db, part.id)]
         inherited = {
+            "guard": item.get("guard") or next(iter(proposals.of(db, parts).values()), ""),
             "importance": max(part.importance for part in parts),
             "confidence": max(part.confidence for part in parts),
             "cues": " ".join(dict.fromkeys(" ".join(part.cues for part in parts).split())),
@@ -182,6 +188,7 @@ class _List:
             rule = statements.keep(self._db, "preferences", item, each, self._project, None) or rule
         if rule:
             self._run.learned[rule.id] = rule
+            proposals.propose(self._db, rule, item.get("guard", ""))
         return rule
 
     def _evidence(self, item: Json) -> list[Evidence]:

@@ -5,10 +5,16 @@ import re
 import time
 
 from mc_hooks.base.project import Place
-from mc_hooks.recall import relevance, scope, shell, toolindex
+from mc_hooks.recall import relevance, scope, toolindex
 from mc_hooks.store import projects, recall
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row, View
+
+TYPE_CHECKING = False  # Importing typing would slow the hooks.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from mc_hooks.recall.guards import Guard
 
 COMMITMENT_DAYS = 14
 LEADING_COMMITMENTS = 3
@@ -108,12 +114,15 @@ class Chooser:
         rows = scope.without_siblings(around, rows)
         return [Choice(each.row, "tied to this file") for each in self._by_demand(rows)]
 
-    def guarding(self, line: str) -> list[Choice]:
+    def guarding(self, holds: "Callable[[Guard], bool]") -> "dict[Choice, Guard]":
+        from mc_hooks.recall import guards, ties
+
         rows = recall.guarded(self._db, self._project)
-        return [
-            Choice(row, "a guard", f"holds the command once: {row['guard']}")
-            for row in self._seen([row for row in rows if shell.matches(row["guard"], line)])
-        ]
+        found = {row["id"]: guards.Guard(ties.guard(row["guard"], row["paths"])) for row in rows}
+        return {
+            Choice(row, "a guard", f"holds the command once: {row['guard']}"): found[row["id"]]
+            for row in self._seen([row for row in rows if holds(found[row["id"]])])
+        }
 
     def for_error(self, output: str) -> list[Choice]:
         from mc_hooks.recall import signatures

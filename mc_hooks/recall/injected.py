@@ -55,9 +55,13 @@ class Context:
                 ids = set() if entry.event == _CLEARED else ids | set(entry.ids)
         return ids
 
-    def guards_used(self) -> set[str]:
-        """The memories whose guard has held a command anywhere in the session."""
-        return {id_ for entry in self._entries() if entry.moment == "guard" for id_ in entry.ids}
+    def marks(self) -> list[tuple[str, str]]:
+        """The marks that the session and its subagents have left, each with its guard's key."""
+        words = (word for e in self._entries() if e.event == _LOOKED_UP for word in e.ids)
+        return [(mark, key) for mark, _, key in (word.partition("#") for word in words) if key]
+
+    def mark(self, marks: list[tuple[str, str]]) -> bool:
+        return bool(marks) and self._append(" ".join([_LOOKED_UP, *map("#".join, marks)]))
 
     def record(self, event: str, moment: str, reasons: dict[str, str], characters: int) -> bool:
         """`event` is the coding agent's own name for it. Returns whether the line was written."""

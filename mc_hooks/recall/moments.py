@@ -3,15 +3,17 @@
 from mc_hooks.base import authorship
 from mc_hooks.base.project import Place
 from mc_hooks.base.settings import Settings
-from mc_hooks.recall import relevance, tickets
+from mc_hooks.recall import relevance, scope, tickets
 from mc_hooks.recall.choose import Choice, Chooser
-from mc_hooks.recall.render import Notes, Work, fit, size
+from mc_hooks.recall.render import Notes, Work, fit, inert, size
 from mc_hooks.store import projects, recall
 from mc_hooks.store.db import Store
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from mc_hooks.recall.guards import Guard
 
 MAX_CHARS = 10_000
 """An agent may cut injected context at this many UTF-16 units."""
@@ -39,7 +41,7 @@ def preview(
     recall = Recall(db, place, given)
     match moment:
         case "command":
-            held = recall.guard(text, set())
+            held, _ = recall.guard(lambda guard: guard.would_hold(text))
             notes = held if held.chosen else recall.command(text)
         case "file":
             notes = recall.file(text)
@@ -141,10 +143,15 @@ class Recall:
     def failure(self, output: str) -> Notes:
         return self._few("failure", self._chooser.for_error(output)[:AT_ONCE])
 
-    def guard(self, line: str, used: set[str]) -> Notes:
-        """The reason to hold a command, from the memories whose guard is not `used` up."""
-        choices = [c for c in self._chooser.guarding(line) if c.row["id"] not in used]
-        return Notes("guard", self._with_caveats(choices))
+    def guard(self, holds: "Callable[[Guard], bool]") -> "tuple[Notes, list[Guard]]":
+        """The reason to hold a step, and those of this place's guards that hold it."""
+        found = self._chooser.guarding(holds)
+        demands = "".join(f"{inert(g.demand())}.\n" for g in found.values() if g.demand())
+        return Notes("guard", self._with_caveats(list(found)), demands), list(found.values())
+
+    def folders(self) -> list[str]:
+        known = projects.folders(self._db, projects.find(self._db, self._place))
+        return [scope.checkout(self._place), *known]
 
     def _few(self, moment: str, choices: list[Choice]) -> Notes:
         choices = self._not_in_instructions(self._with_caveats(self._new(choices)))

@@ -12,8 +12,8 @@ TAG = "mc-hooks-memory"
 
 _CAVEAT = "Notes from earlier sessions. They may be stale, and what the user says now wins."
 _HELD = (
-    "The user asked mc-hooks to hold this command once, so that you read the notes below first. "
-    "If the command is still right, run it again."
+    "The user asked mc-hooks to hold this step once, so that you read the notes below first. "
+    "Follow them. If the step is right as it is, take it again."
 )
 
 

@@ -1,8 +1,7 @@
 """Reading a shell command line. The tool hook uses it, so it cannot import `re` or `shlex`."""
 
-TYPE_CHECKING = False  # Importing typing would slow the hooks.
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+Chain = list[list[str]]
+"""The words of commands that are joined by `&&`, so that each runs only if the last passed."""
 
 MAX_CHARS = 200_000
 NAME_WORDS = 3
@@ -27,18 +26,32 @@ _PREFIXES = (
 )
 _RUNNERS = ("run", "exec", "npx", "uvx", "bunx", "python", "python3")
 _OPTIONS_WITH_A_VALUE = ("-C", "-c", "-R", "--repo", "--prefix", "--filter", "--git-dir")
+_SIMPLER = (
+    *(("\r", ""), ("\\\n", " "), ("`\n", " "), ('\\"', "")),
+    *(("&&", "\0"), (">&", ">"), ("&>", ">")),
+)
 
 
 def commands(line: str) -> list[list[str]]:
     """The words of each simple command in a line, from the program's name on."""
-    found = []
-    for words in _split(line[:MAX_CHARS]):
-        start = 0
-        while start < len(words) and _is_prefix(words, start):
-            start += 1
-        if start < len(words):
-            found.append([words[start].rpartition("/")[2], *words[start + 1 :]])
-    return found
+    found = (without_prefixes(words) for chain in split(line) for words in chain)
+    return list(filter(None, found))
+
+
+def without_prefixes(words: list[str]) -> list[str]:
+    start = next((at for at in range(len(words)) if not _is_prefix(words, at)), None)
+    return [] if start is None else [program(words[start]), *words[start + 1 :]]
+
+
+def program(word: str) -> str:
+    """A program's name without its folder, letter case or `.exe`."""
+    return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
+
+
+def starts(command: list[str]) -> list[int]:
+    """Where a program surely stands: first, or after a runner such as `uv run`."""
+    first = range(min(len(command), NAME_WORDS))
+    return [at for at in first if not at or command[at - 1] in (*_RUNNERS, "-m")]
 
 
 def _is_prefix(words: list[str], at: int) -> bool:
@@ -66,67 +79,40 @@ def names(line: str) -> set[str]:
     return found
 
 
-def matches(pattern: str, line: str) -> bool:
-    """Whether one command of the line runs the pattern's program, with all of its other words.
+def split(line: str) -> list[Chain]:
+    """Read a line roughly as a shell would. Nothing is left out: a comment is words too."""
+    return _read(line)[0]
 
-    They may come in any order. In a word, `*` stands for any text.
+
+def readings(line: str) -> list[list[Chain]]:
+    """The ways in which a line may be meant, so that no shell's grammar is needed.
+
+    Quoted text is a word, or else commands of its own. If a quote stays open, nobody knows where a
+    command ends, so the whole line may be one.
     """
-    program, *wanted = next(iter(commands(pattern)), [""])
-    return any(
-        _is_like(program, command[start])
-        and all(any(_is_like(each, word) for word in command[start + 1 :]) for each in wanted)
-        for command in commands(line)
-        for start in range(min(len(command), NAME_WORDS))
-        if start == 0 or command[start - 1] in (*_RUNNERS, "-m")
-    )
-
-
-def _is_like(pattern: str, word: str) -> bool:
-    first, *parts = pattern.split("*")
-    if not parts or not word.startswith(first):
-        return pattern == word
-    at = len(first)
-    for part in parts[:-1]:
-        if (at := word.find(part, at)) < 0:
-            return False
-        at += len(part)
-    return word[at:].endswith(parts[-1])
-
-
-def _split(line: str) -> list[list[str]]:
-    """Split a line into commands and words as a shell would. Here-documents are left out."""
-    found: list[list[str]] = [[]]
-    word: list[str] = []
-    quote, last_line = "", ""
-    characters = iter(line.replace("\\\n", " ") + "\n")
-    for c in characters:
-        if c == "\\" and quote != "'":
-            word.append(next(characters, ""))
-        elif c == quote or (not quote and c in "'\""):
-            quote = "" if quote else c
-        elif quote or c not in " \t\r\n;&|()`":
-            word.append(c)
-        else:
-            text, word = "".join(word), []
-            if text.startswith("#"):
-                c = c if c == "\n" else _rest_of_line(characters)[-1:]
-            elif text.startswith("<<") and text[2:3] != "<":
-                last_line = text.lstrip("<-") or "<<"
-            elif text and last_line == "<<":
-                last_line = text
-            elif text:
-                found[-1].append(text)
-            while c == "\n" and last_line and (skipped := _rest_of_line(characters)):
-                last_line = "" if skipped.strip() == last_line else last_line
-            if c not in " \t\r":
-                found.append([])
+    usual, is_open = _read(line)
+    found = [usual, split(line.replace('"', "\n").replace("'", "\n"))]
+    if is_open:
+        found.append([[[word for chain in found[1] for words in chain for word in words]]])
     return found
 
 
-def _rest_of_line(characters: "Iterator[str]") -> str:
-    rest = []
-    for c in characters:
-        rest.append(c)
-        if c == "\n":
-            break
-    return "".join(rest)
+def _read(line: str) -> tuple[list[Chain], bool]:
+    line = line[:MAX_CHARS]
+    for old, new in _SIMPLER:
+        line = line.replace(old, new)
+    chains: list[Chain] = [[[]]]
+    word, quote = "", ""
+    for c in line + "\n":
+        if c == quote or (not quote and c in "'\""):
+            quote = "" if quote else c
+        elif quote or c not in " \t()`<>\n;&|\0":
+            word += c
+        else:
+            chains[-1][-1] += [word] if word else []
+            word = ""
+            if chains[-1][-1] and c == "\0":
+                chains[-1].append([])
+            elif chains[-1][-1] and c in "\n;&|":
+                chains.append([[]])
+    return [list(filter(None, chain)) for chain in chains if chain[0]], bool(quote)

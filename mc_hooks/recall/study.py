@@ -53,7 +53,7 @@ def _follow_memories(db: Store, *also: str) -> set[str]:
     with db.transaction():
         for project, count in projects.items():
             recall.note_changes(db, project, memories=count)
-        toolindex.save(recall.tie_keys(db), recall.guard_patterns(db))
+        toolindex.save(recall.tie_keys(db), [ties.guard(*row) for row in recall.guards(db)])
         cursor.move()
     return set(filter(None, projects))
 

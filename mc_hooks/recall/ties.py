@@ -52,6 +52,13 @@ def paths(memory: Row) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_without_wildcards, named))))[:_MAX_TIES]
 
 
+def guard(text: str, narrowed_to: str) -> str:
+    """A guard as the tool index has it. The check's own file narrows nothing."""
+    named = filter(None, map(_without_wildcards, narrowed_to.splitlines()))
+    keys = " ".join(str(toolindex.path_key(path)) for path in named if path not in text)
+    return f"{' '.join(text.split())}\t{keys}".strip()
+
+
 def _commands_in(memory: Row) -> list[str]:
     if memory["category"] == "bugs_fixed":  # Its failure brings it back, not every run.
         return []

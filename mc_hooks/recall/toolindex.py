@@ -35,9 +35,6 @@ class Index:
         self._keys, _, guards = self.data.partition(b"\n")
         self.guards = guards.decode("utf-8", "replace").split("\n") if guards else []
 
-    def has_guard_for(self, command: str) -> bool:
-        return any(shell.matches(pattern, command) for pattern in self.guards)
-
     def hits(self, command: str, file: str) -> set[str]:
         """A token for each key of a call that has memories. Tokens change when the index does."""
         keys = keys_of_command(command) if command else keys_of_file(file)
@@ -52,7 +49,7 @@ def save(keys: list[int], guards: list[str]) -> None:
     """Write the file, unless it says this already."""
     from mc_hooks.base import files
 
-    lines = ["".join(f"{key:08x} " for key in keys), *(" ".join(g.split()) for g in guards)]
+    lines = ["".join(f"{key:08x} " for key in keys), *sorted(set(guards))]
     if not os.path.exists(path()) or Index().data != "\n".join(lines).encode():
         files.write_text(path(), "\n".join(lines))
 

@@ -150,9 +150,9 @@ def tie_keys(db: Store) -> list[int]:
     return [key for (key,) in db.execute("SELECT DISTINCT key FROM ties")]
 
 
-def guard_patterns(db: Store) -> list[str]:
-    sql = "SELECT DISTINCT guard FROM memories WHERE guard != '' AND +status = 'current'"
-    return db.column(sql)
+def guards(db: Store) -> list[Row]:
+    sql = "SELECT guard, paths FROM memories WHERE guard != '' AND +status = 'current'"
+    return db.execute(sql).fetchall()
 
 
 def files_edited_for(db: Store, memory: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a command or a file brings back, and what a guard holds."""
+"""What a command or a file brings back."""
 
 import json
 import subprocess
@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from benchmarks import replay
-from mc_hooks.recall import shell
 from tests.host import needs_claude, run_with_claude
 from tests.kit import ROOT, Chat, files_holding, git, home, item, make_repo, needs, sql
 
@@ -18,12 +17,6 @@ FORCE = "Rewriting shared history broke everyone's checkouts."
 
 def run(mc, command, **fields):
     return mc.recall("PreToolUse", tool_name="Bash", tool_input={"command": command}, **fields)
-
-
-def decision(mc, command, session="s1", **fields):
-    event = {"hook_event_name": "PreToolUse", "session_id": session, "cwd": str(mc.folder)}
-    output = mc.hook(event | {"tool_input": {"command": command}} | fields, name="mc-hook-recall")
-    return json.loads(output or "{}").get("hookSpecificOutput", {})
 
 
 def previewed(mc, *arguments, **options):
@@ -79,51 +72,6 @@ def test_the_model_can_name_commands_and_paths_and_forgetting_unties_them(mc, sh
     mc("forget", mc.id_of(text), "--yes")
     assert (sql("SELECT * FROM ties"), (home() / "tool-index").read_text()) == ([], "")
     assert files_holding("wombatctl") == []
-
-
-def test_a_guard_holds_a_matching_command_once_in_a_session(mc):
-    mc("remember", FORCE)
-    mc("edit", mc.id_of(FORCE), "--guard", "git push --force*")
-    assert decision(mc, "git push") == decision(mc, "git push --force", session="") == {}
-    assert mc.json("recall", "--command", "git push --force")["moment"] == "guard"
-    held = decision(mc, "make && git push origin --force-with-lease")
-    assert (held["permissionDecision"], FORCE in held["permissionDecisionReason"]) == ("deny", True)
-    mc.recall("SessionStart", source="compact", session="s1")
-    assert decision(mc, "git push --force") == decision(mc, "git push --force", agent_id="a") == {}
-    assert decision(mc, "git push --force", session="s2")["permissionDecision"] == "deny"
-
-
-def test_a_memory_holds_a_command_only_while_it_has_a_guard(mc):
-    mc("remember", FORCE)
-    assert decision(mc, "git push --force") == {}
-    mc("edit", mc.id_of(FORCE), "--guard", "git push --force*")
-    assert decision(mc, "git push --force", session="s2")["permissionDecision"] == "deny"
-    mc("edit", mc.id_of(FORCE), "--no-guard")
-    assert decision(mc, "git push --force", session="s3") == {}
-
-
-@pytest.mark.parametrize(
-    ("pattern", "line", "matches"),
-    [
-        ("git push", "sudo /usr/bin/git -C app push", True),
-        ("git push", "x=$(git push)", True),
-        ("git push -f", "git \\\n  push \\\n  -f", True),
-        ("rm -rf /srv/*", 'rm -rf "/srv/my data"', True),
-        ("alembic downgrade", "uv run alembic downgrade -1", True),
-        ("git push", "cat <<EOF\ndon't\nEOF\ngit push", True),
-        ("git push", "# don't\ngit push", True),
-        ("git push", "cat << 'EOF' > notes\ngit push\nEOF", False),
-        ("git push", "git commit -m 'fix; git push'", False),
-        ("git push", "git status # git push", False),
-        ("git push -f", "git push; rm -f x", False),
-        ("git push", "echo git push", False),
-        ("x " + "*a" * 50 + "*b", "x " + "a" * 50_000, False),
-        ("", "git push", False),
-    ],
-    ids=lambda value: str(value)[:24],
-)
-def test_what_a_pattern_matches(pattern, line, matches):
-    assert shell.matches(pattern, line) == matches
 
 
 def test_a_call_with_nothing_to_say_loads_nothing_heavy(mc, shop):
