@@ -153,6 +153,7 @@ def remember(
         project = admission.project(repo)
         if place and projects.find(db, place) == project:
             observation.branch = place.branch
+            projects.note_repository(db, observation.id, place)
         if old and old.project_id not in (None, project):
             raise Problem(f"{old.id} belongs to another project, {old.project}")
         observation.branch = old.branch if old and old.branch else observation.branch

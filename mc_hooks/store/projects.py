@@ -8,7 +8,7 @@ from mc_hooks.store.db import Store
 
 TYPE_CHECKING = False  # Importing these, or typing, would slow the hooks.
 if TYPE_CHECKING:
-    from mc_hooks.base.records import Json, Kind
+    from mc_hooks.base.records import Evidence, Json, Kind
 
 FAMILY = "(SELECT id FROM projects WHERE canonical = :project)"
 """SQL for the ids that observations of `:project` may carry."""
@@ -40,6 +40,19 @@ def register(db: Store, place: Place) -> str:
     if place.stamp and not db.state(note) and not place.remote:
         db.set_state(note, place.first_commit())
     return project
+
+
+def note_repository(db: Store, source: str, place: Place) -> None:
+    """Note where a session ran or a note was written. A project can have several remotes."""
+    from mc_hooks.base.records import stable_id
+
+    db.set_state(f"repository of {source}", stable_id(place.remote) if place.remote else None)
+
+
+def repository_of(db: Store, evidence: "Evidence") -> str | None:
+    """A hash of the remote under which something was said."""
+    source = evidence.session if evidence.window else evidence.observation
+    return db.state(f"repository of {source}")
 
 
 def find_named(db: Store, name: str) -> str | None:

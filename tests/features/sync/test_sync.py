@@ -350,7 +350,8 @@ def test_only_a_machine_with_the_key_reads_the_hub(laptop, hub, tmp_path):
     laptop.remember(PIN)
     laptop("sync")
     assert laptop.on_hub(hub, "zebra4471") and not holding(hub, "zebra4471")
-    assert not holding(hub, key := laptop.key())
+    key = laptop.key()
+    assert not holding(hub, key)
     desktop, before = Machine(tmp_path / "desktop"), files_in(hub)
     desktop.remember(PORT)
     assert "sync key" in desktop("sync", "setup", hub, "--yes", code=1).stderr
