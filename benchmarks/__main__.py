@@ -18,6 +18,7 @@ NAMES = (
     "search",
     "recall",
     "rules",
+    "guards",
     "masking",
     "forgetting",
     "console",
