@@ -91,6 +91,13 @@ class Correcting(Erasing):
         with self.together():
             return [corrections.retire(self._db, id_, by_user=by_user) for id_ in ids]
 
+    def replace(self, id_: str, other: str) -> Memory:
+        """Let one memory hold in place of another. Returns the other, which may hold elsewhere."""
+        from mc_hooks.memory import corrections
+
+        corrections.settle(self._db, self.living(id_), self.living(other))
+        return self.living(other)
+
     def reopen(self, id_: str) -> Memory:
         from mc_hooks.memory import corrections
 
@@ -134,9 +141,13 @@ class Correcting(Erasing):
 
         return questions.is_open(self._db, item)
 
-    def decide(self, item: Item, decision: str, content: str | None = None) -> None:
+    def decide(
+        self, item: Item, decision: str, content: str | None = None, *, by_user: bool = True
+    ) -> None:
         from mc_hooks.features.review import questions
 
+        if not by_user and any(memory and memory.guard for memory in (item.memory, item.rival)):
+            raise Problem("only the user can decide on a memory that has a guard")
         questions.decide(self._db, item, decision, content)
         if decision == "forget":
             self.forget(self.select(item.memory.id))

@@ -12,7 +12,7 @@ from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Window
 from mc_hooks.base.secrets import Masker
-from mc_hooks.learn import backends, calls, endpoints, spool, tidying, user_rules
+from mc_hooks.learn import backends, calls, endpoints, retelling, spool, tidying, user_rules
 from mc_hooks.learn.run import Run
 from mc_hooks.recall import injected
 from mc_hooks.store import upkeep, windows
@@ -76,6 +76,7 @@ def _keep_up(run: Run) -> None:
         with suppress(Timeout), lock("upkeep").acquire(blocking=run.by_hand):
             user_rules.learn(run)
             tidying.tidy(run)
+            retelling.retell(run)
 
 
 def _extract_due(db: Store, confined_to: Place | None) -> None:

@@ -26,9 +26,10 @@ DECISIONS = {
     "replace": "It holds, and the other memory does not",
     "yield": "The other memory holds, and this one does not",
     "edit": "Reword it",
-    "forget": "Erase it for good",
+    "retire": "It is wrong or useless: stop recalling it",
+    "forget": "It is private: erase it for good",
 }
-"""What each decision of `review` means. Their first letters differ, so that each has a key."""
+"""What each decision of `review` means."""
 EDITED, REMEMBERED = "edit", "remember"
 """The extractors of the user's own wording, and of what was saved on purpose."""
 USER, ASSISTANT, OUTSIDE, UNATTENDED = "user", "assistant", "outside", "unattended"

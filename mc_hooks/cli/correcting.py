@@ -20,6 +20,9 @@ from mc_hooks.cli.options import example, with_app
 from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from mc_hooks.base.records import Observation
     from mc_hooks.features.review.questions import Item
     from mc_hooks.memory.forget import Selection
     from mc_hooks.memory.masking import Report
@@ -149,8 +152,10 @@ def forget(
     if sum(map(bool, (ids, session, project))) != 1:
         raise click.UsageError("Give one of ID, --session and --project.")
     selection = app.select(*ids, session=session, project=project)
-    size = count(len(selection.said), "observation")
-    if not (ids or yes or confirm(f"Forget {size} and the memories from them, for good?")):
+    # A program that names ids is not asked. A person is, if more goes than they named.
+    reaches_further = len(selection.said) + len(selection.remembered) > len(selection.named)
+    asks = not ids or (reaches_further and sys.stdin.isatty())
+    if asks and not (yes or confirm(f"{_listed(selection)}\nForget all this, for good?")):
         raise Problem("nothing was forgotten")
     result = app.forget(selection)
     for failure in result.unreached:
@@ -159,6 +164,8 @@ def forget(
         emit(result.to_json())
         return
     _say_forgotten(selection)
+    for path in selection.backups:
+        say(f"Deleted {path}, which may have held it.")
     _point_out(result.instruction_files)
     for old in result.retired:
         say(f"What it replaced stays superseded. `mc-hooks reopen {old}` brings it back.")
@@ -168,6 +175,20 @@ def forget(
         complain("The text may also be in these, which were left alone:\n" + "\n".join(lines))
         if texts:
             complain("`mc-hooks forget ID...` erases those with an id.")
+
+
+def _listed(selection: Selection) -> str:
+    parts: dict[str, Sequence[Memory | Observation]] = {
+        "Memories to erase": selection.remembered,
+        "Observations to erase": [o for o in selection.said if not o.redacted],
+        "Memories that lose a quote or cues": selection.trimmed,
+        "Summaries to write again": selection.summaries,
+    }
+    lines = []
+    for heading, items in parts.items():
+        lines += [f"{heading}: {len(items)}"] if items else []
+        lines += [f"  {item.id}  {one_line(item.content, 60)}" for item in items[:10]]
+    return "\n".join(lines + [f"Backup to delete: {path}" for path in selection.backups])
 
 
 def _say_forgotten(selection: Selection) -> None:
@@ -248,7 +269,7 @@ def review(
     if decide and not id_:
         raise click.UsageError("--decide needs the ID of a memory.")
     if id_ and decide:
-        app.decide(item := app.question(id_), decide)
+        app.decide(item := app.question(id_), decide, by_user=app.is_run_by_user())
         done = {"id": item.memory.id, "decision": decide}
         emit(done) if as_json else say(f"Decided on {item.memory.id}: {decide}.")
         return
@@ -273,9 +294,9 @@ def _walk(app: App, items: list[Item]) -> None:
         _show(item)
         meanings = {name: DECISIONS[name] for name in item.decisions}
         meanings |= {"skip": "Decide later", "quit": "Stop here"}
-        for name, meaning in meanings.items():
-            say(f"  [{name[0]}]{name[1:]:8}{meaning}")
-        keys = {name[0]: name for name in meanings}
+        keys = {"t" if name == "retire" else name[0]: name for name in meanings}
+        for key, name in keys.items():
+            say(f"  {name.replace(key, f'[{key}]', 1):11}{meanings[name]}")
         while not (decision := keys.get(click.getchar().lower())):
             pass
         if decision == "quit":

@@ -82,7 +82,11 @@ def note(event: agents.Event, trigger: str) -> None:
             "project_dir": event.project_dir,
             "reply_chars": str(event.reply_chars),
         }
-        spool(fields)
+        try:
+            spool(fields)
+        except OSError:  # A full disk still has room for an empty file.
+            name = os.path.basename(event.transcript)
+            open(paths.session_file("spool", name) + ".missed", "wb").close()
 
 
 def spool(fields: dict[str, str]) -> None:

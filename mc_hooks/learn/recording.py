@@ -16,6 +16,7 @@ from mc_hooks.learn import cutting, origins
 from mc_hooks.learn.formats.events import Event, Message, ToolUse
 from mc_hooks.memory import forget
 from mc_hooks.recall.injected import Context
+from mc_hooks.store import changes as log
 from mc_hooks.store import (
     erase,
     memories,
@@ -328,7 +329,7 @@ class SessionWriter:
             project = projects.register(db, place)  # Also notes a remote that it has gained.
             capsule.project = projects.canonical(db, capsule.project) or project
         forgotten_until = erase.cutoff(db, session, capsule.project)
-        if not (new := [observation for observation in new if observation.ts > forgotten_until]):
+        if not (new := [o for o in new if log.is_after(db, o.ts, forgotten_until)]):
             return
         capsule.agent = self._agent
         if title and not capsule.intent and not sessions.read(db, session).times_scrubbed:

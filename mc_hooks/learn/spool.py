@@ -12,7 +12,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
-from mc_hooks.learn.formats import claude_code, objects
+from mc_hooks.learn.formats import claude_code, history, objects
 from mc_hooks.store import erase, ledger, observations, projects, transcripts, upkeep, windows
 from mc_hooks.store.db import Store
 
@@ -33,9 +33,20 @@ def entries() -> list[Path]:
     return sorted(Path(paths.home("spool")).glob("*.json"))
 
 
+def _follow_missed(capture: Capture) -> None:
+    """A hook that found the disk full has left an empty file, named after its transcript."""
+    if missed := {str(mark) for mark in Path(paths.home("spool")).glob("*.missed")}:
+        for path in history.find():
+            if paths.session_file("spool", path.name) + ".missed" in missed:
+                capture.follow(str(path), None)
+        for mark in missed:
+            os.remove(mark)
+
+
 def take_in(db: Store) -> int:
     """Capture every spooled and every grown transcript. Returns how many observations were new."""
     capture = Capture(db, held=False)
+    _follow_missed(capture)
     notes = {entry: _load(entry) for entry in entries()}
     named = {entry: note for entry, note in notes.items() if _is_wanted(db, note)}
     for note in named.values():

@@ -7,7 +7,7 @@ any change to an older one, so that a device that had not heard of it cannot bri
 from collections.abc import Iterable, Iterator
 
 from mc_hooks.base import clock, errorlog
-from mc_hooks.base.records import BY_HAND, SCOPES, Change, Json, Kind, Memory
+from mc_hooks.base.records import BY_HAND, SCOPES, Change, Json, Kind, Memory, fingerprint
 from mc_hooks.memory import exchanges, teammates, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
@@ -214,9 +214,10 @@ def _history(db: Store, id_: str) -> tuple[set[str], list[Change]]:
 
 
 def _are_duplicates(db: Store, memory: Memory, other: Memory) -> bool:
-    """A memory that was moved onto its duplicate is its rival, so that it can be moved back."""
+    """One that was moved or edited onto its duplicate is its rival, so that it can go back."""
     same_scope = (memory.project_id, memory.branch) == (other.project_id, other.branch)
-    return same_scope and (other.wording_of or other.id) not in memories.rival_ids(db, memory.id)
+    is_rival = (other.wording_of or other.id) in memories.rival_ids(db, memory.id)
+    return same_scope and not (is_rival or _claims(db, memory, other))
 
 
 def _main_id(changes: list[Change]) -> str | None:
@@ -340,7 +341,11 @@ def _successor(db: Store, memory: Memory) -> str | None:
         covers = same_scope or (claims and wider and rival.project_id in (None, memory.project_id))
         if not covers:
             continue
-        since = _rivals_since(db, memory, rival)
+        made = _claims(db, memory, rival)
+        differ = fingerprint(memory.content) != fingerprint(rival.content)
+        if differ and made and all("fingerprint" in claim.data for claim in made):
+            continue
+        since = max((claim.clock for claim in made), default=0)
         if any(c.clock > since for c in log.about(db, memories.all_ids(db, memory.id), "reopened")):
             continue
         theirs, own = _said_at(db, rival, since), _said_at(db, memory, since)
@@ -349,16 +354,15 @@ def _successor(db: Store, memory: Memory) -> str | None:
     return min(later)[1] if later else None
 
 
-def _rivals_since(db: Store, memory: Memory, rival: Memory) -> int:
-    """Return the clock of the last claim that these two cannot both hold."""
+def _claims(db: Store, memory: Memory, rival: Memory) -> list[Change]:
+    """Return the claims that these cannot both hold. One with a fingerprint is about that text."""
     own, theirs = memories.all_ids(db, memory.id), memories.all_ids(db, rival.id)
-    claims = [
-        claim.clock
+    return [
+        claim
         for claimants, others in ((own, theirs), (theirs, own))
         for claim in log.about(db, claimants, "replaced")
         if claim.data["other"] in others
     ]
-    return max(claims, default=0)
 
 
 def _said_at(db: Store, memory: Memory, rivals_since: int) -> int:

@@ -1,6 +1,7 @@
 """The user's corrections: edit, move, retire and pin a memory, and merge or rename a project."""
 
 import os
+from dataclasses import replace
 
 from mc_hooks.base import clock, warnings
 from mc_hooks.base.errors import Problem
@@ -75,7 +76,7 @@ def edit(
                 )
             return _state_rival(db, memory, content, by_user)
         if content is not None:
-            changes.append(_rewording(db, memory, content, by_user))
+            changes += _rewording(db, memory, content, by_user)
         if importance and (importance != memory.importance or not memory.verified):
             changes.append(log.new(db, "weighted", memory.id, {"importance": importance}))
         if guard is not None:
@@ -85,7 +86,33 @@ def edit(
             scope = scope or "project"
             changes += _move(db, memory, scope, *_home_for(db, memory, scope, project, place))
         apply(db, changes)
+        for claim in (change for change in changes if change.kind == "replaced"):
+            one, other = living(db, claim.subject), living(db, claim.data["other"])
+            for heir, old in ((one, other), (other, one)):
+                if old.superseded_by == heir.id:
+                    inherit(db, heir, old, by_user=by_user)
         return living(db, memories.main_id(db, memory.id))
+
+
+def settle(db: Store, winner: Memory, loser: Memory) -> str:
+    """The user says that one of two memories holds. Returns the id of their own that says so."""
+    with db.transaction():
+        if winner.author or not winner.verified or winner.ts <= loser.ts:
+            winner = edit(db, winner.id, content=winner.content)  # That counts as saying it now.
+        statements.replace(db, winner.id, loser.id)
+        inherit(db, winner, loser)
+        return winner.id
+
+
+def inherit(db: Store, heir: Memory, old: Memory, *, by_user: bool = True) -> None:
+    """What replaces a memory on purpose takes its pin, and its guard unless it has one."""
+    if old.guard and not by_user:
+        check_agent_may_change(old, sets_guard=True, makes_global=False)
+    last = {change.kind: change for change in log.about(db, memories.all_ids(db, old.id))}
+    if old.guard and not heir.guard:
+        record(db, "guarded", heir.id, last["guarded"].data, last["guarded"].words)
+    if old.id in (pinned := memories.pinned(db)) and heir.id not in pinned:
+        record(db, "pinned", heir.id, last["pinned"].data)
 
 
 def check_agent_may_change(memory: Memory, sets_guard: bool, makes_global: bool) -> None:
@@ -171,12 +198,29 @@ def _wording(db: Store, content: str) -> str:
     return content
 
 
-def _rewording(db: Store, memory: Memory, content: str, by_user: bool) -> Change:
-    content = _wording(db, content)
-    data = {"fingerprint": fingerprint(content), "affirms": memory.status == "current"}
+def _rewording(db: Store, memory: Memory, content: str, by_user: bool) -> list[Change]:
+    """Another memory with the new text is a rival while both say it, so the edit can be undone."""
+    content, ids = _wording(db, content), memories.all_ids(db, memory.id)
+    text, seen = {"fingerprint": fingerprint(content)}, log.about(db, ids, "reworded")
+    data = text | {"affirms": memory.status == "current", "seen": [each.id for each in seen]}
     data |= {} if by_user else {"speaker": "assistant"}
     ts = max(clock.now(), memory.ts + 1)
-    return log.new(db, "reworded", memory.id, data, {"content": content}, ts=ts)
+    edited = log.new(db, "reworded", memory.id, data, {"content": content}, ts=ts)
+    claims = (
+        log.new(db, "replaced", memory.id, text | {"other": twin})
+        for twin in _saying_in(db, content, memory.project_id, memory.branch)
+        if twin not in ids
+    )
+    return [edited, *(replace(claim, clock=edited.clock + 1) for claim in claims)]
+
+
+def _saying_in(db: Store, content: str, project: str | None, branch: str | None) -> list[str]:
+    """Return the memories in one scope that have or had this text."""
+    return [
+        other.wording_of or other.id
+        for other in memories.saying(db, content)
+        if (other.project_id, other.branch) == (project, branch) and other.status != "forgotten"
+    ]
 
 
 def _move(
@@ -189,13 +233,10 @@ def _move(
     changes = [log.new(db, "rescoped", memory.id, {k: v for k, v in home.items() if v})]
     # A memory that says the same there becomes a rival, not a part, so that the move can be undone.
     for wording in [] if stays else memories.wordings(db, memory.id):
-        for other in memories.saying(db, wording.content):
-            is_there = (other.project_id, other.branch) == (project, branch)
-            if is_there and other.status != "forgotten":
-                pair = [memory.id, other.wording_of or other.id]
-                narrows = SCOPES.index(memory.scope) < SCOPES.index(scope)
-                claimant, replaced = pair[::-1] if narrows else pair
-                changes.append(log.new(db, "replaced", claimant, {"other": replaced}))
+        for other in _saying_in(db, wording.content, project, branch):
+            narrows = SCOPES.index(memory.scope) < SCOPES.index(scope)
+            claimant, replaced = (other, memory.id) if narrows else (memory.id, other)
+            changes.append(log.new(db, "replaced", claimant, {"other": replaced}))
     return changes
 
 

@@ -24,8 +24,7 @@ from mc_hooks.base.results import Remembered
 from mc_hooks.base.secrets import Masker, shorten
 from mc_hooks.memory import contradictions, corrections, statements
 from mc_hooks.memory.admission import Admission
-from mc_hooks.memory.apply import record
-from mc_hooks.store import changes, memories, observations, projects
+from mc_hooks.store import memories, observations, projects
 from mc_hooks.store.db import Store
 
 DISPLAY_CHARS = {"action": 200, "subject": 1000, "result": 2000, "actor": 120}
@@ -136,6 +135,7 @@ def remember(
     scope = scope or (old.scope if old else None)
     repo = repo or (old.project_id if old and (by_user or not place) else None)
     scope = scope or ("global" if category == "preferences" and by_user else "project")
+    key = key or (_key_of(db, old) if old else None)
     filed_under = key or admission.text(source_key, "source's key")
     observation = Observation(
         id=str(uuid.uuid4()),
@@ -161,7 +161,8 @@ def remember(
         observations.add(db, observation)
         memory = _keep(db, observation, category, scope, by_user, old)
         if old:
-            _take_over(db, memory, old, by_user)
+            statements.replace(db, memory.id, old.id)
+            corrections.inherit(db, memory, old, by_user=by_user)
     rivals = [each for each in contradictions.likely(db, memory) if not old or each.id != old.id]
     saved: Remembered = {
         "ok": True,
@@ -209,20 +210,11 @@ def _keep(
     return memory
 
 
-def _take_over(db: Store, memory: Memory, old: Memory, by_user: bool) -> None:
-    """A correction inherits the pin and the guard of what it replaces."""
-    if old.guard and not by_user:
-        corrections.check_agent_may_change(old, sets_guard=True, makes_global=False)
-    statements.replace(db, memory.id, old.id)
-    if old.guard:
-        record(db, "guarded", memory.id, words={"guard": old.guard})
-    if old.id in memories.pinned(db):
-        record(
-            db,
-            "pinned",
-            memory.id,
-            changes.about(db, memories.all_ids(db, old.id), "pinned")[-1].data,
-        )
+def _key_of(db: Store, memory: Memory) -> str | None:
+    """Return the key that it was last saved under."""
+    said = (observations.get(db, e.observation or "") for e in memories.evidence_of(db, memory.id))
+    named = [each.key for each in said if each and each.key not in (None, keys.FALLBACK)]
+    return named[-1] if named else None
 
 
 def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -> Iterator[str]:

@@ -41,7 +41,8 @@ def replay(id_: str, changes: list[Change]) -> Replayed:
     current = _latest_wording(living or said)
     memory = _with_fields(id_, stated, changes)
     main = _entry(memory, current, said, living or said)
-    main.claims = {change.data["other"] for change in changes if change.kind == "replaced"}
+    claims = (change.data for change in changes if change.kind == "replaced")
+    main.claims = {c["other"] for c in claims if c.get("fingerprint") in (None, main.fingerprint)}
     main.claims.update(stated[0].data.get("rivals", ()))
     main.entities = {name for change in living for name in change.words.get("entities", [])}
     for change in changes:
@@ -62,6 +63,18 @@ def is_retracted(change: Change, changes: list[Change]) -> bool:
         and change.clock < other.data["before"]
         for other in changes
     )
+
+
+def lost_edits(changes: list[Change]) -> list[Change]:
+    """Return each other device's last edit, if the latest edit overwrote it without seeing it."""
+    edits = [change for change in changes if change.kind == "reworded" and change.words]
+    if not edits or "seen" not in (last := edits[-1]).data:
+        return []
+    return [
+        edit
+        for edit in {each.device: each for each in edits}.values()
+        if edit.id not in last.data["seen"] and edit.data["fingerprint"] != last.data["fingerprint"]
+    ]
 
 
 def evidence_in(change: Change) -> Evidence:

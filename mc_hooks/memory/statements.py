@@ -39,6 +39,9 @@ def keep(
         for memory in memories.saying(db, item["content"])
         if memory.status != "forgotten" and memory.project_id in (None, project)
     ]
+    # To save by hand what a memory said before an edit makes a second memory, and undoes nothing.
+    outgrown = [m for m in same_text if m.wording_of and evidence.extractor == REMEMBERED]
+    same_text = [memory for memory in same_text if memory not in outgrown]
     same_text.sort(key=lambda memory: memory.status != "current")
     known = [m for m in same_text if evidence.window and _was_placed_by_hand(db, m, evidence)]
     known += [m for m in same_text if (m.project_id, m.branch) == home]
@@ -55,6 +58,7 @@ def keep(
         "importance": item.get("importance", 5),
         "confidence": item.get("confidence", 0.8),
         "inferred": item.get("inferred"),
+        "horizon": log.horizon(db, evidence.ts),
     }
     words = {
         "content": item["content"],
@@ -71,7 +75,9 @@ def keep(
         return None
     if known and known[0].status != "current" and evidence.verified:
         _redate_if_ahead(db, known[0].superseded_by or id_, evidence.ts)
-    apply(db, [log.new(db, "stated", id_, data, words, ts=evidence.ts)])
+    twin = {"other": id_, "fingerprint": data["fingerprint"]}
+    apart = [log.new(db, "replaced", old.wording_of or old.id, twin) for old in outgrown]
+    apply(db, [log.new(db, "stated", id_, data, words, ts=evidence.ts), *([] if known else apart)])
     return memories.get(db, memories.main_id(db, id_))
 
 
@@ -105,7 +111,8 @@ def _redate_if_ahead(db: Store, id_: str, corrected_at: int) -> None:
     """A date in the future is wrong, and must not outrank what the user has just said."""
     memory, now = memories.get(db, id_), clock.now()
     is_recent = now - clock.DAY < corrected_at <= now
-    if memory and not memory.author and is_recent and max(memory.ts, memory.closed or 0) > now:
+    latest = max(memory.ts, memory.closed or 0, memory.retired or 0) if memory else 0
+    if memory and not memory.author and is_recent and latest > now:
         record(db, "redated", id_, ts=corrected_at - 1)
 
 

@@ -167,7 +167,8 @@ def _is_anew(
         return False
     if change.kind in BY_HAND or change.data.get("extractor") == REMEMBERED:
         return True
-    said_later = change.ts > tombstone.ts and change.data.get("window") not in windows
+    is_later = change.ts > tombstone.ts or tombstone.ts > change.data.get("horizon", tombstone.ts)
+    said_later = is_later and change.data.get("window") not in windows
     return bool(said_later and change.data.get("verified", True))
 
 

@@ -12,6 +12,8 @@ from mc_hooks.store.db import EACH, Store, each
 
 _COLUMNS = ", ".join(Change.__slots__)
 _MAX_LAG = 100
+_DRIFT = 10 * clock.MINUTE
+"""Clocks that are right may differ by this much."""
 _POSITION = """coalesce((SELECT min(seq) - 1 FROM changes WHERE NOT applied),
     (SELECT max(seq) FROM changes), 0)"""
 """SQL for the place in the log up to which everything is applied."""
@@ -79,6 +81,20 @@ def new(
         data=data or {},
         words=words or {},
     )
+
+
+def horizon(db: Store, ts: int) -> int | None:
+    """Return the time beyond which dates are wrong, if a clock ran ahead in the log before `ts`."""
+    now = clock.now()
+    sql = "SELECT max(clock), (SELECT max(clock) FROM changes WHERE clock <= ?) FROM changes"
+    last, last_right = db.execute(sql, (now * 1000,)).fetchone()
+    is_ahead = (last or 0) > (now + _DRIFT) * 1000
+    return now + _DRIFT if is_ahead and (last_right or 0) // 1000 < ts <= now else None
+
+
+def is_after(db: Store, ts: int, mark: int) -> bool:
+    """A mark in the future was made by a wrong clock, and holds back only what came before that."""
+    return ts > mark or (mark > clock.now() and mark > (horizon(db, ts) or mark))
 
 
 def note(

@@ -15,7 +15,7 @@ from mc_hooks.base.records import DECISIONS, Json, Memory, stable_id
 from mc_hooks.web import inputs, pages
 from mc_hooks.web.replies import go, page
 
-_ACTIONS = ("pin", "unpin", "move", "share", "unshare")
+_ACTIONS = ("pin", "unpin", "move", "share", "unshare", "retire")
 _OUTDATED = Problem("these have changed since you were shown them. Look again, and then confirm.")
 
 
@@ -37,6 +37,7 @@ def ask_to_forget(request: Request, app: App, problem: Problem | None = None) ->
         409 if problem else 200,
         chosen=chosen,
         is_cut=is_cut,
+        selection=selection,
         with_it=[memory for memory in selection.remembered if memory.id not in named],
         said=[each for each in selection.said if each.id not in named and not each.redacted],
         shown=_digest([*selection.remembered, *selection.said]),
@@ -83,6 +84,7 @@ def change(request: Request, app: App) -> Response:
         "pin": app.pin,
         "unpin": app.unpin,
         "move": partial(app.edit, **options),
+        "retire": app.retire,
         "share": app.share,
         "unshare": partial(app.share, shared=False),
     }
@@ -120,7 +122,9 @@ def review(request: Request, app: App, problem: Problem | None = None) -> Respon
 def decide(request: Request, app: App) -> Response:
     """Forgetting is not decided here, because it has a page that shows what would go."""
     form, key = inputs.form(request), inputs.query(request, "at")
-    decision = inputs.choice("decision", form.get("decision"), ("keep", "replace", "yield", "edit"))
+    decision = inputs.choice(
+        "decision", form.get("decision"), [d for d in DECISIONS if d != "forget"]
+    )
     item = next((each for each in _questions(request, app)[0] if each.key == key), None)
     try:
         if not item or form.get("shown") != _question_digest(item):

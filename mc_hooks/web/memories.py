@@ -12,7 +12,7 @@ from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, stable_
 from mc_hooks.web import confirming, inputs
 from mc_hooks.web.replies import go, link, page
 
-_MARKS = ("pin", "unpin", "close", "reopen")
+_MARKS = ("pin", "unpin", "close", "retire", "reopen")
 
 
 def listing(request: Request, app: App) -> Response:
@@ -75,7 +75,6 @@ def add(request: Request, app: App) -> Response:
             memory_type=inputs.choice("category", form.get("category"), CATEGORIES) or None,
             repo=app.browse.known_project(project),
             scope=scope_ or None,
-            replaces=form.get("replaces"),
             by_user=True,
         )
     except Problem as problem:
@@ -86,6 +85,9 @@ def add(request: Request, app: App) -> Response:
 def edit(request: Request, app: App) -> Response:
     """Save what was typed, whichever of the form's buttons was pressed."""
     id_, form = app.browse.item(inputs.query(request, "id")).id, inputs.form(request)
+    if other := form.get("replaces"):
+        did = "replace" if app.replace(id_, other).superseded_by else "except"
+        return go("/item", id=id_, did=did, back=inputs.back(request, ""))
     action = inputs.choice("action", form.get("action"), _MARKS)
     try:
         with app.together():
@@ -101,13 +103,15 @@ def mark(request: Request, app: App) -> Response:
     item = app.browse.item(inputs.query(request, "id"))
     action = inputs.choice("action", inputs.form(request).get("action"), _MARKS, "pin")
     _mark(app, action, item.id)
+    if action == "retire":  # Its row leaves the list, so the page says what happened.
+        return go(inputs.back(request), did=action)
     if back := inputs.back(request, ""):
         return RedirectResponse(f"{link(back)}#{item.id}", 303)
     return go("/item", id=item.id, did=action)
 
 
 def _mark(app: App, action: str, id_: str) -> None:
-    marks: list[Callable[[str], object]] = [app.pin, app.unpin, app.done, app.reopen]
+    marks: list[Callable[[str], object]] = [app.pin, app.unpin, app.done, app.retire, app.reopen]
     marks[_MARKS.index(action)](id_)
 
 

@@ -29,6 +29,8 @@ ACTIONS = [
     "pin",
     "unpin",
     "close",
+    "retire",
+    "reopen",
     "reopen",
     "replace",
     "retract",
@@ -50,9 +52,15 @@ class Meant:
     guard: str = ""
     pinned: bool = False
     done: bool = False
+    retired: bool = False
     gone: bool = False
     touched: bool = False
     replaced: bool = False
+
+    @property
+    def status(self):
+        ends = {"superseded": self.replaced, "retired": self.retired, "done": self.done}
+        return next((name for name, holds in ends.items() if holds), "current")
 
 
 class World:
@@ -92,7 +100,9 @@ class World:
                 self.project = projects.register(db, self.place)
             if action == "state":
                 return self.state(db)
-            listed = memories.select(db, "status IN ('current', 'done') ORDER BY seq")
+            unless = "status = 'current'" if action == "reopen" else "status = 'superseded'"
+            living = "status != 'forgotten' AND wording_of IS NULL"
+            listed = memories.select(db, f"{living} AND NOT {unless} ORDER BY seq")
             if known := [(m, meant) for m in listed if not (meant := self.meant_for(db, m)).gone]:
                 getattr(self, action)(db, *self.dice.choice(known))
         return None
@@ -153,10 +163,14 @@ class World:
         meant.done = meant.touched = True
         corrections.close(db, memory.id)
 
+    def retire(self, db, memory, meant):
+        meant.retired = meant.touched = True
+        corrections.retire(db, memory.id)
+
     def reopen(self, db, memory, meant):
-        if memory.status == "done":
-            meant.done = False
-            corrections.reopen(db, memory.id)
+        meant.done = meant.retired = meant.replaced = False
+        meant.window, meant.touched = "claims", True
+        corrections.reopen(db, memory.id)
 
     def replace(self, db, memory, meant):
         if meant.scope == "project":
@@ -186,10 +200,7 @@ def test_three_stores_end_with_what_the_user_meant(tmp_path, monkeypatch, seed):
     for source, target in ((0, 1), (1, 2), (2, 0), (0, 1)) * 2:
         world.exchange(source, target)
     expected = {
-        m.content: (
-            "superseded" if m.replaced else "done" if m.done else "current",
-            *(m.scope, m.importance, m.guard, m.pinned),
-        )
+        m.content: (m.status, m.scope, m.importance, m.guard, m.pinned)
         for m in world.meant.values()
         if not m.gone
     }

@@ -8,9 +8,10 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import DECISIONS, Evidence, Json, Memory, fingerprint
 from mc_hooks.features.review import tables
-from mc_hooks.memory import contradictions, corrections, statements, teammates
+from mc_hooks.memory import contradictions, corrections, replay, teammates
 from mc_hooks.recall import instructions, scope
 from mc_hooks.recall.instructions import Line
+from mc_hooks.store import changes as log
 from mc_hooks.store import memories
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
@@ -30,7 +31,9 @@ class Item:
 
     @property
     def decisions(self) -> list[str]:
-        return [name for name in DECISIONS if self.rival or name not in ("replace", "yield")]
+        if not self.rival:
+            return [name for name in DECISIONS if name not in ("replace", "yield")]
+        return [name for name in DECISIONS if name != "keep" or not self.rival.wording_of]
 
     @property
     def other(self) -> str:
@@ -67,7 +70,8 @@ def items(
     current = list_memories(db, view, Narrowing()) if among is None else among
     trusted = [memory for memory in current if memory.verified]
     dismissed = tables.conflicts(db, dismissed=True)
-    conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(trusted)]
+    conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(db, trusted)]
+    conflicting += (item for memory in trusted if memory.edited for item in _lost(db, memory))
     conflicting += _between_authors(db, {memory.id for memory in trusted})
     found = [
         *(Item("stale", m, m.stale, []) for m in current if m.stale),
@@ -93,16 +97,22 @@ def decide(db: Store, item: Item, decision: str, content: str | None = None) -> 
     with db.transaction():
         if decision == "edit":
             corrections.edit(db, item.memory.id, content=content or "")
+        elif decision == "retire":
+            corrections.retire(db, item.memory.id)
+        elif item.rival and item.rival.wording_of:
+            chosen = item.memory if decision == "replace" else item.rival
+            corrections.edit(db, item.memory.id, content=chosen.content)
         elif item.rival and decision != "keep":
             pair = item.memory, item.rival
             winner, loser = pair if decision == "replace" else pair[::-1]
-            statements.replace(db, own := _affirm(db, winner), loser.id)
+            own = corrections.settle(db, winner, loser)
             if loser.author:  # Only its author can take it back, so it is just not asked again.
                 memories.add_conflict(db, own, fingerprint(loser.content), dismissed=True)
         elif item.other:
             memories.add_conflict(db, item.memory.id, item.other, dismissed=True)
         else:
-            tables.vouch(db, _affirm(db, item.memory))
+            # It counts as said now. That is a change, so the user's other machines learn it too.
+            tables.vouch(db, corrections.edit(db, item.memory.id, content=item.memory.content).id)
 
 
 def is_open(db: Store, item: Item) -> bool:
@@ -114,9 +124,12 @@ def is_open(db: Store, item: Item) -> bool:
     )
 
 
-def _affirm(db: Store, memory: Memory) -> str:
-    """Record that the user says it now. That is a change, so their other machines learn it too."""
-    return corrections.edit(db, memory.id, content=memory.content).id
+def _lost(db: Store, memory: Memory) -> Iterator[Item]:
+    """Yield the wordings that lost because two machines edited the memory at once."""
+    for edit in replay.lost_edits(log.about(db, memories.all_ids(db, memory.id), "reworded")):
+        for wording in memories.with_fingerprint(db, edit.data["fingerprint"]):
+            if wording.wording_of == memory.id:
+                yield Item("conflict", memory, "two machines reworded it at once", [], wording)
 
 
 def _doubt(db: Store, memory: Memory) -> str:
@@ -164,8 +177,8 @@ def _between_authors(db: Store, current: set[str]) -> Iterator[Item]:
             yield Item("conflict", memory, f"it contradicts {rival.author}'s {rival.id}", [], rival)
 
 
-def _against_each_other(newest_first: list[Memory]) -> Iterator[Item]:
-    """Yield each memory that a later one in the same scope answers differently."""
+def _against_each_other(db: Store, newest_first: list[Memory]) -> Iterator[Item]:
+    """Yield each memory that answers differently from an earlier one there, or from a wider one."""
     latest: dict[tuple[str | None, ...], tuple[str, Memory]] = {}
     for memory in newest_first:
         if memory.category not in ("commitments", "milestones", "bugs_fixed"):
@@ -174,3 +187,9 @@ def _against_each_other(newest_first: list[Memory]) -> Iterator[Item]:
                 newer_answer, newer = latest.setdefault(subject, (answer, memory))
                 if answer != newer_answer:
                     yield Item("conflict", newer, f"it may contradict {memory.id}", [], memory)
+    for (project, _, question), (answer, memory) in latest.items():
+        for home in dict.fromkeys([(project, None), (None, None)]) if project else ():
+            theirs, wider = latest.get((*home, question), (answer, memory))
+            is_settled = theirs == answer or wider.id in memories.rival_ids(db, memory.id)
+            if not is_settled:
+                yield Item("conflict", memory, f"it may contradict {wider.id}", [], wider)

@@ -12,19 +12,21 @@ from functools import cached_property
 from mc_hooks.base.git import GitFailed
 from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import stable_id
+from mc_hooks.base.records import WITH_TEXT, stable_id
 from mc_hooks.base.secrets import Masker
 from mc_hooks.features.review import departures, tables
 from mc_hooks.features.review.departures import Departure, History, last_moves
 from mc_hooks.recall import scope, study
 from mc_hooks.store import changes as log
+from mc_hooks.store import memories
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row
 
 
 class _Check:
-    def __init__(self, memory: Row) -> None:
+    def __init__(self, db: Store, memory: Row) -> None:
         self.memory = memory
+        self.said: int = _last_said(db, memory) if memory["edited"] else memory["ts"]
         self.is_new = memory["departures"] is None
         # Each name that has left: in full as it was, and as it is now if it was renamed.
         self.departed: dict[str, tuple[str, str | None]] = json.loads(memory["departures"] or "{}")
@@ -39,6 +41,17 @@ class _Check:
         return ({departures.file(tied[0]): tied[0]} if is_subject else {}) | departures.in_text(
             content
         )
+
+
+def _last_said(db: Store, memory: Row) -> int:
+    """To reword a memory does not vouch for what it names. To keep its text as it is does."""
+    times, text = [], None
+    for change in log.about(db, memories.all_ids(db, memory["id"])):
+        if change.kind in WITH_TEXT:
+            if change.kind == "stated" or change.data["fingerprint"] == text:
+                times.append(change.ts)
+            text = change.data["fingerprint"]
+    return int(min(memory["ts"], max(times, default=memory["ts"])))
 
 
 def advance(db: Store) -> None:
@@ -58,7 +71,7 @@ def _follow_project(db: Store, project: str, place: Place) -> None:
     has_moved = basis != stable_id(place.git, str(moves)) or _is_a_file_back(db, project, place)
     if not has_moved and cursor.change == cursor.last_change:
         return
-    found = [_Check(row) for row in tables.to_check(db, project, only_new=not has_moved)]
+    found = [_Check(db, row) for row in tables.to_check(db, project, only_new=not has_moved)]
     by_branch: defaultdict[str, list[_Check]] = defaultdict(list)
     for check in found:
         by_branch[check.memory["branch"] or ""].append(check)
@@ -99,7 +112,7 @@ def _trace(history: History, own: list[_Check], tip: str, before: str) -> None:
         except GitFailed:  # The commit was pruned, or is another clone's.
             new = own
     if new := [check for check in new if check.named]:
-        since = max(0, min(check.memory["ts"] for check in new))
+        since = max(0, min(check.said for check in new))
         with suppress(GitFailed):  # A history that is too slow to read is not tried again.
             _note(new, history.departures(tip, since=since), by_date=True)
 
@@ -117,7 +130,7 @@ def _note(own: list[_Check], departures: list[Departure], *, by_date: bool) -> N
         for ending in _endings(left.name):
             for check, name in list(waiting.get(ending, ())):
                 was, now = check.departed.get(name, (left.name, None))
-                if (by_date and left.ts < check.memory["ts"]) or name != ending != now:
+                if (by_date and left.ts < check.said) or name != ending != now:
                     continue
                 check.departed[name] = (left.name if name == ending else was, left.became)
                 if left.became:

@@ -12,7 +12,7 @@ def projects(db: Store) -> list[str]:
 
 def to_check(db: Store, project: str, *, only_new: bool) -> list[Row]:
     """Return a project's memories with their last check. `departures` is None if there is none."""
-    sql = f"""SELECT m.id, m.content, m.paths, m.ts, m.branch, {STAMP} AS stamp,
+    sql = f"""SELECT m.id, m.content, m.paths, m.ts, m.edited, m.branch, {STAMP} AS stamp,
             c.departures, c.stale, c.renamed
         FROM memories m LEFT JOIN checks c ON {OWN_CHECK}
         WHERE m.project_id = ? AND m.status = 'current' AND m.category != 'milestones'

@@ -3,7 +3,8 @@
 An import goes into a scratch store first, so a bad file changes nothing."""
 
 import json
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import IO
@@ -14,10 +15,11 @@ from mc_hooks.base.locks import lock
 from mc_hooks.base.records import OF_PROJECTS, Change, Json, Memory, fingerprint
 from mc_hooks.features.sync import conversations, sharing
 from mc_hooks.features.sync.checking import Checker
-from mc_hooks.memory import apply, cleanup, seeding
+from mc_hooks.memory import apply, cleanup, forget, seeding
 from mc_hooks.store import changes as log
 from mc_hooks.store import ledger, transfer
 from mc_hooks.store.db import Store, values_of
+from mc_hooks.store.schema import copy_of
 
 FORMAT = "mc-hooks"
 VERSION = 3
@@ -193,30 +195,42 @@ class Merged:
     """Notes that hold erased text, and that only the user may change."""
 
 
-def merge(db: Store, source: IO[bytes], name: str) -> Merged:
+def merge(
+    db: Store, source: IO[bytes], name: str, agrees: Callable[[Merged], bool] | None = None
+) -> Merged | None:
+    """`agrees` is first shown what a copy of the store would gain and lose."""
     with transfer.staging() as theirs, theirs.transaction():
         read(source, name, theirs)
         changes = list(chain(log.select(theirs, "1 ORDER BY seq"), seeding.changes_for(theirs)))
+        if agrees:
+            with closing(copy_of(db)) as trial:
+                preview = _take(trial, theirs, changes)
+            if not agrees(preview):
+                return None
         with cleanup.exclusive():
-            before = transfer.counts(db)
-            apply.receive(db, (change for change in changes if change.kind in OF_PROJECTS))
-            # An extraction in flight would write its window back over the merged one.
-            with lock("history"), lock("worker"):
-                renamed = conversations.merge(db, theirs)
-            apply.receive(db, (_in_our_windows(change, renamed) for change in changes))
-            still_in = cleanup.finish(db)
-            after = transfer.counts(db, among=before)
-            return Merged(
-                observations=after["observations"] - before["observations"],
-                memories=max(0, after["memories"] - before["memories"]),
-                forgotten=max(0, after["forgotten"] - before["forgotten"]),
-                pending=ledger.queue(db)["pending"],
-                still_in=still_in,
-            )
+            return replace(_take(db, theirs, changes), still_in=cleanup.finish(db))
+
+
+def _take(db: Store, theirs: Store, changes: list[Change]) -> Merged:
+    before = transfer.counts(db)
+    apply.receive(db, (change for change in changes if change.kind in OF_PROJECTS))
+    # An extraction in flight would write its window back over the merged one.
+    with lock("history"), lock("worker"):
+        renamed = conversations.merge(db, theirs)
+    apply.receive(db, (_in_our_windows(change, renamed) for change in changes))
+    forget.resume(db)  # A whole session or project may have been forgotten there.
+    after = transfer.counts(db, among=before)
+    return Merged(
+        observations=after["observations"] - before["observations"],
+        memories=max(0, after["memories"] - before["memories"]),
+        forgotten=max(0, after["forgotten"] - before["forgotten"]),
+        pending=ledger.queue(db)["pending"],
+        still_in=[],
+    )
 
 
 def _in_our_windows(change: Change, renamed: dict[str, str]) -> Change:
     """A window has another id here if the two sides saw different parts of its session."""
     if window := renamed.get(change.data.get("window", "")):
-        change.data["window"] = window
+        change = replace(change, data=change.data | {"window": window})
     return replace(change, subject=renamed.get(change.subject, change.subject))
