@@ -17,6 +17,7 @@ _NOTICES = (
     "This session is being continued from a previous conversation",
     "Operation stopped by hook:",
     "Stop hook feedback:",
+    "Tool loaded.",
     "Full transcript available at:",
     "Read the output file to retrieve the result:",
 )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -196,13 +197,16 @@ def _keep(
         "confidence": 1.0 if by_user else 0.9,
         "entities": names,
     }
+    # Only the user speaks for every project, and a script's agent gives no preference.
+    is_scripted = not by_user and _is_scripted(db)
+    may_hold = (said.repo or old) and not (is_scripted and category == "preferences")
     evidence = Evidence(
         ts=said.ts,
         extractor=REMEMBERED,
-        verified=bool(by_user or said.repo or old),  # Only the user speaks for every project.
+        verified=bool(by_user or may_hold),
         observation=said.id,
         quote=said.content[:500],
-        speaker="user" if by_user else "assistant",
+        speaker="user" if by_user else "unattended" if is_scripted else "assistant",
         session=said.session,
     )
     memory = statements.keep(db, category, item, evidence, said.repo, said.branch)
@@ -217,6 +221,12 @@ def _key_of(db: Store, memory: Memory) -> str | None:
     return named[-1] if named else None
 
 
+def _is_scripted(db: Store) -> bool:
+    """Claude Code tells its commands and its MCP servers that it runs under `claude -p`."""
+    is_headless = os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
+    return is_headless and not db.settings.is_on("trust-headless")
+
+
 def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -> Iterator[str]:
     """How the result differs from what the caller may expect."""
     if not key:
@@ -224,7 +234,7 @@ def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -
     if (kind := said.provenance.get("memory_type")) and kind.lower() not in _CATEGORY_OF:
         yield f"{kind!r} is not a category, so the memory is filed under facts."
     if not memory.verified:
-        yield "It has no repo, so timelines and search show it, but it is not recalled."
+        yield "It is not recalled: it names no repo, or is a preference from an unattended run."
     if memory.scope == "project" and scope == "global":
         yield "Only the user makes a memory global, so this one is the project's."
     if memory.scope == "project" and scope == "branch":
