@@ -72,20 +72,32 @@ def _message_in(record: "Json") -> tuple[object, object]:
 
 
 def install(project: str | None) -> list[str]:
-    """Add the hooks and the MCP server, unless the plugin brings them already."""
+    """Add the hooks, the MCP server, `/mc` and the status line, unless the plugin is there."""
+    from mc_hooks.agents.installing import extras
+
     entries = _entries(project)
     if plugin := _plugin_for(entries):
         # A plugin that only this project enables cannot stand in for the user's hooks elsewhere.
-        return entries.remove() if plugin in (entries.hooks_file, home("settings.json")) else []
+        return _remove(entries) if plugin in (entries.hooks_file, home("settings.json")) else []
     # With `alwaysLoad`, the first request waits for the server's tools instead of going without.
-    return entries.add(wanted_hooks(), server={"type": "stdio", "alwaysLoad": True})
+    server = {"type": "stdio", "alwaysLoad": True}
+    changes = entries.add(
+        wanted_hooks(), server, lambda new: extras.with_status_line(new, home("settings.json"))
+    )
+    return changes + extras.add_command(entries.hooks_file)
 
 
 def uninstall(project: str | None) -> list[str]:
     from mc_hooks.agents.installing import allowed_tools
 
     entries = _entries(project)
-    return entries.remove() + allowed_tools.remove(entries.hooks_file)
+    return _remove(entries) + allowed_tools.remove(entries.hooks_file)
+
+
+def _remove(entries: "Entries") -> list[str]:
+    from mc_hooks.agents.installing import extras
+
+    return entries.remove(extras.without_status_line) + extras.remove_command(entries.hooks_file)
 
 
 def allow_read_only_tools(project: str | None, agrees: "Callable[[str], bool]") -> list[str]:

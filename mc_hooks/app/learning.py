@@ -43,6 +43,13 @@ class Learning(Core):
         )
         return batch
 
+    def unread_history(self) -> int:
+        """Return how many transcripts on this machine have never been read."""
+        from mc_hooks.learn.formats import history
+        from mc_hooks.store import transcripts
+
+        return sum(not transcripts.get(self._db, str(path)).size for path in history.find())
+
     def capture_active(
         self, files: Iterable[Path], folders: Iterable[Path], everywhere: bool, progress: Progress
     ) -> Batch:

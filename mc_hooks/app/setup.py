@@ -41,11 +41,19 @@ class Uninstalled(TypedDict):
     """A sentence for each other agent that still has our hooks."""
 
 
+class Glance(TypedDict):
+    off: bool
+    recalled: int
+    learned: int
+    review: bool
+    warning: str | None
+
+
 class Setup(Core):
     def install(
         self, names: Collection[str], project: str | None, allows: Callable[[str], bool] | None
     ) -> Installed:
-        """`allows` is asked whether Claude Code may use the read-only tools without a question."""
+        """`allows` is asked whether Claude Code may search and journal without a question."""
         import sqlite3
 
         from mc_hooks.agents import claude_code, installing
@@ -134,6 +142,25 @@ class Setup(Core):
             "daemon": watch.daemon_pid(),
         }
         return cast("Status", status)
+
+    def glance(self, session: str) -> Glance:
+        """How memory stands in a session here. Like a hook, it never creates, migrates or waits."""
+        from mc_hooks.base import off, project, switch
+        from mc_hooks.recall import injected
+        from mc_hooks.store import news, projects
+        from mc_hooks.store.db import peek
+
+        place, db = self.place or project.here(), peek()
+        if db:
+            self.callback(db.close)
+        is_off = projects.is_off(db, place) if db else switch.is_off(place)
+        return Glance(
+            off=is_off or off.disabled() or off.until(session) == off.FOR_EVER,
+            recalled=len({id_ for entry in injected.of_session(session) for id_ in entry.ids}),
+            learned=len(news.taught(db, session)) if db else 0,
+            review=bool(db and news.awaits_review(db, projects.find(db, place))),
+            warning=warnings.summary(),
+        )
 
     def _choose_backend(self) -> tuple[str, str]:
         """A hook's PATH and environment are not the shell's, so `auto` is decided here."""

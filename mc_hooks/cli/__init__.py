@@ -18,7 +18,7 @@ from mc_hooks.cli.output import complain
 # The sections of --help. Each lists modules, which are imported only when one of their commands
 # is called.
 JOBS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Set up": {"setup": ("install", "uninstall", "doctor", "status", "config")},
+    "Set up": {"setup": ("install", "uninstall", "doctor", "status", "statusline", "config")},
     "Learn from conversations": {"learning": ("backfill", "observe", "extract", "drain")},
     "Write by hand": {"writing": ("remember", "log", "capsule")},
     "Look things up": {

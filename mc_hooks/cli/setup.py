@@ -1,4 +1,4 @@
-"""install, uninstall, doctor, status, config, serve."""
+"""install, uninstall, doctor, status, statusline, config, serve."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from mc_hooks.app.setup import AGENTS, suggestion
 from mc_hooks.base import paths, settings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars, one_line
-from mc_hooks.cli import options
+from mc_hooks.cli import options, welcome
 from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, say
 
@@ -36,7 +36,7 @@ for_agent = click.option(
 @click.command(epilog=example("install", "install --agent codex"))
 @for_agent
 @in_project
-@click.option("--yes", "-y", is_flag=True, help="Also allow the read-only tools, without asking.")
+@click.option("--yes", "-y", is_flag=True, help="Agree to all that costs nothing.")
 @options.as_json
 @options.with_app
 def install(app: App, names: tuple[str, ...], project: bool, yes: bool, as_json: bool) -> None:
@@ -53,7 +53,7 @@ def install(app: App, names: tuple[str, ...], project: bool, yes: bool, as_json:
         say("The hooks and the MCP server start with your next session.")
         for name in report["found"]:
             say(f"{suggestion(name)}.")
-        say("To learn from earlier sessions, run `mc-hooks backfill`.")
+    welcome.take_in(app, project, allows, yes=yes, quiet=as_json)
     if report["problems"]:
         raise Problem("\n".join(report["problems"]))
 
@@ -137,6 +137,26 @@ def status(app: App, as_json: bool) -> None:
     for name, value in lines.items():
         if value:
             say(f"{name:<13} {value}")
+
+
+@click.command(epilog=example("statusline"))
+@options.as_json
+@options.with_app
+def statusline(app: App, as_json: bool) -> None:
+    """Print one line for Claude Code's status line.
+
+    It reads the session from the JSON that Claude Code puts on standard input.
+    """
+    given = b"" if not sys.stdin or sys.stdin.isatty() else sys.stdin.buffer.read()
+    try:
+        about = dict(json.loads(given.strip() or "{}"))
+    except (ValueError, TypeError, RecursionError):
+        raise Problem("standard input is not the JSON object of a session") from None
+    now = app.glance(str(about.get("session_id", "")))
+    parts = [f"{now['recalled']} recalled", f"{now['learned']} learned"]
+    parts += ["review waits"] if now["review"] else []
+    parts += ["fault: run mc-hooks doctor"] if now["warning"] else []
+    emit(now) if as_json else say(f"mc-hooks: {'off' if now['off'] else ' · '.join(parts)}")
 
 
 @click.command(

@@ -28,6 +28,7 @@ def line(db: Store, place: Place, event: Event, given: set[str]) -> str:
         taught = {f"learned:{row['id']}": row for row in news.taught(db, event.session)}
         if learned := [taught[key] for key in untold(event.session, list(taught))]:
             parts.append(_learned(learned))
+            recalled = [row for row in recalled if row["id"] not in (new["id"] for new in learned)]
     if "opening" in event.moments:
         parts += _opening(db, place, recalled)
     elif recalled:

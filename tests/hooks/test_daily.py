@@ -38,7 +38,8 @@ def test_what_was_learned_or_replaced_is_shown_once_and_not_to_the_model(mc, cha
     assert send(mc, chat, "SessionStart") == {}
     mc.hook(chat.turn(f"KEEP {PORT}").event())
     old = mc.id_of(PORT)
-    assert send(mc, chat, prompt="Go on") == {"systemMessage": f"mc-hooks: learned {old} “{PORT}”"}
+    output = send(mc, chat, prompt="Now rename the button")
+    assert output == {"systemMessage": f"mc-hooks: learned {old} “{PORT}”"}
     assert shown(mc, chat) is None
     new = "The staging database is on port 6543."
     model.reply = lambda prompt: {"facts": [item(new, replaces=known_id(prompt, PORT))]}

@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,8 +55,11 @@ class Entries:
     servers_key: str = "mcpServers"
     comments: bool = False
 
-    def add(self, hooks: Json, server: Json) -> list[str]:
-        """`server` has the defaults of our server's entry. What the user changed there stays."""
+    def add(self, hooks: Json, server: Json, also: Callable[[Json], Json] = dict) -> list[str]:
+        """`server` has the defaults of our server's entry. What the user changed there stays.
+
+        `also` makes any other change to the file of hooks, so that it is written once.
+        """
         old = self._load(self.hooks_file)
         new = _without_our_hooks(old)
         for event, groups in hooks.items():
@@ -65,11 +68,11 @@ class Entries:
             new = old
         servers = self._servers()
         ours = server | servers.get(SERVER, {}) | installing.server_command()
-        return self._save(new, servers | {SERVER: ours})
+        return self._save(also(new), servers | {SERVER: ours})
 
-    def remove(self) -> list[str]:
+    def remove(self, also: Callable[[Json], Json] = dict) -> list[str]:
         others = {name: each for name, each in self._servers().items() if name != SERVER}
-        return self._save(_without_our_hooks(self._load(self.hooks_file)), others)
+        return self._save(also(_without_our_hooks(self._load(self.hooks_file))), others)
 
     def has_hooks(self) -> bool:
         """A file that does not name them is not parsed: it may be of an agent that is not used."""
