@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from mc_hooks.base.records import Json, Memory, Observation
+    from mc_hooks.features.review.guarding import Standing
     from mc_hooks.features.review.promote import Promotion
     from mc_hooks.features.review.questions import Item
 
@@ -34,17 +35,44 @@ class Edited(NamedTuple):
 
 
 class Correcting(Erasing):
-    def edit(self, id_: str, *, project: str | None = None, **changes: Unpack[Changes]) -> Edited:
+    def edit(
+        self,
+        id_: str,
+        *,
+        project: str | None = None,
+        unless: str | None = None,
+        after: str | None = None,
+        guard_end: bool = False,
+        **changes: Unpack[Changes],
+    ) -> Edited:
         """Change the given fields and no others. `project` is a name, an id or a folder."""
         from mc_hooks.features.review.promote import files_saying
         from mc_hooks.memory import corrections
+        from mc_hooks.recall import guards
 
+        changes["guard"] = guards.spelt(changes.get("guard"), unless, after, at_end=guard_end)
         before = corrections.find(self._db, id_).content
         project = project and self._project_named(project)
         memory = corrections.edit(self._db, id_, project=project, place=self.place, **changes)
         if self.place and memory.content != before:
             return Edited(memory, files_saying(self.place, before))
         return Edited(memory, [])
+
+    def guards(self, everything: bool = False) -> list[Standing]:
+        """Return the guards that are set, and then those that are proposed."""
+        from mc_hooks.features.review import guarding
+        from mc_hooks.store.search import Narrowing, list_memories
+
+        current = list_memories(self._db, self._view(everything), Narrowing())
+        return guarding.standings(self._db, [memory for memory in current if memory.verified])
+
+    def accept_guard(self, id_: str, *, by_user: bool = True) -> Memory:
+        from mc_hooks.memory import proposals
+
+        memory = self.living(id_)
+        if not (guard := proposals.of(self._db, [memory]).get(memory.id)):
+            raise Problem(f"no guard is proposed for {memory.id}")
+        return self.edit(memory.id, guard=guard, by_user=by_user).memory
 
     def _project_named(self, name: str) -> str:
         from mc_hooks.recall import scope
@@ -79,9 +107,11 @@ class Correcting(Erasing):
                 work.let_others_write()
         return refused
 
-    def done(self, id_: str) -> Memory:
+    def done(self, id_: str, *, by_user: bool = True) -> Memory:
         from mc_hooks.memory import corrections
 
+        if not by_user and self.living(id_).guard:
+            raise Problem("only the user can close a memory that has a guard")
         return corrections.close(self._db, id_)
 
     def retire(self, *ids: str, by_user: bool = True) -> list[Memory]:
@@ -146,8 +176,9 @@ class Correcting(Erasing):
     ) -> None:
         from mc_hooks.features.review import questions
 
-        if not by_user and any(memory and memory.guard for memory in (item.memory, item.rival)):
-            raise Problem("only the user can decide on a memory that has a guard")
+        is_guarded = any(memory and memory.guard for memory in (item.memory, item.rival))
+        if not by_user and (is_guarded or item.standing):
+            raise Problem("only the user can decide on a guard, or on a memory that has one")
         questions.decide(self._db, item, decision, content)
         if decision == "forget":
             self.forget(self.select(item.memory.id))

@@ -22,6 +22,8 @@ ENTITY_TYPES = ("person", "project", "tool", "service", "concept", "org")
 SCOPES = ("global", "project", "branch")
 STATUSES = ("current", "superseded", "done", "retired", "forgotten")
 DECISIONS = {
+    "guard": "Enforce this guard",
+    "unguard": "Have no guard, and keep the memory",
     "keep": "It holds as it is",
     "replace": "It holds, and the other memory does not",
     "yield": "The other memory holds, and this one does not",
@@ -141,7 +143,7 @@ class Memory:
     paths: str = ""
     """The files and folders that the model tied it to, one on each line."""
     guard: str = ""
-    """A pattern from the user. A command that matches it is held once in a session."""
+    """What the user has asked to be held, as `recall.guards.Guard` reads it."""
     wording_of: str | None = None
     """The memory that had this text before the user edited it."""
     retired: int | None = None
@@ -283,7 +285,7 @@ Kind = Literal[
     "closed",
     "retired",  # It is wrong, useless or faded, or has gone `into` another memory.
     "reopened",
-    "cued",  # A model gave it cues and ties, or found it in an instruction file.
+    "cued",  # A model gave it cues, ties or a proposed guard, or found it in an instruction file.
     "replaced",  # It contradicts `other`, and whichever was said later is current.
     "retracted",  # A new extraction of `window` took back the earlier one.
     "redated",  # It was dated in the future, and counts as said at this change's time.

@@ -36,7 +36,12 @@ item_id = click.argument("id_", metavar="ID")
 @click.option("--scope", type=click.Choice(SCOPES, case_sensitive=False))
 @click.option("--project", metavar="NAME", help="Move it to this project: its folder or name.")
 @click.option("--importance", type=click.IntRange(1, 10))
-@click.option("--guard", metavar="PATTERN", help="Refuse a matching command once a session.")
+@click.option("--guard", metavar="PATTERN", help="Hold a matching command once.")
+@click.option("--guard-end", is_flag=True, help="Hold the end of a turn that edited something.")
+@click.option("--unless", metavar="WORD", help="Let the command through if it has this word.")
+@click.option(
+    "--after", metavar="OTHER", help="Let it through if OTHER passed since the last edit."
+)
 @click.option("--no-guard", is_flag=True, help="Remove the guard.")
 @options.as_json
 @with_app
@@ -44,7 +49,7 @@ def edit(app: App, id_: str, no_guard: bool, as_json: bool, **changes: Any) -> N
     """Correct a memory. No later extraction undoes it."""
     if no_guard:
         changes["guard"] = ""
-    if all(value is None for value in changes.values()):
+    if all(value in (None, False) for value in changes.values()):
         if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
             raise click.UsageError("There is no terminal for an editor. Give --content.")
         content = click.edit(app.item(id_).content + "\n", require_save=False)
@@ -54,6 +59,36 @@ def edit(app: App, id_: str, no_guard: bool, as_json: bool, **changes: Any) -> N
     memory, outdated_files = app.edit(id_, by_user=app.is_run_by_user(), **changes)
     emit(memory.to_json()) if as_json else say_memory(memory)
     _point_out(outdated_files)
+
+
+@click.command(epilog=example("guards"))
+@click.option("--accept", metavar="ID", help="Enforce the guard that is proposed for this memory.")
+@options.everything
+@options.as_json
+@with_app
+def guards(app: App, accept: str | None, everything: bool, as_json: bool) -> None:
+    """List the guards that are set or proposed, and how often each held."""
+    if accept:
+        memory = app.accept_guard(accept, by_user=app.is_run_by_user())
+        emit(memory.to_json()) if as_json else say_memory(memory)
+        return
+    found = app.guards(everything)
+    if as_json:
+        emit([each.to_json() for each in found])
+        return
+    for each in found:
+        say_memory(each.memory)
+        say(f"{'  Proposed' if each.proposed else '  Guard':15}{each.guard}: {each.summary}")
+        _say_examples(each.examples)
+    if any(each.proposed for each in found):
+        say("To accept a proposal: `mc-hooks review`, or `/mc guard ID` in the agent.", dim=True)
+    elif not found:
+        say("No guard is set or proposed.")
+
+
+def _say_examples(lines: list[str]) -> None:
+    for line in lines:
+        say(f"{'':15}$ {line}", dim=True)
 
 
 def _point_out(instruction_files: list[str]) -> None:
@@ -85,7 +120,7 @@ def retire(app: App, ids: tuple[str, ...], as_json: bool) -> None:
 @with_app
 def done(app: App, id_: str, as_json: bool) -> None:
     """Mark a commitment as done."""
-    memory = app.done(id_)
+    memory = app.done(id_, by_user=app.is_run_by_user())
     emit(memory.to_json()) if as_json else say_memory(memory)
 
 
@@ -245,7 +280,7 @@ def _say_found(report: Report) -> None:
 
 _WITHOUT_TEXT = [name for name in DECISIONS if name != "edit"]
 _MEANINGS = "\n".join(f"  {name:9}{meaning}" for name, meaning in DECISIONS.items())
-_HELP = f"""Decide on stale, conflicting and unverified memories.
+_HELP = f"""Decide on stale, conflicting and unverified memories, and on guards.
 
 \b
 The decisions (`edit` needs a terminal, and `replace` and `yield` need a rival):
@@ -305,7 +340,8 @@ def _walk(app: App, items: list[Item]) -> None:
         if decision == "skip" or (decision == "edit" and not (text or "").strip()):
             say("Skipped.\n")
             continue
-        app.decide(item, decision, text and text.removeprefix("\ufeff"))
+        text = text and text.removeprefix("\ufeff")
+        app.decide(item, decision, text, by_user=app.is_run_by_user())
         say(f"Decided: {decision}.\n")
 
 
@@ -315,6 +351,7 @@ def _show(item: Item) -> None:
     for each in [each for each in item.evidence if each.quote][-2:]:
         quote = one_line(each.quote or "")
         say(f'{" " * 15}{clock.day(each.ts)} {each.speaker or "no source"}: "{quote}"', dim=True)
+    _say_examples(item.standing.examples if item.standing else [])
     if item.rival:
         say_memory(item.rival)
     if item.line:

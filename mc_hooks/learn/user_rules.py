@@ -19,6 +19,7 @@ from mc_hooks.learn.reply import INTEGER, TEXT, array, fields
 from mc_hooks.learn.run import Run
 from mc_hooks.memory import proposals, statements, tombstones
 from mc_hooks.memory.apply import record
+from mc_hooks.store import changes as log
 from mc_hooks.store import memories, observations, upkeep
 from mc_hooks.store.db import Store
 
@@ -83,7 +84,7 @@ def _said(db: Store, project: str | None, session: str, span: tuple[int, int]) -
     for o in observations.of_turns(db, session, *span):
         if o.role == "assistant":
             before = "" if o.redacted else " ".join(o.content.split())[-_CONTEXT_CHARS:]
-        elif o.role and o.turn != span[0] and o.ts > after and not o.redacted:
+        elif o.role and o.turn != span[0] and log.is_after(db, o.ts, after) and not o.redacted:
             words = one_line(own_words(o.content), _MESSAGE_CHARS)
             # A named speaker may be anyone.
             is_users = o.origin == USER and "speaker" not in o.provenance

@@ -19,6 +19,7 @@ from mc_hooks.base.records import (
 )
 from mc_hooks.memory import statements
 from mc_hooks.memory.apply import apply, catch_up, record
+from mc_hooks.recall import guards
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, observations, projects, sessions
 from mc_hooks.store.db import Store
@@ -80,7 +81,9 @@ def edit(
         if importance and (importance != memory.importance or not memory.verified):
             changes.append(log.new(db, "weighted", memory.id, {"importance": importance}))
         if guard is not None:
-            words = {"guard": db.mask.text(guard).strip()}
+            if db.mask.text(guard) != guard:
+                raise Problem("that guard holds a secret. Put * in the secret's place.")
+            words = {"guard": guards.checked(guard)}
             changes.append(log.new(db, "guarded", memory.id, words=words))
         if scope or project:
             scope = scope or "project"

@@ -162,7 +162,8 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
 
 
 def _cue(memory: Memory, words: Json) -> None:
-    for name in ("cues", "commands", "paths", "covered"):
+    """Paths narrow a guard, so no model's word changes them while there is one."""
+    for name in ("cues", "commands", "covered", *(() if memory.guard else ("paths",))):
         setattr(memory, name, words.get(name) or getattr(memory, name))
     memory.tied |= "commands" in words
 

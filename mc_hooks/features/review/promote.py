@@ -49,7 +49,8 @@ def plan(db: Store, id_: str, place: Place, to: Path | None = None) -> Promotion
     memory = corrections.living(db, id_)
     if memory.status != "current":
         raise Problem(f"{memory.id} is {memory.status}, so it is no instruction")
-    if doubts := questions.items(db, scope.view(db), place, among=[memory]):
+    items = questions.items(db, scope.view(db), place, among=[memory])
+    if doubts := [item for item in items if not item.standing]:
         raise Problem(
             f"{memory.id} needs review ({doubts[0].kind}: {doubts[0].reason}). "
             "Decide on it with `mc-hooks review` first."

@@ -7,7 +7,7 @@ from typing import Literal
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import DECISIONS, Evidence, Json, Memory, fingerprint
-from mc_hooks.features.review import tables
+from mc_hooks.features.review import guarding, tables
 from mc_hooks.memory import contradictions, corrections, replay, teammates
 from mc_hooks.recall import instructions, scope
 from mc_hooks.recall.instructions import Line
@@ -17,23 +17,29 @@ from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
 from mc_hooks.store.search import Narrowing, list_memories
 
+_ON_A_GUARD = ("guard", "unguard")
+
 
 @dataclass
 class Item:
     """One question for a person. A conflict is with a `rival` or with a `line` of a file."""
 
-    kind: Literal["stale", "conflict", "unverified"]
+    kind: Literal["stale", "conflict", "unverified", "guard"]
     memory: Memory
     reason: str
     evidence: list[Evidence]
     rival: Memory | None = None
     line: Line | None = None
+    standing: guarding.Standing | None = None
 
     @property
     def decisions(self) -> list[str]:
+        if self.standing:
+            return list(_ON_A_GUARD)
+        names = [name for name in DECISIONS if name not in _ON_A_GUARD]
         if not self.rival:
-            return [name for name in DECISIONS if name not in ("replace", "yield")]
-        return [name for name in DECISIONS if name != "keep" or not self.rival.wording_of]
+            return [name for name in names if name not in ("replace", "yield")]
+        return [name for name in names if name != "keep" or not self.rival.wording_of]
 
     @property
     def other(self) -> str:
@@ -56,6 +62,7 @@ class Item:
             "evidence": [asdict(each) for each in self.evidence],
             "rival": self.rival and self.rival.to_json(),
             "line": line and {"path": line.path, "number": line.number, "text": line.meaning},
+            "trial": self.standing and self.standing.to_json(),
             "decisions": self.decisions,
         }
 
@@ -77,6 +84,7 @@ def items(
         *(Item("stale", m, m.stale, []) for m in current if m.stale),
         *(item for item in conflicting if (item.memory.id, item.other) not in dismissed),
         *(Item("unverified", m, _doubt(db, m), []) for m in current if not m.verified),
+        *_about_guards(db, trusted),
     ]
     for item in found:
         item.evidence = memories.evidence_of(db, item.memory.id)
@@ -95,7 +103,10 @@ def decide(db: Store, item: Item, decision: str, content: str | None = None) -> 
     if decision == "forget":
         return
     with db.transaction():
-        if decision == "edit":
+        if item.standing:
+            guard = item.standing.guard if decision == "guard" else ""
+            corrections.edit(db, item.memory.id, guard=guard)
+        elif decision == "edit":
             corrections.edit(db, item.memory.id, content=content or "")
         elif decision == "retire":
             corrections.retire(db, item.memory.id)
@@ -122,6 +133,15 @@ def is_open(db: Store, item: Item) -> bool:
         and (now.status, now.content, now.ts) == (shown.status, shown.content, shown.ts)
         for shown in filter(None, (item.memory, item.rival))
     )
+
+
+def _about_guards(db: Store, trusted: list[Memory]) -> Iterator[Item]:
+    """Yield the proposed guards, and those that are mostly overridden."""
+    for each in guarding.standings(db, trusted):
+        if each.proposed or each.is_nuisance:
+            state = "is proposed" if each.proposed else "is mostly overridden"
+            reason = f"the guard `{each.guard}` {state}: it {each.summary}"
+            yield Item("guard", each.memory, reason, [], standing=each)
 
 
 def _lost(db: Store, memory: Memory) -> Iterator[Item]:

@@ -92,7 +92,7 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "closed": ("", ""),
     "retired": ("into?", ""),
     "reopened": ("", ""),
-    "cued": ("", "cues? commands? paths? covered?"),
+    "cued": ("", "cues? commands? paths? covered? guard?"),
     "replaced": ("other fingerprint?", ""),
     "retracted": ("window before", ""),
     "redated": ("", ""),
