@@ -80,10 +80,12 @@ class Sharing(Core):
                 sys.stdout.writelines(rows)
                 sys.stdout.flush()
 
-    def merge(self, source: IO[bytes], name: str) -> Merged:
+    def merge(
+        self, source: IO[bytes], name: str, agrees: Callable[[Merged], bool] | None = None
+    ) -> Merged | None:
         from mc_hooks.features.sync import export
 
-        return export.merge(self._db, source, name)
+        return export.merge(self._db, source, name, agrees)
 
     def import_from(
         self,

@@ -17,6 +17,7 @@ from mc_hooks.cli.options import example
 from mc_hooks.cli.output import complain, confirm, emit, progress, say, table
 
 if TYPE_CHECKING:
+    from mc_hooks.features.sync.export import Merged
     from mc_hooks.features.sync.importers import Moved
     from mc_hooks.features.sync.rounds import Report
 
@@ -51,15 +52,27 @@ def import_(
 ) -> None:
     """Merge an export, or another memory tool's notes. `-` reads standard input.
 
-    What either side has forgotten is erased. No model is called.
+    It asks before it erases what the other side has forgotten. No model is called.
     """
     if tool:
         _import_from(app, tool, file, yes, as_json)
         return
-    if not file or dry_run:
-        raise click.UsageError("Give an export as FILE, or --from. Only --from takes --dry-run.")
+    if not file:
+        raise click.UsageError("Give an export as FILE, or --from.")
+
+    def agrees(preview: Merged) -> bool:
+        gone = f"erase {count(preview.forgotten, 'item')} here that the other side has forgotten"
+        if dry_run:
+            said = f"This would import {count(preview.memories, 'new memory')}, and {gone}."
+            emit({"ok": True, "dry_run": True} | asdict(preview)) if as_json else say(said)
+        elif preview.forgotten and not confirm(f"This would {gone}, for good. Go on?"):
+            raise Problem("nothing was imported")
+        return not dry_run
+
     with click.open_file(file, "rb") as source:
-        merged = app.merge(source, "standard input" if file == "-" else file)
+        name = "standard input" if file == "-" else file
+        if not (merged := app.merge(source, name, agrees if dry_run or not yes else None)):
+            return
     for note in merged.still_in:
         complain(f"{note} may hold forgotten text, and was left alone.")
     if as_json:
