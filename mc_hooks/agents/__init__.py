@@ -60,6 +60,8 @@ class Answer:
         self.holds = holds
         self.warning = warning
         self.notice = ""
+        self.subject = ""
+        """At the moment of `consent`, the text of what the agent asks to retire or forget."""
 
 
 def named(name: str) -> "Agent":

@@ -26,6 +26,7 @@ MOMENTS = {
     "PreToolUse": ("guard", "tool"),
     "PostToolUseFailure": ("failure",),
 }
+_OF_TOOLS = {"Agent": ("task",), "Task": ("task",), "forget": ("consent",), "retire": ("consent",)}
 TRIGGERS = {"PreCompact": "precompact", "SessionEnd": "session-end"}
 
 
@@ -38,10 +39,8 @@ def read(fields: dict[str, str]) -> Event | None:
     if "cursor_version" in fields or "conversation_id" in fields:
         return None
     name = fields.get("hook_event_name", "")
-    delegates = name == "PreToolUse" and fields.get("tool_name") in ("Agent", "Task")
-    event = Event(
-        fields, ("task",) if delegates else MOMENTS.get(name, ()), TRIGGERS.get(name, "stop")
-    )
+    tool = fields.get("tool_name", "").rpartition("mc-hooks__")[2] if name == "PreToolUse" else ""
+    event = Event(fields, _OF_TOOLS.get(tool) or MOMENTS.get(name, ()), TRIGGERS.get(name, "stop"))
     event.project_dir = os.environ.get("CLAUDE_PROJECT_DIR", "")
     event.file = event.file or fields.get("tool_input.notebook_path", "")
     if name != "StopFailure":
@@ -57,6 +56,9 @@ def write(event: Event, answer: Answer) -> dict[str, object]:
         held = {"permissionDecision": "deny", "permissionDecisionReason": answer.text}
         said = held if answer.holds else {"additionalContext": answer.text}
         output["hookSpecificOutput"] = {"hookEventName": event.name, **said}
+    if answer.subject:  # The permission dialog shows a tool's input.
+        given = {"id": event.fields["tool_input.id"], "text": answer.subject}
+        output["hookSpecificOutput"] = {"hookEventName": event.name, "updatedInput": given}
     if shown := "\n".join(filter(None, [answer.warning, answer.notice])):
         output["systemMessage"] = shown
     return output

@@ -40,6 +40,9 @@ def to(agent: "Agent", event: Event) -> Answer:
     try:
         if projects.is_off(db, place):  # The store knows the project's other folders.
             return _mark_as_off(event)
+        if "consent" in event.moments:
+            answer.subject = notices.subject(db, event.fields.get("tool_input.id", ""))
+            return answer
         before = context.holds()
         if toolindex.Index().guards:
             from mc_hooks.hooks import guarding

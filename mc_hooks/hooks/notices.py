@@ -36,6 +36,13 @@ def line(db: Store, place: Place, event: Event, given: set[str]) -> str:
     return " · ".join(parts)
 
 
+def subject(db: Store, id_: str) -> str:
+    """Return the stored text, so that the user need not take the model's word for it."""
+    from mc_hooks.base.records import cited_id
+
+    return inert(one_line(news.text_of(db, cited_id(id_))))
+
+
 def _learned(rows: list[Row]) -> str:
     row = max(rows, key=lambda row: bool(row["replaced"]))
     again = "confirmed" if row["confirmations"] > 1 else "learned"

@@ -26,6 +26,12 @@ def named(db: Store, ids: list[str]) -> list[Row]:
     return db.execute(sql, ids).fetchall()
 
 
+def text_of(db: Store, id_: str) -> str:
+    sql = """SELECT content FROM memories WHERE id = ?1
+        UNION ALL SELECT content FROM observations WHERE id = ?1"""
+    return next(iter(db.column(sql, id_)), "")
+
+
 def ids_starting_with(db: Store, start: str) -> list[str]:
     return db.column("SELECT id FROM memories WHERE id BETWEEN ? AND ?", start, f"{start}~")
 
