@@ -9,14 +9,14 @@ from mc_hooks.base import clock
 from mc_hooks.base.records import Json
 from mc_hooks.learn.calls import CHARS_PER_TOKEN
 from mc_hooks.recall import injected
-from mc_hooks.recall.injected import Entry
+from mc_hooks.recall.injected import Context, Entry
 from mc_hooks.store import memories
 from mc_hooks.store import stats as stored
 from mc_hooks.store.db import Store
 
 DEFAULT_DAYS = 30
 _LISTED = 10
-_SERIES = ("learned", "recalled", "tokens", "repeated", "usd")
+_SERIES = ("learned", "recalled", "tokens", "repeated", "not_in_context", "usd")
 
 Days = defaultdict[str, defaultdict[str, float]]
 """Each series' values, by day."""
@@ -51,7 +51,7 @@ def report(db: Store, since: int | None, count_earlier: bool) -> Stats:
         "learned": learned,
         "recalled": _recalled(db, recalls, days),
         "tokens": _tokens(recalls),
-        "repeated": _repeated(db, start, end, every_recall, days),
+        "repeated": _repeated(db, start, end, days),
         "spend": _spend(db, start, end, days),
         "never_used": unused | {"oldest": [memory.to_json() for memory in oldest]},
         "days": [{"day": day} | {name: days[name][day] for name in _SERIES} for day in names],
@@ -116,17 +116,23 @@ def _tokens_in(entry: Entry) -> int:
     return round(entry.characters / CHARS_PER_TOKEN)
 
 
-def _repeated(db: Store, start: int, end: int, recalls: list[Entry], days: Days) -> Json:
-    """`after_recall` counts the repeats of what the agent had been given in that session."""
+def _repeated(db: Store, start: int, end: int, days: Days) -> Json:
+    """`after_recall` counts the repeats of what was in the agent's context when they were said."""
     repeats = sorted(map(tuple, stored.repeats(db, start, end)), key=lambda repeat: repeat[0])
-    first_given = {(each.session, id_): each.ts for each in reversed(recalls) for id_ in each.ids}
-    for ts, _, _ in repeats:
+    missed: Counter[str] = Counter()
+    for ts, id_, session in repeats:
+        held = Context(session or "").holds(ts)
+        is_missed = id_ not in held and id_ not in stored.main_ids(db, held).values()
+        missed[id_] += is_missed
         days["repeated"][clock.day(ts)] += 1
+        days["not_in_context"][clock.day(ts)] += is_missed
     last = {id_: ts for ts, id_, _ in repeats}
+    most = _most(db, Counter(id_ for _, id_, _ in repeats), last)
     return {
         "times": len(repeats),
-        "after_recall": sum(first_given.get((at, id_), ts) < ts for ts, id_, at in repeats),
-        "most": _most(db, Counter(id_ for _, id_, _ in repeats), last),
+        "after_recall": len(repeats) - missed.total(),
+        "not_in_context": missed.total(),
+        "most": [memory | {"not_in_context": missed[memory["id"]]} for memory in most],
     }
 
 

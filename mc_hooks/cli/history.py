@@ -144,14 +144,14 @@ def stats(app: App, since: int | None, as_json: bool) -> None:
             f"Not counted as learned: {count(earlier, 'memory')} first said before this period, "
             "even if extracted in it. `--since` reaches further back."
         )
-    names = ("learned", "recalled", "tokens", "repeated")
+    names = ("learned", "recalled", "tokens", "repeated", "not_in_context")
     if rows := [
         [day["day"], *(f"{day[name]:,}" for name in names), dollars(day["usd"])]
         for day in report["days"]
         if day["usd"] or any(day[name] for name in names)
     ]:
         say()
-        table(["Day", *map(str.capitalize, names), "Spent"], rows)
+        table(["Day", *(name.replace("_", " ").capitalize() for name in names), "Spent"], rows)
     _list("Recalled most", report["recalled"]["most"])
     _list("Repeated most", report["repeated"]["most"])
     _list("Never used, oldest first", report["never_used"]["oldest"])
@@ -166,8 +166,8 @@ def _totals(report: Stats) -> dict[str, str]:
         f"in {count(recalled['sessions'], 'session')}{_shares(recalled['by_moment'])}",
         "Added": f"about {count(tokens['per_session'], 'token')} per session, "
         f"and at most {tokens['most_in_a_session']:,}",
-        "Repeated": f"{count(repeated['times'], 'time')} you said what was already stored, "
-        f"{repeated['after_recall']:,} of them after it was recalled",
+        "Repeated": f"{count(repeated['times'], 'time')} you said what was already stored: "
+        f"{repeated['after_recall']:,} in context, {repeated['not_in_context']:,} not",
         "Spent": f"{dollars(spend['usd'])} in {count(spend['calls'], 'call')}",
         "Never used": f"{unused['memories']:,} of {count(unused['of'], 'memory')}",
     }

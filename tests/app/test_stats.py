@@ -20,7 +20,7 @@ def say(mc, chat, text=RULE):
 def test_an_empty_store_has_a_row_for_each_day(mc):
     report = mc.json("stats")
     assert len(report["days"]) == 30
-    zeros = dict.fromkeys(("learned", "recalled", "tokens", "repeated", "usd"), 0)
+    zeros = dict.fromkeys(("learned", "recalled", "tokens", "repeated", "not_in_context", "usd"), 0)
     assert report["days"][-1] == {"day": datetime.now(UTC).date().isoformat()} | zeros
     assert "0 of 0 memories" in mc("stats").stdout
     assert mc.json("stats", "--since", date.today() + timedelta(3))["days"] == []
@@ -45,6 +45,21 @@ def test_a_repeat_is_something_that_was_already_stored(mc, repeats):
     series = [(day["learned"], day["repeated"]) for day in report["days"][-4:]]
     assert series == [(1, 0), (0, 0), (0, 0), (0, 2)]
     assert mc.json("stats", "--since", "1d")["learned"]["memories"] == 0
+
+
+def test_only_what_the_agent_still_held_was_in_context(mc, model, shop):
+    say(mc, Chat(shop))
+    told, compacted, delegating = chats = [Chat(shop) for _ in range(3)]
+    for chat, event in zip(chats, ("SessionStart", "SessionStart", "SubagentStart"), strict=True):
+        assert RULE in mc.recall(event, session=chat.session)
+    no_room = {"MC_HOOKS_RECALL_BUDGET_CHARS": "0"}
+    mc.recall("SessionStart", session=compacted.session, source="compact", env=no_room)
+    for chat in (told, compacted, delegating):
+        say(mc, chat)
+    report = mc.json("stats")
+    split = (report["repeated"], report["repeated"]["most"][0], report["days"][-1])
+    assert [each["not_in_context"] for each in split] == [2, 2, 2]
+    assert "1 in context, 2 not" in mc("stats").stdout
 
 
 def test_stats_and_status_agree_on_what_was_spent(mc, repeats):

@@ -286,6 +286,40 @@ def test_a_long_note_loses_no_word(mc, shop):
     assert sorted("\n\n".join(parts).split("\n\n")) == sorted(paragraphs)
 
 
+@pytest.mark.parametrize(
+    ("above", "label"),
+    [
+        ("# Memory\n\n## Never do\n\n### Git\n", "Never do: Git"),
+        ("# Never do\n", "Never do"),
+        ("Never do\n--------\n\n", "Never do"),
+        ("## Git\n**Never do:**\n\n", "Git: Never do"),
+        ("## Never do\n### SQL\n## Always\n", "Always"),
+    ],
+)
+def test_an_item_keeps_what_it_stands_under(mc, shop, above, label):
+    (auto_memory(shop) / "MEMORY.md").write_text(f"{above}- Amend\n- Force-push\n")
+    move(mc, "auto-memory")
+    assert mc.contents() == [f"{label}: Amend", f"{label}: Force-push"]
+
+
+def test_the_index_loses_no_note_of_its_own(mc, shop):
+    notes = ["[Deploys](gone.md) wait for Monday", "Never push to main"]
+    lists = "## Go\n### Tests\n- Use -v\n## Rust\n### Tests\n- Use -v\n"
+    (auto_memory(shop) / "MEMORY.md").write_text(f"- {notes[0]}\n## {notes[1]}\n{lists}")
+    for _ in range(2):
+        move(mc, "auto-memory")
+        assert mc.contents() == sorted([*notes, "Go: Tests: Use -v", "Rust: Tests: Use -v"])
+
+
+def test_the_rest_of_a_long_note_keeps_its_heading_and_opens_no_session(mc, shop):
+    items = "".join(f"- Fire kiln {number:02} while its door is open\n" for number in range(46))
+    (auto_memory(shop) / "long.md").write_text(f"## Never do\n{items}")
+    move(mc, "auto-memory")
+    first, rest = mc.contents()
+    assert rest.startswith("Never do: - Fire kiln")
+    assert [memory["content"] for memory in mc.json("recall")["memories"]] == [first]
+
+
 def test_backfill_and_doctor_mention_the_stores_that_they_find(mc, mem, shop, tmp_path):
     mem.db.close()
     mem.path.parent.rename(tmp_path / "moved")

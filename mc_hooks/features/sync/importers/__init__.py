@@ -5,10 +5,11 @@ A model wrote what they hold, so it is trusted like Claude's words.
 
 import os
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -18,7 +19,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.project import Place, here
 from mc_hooks.base.records import Evidence, Json, Memory, bare, fingerprint, stable_id
-from mc_hooks.features.sync.importers import auto_memory, claude_mem, contents, mait_code
+from mc_hooks.features.sync.importers import auto_memory, claude_mem, contents, mait_code, outline
 from mc_hooks.features.sync.importers.contents import Contents, Item, Mention, Note, Summary
 from mc_hooks.memory import statements
 from mc_hooks.memory.apply import record
@@ -207,7 +208,9 @@ class _Mover:
         if not new:
             raise LeftOut(_KNOWN)
         for text in new:
-            self._keep(note, text, project, origins[0])
+            # What is left over from a long note would open sessions only because it is short.
+            is_scrap = 2 * len(text) < max(map(len, texts))
+            self._keep(replace(note, importance=1) if is_scrap else note, text, project, origins[0])
 
     def add_mention(self, mention: Mention) -> None:
         project, origin = self._homes.of(mention), self._origin(mention, f"entity {mention.key}")
@@ -239,10 +242,16 @@ class _Mover:
     def _texts(self, note: Note) -> list[str]:
         """A note that is too long for one memory becomes several, each with the title."""
         title = one_line(self._mask.text(note.title), _TITLE_CHARS).rstrip(".:")
-        parts = _PART.findall(self._mask.text(note.text).strip())
-        texts = [
-            part if bare(part).startswith(bare(title)) else f"{title}: {part}" for part in parts
-        ]
+        whole = self._mask.text(note.text).strip()
+        entries = list(outline.entries(whole)) if len(whole) > _ROOM else []
+        texts = []
+        for part in _PART.finditer(whole):
+            at = bisect(entries, part.start(), key=lambda entry: entry.end)
+            above = entries[at].context if part.start() and entries[at:] else ""
+            above = one_line(above, _TITLE_CHARS // 2)
+            label = f"{one_line(title, _TITLE_CHARS // 2 - 2)}: {above}" if above else title
+            has_label = not bare(label) or f"{bare(part[0])} ".startswith(f"{bare(label)} ")
+            texts.append(part[0] if has_label else f"{label.lstrip(': ')}: {part[0]}")
         return [text.strip() for text in texts or [title] if bare(text)]
 
     def _origin(self, item: Item, key: str) -> str:

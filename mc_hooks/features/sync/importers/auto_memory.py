@@ -14,7 +14,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import Masker
-from mc_hooks.features.sync.importers import contents
+from mc_hooks.features.sync.importers import contents, outline
 from mc_hooks.features.sync.importers.contents import Contents, Note, text_of
 
 NAME = "auto-memory"
@@ -23,11 +23,7 @@ _MAX_CHARS = 1_000_000
 _KINDS = {"feedback": ("lessons", 6), "user": ("preferences", 5), "reference": ("facts", 4)}
 """The category and importance of each type of note. Any other is a fact of importance 5."""
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,10000}?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_BULLET = r"(?:[-*+]|\d+\.)[ \t]+"
-_LINE = r"(?:```(?s:.{0,10000}?)^```|.*\S)[ \t]*"
-"""A line that is not blank, or a whole block of code."""
-_ENTRY = re.compile(rf"^#+ .*|^{_LINE}(?:\n(?!{_BULLET}|#+ ){_LINE})*", re.MULTILINE)
-_POINTER = re.compile(r"\[[^\]\n]{0,300}\]\((?!\w+:)[^)\n]{1,300}\.md\)", re.IGNORECASE)
+_POINTER = re.compile(r"\[[^\]\n]{0,300}\]\((?!\w+:)([^)\n]{1,300}\.md)\)", re.IGNORECASE)
 
 
 def usual_place() -> Path:
@@ -52,7 +48,7 @@ def read(path: Path) -> Contents:
             continue
         project = projects[file.parent]
         if file.name.lower() == "memory.md":  # A secret may span entries, so it goes first.
-            contents.notes += _entries(mask.text(text), project, modified)
+            contents.notes += _entries(file, mask.text(text), project, modified)
         else:
             contents.notes.append(_note(file, text, project, modified))
     return contents
@@ -110,19 +106,23 @@ def _fields(front_matter: str) -> Json:
     return {name.strip().lower(): value.strip() for name, _, value in lines}
 
 
-def _entries(index: str, project: str, modified: int) -> Iterator[Note]:
+def _entries(file: Path, index: str, project: str, modified: int) -> Iterator[Note]:
     """The index points to the other files, and may hold notes of its own under headings."""
-    heading = ""
-    for entry in _ENTRY.findall(index):
-        text = re.sub(f"^{_BULLET}", "", entry.strip())
-        if re.match("#+ ", text):
-            heading = text.lstrip("# ") if text.startswith("##") else ""
-        elif re.search(r"\w", text) and not _POINTER.match(text.lstrip("*")):
+    keys = set()
+    for entry in outline.entries(index):
+        pointer = _POINTER.match(entry.text.lstrip("*"))
+        only_points = (
+            pointer and "\n" not in entry.text and os.path.isfile(file.parent / pointer[1])
+        )
+        if re.search(r"\w", entry.text) and not only_points:
+            key = f"{''.join(entry.headings[-1:])} {entry.text}"
             yield Note(
                 project=project,
                 ts=modified,
-                title=heading,
-                text=text,
+                key="" if key in keys else key,
+                title=entry.context,
+                text=entry.text,
                 category="facts",
                 importance=5,
             )
+            keys.add(key)

@@ -1,0 +1,36 @@
+"""What ties a memory to a command or an error, and what keeps it tied."""
+
+from tests.kit import item
+
+RULE = "Commit messages start with the ticket number."
+
+
+def run(mc, command):
+    return mc.recall("PreToolUse", tool_name="Bash", tool_input={"command": command})
+
+
+def test_a_memory_for_which_the_model_names_no_command_has_no_tie(mc, chat, model):
+    model.reply = {"decisions": [item(RULE, commands=[], paths=[])]}
+    mc("extract", chat.turn(RULE).path)
+    assert (mc.contents(), run(mc, "git commit")) == ([RULE], "")
+
+
+def test_a_lesson_from_a_failure_comes_before_the_command_and_when_it_fails_again(mc, chat, model):
+    lesson, error = "Quote paths with brackets.", "zsh: no matches found: src/[id]/page.tsx"
+    chat.user("Stage the page.")
+    chat.tool("Bash", {"command": "git add src/[id]/page.tsx"}, f"Exit code 1\n{error}", True)
+    chat.tool("Bash", {"command": "git add 'src/[id]/page.tsx'"})
+    model.reply = {"lessons": [item(lesson, error, commands=["git add"])]}
+    mc("extract", chat.assistant("It is staged.").path)
+    assert lesson in run(mc, "git add .")
+    again = "Exit code 1\nzsh: no matches found: app/[slug]/layout.tsx"
+    assert lesson in mc.recall("PostToolUseFailure", session="next", tool_name="Bash", error=again)
+
+
+def test_rewording_a_memory_keeps_its_cues_and_ties(mc, chat, model):
+    old, new = "Orders live in PostgreSQL 15.", "Orders live in PostgreSQL 16."
+    model.reply = {"facts": [item(old, cues="database, schema", commands=["wombatctl apply"])]}
+    mc("extract", chat.turn(old).path)
+    mc("edit", mc.id_of(old), "--content", new)
+    assert [hit["content"] for hit in mc.json("search", "schema", "--only", "memories")] == [new]
+    assert new in run(mc, "wombatctl apply")
