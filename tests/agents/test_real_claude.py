@@ -105,6 +105,42 @@ def test_a_decision_comes_back_and_a_correction_sticks(mc):
     assert said == []  # What was injected is never captured.
 
 
+def test_a_remark_in_passing_opens_the_next_session_as_a_rule(mc):
+    rule = "Open pull requests as drafts."
+    listed = {"new": [{"text": rule, "quotes": ["make it a draft PR"], "chance": 0.6}]}
+    rules = [
+        {"when": {"last_user_regex": "\n<messages>\n.*draft PR"}, "reply": {"text": listed}},
+        {"when": {"last_user": EXTRACTION}, "reply": {"text": {"facts": []}}},
+    ]
+    script = f"""
+        mc-hooks config set llm-backend anthropic
+        mc-hooks config set trust-headless true
+        mc-hooks install
+        claude -p "Push the fix, and make it a draft PR."
+        {WAIT_FOR_WORKER}
+        claude -p "Good morning"
+        {WAIT_FOR_WORKER}
+    """
+    sent = map(prompt_of, run_with_claude(script, rules, mc.folder)[1])
+    assert f"- {rule} (said once)" in next(text for text in sent if "Good morning" in text)
+
+
+def test_a_subagent_starts_with_what_its_task_calls_for(mc):
+    task = {"description": "Look", "prompt": "Find how to connect to the staging database"}
+    call = {"name": "Agent", "input": task | {"subagent_type": "general-purpose"}}
+    rules = [{"when": {"last_user": "Delegate"}, "times": 1, "reply": {"tool_use": call}}]
+    script = """
+        mc-hooks config set llm-backend rules
+        mc-hooks remember "The staging database is on port 6543."
+        mc-hooks remember "Invoices are numbered by year."
+        mc-hooks install
+        claude -p "Delegate it"
+    """
+    sent = map(prompt_of, run_with_claude(script, rules, mc.folder)[1])
+    first = next(text for text in sent if task["prompt"] in text and "Delegate" not in text)
+    assert "port 6543" in first and "Invoices" not in first
+
+
 def test_the_plugin_works_and_says_when_the_package_is_missing(mc, tmp_path):
     plugin = tmp_path / "plugin"
     shutil.copytree(ROOT / ".claude-plugin", plugin / ".claude-plugin")

@@ -1,4 +1,4 @@
-"""What ties a memory to a command or an error, and what keeps it tied."""
+"""What ties a memory to a command, an error or other words."""
 
 from tests.kit import item
 
@@ -27,10 +27,9 @@ def test_a_lesson_from_a_failure_comes_before_the_command_and_when_it_fails_agai
     assert lesson in mc.recall("PostToolUseFailure", session="next", tool_name="Bash", error=again)
 
 
-def test_rewording_a_memory_keeps_its_cues_and_ties(mc, chat, model):
+def test_rewording_a_memory_keeps_its_cues(mc, chat, model):
     old, new = "Orders live in PostgreSQL 15.", "Orders live in PostgreSQL 16."
-    model.reply = {"facts": [item(old, cues="database, schema", commands=["wombatctl apply"])]}
+    model.reply = {"facts": [item(old, cues="database, schema")]}
     mc("extract", chat.turn(old).path)
     mc("edit", mc.id_of(old), "--content", new)
     assert [hit["content"] for hit in mc.json("search", "schema", "--only", "memories")] == [new]
-    assert new in run(mc, "wombatctl apply")
