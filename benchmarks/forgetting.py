@@ -1,10 +1,11 @@
-"""Forgetting a tenth of a large store, and importing those tombstones, beside the last release."""
+"""What forgetting one memory writes, and how long forgetting a tenth of a large store takes."""
 
 import json
 import os
 import random
 import shutil
 import sqlite3
+import statistics
 import sys
 import threading
 import time
@@ -13,15 +14,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks import replay
 from benchmarks.rig import Figure, seconds
 from tests import released
 
 MEMORIES = int(os.environ.get("MEMORIES", 50_000))
 PROJECTS, PER_SESSION = 10, 50
+FORGOTTEN = 20
 _MC = [sys.executable, "-m", "mc_hooks"]
 
 
 def measure() -> Iterator[Figure]:
+    yield from _bytes_written()
     _write_history()
     code = {"PYTHONPATH": str(released.unpack(Path("release").absolute()))}
     seconds(*_MC, "extract", "history/project-0", "--yes", MC_HOOKS_HOME="filled", **code)
@@ -34,6 +38,31 @@ def measure() -> Iterator[Figure]:
         yield f"{job}: times as fast as the release", old / new, ">= 10"
         yield f"{job}: longest wait of a writer, seconds", wait, f"<= 2 ({old_wait:.1f})"
     yield "Database, MB", Path("now-one/memory.db").stat().st_size / 1e6, ""
+
+
+def _bytes_written() -> Iterator[Figure]:
+    """Forget memories and prompts of a team's real sessions. Every write counts, to any file."""
+    history = replay.write_history(Path.home() / "project")
+    seconds(*_MC, "extract", history, "--yes", MC_HOOKS_HOME="real")
+    store = Path("real/memory.db")
+    with closing(sqlite3.connect(store)) as db:
+        ids = [id_ for (id_,) in db.execute("SELECT id FROM memories LIMIT ?", (FORGOTTEN // 2,))]
+        prompts = db.execute("SELECT id FROM observations WHERE role = 'user' ORDER BY id")
+        ids += [id_ for (id_,) in prompts]
+    size, shares = store.stat().st_size, []
+    for id_ in ids[:FORGOTTEN]:
+        before = _written()
+        seconds(*_MC, "forget", id_, "--json", MC_HOOKS_HOME="real")
+        shares.append((_written() - before) / size)
+    yield "Real sessions: the database, MB", size / 1e6, ""
+    yield "forget ID: bytes written against the database, median", statistics.median(shares), "< 0.5"
+    yield "forget ID: bytes written against the database, mean", statistics.mean(shares), "< 0.5"
+    yield "forget ID: bytes written against the database, most", max(shares), ""
+
+
+def _written() -> int:
+    """Linux counts the bytes of every write, also by the children that have ended."""
+    return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
 
 
 def _run(name: str, code: dict[str, str]) -> dict[str, tuple[float, float]]:

@@ -66,7 +66,7 @@ def select_ids(db: Store, *ids: str, asked_in: str | None = None) -> Selection:
     named = [corrections.find(db, id_) for id_ in ids]
     said = [item for item in named if isinstance(item, Observation)]
     chosen = [item for item in named if isinstance(item, Memory)]
-    chosen += [twin for memory in chosen if memory.author for twin in teammates.twins(db, memory)]
+    chosen += [twin for memory in chosen for twin in teammates.twins(db, memory)]
     facts = [
         Fact(o.content, _as_evidence(o)) for o in said if o.turn is not None and not o.redacted
     ]
