@@ -55,7 +55,11 @@ def _bytes_written() -> Iterator[Figure]:
         seconds(*_MC, "forget", id_, "--json", MC_HOOKS_HOME="real")
         shares.append((_written() - before) / size)
     yield "Real sessions: the database, MB", size / 1e6, ""
-    yield "forget ID: bytes written against the database, median", statistics.median(shares), "< 0.5"
+    yield (
+        "forget ID: bytes written against the database, median",
+        statistics.median(shares),
+        "< 0.5",
+    )
     yield "forget ID: bytes written against the database, mean", statistics.mean(shares), "< 0.5"
     yield "forget ID: bytes written against the database, most", max(shares), ""
 
