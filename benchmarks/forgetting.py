@@ -56,12 +56,12 @@ def _bytes_written() -> Iterator[Figure]:
         shares.append((_written() - before) / size)
     yield "Real sessions: the database, MB", size / 1e6, ""
     yield (
-        "forget ID: bytes written against the database, median",
+        "forget ID: bytes written / the database, median",
         statistics.median(shares),
         "< 0.5",
     )
-    yield "forget ID: bytes written against the database, mean", statistics.mean(shares), "< 0.5"
-    yield "forget ID: bytes written against the database, most", max(shares), ""
+    yield "forget ID: bytes written / the database, mean", statistics.mean(shares), "< 0.5"
+    yield "forget ID: bytes written / the database, most", max(shares), ""
 
 
 def _written() -> int:

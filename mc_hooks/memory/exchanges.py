@@ -97,7 +97,7 @@ def continued(db: Store, new: list[Observation]) -> list[Observation]:
         and erase.any_forgotten_since(db, exchange[0].ts)
     }
     if digests := erase.forgotten_phrases(db, new[0].repo, min(o.ts for o in new)):
-        ids |= {o.id for o in new if digests.last_for(_all_text(o)) >= o.ts}
+        ids |= {o.id for o in new if not log.is_after(db, o.ts, digests.last_for(_all_text(o)))}
     return [o for o in _around(said, ids) if not o.redacted]
 
 

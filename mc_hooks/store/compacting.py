@@ -5,6 +5,7 @@ row as deleted, the WAL, and the old copies of rows that SQLite moved within a p
 """
 
 import os
+import sqlite3
 import struct
 from collections.abc import Iterator
 from functools import cache
@@ -46,13 +47,28 @@ def _merge(db: Store, index: str) -> None:
     db.execute(f"INSERT INTO {index} (rowid, text) VALUES (-1, 'x')")
     db.execute(f"INSERT INTO {index} ({index}, rowid, text) VALUES ('delete', -1, 'x')")
     step = f"INSERT INTO {index} ({index}, rank) VALUES ('merge', ?)"
-    with db.transaction() as work:
+    with db.transaction():
         before = db.total_changes
         db.execute(step, (-_MERGED_PAGES,))  # A negative number starts a merge of all segments.
         while db.total_changes - before > 1:
-            work.let_others_write()
             before = db.total_changes
             db.execute(step, (_MERGED_PAGES,))
+        for table in (f"{index}_data", f"{index}_idx"):
+            _move_to_clean_pages(db, table)
+
+
+def _move_to_clean_pages(db: Store, table: str) -> None:
+    """Pieces of old segments lie between an index's rows, where no search would recognise them."""
+    found = db.execute(f"SELECT * FROM {table}")
+    marks, rows = ", ".join("?" * len(found.description)), found.fetchall()
+    try:
+        db.execute(f"DELETE FROM {table}")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+            raise
+        db.set_state(schema.ZEROED, None)  # Some builds of SQLite keep these tables to themselves.
+    else:
+        db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
 
 
 def _has_copies(db: Store, texts: list[str], ids: set[str]) -> bool:

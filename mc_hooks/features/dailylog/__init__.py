@@ -82,7 +82,7 @@ def _scrubbed(db: Store, entry: Json, origins: set[str], holds: Callable[[str], 
             return []
         if not isinstance(item, dict):
             return [item]
-        return [{key: value for key, value in item.items() if key not in ("quote", "entities")}]
+        return [{k: v for k, v in item.items() if k not in ("quote", "cues", "entities")}]
 
     kept = {
         name: [each for item in value for each in cleared(name, item)]
