@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 import sys
 import uuid
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from benchmarks.rig import Figure, seconds, wait_for_worker
 from tests.kit import Chat
 
 RUNS = 41
+GUARDS = ("terraform destroy", "gh pr create; unless --draft", "npm publish; after make lint")
 
 
 def measure() -> Iterator[Figure]:
@@ -44,6 +46,9 @@ def measure() -> Iterator[Figure]:
         for form, command in {"as installed": recall, "console script": "mc-hook-recall"}.items():
             label = f"SessionStart hook, {count:,} memories, {form}"
             yield from _timed(label, "", command, lambda c=chat: generate.event(c, "SessionStart"))
+        for guard in GUARDS:
+            saved = subprocess.check_output(["mc-hooks", "remember", f"Mind {guard}.", "--json"])
+            seconds("mc-hooks", "edit", json.loads(saved)["memory_id"], "--guard", guard)
         calls = {
             "a command": {"command": "cd app && npm run build 2>&1 | tail -20"},
             "a command whose memory was given": {"command": "git status"},
@@ -52,7 +57,7 @@ def measure() -> Iterator[Figure]:
         for what, given in calls.items():
             call = json.dumps(chat.event("PreToolUse") | {"tool_input": given})
             label = f"Tool hook, {count:,} memories, {what}"
-            yield from _timed(label, "<= 1.3", recall, lambda call=call: call)
+            yield from _timed(label, "<= 1.2", recall, lambda call=call: call)
         label = f"Tool hook, {count:,} memories, {what}, console script"
         yield from _timed(label, "<= 1.3", "mc-hook-recall", lambda call=call: call)
 

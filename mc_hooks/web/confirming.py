@@ -154,7 +154,8 @@ def _questions(request: Request, app: App) -> tuple[list[Question], bool]:
 
 
 def _question_digest(item: Question) -> str:
-    return stable_id(*(f"{m.ts} {m.content}" for m in (item.memory, item.rival) if m))
+    texts = (f"{m.ts} {m.content}" for m in (item.memory, item.rival) if m)
+    return stable_id(*texts, item.standing.guard if item.standing else "")
 
 
 def _destination(request: Request, app: App) -> Json:
