@@ -76,9 +76,7 @@ def _proposals(reply: str) -> set[str]:
 
 def _history() -> list[guarding.Step]:
     history = write_history(project := Path.home() / "project")
-    environment = os.environ | {"MC_HOOKS_LLM_BACKEND": "rules"}
-    command = ["mc-hooks", "extract", history, "--yes"]
-    subprocess.run(command, check=True, capture_output=True, env=environment)
+    subprocess.run(["mc-hooks", "extract", history, "--yes"], check=True, capture_output=True)
     with open_store(Settings()) as db:
         return guarding.history(db, projects.find(db, Place(str(project))), sessions=10_000)
 

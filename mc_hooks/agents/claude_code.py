@@ -25,6 +25,7 @@ MOMENTS = {
     "UserPromptSubmit": ("prompt",),
     "PreToolUse": ("guard", "tool"),
     "PostToolUseFailure": ("failure",),
+    "Stop": ("end",),
 }
 _OF_TOOLS = {"Agent": ("task",), "Task": ("task",), "forget": ("consent",), "retire": ("consent",)}
 TRIGGERS = {"PreCompact": "precompact", "SessionEnd": "session-end"}
@@ -50,6 +51,8 @@ def read(fields: dict[str, str]) -> Event | None:
 
 def write(event: Event, answer: Answer) -> dict[str, object]:
     if answer.holds and "prompt" in event.moments:
+        return {"decision": "block", "reason": answer.text}
+    if answer.holds and "end" in event.moments:
         return {"decision": "block", "reason": answer.text}
     output: dict[str, object] = {}
     if answer.text:

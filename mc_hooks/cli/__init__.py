@@ -28,7 +28,7 @@ JOBS: dict[str, dict[str, tuple[str, ...]]] = {
     "Correct and forget": {
         "correcting": (
             *("edit", "retire", "done", "reopen", "pin", "unpin", "forget"),
-            *("review", "promote", "mask", "projects"),
+            *("review", "guards", "promote", "mask", "projects"),
         ),
     },
     "Move and share": {"sharing": ("export", "import", "sync", "team", "share", "unshare")},
