@@ -41,6 +41,12 @@ def test_the_tools_describe_themselves(agent):
         assert bool((tool.meta or {}).get("anthropic/alwaysLoad")) == (name == "search")
 
 
+def test_an_agent_retires_a_memory(agent, mc):
+    id_ = agent("remember", content=SLOW)["memory_id"]
+    assert agent("retire", id=id_) == {"ok": True, "memory_id": id_}
+    assert mc.json("show", id_)["status"] == "retired"
+
+
 def test_a_refusal_names_its_cause_and_stores_nothing(agent):
     assert "is empty" in agent.refusal("remember", content=" ")
     assert "nothing was stored" in agent.refusal("remember", content="<private>x</private>")

@@ -46,3 +46,10 @@ def test_a_new_extraction_does_not_learn_a_retired_memory_in_other_words(mc, sho
     mc("extract", "--again", "--session", chat.session)
     assert len(model.prompts) == 2
     assert (mc.contents(), mc.contents("--history")) == ([], [PORT])
+
+
+def test_an_agent_cannot_retire_a_guarded_memory(mc):
+    id_ = mc.json("remember", "Never force a push.")["memory_id"]
+    mc("edit", id_, "--guard", "git push --force")
+    assert "only the user" in mc("retire", id_, env={"CLAUDE_CODE_SESSION_ID": "s"}, code=1).stderr
+    assert mc.contents() == ["Never force a push."]

@@ -132,6 +132,27 @@ def rows(page):
     return page.locator("main [data-row]")
 
 
+def test_retire_one_or_many_and_reopen(console, mc):
+    ids = remember("Lunch is at noon.", "Standup is at nine.", "Retro is on Friday.")
+    assert 'value="retire"' in console.get("/").text
+    console.post(f"/mark?id={ids[0]}", 303, data={"action": "retire"})
+    asked = console.get("/many", action="retire", id=ids[1:])
+    console.post("/many?action=retire", 303, data=hidden_fields(asked))
+    assert (mc.contents(), len(console.rows("/", status="retired"))) == ([], 3)
+    assert 'value="reopen"' in console.get("/item", id=ids[0]).text
+    console.post(f"/item?id={ids[0]}", 303, data={"action": "reopen"})
+    assert mc.contents() == ["Lunch is at noon."]
+
+
+def test_replacing_a_global_memory_in_one_project_says_so(console, mc):
+    [wide] = remember("Retries stop after 5.")
+    own = mc.json("remember", "Retries stop after 3.")["memory_id"]
+    answer = console.post(f"/item?id={own}", 303, data={"replaces": wide})
+    assert "still holds wherever" in text_of(console.get(answer.headers["location"]).text)
+    assert mc.json("show", own)["confirmations"] == 1
+    assert "after 5" not in mc.recall("SessionStart")
+
+
 @in_chromium
 def test_add_correct_and_forget_one(page, mc):
     expect(page.get_by_text("No memories yet")).to_be_visible()
