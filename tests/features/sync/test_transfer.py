@@ -63,7 +63,7 @@ class Machine:
         return self("export").stdout
 
     def takes(self, export):
-        return self.json("import", "-", stdin=export)
+        return self.json("import", "-", "--yes", stdin=export)
 
     def memories(self):
         return {m["content"]: m for m in self.json("list", "--all", "--history")}
@@ -265,7 +265,7 @@ def test_an_erasure_that_was_held_up_is_finished_by_the_next_command(a, b):
     a("forget", a.id_of(SECRET))
     with contextlib.closing(sqlite3.connect(b.home / "memory.db")) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM memories")
-        assert "another program" in b("import", "-", stdin=a.export(), code=1).stderr
+        assert "another program" in b("import", "-", "--yes", stdin=a.export(), code=1).stderr
         reader.rollback()
         assert b.holding("zanzibar")
         b("list")
