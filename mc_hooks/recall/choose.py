@@ -25,6 +25,8 @@ RULES = ("preferences", "procedures", "lessons")
 """The categories that say how to work. The others say how things are."""
 RULE_BONUS = 1.15
 """A prompt names the things that it is about, but seldom the rules that apply to it."""
+WORTH_A_GUESS = 5
+"""A less important memory comes on a command only if a model tied it to that, not by its words."""
 SHORTEST = 100
 """A memory counts as at least one sentence long, so that a scrap does not win by its size."""
 
@@ -100,6 +102,7 @@ class Chooser:
 
     def for_command(self, line: str) -> list[Choice]:
         rows = self._here(self._tied_to(toolindex.keys_of_command(line)), line)
+        rows = [row for row in rows if row["commands"] or row["importance"] >= WORTH_A_GUESS]
         return [
             Choice(each.row, "tied to this command or the next") for each in self._by_demand(rows)
         ]

@@ -33,3 +33,12 @@ def test_rewording_a_memory_keeps_its_cues(mc, chat, model):
     mc("extract", chat.turn(old).path)
     mc("edit", mc.id_of(old), "--content", new)
     assert [hit["content"] for hit in mc.json("search", "schema", "--only", "memories")] == [new]
+
+
+def test_a_minor_note_comes_on_a_command_only_if_the_model_tied_it(mc, chat, model):
+    aside = "Cutting commit messages by bytes breaks accents."
+    tied = item(RULE, importance=3, commands=["git commit"])
+    model.reply = {"lessons": [item(aside, importance=4), tied]}
+    mc("extract", chat.turn(f"{aside} {RULE}").path)
+    context = run(mc, "git commit")
+    assert RULE in context and aside in mc.contents() and aside not in context
