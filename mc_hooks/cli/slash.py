@@ -22,7 +22,7 @@ USAGE = {
     "retire": "/mc retire MEMORY",
     "reopen": "/mc reopen MEMORY",
     "forget": "/mc forget MEMORY",
-    "guard": "/mc guard MEMORY: COMMAND",
+    "guard": "/mc guard [MEMORY[: COMMAND]]",
     "off": "/mc off [project]",
 }
 _VALUE_OF = {"edit": "--content", "guard": "--guard"}
@@ -54,6 +54,8 @@ def answer(app: Typed, typed: str) -> None:
         match verb, rest.lower():
             case "", _:
                 _overview(app)
+            case "guard", "":
+                _run(app, "guards")
             case "off", "":
                 app.switch_session_off(app.session)
                 say("Nothing more is captured or recalled in this session.")
@@ -82,6 +84,8 @@ def _arguments(app: App, verb: str, rest: str) -> list[str]:
         return [name, *given, *(["--", _unquoted(text)] if text else [])]
     if verb in _VALUE_OF and (parts := _NAME_AND_VALUE.fullmatch(text)):
         text, value = parts.groups()
+        if verb == "guard" and not (value or given):
+            return ["guards", "--accept", _id_of(app, _unquoted(text), history=False)]
         if not (value or given):
             raise click.UsageError("Nothing was changed.")
         given += [f"{_VALUE_OF[verb]}={_unquoted(value)}"] if value else []
