@@ -153,10 +153,9 @@ def _elsewhere(db: Store, texts: list[str]) -> list[Memory | Observation]:
     """Return the records that stay and have most of a text's words, for the user to judge."""
     found: dict[str, Memory | Observation] = {}
     for words in map(content_words, texts):
-        near = (
-            o for o in erase.with_any_of(db, words) if is_retold(words, content_words(o.content))
-        )
-        found |= {each.id: each for each in islice(near, _MAX_SHOWN)}
+        near = erase.with_any_of(db, words)
+        retelling = (each for each in near if is_retold(words, content_words(each.content)))
+        found |= {each.id: each for each in islice(retelling, _MAX_SHOWN)}
     return list(found.values())
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from mc_hooks.base import words
 from mc_hooks.base.matching import Digests, digest
 from mc_hooks.base.records import EARLIER_TURNS, Change, Memory, Observation, Window
-from mc_hooks.store import changes, memories, observations, windows
+from mc_hooks.store import changes, memories, observations, sessions, windows
 from mc_hooks.store.db import EACH, Store, each
 from mc_hooks.store.projects import FAMILY
 
@@ -78,12 +78,14 @@ def notes_of(db: Store, kind: str, id_: str, until: int) -> tuple[list[str], lis
 
 
 def with_any_of(db: Store, terms: Iterable[str]) -> list[Memory | Observation]:
-    """Return the memories and observations that best match these words."""
+    """Return the memories, observations and summaries that best match these words."""
     query = " OR ".join(map(words.phrase, terms)) or '""'
     best = f"seq IN (SELECT rowid FROM {{0}}(?) ORDER BY rank LIMIT {_CANDIDATES})"
+    told = db.column(f"SELECT id FROM summaries WHERE {best.format('summary_text')}", query)
     return [
         *memories.select(db, best.format("memory_text"), query),
         *observations.select(db, best.format("observation_text"), query),
+        *(each.as_observation() for id_ in told if (each := sessions.summary(db, id_))),
     ]
 
 
@@ -125,8 +127,10 @@ def memories_from(db: Store, origins: Iterable[str]) -> list[str]:
 
 def retired_into(db: Store, ids: Iterable[str]) -> list[Memory]:
     """Return the memories that were merged into these, and are still retired."""
-    merged = f"""status = 'retired' AND id IN (SELECT subject FROM changes
-        WHERE kind = 'retired' AND json_extract(data, '$.into') IN {EACH})"""
+    merged = f"""status = 'retired' AND id IN (SELECT subject FROM changes c
+        WHERE kind = 'retired' AND json_extract(data, '$.into') IN {EACH} AND NOT EXISTS (
+            SELECT 1 FROM changes WHERE subject = c.subject AND kind = 'reopened'
+            AND +clock > c.clock))"""
     return memories.select(db, merged, each(ids))
 
 

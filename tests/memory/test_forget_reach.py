@@ -73,11 +73,10 @@ def test_a_backup_from_before_it_was_said_stays(mc):
 def test_its_summary_is_written_again_and_another_stays(mc, shop, chat, told, model):
     model.reply = {"facts": [], "summary": {"title": "Ask Marisol about leave", "goal": "Plan."}}
     mc.hook(Chat(shop).turn("Who approves time off?").event())
-    mc("forget", told)
-    model.reply, model.aside["remains"] = (
-        {"facts": []},
-        {"title": "Import clean-up", "goal": "Tidy."},
-    )
+    [other] = mc.json("forget", told)["others"]
+    assert "Ask Marisol about leave" in other["content"]
+    model.reply = {"facts": []}
+    model.aside["remains"] = {"title": "Import clean-up", "goal": "Tidy."}
     mc.hook(Chat(shop).turn("Good morning to you.").event())
     titles = {session["title"] for session in mc.json("sessions")}
     assert titles >= {"Import clean-up", "Ask Marisol about leave"}

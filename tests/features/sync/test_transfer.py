@@ -225,12 +225,15 @@ def test_entities_merged_in_opposite_directions_are_one(a, b):
 def test_what_one_side_forgot_leaves_no_byte_on_the_other(a, b, how, shared):
     chat = a.hears(SECRET)
     b.takes(a.export()) if shared == "by import" else b.extracts(chat)
-    b.hears(QUEUE)
+    if how != "project":
+        b.hears(QUEUE)
     old = b.export()
     assert any(name.endswith(".md") for name in b.holding("zanzibar"))
     said = a.json("show", a.id_of(SECRET))["evidence"][0]["observation"]
     targets = {"memory": [a.id_of(SECRET)], "observation": [said], "project": ["--project", "."]}
     a("forget", *targets.get(how, ["--session", chat.session]), "--yes")
+    if how == "project":  # It goes on both sides, up to now.
+        b.hears(QUEUE)
     swap(a, b)
     b.takes(old)
     b.extracts(chat, "--again")
