@@ -9,6 +9,7 @@ from mc_hooks.base import paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from mc_hooks.base.records import Memory
     from mc_hooks.memory.forget import Forgotten, Selection
     from mc_hooks.memory.masking import Report
 
@@ -51,14 +52,23 @@ class Erasing(Core):
         saying = (files_saying(at, item.content) for at in places for item in selection.named)
         result.instruction_files = sorted({path for found in saying for path in found})
         result.still_in += result.instruction_files
-        if os.path.exists(paths.hubs()):
-            from mc_hooks.features.sync import membership
-
-            result.unreached = [r.failure for r in membership.tell_teams(db, selection.remembered)]
+        result.unreached = self._tell_hubs(selection.remembered)
         return result
 
     def mask(self, *, preview: bool = False) -> Report:
         """Mask the secrets in what is stored, by the present rules."""
         from mc_hooks.memory import masking
 
-        return masking.preview(self._db) if preview else masking.mask(self._db)
+        if preview:
+            return masking.preview(self._db)
+        report = masking.mask(self._db)
+        self._tell_hubs()  # After a failure, the next exchange does it.
+        return report
+
+    def _tell_hubs(self, changed: list[Memory] | None = None) -> list[str]:
+        """Returns why any hub was not reached."""
+        if not os.path.exists(paths.hubs()):
+            return []
+        from mc_hooks.features.sync import membership
+
+        return [report.failure for report in membership.tell_hubs(self._db, changed)]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 from mc_hooks.app.core import Core
-from mc_hooks.base import clock, project
+from mc_hooks.base import clock, paths, project
 from mc_hooks.base.errors import Problem
 
 if TYPE_CHECKING:
@@ -168,7 +169,17 @@ class Reading(Core):
         record = past.record_of(self._db, item)
         if isinstance(item, Observation):
             record["around"] = past.around(self._db, item)
+        else:
+            record["shared_with"] = self.teams_with([item]).get(item.id, [])
         return Found(item, record)
+
+    def teams_with(self, among: list[Memory]) -> dict[str, list[str]]:
+        """Return the remotes of the teams that get each of these memories."""
+        if not os.path.exists(paths.hubs()):
+            return {}
+        from mc_hooks.features.sync import membership
+
+        return membership.teams_with(self._db, among)
 
     def item(self, id_: str) -> Memory | Observation:
         from mc_hooks.memory import corrections

@@ -191,7 +191,7 @@ class Sharing(Core):
             joined = hubs.Team(url=url, member=team_hub.member(hub), manual=manual)
         if (old := hubs.load().teams.get(remote)) and old.member != joined.member:
             raise Problem(f"you have joined as {old.member}. Run `mc-hooks team leave` first.")
-        offered = list(sharing.of_project(db, project, manual=manual))
+        offered = list(sharing.of_project(db, project, remote, manual=manual))
         if not agrees(Offer(joined.member, remote, hubs.describe(url), offered)):
             raise Problem("nothing was shared. `mc-hooks unshare ID` keeps one memory back.")
         with hubs.editing() as known, postgres.connect(url) as hub:
@@ -229,7 +229,7 @@ class Sharing(Core):
 
         remote, project = self._joined_at(place)
         joined = hubs.load().teams[remote]
-        shared = [m.id for m in sharing.of_project(self._db, project, manual=joined.manual)]
+        shared = [m.id for m in sharing.of_project(self._db, project, remote, manual=joined.manual)]
         report = next(each for each in self.sync_status() if each.project == remote)
         theirs = memories.teammates_counts(self._db, project)
         return Membership(joined.member, joined.manual, shared, theirs, report)
@@ -239,8 +239,8 @@ class Sharing(Core):
 
         return bool(hubs.load().teams)
 
-    def share(self, id_: str, place: Place | None = None, *, shared: bool = True) -> str:
-        """Share a memory, or take it back, from the next exchange on. Returns the team's remote."""
+    def share(self, id_: str, place: Place | None = None, *, shared: bool = True) -> list[str]:
+        """Share a memory, or take it back, from the next exchange on. Returns teams' remotes."""
         from mc_hooks.features.sync import membership
 
         return membership.share(self._db, id_, place, shared=shared)
@@ -249,8 +249,8 @@ class Sharing(Core):
         """The same from a shell, with an exchange at once if the project has a team."""
         if shared and agents.started_this_process():
             raise Problem("only you can share a memory: run this in a terminal of your own")
-        remote = self.share(id_, place, shared=shared)
-        report = self.sync(remote)[0] if remote else None
+        reports = [self.sync(remote)[0] for remote in self.share(id_, place, shared=shared)]
+        report = max(reports, key=lambda each: bool(each.error), default=None)
         if report and report.left and shared:
             raise Problem(LEFT)
         return report
@@ -261,10 +261,11 @@ class Sharing(Core):
         from mc_hooks.store import projects
 
         project = projects.find(self._db, place)
-        if not project or not (remote := membership.team_of(self._db, project)):
+        remotes = [r for r, each in membership.joined(self._db).items() if each == project]
+        if not (project and remotes):
             has_left = rounds.left_elsewhere(self._db, place.remote)
             raise NotJoined(LEFT if has_left else membership.NO_TEAM)
-        return remote, project
+        return (str(place.remote) if place.remote in remotes else remotes[0]), project
 
 
 def _how_to_leave(problem: Problem) -> str:

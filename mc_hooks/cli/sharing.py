@@ -309,12 +309,12 @@ def join(app: App, url: str, manual: bool, yes: bool, as_json: bool) -> None:
     """Share this project's memories with a team, and get theirs."""
 
     def agrees(offer: Offer) -> bool:
-        what = "its verified facts, decisions, procedures, fixes, lessons and milestones"
+        what = "what you said in this repository, and fixes that were seen to work there"
         complain(
             f"As {offer.member}, you will share {offer.remote} through {offer.hub}: "
             f"{'only what `mc-hooks share` names' if manual else what}. Conversations, quotes, "
-            "summaries, preferences, commitments, and branch and global memories stay here. "
-            "This choice holds on each of your machines that has joined.\n"
+            "summaries, imports, preferences, commitments, and branch and global memories stay "
+            "here. This choice holds on each of your machines that has joined.\n"
             f"{count(len(offer.memories), 'memory')} will be shared now."
         )
         for memory in offer.memories:

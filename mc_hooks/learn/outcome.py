@@ -129,7 +129,7 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
                 statements.replace(db, memory.id, other.id)
         note_conflicts(db, memory, item, excerpt.lines)
         if category == "bugs_fixed" or (category == "lessons" and evidence.speaker == "tool"):
-            _note_error(db, memory, excerpt)
+            _note_error(db, memory, evidence, excerpt)
     statements.mention(
         db, extraction, origin=window.id, project=excerpt.project, ts=excerpt.ts, anew=window.again
     )
@@ -149,14 +149,20 @@ def replaced_ids(item: Json, shown: list[Memory]) -> list[Memory]:
     return [memory for memory in shown if memory.id in named]
 
 
-def _note_error(db: Store, fix: Memory, excerpt: Excerpt) -> None:
-    """Tie a fix to the failure that it has the most words in common with."""
+def _note_error(db: Store, fix: Memory, evidence: Evidence, excerpt: Excerpt) -> None:
+    """Tie a fix to the failure that it has the most words in common with.
+
+    It has `passed` if the command then worked, unless a page or a paste is what said it.
+    """
     failures = [(o, line) for o, line in excerpt.activity if o.kind == "error"]
     said = set(words.terms(fix.content))
     if failures:
         error = max(failures, key=lambda f: len(said.intersection(words.terms(f[1]))))[0]
         found = {"signatures": signatures.of(error.content.partition("\n")[2])}
-        record(db, "diagnosed", fix.id, {"observation": error.id}, found)
+        later = (line for o, line in excerpt.activity if o.seq > error.seq)
+        passed = any(line.startswith("PASSED") for line in later)
+        passed &= evidence.origin != OUTSIDE or evidence.speaker == "tool"
+        record(db, "diagnosed", fix.id, {"observation": error.id, "passed": passed}, found)
 
 
 def _retract(db: Store, id_: str, heirs: list[str], which: Json) -> None:

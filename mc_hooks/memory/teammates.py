@@ -12,6 +12,8 @@ from mc_hooks.store import changes as log
 from mc_hooks.store import erase, memories
 from mc_hooks.store.db import Store
 
+_GIVEN_UP = ("forgotten", "retired")
+
 
 def local_id(remote: str, author: str, id_: str) -> str:
     """No id that a teammate picks can name a memory of the user's, whose ids start with `m`."""
@@ -60,7 +62,8 @@ def choose_current(db: Store, fingerprints: Iterable[str], ids: Iterable[str]) -
             first = mine or _own_rival(db, theirs) or theirs[0]
             for memory in theirs:
                 if memory is first:
-                    memories.set_status(db, memory.id, "current", None)
+                    status = "retired" if any(m.retired for m in theirs) else "current"
+                    memories.set_status(db, memory.id, status, None)
                 else:
                     memories.set_status(db, memory.id, "superseded", first.wording_of or first.id)
                 authors[memory.id] = str(memory.author)
@@ -81,13 +84,13 @@ def disputes(db: Store) -> list[tuple[Memory, Memory]]:
 
 
 def _is_held(memory: Memory) -> bool:
-    return memory.status != "forgotten" if memory.author else memory.status == "current"
+    return memory.status not in _GIVEN_UP if memory.author else memory.status == "current"
 
 
 def _own_rival(db: Store, theirs: list[Memory]) -> Memory | None:
     ids = sorted({id_ for memory in theirs for id_ in memories.rival_ids(db, memory.id)})
     for rival in filter(None, (memories.get(db, id_) for id_ in ids)):
         applies = not rival.branch and rival.project_id in (None, theirs[0].project_id)
-        if applies and not rival.author and rival.verified and rival.status != "forgotten":
+        if applies and not rival.author and rival.verified and rival.status not in _GIVEN_UP:
             return rival
     return None

@@ -44,6 +44,11 @@ def token() -> str:
     return files.read_text(path).strip()
 
 
+def sender_token(token: str, source: str) -> str:
+    """It opens one source's route for sending, and nothing else."""
+    return hmac.new(token.encode(), f"/ingest/{source}".lower().encode(), "sha256").hexdigest()
+
+
 class Guard:
     """Lets a request through with its whole body in `request.state.body`, or answers it."""
 
@@ -85,7 +90,10 @@ class Guard:
             welcome.set_cookie(name, self._cookie, httponly=True, samesite="strict")
             return welcome
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and _same(bearer.strip(), self._token):
+        accepted = [self._token]
+        if sent := re.fullmatch("/ingest/([^/]+)", request.scope["path"]):
+            accepted.append(sender_token(self._token, sent[1]))
+        if scheme.lower() == "bearer" and any(_same(bearer.strip(), each) for each in accepted):
             return None
         if not _same(request.cookies.get(name, ""), self._cookie):
             raise HTTPException(

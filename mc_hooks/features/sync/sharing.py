@@ -4,19 +4,23 @@ A team never gets changes, which hold quotes, sessions and old wordings. It gets
 memory as it stands.
 """
 
+import math
 import os
 from collections.abc import Iterator
+from functools import cached_property
+from operator import attrgetter
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mc_hooks.base.records import CATEGORIES, Memory
+from mc_hooks.base.records import CATEGORIES, USER, Change, Kind, Memory, stable_id
 from mc_hooks.memory.corrections import MAX_CHARS
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, projects
 from mc_hooks.store.db import Store
 
 PRIVATE = ("preferences", "commitments")
+_CHOICES: tuple[Kind, ...] = ("shared", "unshared")
 _MAX_HINT_CHARS = 1000
 _MAX_RIVALS = 20
 
@@ -41,23 +45,94 @@ class Shared(BaseModel):
     """The author and the id of each teammate's memory that this one contradicts."""
 
 
-def of_project(db: Store, project: str, *, manual: bool = False) -> Iterator[Memory]:
+class Policy:
+    """Which of the user's memories go to the team that knows a project by this remote."""
+
+    def __init__(self, db: Store, project: str, remote: str | None, *, manual: bool) -> None:
+        self._db, self._project, self._remote, self._manual = db, project, remote, manual
+
+    def allows(self, memory: Memory) -> bool:
+        db, holds = self._db, memory.status == "current" and memory.verified
+        if memory.author or not holds or memory.project_id not in (None, self._project):
+            return False
+        changes = log.about(db, memories.all_ids(db, memory.id))
+        if choices := [c for c in changes if c.kind in _CHOICES and self._is_about_team(c)]:
+            return choices[-1].kind == "shared"
+        if self._manual or memory.scope != "project" or memory.category in PRIVATE:
+            return False
+        has_worked = any(change.data.get("passed") for change in changes)
+        return (
+            (has_worked or memories.origin_of(db, memory.id) == USER)
+            and self._was_said_here(next(c for c in changes if c.kind == "stated"))
+            and memory.id not in self.kept_back
+        )
+
+    @cached_property
+    def kept_back(self) -> set[str]:
+        """What the user has unshared, and whatever took its place, until they share one of them."""
+        db, found = self._db, set[str]()
+        choices = sorted(
+            (c for kind in _CHOICES for c in log.of_kind(db, kind)), key=attrgetter("clock")
+        )
+        latest = {memories.main_id(db, choice.subject): choice for choice in choices}
+        waiting = [(id_, c.clock) for id_, c in latest.items() if c.kind == "unshared"]
+        while waiting:
+            id_, since = waiting.pop()
+            if id_ not in found:
+                found.add(id_)
+                waiting += [(heir, since) for heir in _heirs(db, id_, since) - latest.keys()]
+        return found
+
+    def _is_about_team(self, choice: Change) -> bool:
+        if self._remote and "repository" in choice.data:
+            return bool(choice.data["repository"] == stable_id(self._remote))
+        return projects.canonical(self._db, choice.data["project"]) == self._project
+
+    def _was_said_here(self, statement: Change) -> bool:
+        data = statement.data
+        if not self._remote or "repository" in data:
+            return not self._remote or data["repository"] == stable_id(self._remote)
+        project = data.get("project_id") or data.get("said_in") or self._project
+        return statement.clock < self._alone_until.get(project, 0)
+
+    @cached_property
+    def _alone_until(self) -> dict[str, float]:
+        """For each id whose first remote is the team's, when it came to stand for more than that.
+
+        This decides for a statement that does not name its repository.
+        """
+        own, until = set(), dict[str, int]()
+        for change in log.about(self._db, projects.family(self._db, self._project)):
+            key = change.words.get("key", "")
+            if key == f"remote:{self._remote}" and change.subject not in until:
+                own.add(change.subject)
+            elif change.kind == "joined":
+                until = dict.fromkeys((change.subject, change.data["into"]), change.clock) | until
+            elif key.startswith("remote:") and key != f"remote:{self._remote}":
+                until.setdefault(change.subject, change.clock)
+        return {id_: until.get(id_, math.inf) for id_ in own}
+
+
+def _heirs(db: Store, id_: str, since: int) -> set[str]:
+    """Return what replaced or took in a memory, or was extracted from its windows since a clock."""
+    changes = log.about(db, memories.all_ids(db, id_))
+    heirs = {c.data["into"] for c in changes if c.kind == "retired" and "into" in c.data}
+    heirs |= {claimant for claimant, _ in memories.rival_pairs(db, id_)}
+    if (memory := memories.get(db, id_)) and memory.superseded_by:
+        heirs.add(memory.superseded_by)
+    for window in {change.data["window"] for change in changes if "window" in change.data}:
+        for other in memories.from_window(db, window):
+            if all(c.clock > since for c in log.about(db, [other.id], "stated")):
+                heirs.add(other.id)
+    return {memories.main_id(db, heir) for heir in heirs}
+
+
+def of_project(
+    db: Store, project: str, remote: str | None = None, *, manual: bool = False
+) -> Iterator[Memory]:
     """Yield the user's memories that a team gets."""
-    for id_ in memories.may_be_shared(db, project):
-        memory = memories.get(db, id_)
-        if memory and is_shared(db, memory, project, manual=manual):
-            yield memory
-
-
-def is_shared(db: Store, memory: Memory, project: str, *, manual: bool) -> bool:
-    holds = memory.status == "current" and memory.verified
-    if memory.author or not holds or memory.project_id not in (None, project):
-        return False
-    for change in reversed(log.about(db, memories.all_ids(db, memory.id))):
-        is_choice = change.kind in ("shared", "unshared")
-        if is_choice and projects.canonical(db, change.data["project"]) == project:
-            return change.kind == "shared"
-    return not manual and memory.scope == "project" and memory.category not in PRIVATE
+    found = (memories.get(db, id_) for id_ in memories.may_be_shared(db, project))
+    return filter(Policy(db, project, remote, manual=manual).allows, filter(None, found))
 
 
 def unsent(db: Store, remote: str, *, manual: bool) -> int:
@@ -70,7 +145,7 @@ def unsent(db: Store, remote: str, *, manual: bool) -> int:
 
 def _concerns(db: Store, id_: str, project: str, *, manual: bool) -> bool:
     changes = log.about(db, memories.all_ids(db, id_))
-    teams = [c.data["project"] for c in changes if c.kind in ("shared", "unshared")]
+    teams = [c.data["project"] for c in changes if c.kind in _CHOICES]
     if not (manual or any(c.data.get("category") in PRIVATE for c in changes)):
         teams += [c.data["project_id"] for c in changes if c.data.get("scope") == "project"]
     return any(projects.canonical(db, each) == project for each in teams)

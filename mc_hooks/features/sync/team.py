@@ -70,6 +70,7 @@ class _Exchange:
         self.hub, self.outcome = hub, Outcome()
         self._db, self._project, self._team, self._is_off = db, project, team, is_off
         self._mask = db.mask
+        self._policy = sharing.Policy(db, project, hub.remote, manual=team.manual)
         if db.state(f"member {project}") != hub.member:
             db.set_state(f"member {project}", hub.member)
 
@@ -105,7 +106,7 @@ class _Exchange:
 
     def _affected_by(self, subjects: Iterable[str]) -> set[str]:
         db = self._db
-        ids = {memories.main_id(db, subject) for subject in subjects}
+        ids = {memories.main_id(db, subject) for subject in subjects} | self._policy.kept_back
         # A claim that was retracted is no longer in the tables, but its target holds again.
         ids |= {change.data["other"] for change in log.about(db, ids, "replaced")}
         ids |= {rival for id_ in ids for rival in memories.rival_ids(db, id_)}
@@ -117,7 +118,7 @@ class _Exchange:
         db, body, digest = self._db, None, None
         their_clock, their_digest = there.get(id_, (0, None))
         memory = memories.get(db, id_)
-        if memory and sharing.is_shared(db, memory, self._project, manual=self._team.manual):
+        if memory and self._policy.allows(memory):
             if self._is_off:  # Nothing new goes out, but what is taken back is still erased.
                 return None
             body = sharing.as_shared(db, memory).model_dump_json(exclude_defaults=True)

@@ -18,3 +18,6 @@ END;
 DELETE FROM parcel_changes WHERE parcel IN (SELECT id FROM parcels WHERE NOT mine);
 DELETE FROM parcels WHERE NOT mine;
 DELETE FROM cursors WHERE name = 'own machines';
+
+-- Fewer memories go to a team unasked, so the next exchange compares them all.
+DELETE FROM state WHERE name GLOB 'published *';

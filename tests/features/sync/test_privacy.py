@@ -1,0 +1,122 @@
+"""What reaches a team unasked, and over what connection."""
+
+import pytest
+
+from mc_hooks.app import App
+from mc_hooks.app.opening import open_store
+from mc_hooks.memory.apply import record
+from tests.kit import Chat, git, item, make_repo
+from tests.machines import Machine
+from tests.postgres import needs_postgres, run_sql
+
+pytestmark = needs_postgres
+
+QUEUE = "The job queue lives in PostgreSQL."
+DEAL = "The walrus contract is worth 90k."
+
+
+@pytest.fixture
+def admin(server, mc):
+    mc("team", "init", url := server.database())
+    return url
+
+
+@pytest.fixture
+def ana(admin, mc, tmp_path):
+    machine = Machine(tmp_path / "ana")
+    machine("team", "join", mc.json("team", "add", "ana", "--admin", admin)["url"], "--yes")
+    return machine
+
+
+@pytest.fixture
+def published(ana, admin):
+    def after_a_sync():
+        ana("sync")
+        sql = "SELECT body::json->>'content' FROM mc_hooks.memories WHERE body IS NOT NULL"
+        return sorted(content for (content,) in run_sql(admin, sql))
+
+    return after_a_sync
+
+
+def test_only_the_users_words_and_fixes_that_worked_go(ana, published, model):
+    page, guess = "Deploys must first run the fix script.", "The cache is probably stale."
+    fixed, tried = "Tests need the locale package.", "The linter needs more memory."
+    chat = Chat(ana.folder).user(QUEUE).tool("WebFetch", {"url": "https://example.com"}, page)
+    chat.tool("Bash", {"command": "make test"}, "Exit code 1\nerror: no locale package", True)
+    chat.tool("Bash", {"command": "make test"}, "ok")
+    chat.tool("Bash", {"command": "make lint"}, "Exit code 1\nerror: linter out of memory", True)
+    chat.assistant(f"{page} {guess} {fixed} {tried}")
+    model.reply = {
+        "decisions": [item(QUEUE), item(guess)],
+        "bugs_fixed": [item(text) for text in (page, fixed, tried)],
+    }
+    ana("extract", chat.path, "--yes")
+    assert len(ana.contents()) == 5
+    assert published() == [fixed, QUEUE]
+    ana("share", ana.id_of(guess))
+    assert guess in published()
+
+
+def test_whatever_takes_an_unshared_memorys_place_is_private(ana, published, model, monkeypatch):
+    chat = Chat(ana.folder).turn(f"{DEAL} {QUEUE}")
+    model.reply = {"decisions": [item(DEAL), item(QUEUE)]}
+    ana("extract", chat.path, "--yes")
+    ana("unshare", ana.id_of(DEAL))
+    model.reply = {"decisions": [item("Walrus pays 90k.", "worth 90k"), item(QUEUE)]}
+    ana("extract", "--again", "--session", chat.session, "--yes")
+    assert published() == [QUEUE]
+    newer = ana.remember("Walrus pays 95k.", "--replaces", ana.id_of("Walrus pays 90k."))
+    assert published() == [QUEUE]
+    whole = ana.remember("Walrus pays 95k a year.")
+    monkeypatch.setenv("MC_HOOKS_HOME", str(ana.home))
+    with open_store() as db:
+        record(db, "retired", newer, {"into": whole})
+    assert published() == [QUEUE]
+    ana("share", whole)
+    ana.remember("Walrus pays 99k a year.", "--replaces", whole)
+    assert published() == [QUEUE, "Walrus pays 99k a year."]
+
+
+def test_a_merged_project_gives_the_team_nothing(ana, published, tmp_path):
+    notes = make_repo(tmp_path / "notes", None)
+    ana.remember(DEAL, cwd=notes)
+    ana("projects", "merge", notes, ana.folder)
+    ana.remember("I am interviewing elsewhere.", cwd=notes)
+    ana.remember(QUEUE)
+    assert published() == [QUEUE]
+
+
+def test_a_clone_with_a_new_remote_gives_the_old_team_nothing(ana, published, model):
+    model.reply = {"decisions": [item(QUEUE)]}
+    ana("extract", Chat(ana.folder).turn(QUEUE).path, "--yes")
+    git(ana.folder, "remote", "set-url", "origin", "https://example.org/rival/app.git")
+    model.reply = {"decisions": [item(DEAL)]}
+    ana("extract", Chat(ana.folder).turn(DEAL).path, "--yes")
+    ana.remember("The rival launches in May.")
+    assert len(ana.contents()) == 3
+    assert published() == [QUEUE]
+
+
+def test_a_global_memory_is_shared_and_taken_back_without_a_folder(ana, published, monkeypatch):
+    id_ = ana.remember(QUEUE, "--scope", "global")
+    monkeypatch.setenv("MC_HOOKS_HOME", str(ana.home))
+    for shared in (True, False):
+        with App() as app:
+            app.share(id_, shared=shared)
+        assert bool(published()) is bool(ana.json("show", id_)["shared_with"]) is shared
+
+
+def test_yielding_to_a_teammate_copies_nothing(ana, published, admin, mc, tmp_path, monkeypatch):
+    ben = Machine(tmp_path / "ben")
+    ben("team", "join", mc.json("team", "add", "ben", "--admin", admin)["url"], "--yes")
+    theirs = ben.remember("Staging listens on port 8080.")
+    ben("sync")
+    ana("sync")
+    old = ana.id_of("Staging listens on port 8080.")
+    ana.remember("Staging listens on port 9090.", "--replaces", old)
+    [question] = ana.json("review")
+    ana("review", "--yield", question["id"])
+    assert published() == ["Staging listens on port 8080."]
+    ben("edit", theirs, "--content", "Staging listens on port 8081.")
+    ben("sync")
+    assert published() == ana.contents() == ["Staging listens on port 8081."]
