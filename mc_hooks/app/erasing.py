@@ -6,6 +6,7 @@ import os
 
 from mc_hooks.app.core import Core
 from mc_hooks.base import paths
+from mc_hooks.base.errors import Problem
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,11 +41,13 @@ class Erasing(Core):
         )
         return selection
 
-    def forget(self, selection: Selection) -> Forgotten:
+    def forget(self, selection: Selection, *, by_user: bool = True) -> Forgotten:
         from mc_hooks.features.review.promote import files_saying
         from mc_hooks.memory import forget
         from mc_hooks.recall import scope
 
+        if not by_user and any(memory.guard for memory in selection.remembered):
+            raise Problem("only the user can forget a memory that has a guard")
         db = self._db
         homes = [scope.home_of(db, id_) for id_ in {m.project_id for m in selection.remembered}]
         result = forget.forget(db, selection)

@@ -327,6 +327,7 @@ class SessionWriter:
             capsule.project = None  # It was imported from a tool that knew only a name.
         if place and not (capsule.project and not self._folder):
             project = projects.register(db, place)  # Also notes a remote that it has gained.
+            projects.note_repository(db, session, place)
             capsule.project = projects.canonical(db, capsule.project) or project
         forgotten_until = erase.cutoff(db, session, capsule.project)
         if not (new := [o for o in new if log.is_after(db, o.ts, forgotten_until)]):

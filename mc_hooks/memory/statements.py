@@ -15,7 +15,7 @@ from mc_hooks.base.records import (
 )
 from mc_hooks.memory import tombstones
 from mc_hooks.memory.apply import apply, record
-from mc_hooks.store import browse, graph, memories
+from mc_hooks.store import browse, graph, memories, projects
 from mc_hooks.store import changes as log
 from mc_hooks.store.db import Store, values_of
 
@@ -54,6 +54,7 @@ def keep(
         "scope": scope,
         "project_id": home[0],
         "said_in": None if home[0] else project,
+        "repository": projects.repository_of(db, evidence),
         "branch": home[1],
         "importance": item.get("importance", 5),
         "confidence": item.get("confidence", 0.8),

@@ -116,11 +116,16 @@ def decide(db: Store, item: Item, decision: str, content: str | None = None) -> 
         elif item.rival and decision != "keep":
             pair = item.memory, item.rival
             winner, loser = pair if decision == "replace" else pair[::-1]
+            if winner.author and not loser.author:  # A copy would hide their later corrections.
+                corrections.retire(db, loser.id)
+                return
             own = corrections.settle(db, winner, loser)
             if loser.author:  # Only its author can take it back, so it is just not asked again.
                 memories.add_conflict(db, own, fingerprint(loser.content), dismissed=True)
         elif item.other:
             memories.add_conflict(db, item.memory.id, item.other, dismissed=True)
+        elif item.memory.author:  # A copy would go to the team as the user's.
+            tables.vouch(db, item.memory.id)
         else:
             # It counts as said now. That is a change, so the user's other machines learn it too.
             tables.vouch(db, corrections.edit(db, item.memory.id, content=item.memory.content).id)

@@ -49,11 +49,11 @@ _TYPES: dict[str, Any] = {
     for type_, names in (
         (_Id, "id canonical project project_id said_in repo session capsule fingerprint memory"),
         (_Id, "observation window origin claimant other stamp subject device into as"),
-        (_Id, "wording wording_of"),
+        (_Id, "wording wording_of repository"),
         (_Number, "ts opened closed edited retired until mentioned generation confirmations turn"),
         (_Number, "first_turn first_offset last_turn last_offset chars active through horizon"),
         (Annotated[int, Field(ge=0, le=10**17)], "clock before"),
-        (bool, "redacted verified affirms alone chosen inferred"),
+        (bool, "redacted verified affirms alone chosen inferred passed"),
         (list[_Id], "seen spared"),
         (list[_Text], "entities signatures files topics"),
         (Annotated[Json, AfterValidator(_masked)], "provenance"),
@@ -80,7 +80,7 @@ _HOME = "scope project_id? branch?"
 _CHANGES: dict[str, tuple[str, str]] = {
     "stated": (
         f"fingerprint category {_HOME} said_in? importance confidence as? extractor verified "
-        "observation? speaker? session? window? inferred? horizon?",
+        "observation? speaker? session? window? inferred? horizon? repository?",
         "content? quote? cues? commands? paths? entities?",
     ),
     "reworded": ("fingerprint affirms seen? speaker? as?", "content? cues? entities?"),
@@ -96,12 +96,12 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "replaced": ("other fingerprint?", ""),
     "retracted": ("window before", ""),
     "redated": ("", ""),
-    "diagnosed": ("observation", "signatures?"),
+    "diagnosed": ("observation passed?", "signatures?"),
     "landed": ("branch", ""),
     "dropped": ("branch", ""),
     "restored": ("branch", ""),
     "merged": ("into", ""),
-    "shared": ("project", ""),
+    "shared": ("project repository?", ""),
     "unshared": ("project", ""),
     "forgotten": ("spared? wording?", ""),
     "redacted": ("spared? alone? part? whole?", ""),

@@ -21,11 +21,20 @@ def admin(server, mc):
     return url
 
 
+def joined(folder, admin, mc):
+    machine, added = Machine(folder), mc.json("team", "add", folder.name, "--admin", admin)
+    machine("team", "join", added["url"], "--yes")
+    return machine
+
+
 @pytest.fixture
 def ana(admin, mc, tmp_path):
-    machine = Machine(tmp_path / "ana")
-    machine("team", "join", mc.json("team", "add", "ana", "--admin", admin)["url"], "--yes")
-    return machine
+    return joined(tmp_path / "ana", admin, mc)
+
+
+@pytest.fixture
+def ben(admin, mc, tmp_path):
+    return joined(tmp_path / "ben", admin, mc)
 
 
 @pytest.fixture
@@ -78,7 +87,7 @@ def test_whatever_takes_an_unshared_memorys_place_is_private(ana, published, mod
 
 
 def test_a_merged_project_gives_the_team_nothing(ana, published, tmp_path):
-    notes = make_repo(tmp_path / "notes", None)
+    notes = make_repo(tmp_path / "notes")
     ana.remember(DEAL, cwd=notes)
     ana("projects", "merge", notes, ana.folder)
     ana.remember("I am interviewing elsewhere.", cwd=notes)
@@ -106,17 +115,32 @@ def test_a_global_memory_is_shared_and_taken_back_without_a_folder(ana, publishe
         assert bool(published()) is bool(ana.json("show", id_)["shared_with"]) is shared
 
 
-def test_yielding_to_a_teammate_copies_nothing(ana, published, admin, mc, tmp_path, monkeypatch):
-    ben = Machine(tmp_path / "ben")
-    ben("team", "join", mc.json("team", "add", "ben", "--admin", admin)["url"], "--yes")
+def test_yielding_to_a_teammate_copies_nothing(ana, ben, published):
     theirs = ben.remember("Staging listens on port 8080.")
     ben("sync")
     ana("sync")
     old = ana.id_of("Staging listens on port 8080.")
     ana.remember("Staging listens on port 9090.", "--replaces", old)
     [question] = ana.json("review")
-    ana("review", "--yield", question["id"])
+    ana("review", question["id"], "--decide", "yield")
     assert published() == ["Staging listens on port 8080."]
     ben("edit", theirs, "--content", "Staging listens on port 8081.")
     ben("sync")
     assert published() == ana.contents() == ["Staging listens on port 8081."]
+
+
+def test_keeping_a_teammates_stale_memory_copies_nothing(ana, ben, published):
+    (ana.folder / "settings.py").write_text("PORT = 1")
+    git(ana.folder, "add", ".")
+    git(ana.folder, "commit", "-m", "Add settings")
+    theirs = ben.remember("The port is set in `settings.py`.")
+    ben("sync")
+    ana("sync")
+    ana("review")
+    git(ana.folder, "rm", "settings.py")
+    git(ana.folder, "commit", "-m", "Drop settings")
+    [question] = ana.json("review")
+    ana("review", question["id"], "--decide", "keep")
+    assert ana.json("review") == []
+    ben("unshare", theirs)
+    assert published() == ana.contents() == []

@@ -14,7 +14,7 @@ from mc_hooks.memory import apply
 from mc_hooks.store import changes as log
 from mc_hooks.store.recall import EVERYTHING
 from tests.host import EXTRACTION, WAIT_FOR_WORKER, needs_claude, run_with_claude
-from tests.kit import Chat, git, item, make_repo
+from tests.kit import git, item, make_repo
 from tests.machines import REMOTE, Machine, holding
 from tests.postgres import needs_postgres, run_sql
 

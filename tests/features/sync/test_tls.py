@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from tests.kit import git
 from tests.postgres import needs_postgres, running
 
 pytestmark = needs_postgres
@@ -51,6 +52,7 @@ def test_a_server_without_tls_is_refused_unless_the_url_says_otherwise(mc, serve
 
 def test_the_certificate_is_checked_against_the_systems(mc, secured):
     url = secured.database().replace("127.0.0.1", FAR)
+    git(mc.folder, "remote", "add", "origin", "https://example.com/team/shop.git")
     system = {"SSL_CERT_FILE": str(secured.certificate)}
     assert "certificate verify failed" in mc("team", "init", url, code=1).stderr
     other_name = url.replace(FAR, "127.0.1")
