@@ -10,6 +10,7 @@ import click
 from mc_hooks.app import App
 from mc_hooks.app.sharing import LEFT, TOOLS, Imported, NotJoined, Offer
 from mc_hooks.base import clock
+from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.project import here
 from mc_hooks.cli import options
