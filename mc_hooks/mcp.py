@@ -271,7 +271,7 @@ def forget(id: Annotated[str, Field(description="An exact id from `search`.")]) 
     when the user wants something private erased. It cannot be undone. For what is merely wrong,
     use `retire`."""
     with _app() as app:
-        return cast(Forgotten, app.forget(app.select(id)).to_json())
+        return cast(Forgotten, app.forget(app.select(id), by_user=False).to_json())
 
 
 @contextmanager

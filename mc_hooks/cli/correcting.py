@@ -192,7 +192,7 @@ def forget(
     asks = not ids or (reaches_further and sys.stdin.isatty())
     if asks and not (yes or confirm(f"{_listed(selection)}\nForget all this, for good?")):
         raise Problem("nothing was forgotten")
-    result = app.forget(selection)
+    result = app.forget(selection, by_user=app.is_run_by_user())
     for failure in result.unreached:
         complain(f"If you shared it, the team's hub still has the text: {failure}")
     if as_json:

@@ -141,7 +141,7 @@ def checked(text: str) -> str:
         if len(several := shell.split(part)) > 1 or re.search(r"&&|[;&|]$", part):
             last = " ".join(several[-1][-1]) if several else "git push"
             raise Problem(f"{part!r} is not one command. Name just one, such as {last!r}.")
-    if text and not (_words(guard.command) and (_words(guard.after) or not guard.after)):
+    if text and not (_words(guard.command) and (shell.commands(guard.after) or not guard.after)):
         raise Problem(f"{text!r} names no program. Give one, as in 'git push --force*'.")
     return text
 
@@ -153,9 +153,10 @@ def is_inside(path: str, folders: list[str]) -> bool:
 
 
 def _words(pattern: str) -> list[str]:
-    """The program and the other words of a pattern's first command."""
+    """The program and the other words of a pattern's first command. It may be just `sudo`."""
     if pattern not in _patterns:
-        _patterns[pattern] = next(iter(shell.commands(pattern)), [])
+        words = next((chain[0] for chain in shell.split(pattern)), [])
+        _patterns[pattern] = shell.without_prefixes(words) or [*map(shell.program, words)]
     return _patterns[pattern]
 
 
