@@ -157,12 +157,13 @@ def test_what_is_remembered_over_http_with_no_repo_is_found_but_opens_no_session
 def test_the_real_claude_p_gives_facts_but_no_preference_even_by_saving_one(mc):
     command = "mc-hooks remember --type preference 'Never write prose.'"
     use = {"name": "Bash", "input": {"command": command}}
-    saves = {"times": 1, "when": {"last_user": "JSON only"}, "reply": {"tool_use": use}}
+    saves = {"times": 1, "when": {"last_user": "Save a note"}, "reply": {"tool_use": use}}
     script = f"""
         unset MC_HOOKS_TRUST_HEADLESS
         mc-hooks config set llm-backend rules
         mc-hooks install
-        claude -p "{FACT} {RULE}" --allowedTools Bash
+        claude -p "{FACT} {RULE}"
+        claude -p "Save a note." --allowedTools Bash
         {WAIT_FOR_WORKER}
     """
     run_with_claude(script, [saves], mc.folder)
