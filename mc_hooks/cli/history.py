@@ -78,13 +78,23 @@ def timeline(app: App, entity: str, everything: bool, as_json: bool, **span: Any
 @click.command(epilog=example("sources", "sources agent_memory --limit 10"))
 @click.argument("name", required=False)
 @click.option("--limit", type=LIMIT, default=50, show_default=True, help="The newest events.")
+@click.option("--token", is_flag=True, help="Print a token that can only send to this webhook.")
 @options.as_json
 @with_app
-def sources(app: App, name: str | None, limit: int, as_json: bool) -> None:
+def sources(app: App, name: str | None, limit: int, token: bool, as_json: bool) -> None:
     """List the sources of events, or show one's recent events.
 
     It also checks sources.yaml.
     """
+    if token:
+        from mc_hooks.web import guard
+
+        hooks = {each.name.lower() for each in app.sources() if each.connector == "webhook"}
+        if not name or name.lower() not in hooks:
+            raise click.UsageError("--token needs the NAME of a webhook in sources.yaml.")
+        sender = guard.sender_token(guard.token(), name)
+        emit({"token": sender}) if as_json else click.echo(sender)
+        return
     if not name:
         _list_sources(app, as_json)
         return

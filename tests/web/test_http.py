@@ -188,3 +188,14 @@ def test_forget_erases_while_the_server_runs(server, mc):
     mc("forget", saved["memory_id"])
     assert files_holding("marzipan") == []
     assert server.get("/api/sources/agent_memory/events").json() == []
+
+
+def test_a_senders_token_can_only_send_to_its_source(server, mc):
+    server.add_source("logs")
+    server.add_source("alerts")
+    sender = {"authorization": f"Bearer {mc('sources', 'logs', '--token').stdout.strip()}"}
+    server.post("/ingest/logs", 202, json={"content": "deployed"}, headers=sender)
+    for path in ("/ingest/alerts", "/read", "/remember", "/forget"):
+        server.post(path, 401, json={"content": "deployed"}, headers=sender)
+    assert server.client.get("/api/sources/logs/events", headers=sender).status_code == 401
+    assert "webhook" in mc("sources", "agent_memory", "--token", code=2).stderr
