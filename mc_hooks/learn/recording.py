@@ -47,6 +47,12 @@ _LINE_ID = re.compile(rb'"uuid": ?"([\w-]{1,100})"')
 
 BATCH_SIZE = 2000
 BATCH_CHARS = 2_000_000
+_CORRECTS = re.compile(
+    r"^(?:no|nope|nein|non)[,.!:]|^(?:please )?(?:don['’]?t|do not|never|always|stop)\b"
+    r"|\b(?:that|this|it)(?:['’]?s| is) (?:wrong|incorrect|not (?:true|right|correct))"
+    r"|\bI (?:already )?(?:told you|said)\b|\bforget that\b",
+    re.IGNORECASE,
+)
 _OBJECTS = re.compile(
     r"^(?:no|nope|nein|non)\b|\b(?:wrong|incorrect|outdated|out of date|no longer|any ?more"
     r"|not (?:true|right|correct)|actually|instead|falsch|stimmt nicht)\b|不对|違",
@@ -159,9 +165,11 @@ def _line_ids(path: str, _size: int) -> frozenset[str]:
         return frozenset(id_.decode() for line in file for id_ in _LINE_ID.findall(line))
 
 
-def _corrects_recall(db: Store, session: str, message: str) -> bool:
-    """Return whether the user objects to something, in words of a memory that was recalled."""
-    if not _OBJECTS.search(own := authorship.own_words(message)):
+def _corrects(db: Store, session: str, message: str) -> bool:
+    """Return whether the user corrects the agent, or objects in a recalled memory's words."""
+    if _CORRECTS.search(own := authorship.own_words(message)):
+        return True
+    if not _OBJECTS.search(own):
         return False
     said = content_words(own)
     given = filter(None, map(partial(memories.get, db), Context(session).holds()))
@@ -344,7 +352,7 @@ class SessionWriter:
             if (
                 observation.origin == USER
                 and not self._held
-                and _corrects_recall(db, session, observation.content)
+                and _corrects(db, session, observation.content)
             ):
                 self._asked.add(session)
                 upkeep.await_rules(db, session, due=True)
