@@ -13,7 +13,15 @@ from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
 from mc_hooks.learn.formats import claude_code, history, objects
-from mc_hooks.store import erase, ledger, observations, projects, transcripts, upkeep, windows
+from mc_hooks.store import (
+    compacting,
+    ledger,
+    observations,
+    projects,
+    transcripts,
+    upkeep,
+    windows,
+)
 from mc_hooks.store.db import Store
 
 URGENT = ("precompact", "session-end")
@@ -174,5 +182,5 @@ def remove_old_activity(db: Store) -> None:
     since_compacting = removed - int(db.state("activity-compacted") or 0)
     if since_compacting > _WORTH_COMPACTING * observations.count(db):
         with suppress(Problem):  # Another program is reading. The file shrinks when it has done.
-            erase.compact(db, mark=0)
+            compacting.compact(db, mark=0)
         db.set_state("activity-compacted", str(removed))
