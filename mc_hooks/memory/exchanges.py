@@ -55,8 +55,8 @@ def of(db: Store, facts: list[Fact]) -> list[Observation]:
         found.append(observations.get(db, fact.evidence.observation))
         said_in[fact.evidence.session].append(fact)
     for text, project in {(fact.text, fact.project) for fact in facts if fact.everywhere}:
-        for session in erase.sessions_saying(db, text, project):
-            said_in[session].append(Fact(text, Evidence(-1, "")))
+        for repeating in erase.sessions_saying(db, text, project):
+            said_in[repeating].append(Fact(text, Evidence(-1, "")))
     for session, own in said_in.items():
         said = erase.of_session(db, session) if session else []
         if all(o.redacted for o in said):

@@ -34,11 +34,21 @@ def compact(db: Store, mark: int) -> None:
     _empty_wal(db)
     is_wide = erase.ANYWHERE in origins or len(origins) > _MOST_TRACED
     if is_wide or not db.state(schema.ZEROED) or _has_copies(db, texts, origins):
-        db.execute("PRAGMA temp_store = FILE")  # VACUUM makes a whole copy.
-        db.execute("VACUUM")
-        _empty_wal(db)
-        db.set_state(schema.ZEROED, "yes")
+        _rewrite(db)
     db.execute("DELETE FROM erasures WHERE seq <= ?", (mark,))
+
+
+def shrink(db: Store) -> None:
+    """Give back the room that removed observations took."""
+    _merge(db, "observation_text")
+    _rewrite(db)
+
+
+def _rewrite(db: Store) -> None:
+    db.execute("PRAGMA temp_store = FILE")  # VACUUM makes a whole copy.
+    db.execute("VACUUM")
+    _empty_wal(db)
+    db.set_state(schema.ZEROED, "yes")
 
 
 def _merge(db: Store, index: str) -> None:

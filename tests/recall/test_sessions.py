@@ -231,7 +231,7 @@ def test_forgetting_takes_what_a_model_wrote_and_rebuilds_from_the_rest(mc, shop
         work(Chat(shop), "Tidy the settings page."),
         work(Chat(shop), "Fix the menu."),
     )
-    for other, done in ((later, "Used 48151 again."), (unrelated, "Moved the menu.")):
+    for other, done in ((later, f"Noted: {secret}"), (unrelated, "Moved the menu.")):
         model.reply = {"facts": [], "summary": {"title": "Tidying", "done": done}}
         mc("extract", other.path)
 
