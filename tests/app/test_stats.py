@@ -62,10 +62,10 @@ def test_only_what_the_agent_still_held_was_in_context(mc, model, shop):
     assert "1 in context, 2 not" in mc("stats").stdout
 
 
-def test_stats_and_status_agree_on_what_was_spent(mc, repeats):
+def test_stats_and_status_agree_on_what_was_spent(mc, model, repeats):
     report = mc.json("stats")
     spent = mc.json("status")["spend"]["today"]
-    assert report["spend"]["calls"] == 4
+    assert report["spend"]["calls"] == len(model.requests) + len(model.asked["messages"]) == 8
     assert report["spend"]["usd"] == report["days"][-1]["usd"] == spent["usd"] > 0
 
 
