@@ -47,6 +47,12 @@ def test_an_agent_retires_a_memory(agent, mc):
     assert mc.json("show", id_)["status"] == "retired"
 
 
+def test_an_agent_cannot_forget_a_memory_that_has_a_guard(agent, mc):
+    id_ = agent("remember", content=SLOW)["memory_id"]
+    mc("edit", id_, "--guard", "git push")
+    assert "only the user" in agent.refusal("forget", id=id_)
+
+
 def test_a_refusal_names_its_cause_and_stores_nothing(agent):
     assert "is empty" in agent.refusal("remember", content=" ")
     assert "nothing was stored" in agent.refusal("remember", content="<private>x</private>")
