@@ -67,7 +67,7 @@ def edit(app: App, id_: str, no_guard: bool, as_json: bool, **changes: Any) -> N
 @options.as_json
 @with_app
 def guards(app: App, accept: str | None, everything: bool, as_json: bool) -> None:
-    """List the guards that are set or proposed, and how often each held."""
+    """List the guards that are set or proposed."""
     if accept:
         memory = app.accept_guard(accept, by_user=app.is_run_by_user())
         emit(memory.to_json()) if as_json else say_memory(memory)
@@ -280,7 +280,7 @@ def _say_found(report: Report) -> None:
 
 _WITHOUT_TEXT = [name for name in DECISIONS if name != "edit"]
 _MEANINGS = "\n".join(f"  {name:9}{meaning}" for name, meaning in DECISIONS.items())
-_HELP = f"""Decide on stale, conflicting and unverified memories, and on guards.
+_HELP = f"""Decide on doubtful memories, and on proposed guards.
 
 \b
 The decisions (`edit` needs a terminal, and `replace` and `yield` need a rival):
