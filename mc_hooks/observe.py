@@ -23,7 +23,7 @@ from mc_hooks.learn import reply as schema
 from mc_hooks.learn.backends.protocol import Request
 from mc_hooks.learn.formats import claude_code, objects
 from mc_hooks.learn.formats.events import Transcript, as_object, as_text
-from mc_hooks.learn.prompt import build_extraction_prompt, dialogue
+from mc_hooks.learn.prompt import dialogue, for_window
 from mc_hooks.learn.reply import parse_extraction
 from mc_hooks.learn.run import Run
 from mc_hooks.memory import statements
@@ -96,6 +96,24 @@ def format_for_extraction(messages: list[Json], max_chars: int = 60000) -> str:
     tail = text[len(text) - max(0, max_chars) :]
     entry = re.search(r"^(?:USER|ASSISTANT): ", tail, re.MULTILINE)
     return tail[entry.start() :] if entry else tail
+
+
+def build_extraction_prompt(
+    conversation_text: str,
+    *,
+    project: str | None = None,
+    branch: str | None = None,
+    ts: int | None = None,
+    known: str = "",
+    summary: str = "",
+    earlier: str = "",
+    activity: str = "",
+    instruction_lines: str = "",
+) -> str:
+    """The whole prompt. `ts` is when the conversation happened, in epoch milliseconds."""
+    parts = {"known": known, "summary": summary, "earlier": earlier, "activity": activity}
+    parts["conversation"] = conversation_text
+    return for_window(Settings(), project, branch, ts, instruction_lines, **parts)
 
 
 def call_haiku(prompt: str) -> str | None:

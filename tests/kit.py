@@ -216,6 +216,16 @@ def known_id(prompt, text):
     return re.findall(rf"^\[(\w+)\] .*{re.escape(text)}", section(prompt, "known"), re.MULTILINE)
 
 
+def outdates(old, new):
+    """A reply to tidying: wherever both are shown, the note `new` outdates the note `old`."""
+
+    def reply(prompt):
+        found = [re.search(rf"^(\d+)\. .*{text}", prompt, re.MULTILINE) for text in (old, new)]
+        return {"outdated": [{"id": found[0][1], "by": found[1][1]}]} if all(found) else {}
+
+    return reply
+
+
 def item(content, quote=None, **fields):
     return {"content": content, "quote": quote or content} | fields
 
@@ -267,6 +277,10 @@ class Model(ThreadingHTTPServer):
         self._monkeypatch.setenv("MC_HOOKS_LLM_BACKEND", backend)
         self._monkeypatch.setenv("MC_HOOKS_LLM_BASE_URL", f"{self.url}/v1")
         self._monkeypatch.setenv("ANTHROPIC_BASE_URL", self.url)
+
+    @property
+    def calls(self):
+        return len(self.requests) + sum(map(len, self.asked.values()))
 
     @property
     def prompts(self):

@@ -121,9 +121,12 @@ def test_each_link_leads_to_a_file_and_a_heading():
 
 def test_the_table_of_folders_has_the_layers_that_are_enforced():
     linter = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"]
-    layers = [layer.split(" | ") for layer in linter["contracts"][0]["layers"]]
-    cells = re.findall(r"^\| (`.+?) \|", page("architecture").partition("## The folders")[2], re.M)
-    assert [re.findall(r"`(\w+)", cell) for cell in cells] == layers[1:]
+    layers = [
+        re.split(" [|:] ", layer.removeprefix("__main__ : "))
+        for layer in linter["contracts"][0]["layers"]
+    ]
+    cells = re.findall(r"^\| (`.+?) \|", page("architecture").partition("## The layers")[2], re.M)
+    assert [re.findall(r"`(\w+)", cell) for cell in cells] == layers
 
 
 def test_shell_examples_use_real_commands_and_options():

@@ -17,10 +17,8 @@ def decode(data: bytes, name: str | os.PathLike[str]) -> str:
     """The text of a document that a person saved, in whichever encoding."""
     from charset_normalizer import from_bytes
 
-    # The first encoding that fits every byte wins. Judged by its look, UTF-8 would sometimes lose.
-    found = from_bytes(
-        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, preemptive_behaviour=False
-    )
+    # Code and logs look messy in any encoding, so no reading is refused for its look.
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
     if not found:
         raise Problem(f"{name} is not UTF-8 text. Save it as UTF-8.")
     return str(found.best())

@@ -160,17 +160,17 @@ class Excerpt:
         return self.messages[-1][0].ts
 
     def request(self, settings: Settings) -> Request:
-        text = prompt.build_extraction_prompt(
-            _dialogue(self.messages),
-            settings=settings,
-            project=self.project_name,
-            branch=self.branch,
-            ts=self.window.ts,
+        text = prompt.for_window(
+            settings,
+            self.project_name,
+            self.branch,
+            self.window.ts,
+            listing_of_lines(self.lines),
             known=listing(self.known),
-            summary=summaries.for_prompt(self.so_far.written),
-            instruction_lines=listing_of_lines(self.lines),
+            summary=self.so_far.text,
             earlier=_dialogue(self.earlier),
             activity="\n".join(line for _, line in self.activity),
+            conversation=_dialogue(self.messages),
         )
         own = [
             said

@@ -35,35 +35,24 @@ def bundled(name: str) -> str:
     return files.read_text(paths.bundled("prompts", name)).strip()
 
 
-def build_extraction_prompt(
-    conversation_text: str,
-    *,
-    project: str | None = None,
-    branch: str | None = None,
-    ts: int | None = None,
-    known: str = "",
-    summary: str = "",
-    earlier: str = "",
-    activity: str = "",
-    instruction_lines: str = "",
-    settings: Settings | None = None,
+def for_window(
+    settings: Settings,
+    project: str | None,
+    branch: str | None,
+    ts: int | None,
+    lines: str,
+    **parts: str,
 ) -> str:
-    """The whole prompt. `ts` is when the conversation happened, in epoch milliseconds."""
+    """`ts` is when the conversation happened, and `lines` are from instruction files."""
     date = None if ts is None else datetime.fromtimestamp(ts / 1000).strftime("%Y-%m-%d (%A)")
     about = {"Date of the conversation": date, "Project": project, "Branch": branch}
     header = "\n".join(
         f"{name}: {' '.join(value.split())}" for name, value in about.items() if value
     )
-    data = sections(
-        known=known,
-        summary=summary,
-        earlier=earlier,
-        activity=activity,
-        conversation=conversation_text,
-    )
-    if instruction_lines:
-        data = f"{bundled('instructions.md')}\n{sections(instructions=instruction_lines)}\n\n{data}"
-    task = instructions(settings or Settings())
+    data = sections(**parts)
+    if lines:
+        data = f"{bundled('instructions.md')}\n{sections(instructions=lines)}\n\n{data}"
+    task = instructions(settings)
     return "\n\n".join(filter(None, [task, header, data, "Reply with the JSON object."]))
 
 

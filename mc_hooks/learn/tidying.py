@@ -18,9 +18,7 @@ from mc_hooks.store.db import Store
 
 DUE = 8
 """A call waits for this many new memories, unless one lacks cues or windows ran side by side."""
-_WINDOWS_A_CALL = 4
-"""However much waits, the calls stay in proportion to what the run has extracted."""
-_MOST_NEW, _NEAREST, _LINE_BYTES = 40, 6, 3000
+_MOST_NEW, _NEAREST, _LINE_BYTES = 30, 6, 3000
 
 _IDS, _TEXTS = array(INTEGER), array(TEXT)
 _SCHEMA = fields(
@@ -34,7 +32,8 @@ _SCHEMA = fields(
 
 
 def tidy(run: Run) -> None:
-    db, calls_left = run.db, 1 + run.done // _WINDOWS_A_CALL
+    # However much waits, the calls stay in proportion to what the run has learned.
+    db, calls_left = run.db, 1 + 2 * len(run.learned) // _MOST_NEW
     for project in filter(run.may_send, upkeep.untidy_projects(db)):
         while calls_left and (new := upkeep.untidied(db, project, _MOST_NEW)):
             saw_each_other = len(new) < 2 or not run.overlapped

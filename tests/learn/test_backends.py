@@ -19,7 +19,7 @@ from mc_hooks.base.settings import Settings
 from mc_hooks.learn.backends import configured, protocol
 from mc_hooks.learn.backends.protocol import CallFailed, Request
 from mc_hooks.learn.run import Run
-from tests.kit import Answer, Chat, home, item, keep_marked, known_id, section, wait_until
+from tests.kit import Answer, Chat, home, item, keep_marked, outdates, section, wait_until
 
 TABS = "KEEP Use tabs."
 
@@ -112,7 +112,7 @@ def test_a_refusal_is_paid_for_once_and_announced_once(mc, shop, model, stop):
         refused.turn("Something else.")
     mc("extract", Chat(shop).turn(TABS).path.parent, code=1)
     mc("drain")
-    assert (len(model.requests), calls_today(mc), mc.json("status")["unparsed"]) == (5, 5, 4)
+    assert (len(model.requests), calls_today(mc), mc.json("status")["unparsed"]) == (5, 6, 4)
     assert mc.contents() == ["Use tabs."]
     assert "extract --again" in mc.warning()
     assert mc.warning() is None
@@ -181,7 +181,7 @@ def test_a_server_without_schemas_is_asked_without_one(mc, shop, model):
     refusal = error(400, "response_format json_schema is not supported")
     model.reply = lambda p: refusal if "response_format" in model.requests[-1] else keep_marked(p)
     mc("extract", Chat(shop).turn("KEEP One.").path, Chat(shop).turn("KEEP Two.").path)
-    assert (mc.contents(), len(model.requests), calls_today(mc)) == (["One.", "Two."], 3, 2)
+    assert (mc.contents(), len(model.requests), calls_today(mc)) == (["One.", "Two."], 3, 3)
 
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
@@ -224,14 +224,16 @@ def test_prices_follow_claude_codes(monkeypatch):
         "claude-sonnet-5-5": 2,
         "claude-opus-5-5": 4,
     }
-    assert {name: protocol.cost(name, (10**6, 0)) for name in per_million_in} == per_million_in
+    assert {
+        name: protocol.cost(Settings(), name, (10**6, 0)) for name in per_million_in
+    } == per_million_in
     monkeypatch.setenv("MC_HOOKS_LLM_BACKEND", "claude")
     assert configured(Settings()).price((10**6, 0)) == 0.1
     monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
     assert configured(Settings()).price((10**6, 0)) == 1
 
 
-def test_comparing_many_similar_memories_sends_each_once(mc, shop, model):
+def test_a_backfill_of_many_similar_memories_is_tidied_in_few_calls(mc, shop, model):
     old, new = "Staging listens on port 8080.", "Staging listens on port 8081."
     for day in range(1, 5):
         said = [f"Ledger {day}x{n} says that shelf {n} is full." for n in range(100)]
@@ -239,15 +241,12 @@ def test_comparing_many_similar_memories_sends_each_once(mc, shop, model):
         Chat(shop, at=f"2026-01-0{day}T10:00:00Z").turn(" ".join(f"KEEP {s}" for s in said))
 
     def reply(prompt):
-        if not section(prompt):
-            return {"facts": [item(new, replaces=known_id(prompt, old))]}
         wait_until(lambda: len(model.requests) >= 4)
         return keep_marked(prompt)
 
-    model.reply = reply
+    model.reply, model.aside["notes"] = reply, outdates(old, new)
     mc("backfill", "--yes")
-    compared = [line for p in model.prompts[4:] for line in section(p, "known").splitlines()]
-    assert len(compared) == len(set(compared)) and len(model.requests) <= 7
+    assert len(model.asked["notes"]) <= 14
     assert [text for text in mc.contents() if "Staging" in text] == [new]
 
 

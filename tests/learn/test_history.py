@@ -10,12 +10,10 @@ from tests.kit import (
     Answer,
     Chat,
     home,
-    item,
     keep_marked,
-    known_id,
     make_repo,
+    outdates,
     processes,
-    section,
     wait_until,
 )
 
@@ -80,13 +78,11 @@ def test_calls_run_together_and_the_later_statement_still_wins(mc, shop, model):
     all_eight = threading.Barrier(8, timeout=30)
 
     def reply(prompt):
-        if section(prompt):
-            all_eight.wait()
-            return keep_marked(prompt)
-        return {"facts": [item(new, replaces=known_id(prompt, old))]}
+        all_eight.wait()
+        return keep_marked(prompt)
 
-    model.reply = reply
-    assert mc.json("backfill", "--yes")["calls"] == 9
+    model.reply, model.aside["notes"] = reply, outdates(old, new)
+    assert mc.json("backfill", "--yes")["calls"] == 10  # With one for rules, and one for tidying.
     assert [text for text in mc.contents() if "Staging" in text] == [new]
 
 

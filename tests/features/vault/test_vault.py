@@ -168,7 +168,7 @@ def test_only_the_notes_that_changed_are_rewritten(mc, session, tmp_path):
     assert scored(notes()["decisions/shop-decisions-2.md"]) == ["Use Redis"]
 
 
-def test_with_nothing_changed_a_refresh_is_three_queries_and_no_yaml(session):
+def test_with_nothing_changed_a_refresh_is_two_queries_and_no_yaml(session):
     session(decisions=[item(QUEUE)])
     script = """import sys
 from mc_hooks.features import vault
@@ -177,7 +177,7 @@ with open_store() as db:
     db.set_trace_callback((queries := []).append)
     vault.advance(db)
 print(len(queries), "ruamel.yaml" in sys.modules)"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3 False\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2 False\n"
 
 
 def test_the_work_of_one_more_memory_does_not_grow_with_the_store(mc, shop, monkeypatch):
@@ -490,7 +490,8 @@ def test_reflect_promotes_what_held_changed_and_is_open_once(mc, model, busy_wee
     before = stamps()
     mc("reflect")
     assert stamps() == before
-    assert len(model.requests) == sql("SELECT count(*) FROM calls")[0][0] == calls + 1
+    assert len(model.requests) == calls + 1
+    assert sql("SELECT count(*) FROM calls")[0][0] == model.calls
     assert_in_step(mc)
 
 
