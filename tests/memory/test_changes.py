@@ -227,3 +227,15 @@ def test_a_cursor_on_the_log_sees_each_version_of_a_teammates_memory():
             apply.catch_up(db)
             assert log.Cursor(db, "test").changed() == [("stated", "t1")]
         assert [change.words for change in log.about(db, ["t1"])] == [{"content": text}]
+
+
+def test_a_teammates_memory_can_be_retired_and_reopened():
+    text = "Staging uses port 8080."
+    data = {"fingerprint": fingerprint(text), "category": "facts", "scope": "global"}
+    data |= {"importance": 5, "confidence": 1, "extractor": "team", "verified": True}
+    with open_store() as db:
+        with db.transaction():
+            teammates.put(db, "t1", "ana", 1, data, {"content": text})
+        apply.catch_up(db)
+        assert corrections.retire(db, "t1").status == "retired"
+        assert corrections.reopen(db, "t1").status == "current"
