@@ -99,7 +99,7 @@ def test_an_edit_can_be_made_in_an_editor(mc):
     mc("remember", PORTS[0])
     mc("edit", mc.id_of(PORTS[0]), env={"EDITOR": str(editor)})
     assert mc.contents() == PORTS[1:2]
-    assert "forget" in mc("edit", mc.id_of(PORTS[1]), "--content", " ", code=1).stderr
+    assert "retire" in mc("edit", mc.id_of(PORTS[1]), "--content", " ", code=1).stderr
 
 
 def test_rewording_keeps_a_memorys_state(mc):
