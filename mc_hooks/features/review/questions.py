@@ -204,7 +204,7 @@ def _between_authors(db: Store, current: set[str]) -> Iterator[Item]:
 
 def _against_each_other(db: Store, newest_first: list[Memory]) -> Iterator[Item]:
     """Yield each memory that answers differently from an earlier one there, or from a wider one."""
-    latest: dict[tuple[str | None, ...], tuple[str, Memory]] = {}
+    latest: dict[tuple[str | None, str | None, str], tuple[str, Memory]] = {}
     for memory in newest_first:
         if memory.category not in ("commitments", "milestones", "bugs_fixed"):
             for question, answer in contradictions.stances(memory.content).items():

@@ -365,7 +365,7 @@ def test_a_damaged_file_is_refused_by_line_and_changes_nothing(b, export):
     for data, number, cause in [
         (b"", 1, "empty"),
         (b'{"type": "user"}\n', 1, "not from `mc-hooks export`"),
-        (export.replace('"version": 2', '"version": 3').encode(), 1, "format 3"),
+        (export.replace('"version": 3', '"version": 4').encode(), 1, "format 4"),
         (before, at + 1, "cut short"),
         (before + line[:40], at + 1, "cut short"),
         (before + line[:40] + b"\n" + after, at + 1, "not JSON"),
