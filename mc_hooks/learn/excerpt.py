@@ -167,7 +167,7 @@ class Excerpt:
             self.window.ts,
             listing_of_lines(self.lines),
             known=listing(self.known),
-            summary=self.so_far.text,
+            summary=summaries.for_prompt(self.so_far.written),
             earlier=_dialogue(self.earlier),
             activity="\n".join(line for _, line in self.activity),
             conversation=_dialogue(self.messages),
