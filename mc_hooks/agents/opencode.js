@@ -8,9 +8,15 @@ const QUIET_MS = 5 * 60_000;
 const TOOLS = new Set(["bash", "shell", "read", "edit", "write"]);
 
 class Session {
-  /** `run` runs a hook with an event, and returns its output. */
-  constructor(run, isSubagent) {
-    this.run = run;
+  /** `run` runs a hook with an event, and returns its output. `show` shows the user a line. */
+  constructor(run, isSubagent, show = () => {}) {
+    this.run = (...given) => {
+      const output = run(...given);
+      if (output.warning) show(output.warning, "warning");
+      if (output.notice) show(output.notice, "info");
+      return output;
+    };
+    this.show = show;
     this.isSubagent = isSubagent;
   }
 
@@ -22,13 +28,17 @@ class Session {
     return this.run("mc-hook-recall", name, { source: this.wasCompacted ? "compact" : source });
   }
 
+  /** Throws the reply to `/mc`, which is the only way to keep a prompt from the model. */
   prompt(prompt) {
     if (this.isSubagent) return undefined; // Its prompt is another agent's.
     clearTimeout(this.quiet);
     const event = { prompt, last_prompt: this.lastPrompt, last_reply: this.lastReply };
     this.lastPrompt = prompt;
     this.hasNews = true;
-    return this.run("mc-hook-recall", "prompt", event).context;
+    const { context, hold } = this.run("mc-hook-recall", "prompt", event);
+    if (!hold) return context;
+    this.show(hold, "info");
+    throw new Error(hold);
   }
 
   /** Throws the reason if a guard holds the command. OpenCode shows that to the model. */
@@ -81,6 +91,8 @@ export function plugin(python, launcher) {
   };
 
   async function server({ client, directory }) {
+    const toast = (message, variant) =>
+      client.tui.showToast({ body: { message, variant } }).catch(() => {});
     const sessions = new Map();
     return {
       "chat.message": async ({ sessionID }, { message, parts }) => {
@@ -91,12 +103,10 @@ export function plugin(python, launcher) {
           const earlier = await client.session.messages({ path, query: { limit: 1 } });
           if (earlier.data?.length) source = "resume";
           const run = runner(sessionID, data?.directory ?? directory);
-          sessions.set(sessionID, new Session(run, Boolean(data?.parentID)));
+          sessions.set(sessionID, new Session(run, Boolean(data?.parentID), toast));
         }
         const session = sessions.get(sessionID);
-        const { context, warning } = session.open(source);
-        const toast = { message: warning, variant: "warning" };
-        if (warning) client.tui.showToast({ body: toast }).catch(() => {});
+        const { context } = session.open(source);
         const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
         const notes = [context, session.prompt(typed.map((part) => part.text).join("\n"))];
         const text = notes.filter(Boolean).join("\n");

@@ -1,10 +1,11 @@
 """What the user sees inside the agent, and what they can put right there with `/mc`."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.kit import Chat, files_holding, item, known_id
+from tests.kit import Chat, files_holding, item, known_id, make_repo
 
 PORT = "The staging database is on port 5433."
 PNPM = "Install packages with pnpm."
@@ -143,6 +144,55 @@ def test_mc_is_never_captured_and_other_commands_pass(mc, chat):
     assert send(mc, chat, prompt="/mcp") == {}
     mc.hook(chat.user("/mc forget the zebra crossing").turn("Hello there.").event())
     assert files_holding("zebra") == []
+
+
+def test_a_plain_correction_is_learned_at_the_end_of_its_turn(mc, chat, model):
+    mc.hook(chat.turn("No problem if it is slow. KEEP Use tabs.").event("Stop"))
+    assert mc.contents() == []
+    mc.hook(chat.turn(f"No, not like that. KEEP {PNPM}").event("Stop"))
+    assert PNPM in mc.contents()
+
+
+def test_the_status_line_counts_for_its_session(mc, chat, model):
+    def line():
+        return mc("statusline", stdin=json.dumps({"session_id": chat.session})).stdout
+
+    mc("remember", PORT)
+    send(mc, chat, "SessionStart")
+    mc.hook(chat.turn(f"KEEP {PNPM} KEEP Use tabs.").event())
+    assert line() == "mc-hooks: 1 recalled · 2 learned\n"
+    typed(mc, chat, "/mc off project")
+    assert line() == "mc-hooks: off\n"
+
+
+def test_install_replaces_no_status_line_or_command_of_the_users(mc):
+    theirs = {"statusLine": {"type": "command", "command": "date; mc-hooks statusline"}}
+    settings, command = (
+        Path.home() / ".claude/settings.json",
+        Path.home() / ".claude/commands/mc.md",
+    )
+    command.parent.mkdir(parents=True)
+    command.write_text("Mine.")
+    settings.write_text(json.dumps(theirs))
+    mc("install")
+    mc("install", "--project")
+    assert "statusLine" not in (mc.folder / ".claude/settings.json").read_text()
+    mc("uninstall")
+    assert (json.loads(settings.read_text()), command.read_text()) == (theirs, "Mine.")
+
+
+def test_install_yes_takes_in_history_and_spends_nothing(mc, shop, tmp_path, model):
+    Chat(shop).turn("Move the walrus importer to Postgres.")
+    Chat(private := make_repo(tmp_path / "private")).turn("The zebra deal is secret.")
+    mc("config", "disable", private)
+    assert "mc-hooks backfill" in mc("install").stdout
+    assert mc.json("search", "walrus") == []
+    printed = mc("install", "--yes").stdout
+    assert "Took in 1 past session." in printed
+    assert "shop: Move the walrus importer" in printed
+    assert mc.json("search", "walrus")
+    mc.hook(Chat(shop).event())
+    assert (model.requests, files_holding("zebra")) == ([], [])
 
 
 def test_list_since_leaves_out_what_is_older(mc, shop, model):
