@@ -45,7 +45,8 @@ def replies(words, **reply):
 
 
 def screen(name):
-    return (Path.home() / f"{name}.screen").read_text("utf-8")
+    """What was on it, with wrapped lines joined."""
+    return " ".join((Path.home() / f"{name}.screen").read_text("utf-8").split())
 
 
 def test_a_correction_is_seen_to_be_learned_and_recalled_and_is_retired_with_mc(mc):
@@ -64,6 +65,7 @@ def test_a_correction_is_seen_to_be_learned_and_recalled_and_is_retired_with_mc(
         say "{CORRECTION}" "pnpm add zod"
         for _ in $(seq 100); do mc-hooks list | grep -q pnpm && break; sleep 0.5; done
         say "Now add vitest." "pnpm add vitest"
+        see "0 recalled · 1 learned"
         finish first
         {WAIT_FOR_WORKER}
         flock ~/.mc-hooks/locks/worker.lock cp "$MOCK_API_LOG" ~/before.jsonl
@@ -81,7 +83,7 @@ def test_a_correction_is_seen_to_be_learned_and_recalled_and_is_retired_with_mc(
     assert len(requests) == sum(request["path"] == "/v1/messages" for request in before)
     assert not any("mc-hooks: learned" in json.dumps(request) for request in requests)
     assert files_holding("/mc retire") == []
-    check_the_readme_shows(screen("first") + screen("second"))
+    check_the_readme_shows(f"{screen('first')} {screen('second')}")
 
 
 def check_the_readme_shows(screens):
