@@ -62,7 +62,7 @@ def answer(app: Typed, typed: str) -> None:
                 say(f"To erase what it has taught: mc-hooks forget --session {app.session}")
             case "off", "project":
                 _run(app, "config", "disable")
-            case _ if verb in USAGE and verb != "off" and rest:
+            case _ if verb in USAGE and verb != "off" and rest not in ("", "-h", "--help"):
                 _run(app, *_arguments(app, verb, rest))
             case _:
                 _usage(verb)
@@ -85,15 +85,17 @@ def _arguments(app: App, verb: str, rest: str) -> list[str]:
     if verb in _VALUE_OF and (parts := _NAME_AND_VALUE.fullmatch(text)):
         text, value = parts.groups()
         if verb == "guard" and not (value or given):
-            return ["guards", "--accept", _id_of(app, _unquoted(text), history=False)]
+            return ["guards", "--accept", _id_of(app, verb, _unquoted(text))]
         if not (value or given):
             raise click.UsageError("Nothing was changed.")
         given += [f"{_VALUE_OF[verb]}={_unquoted(value)}"] if value else []
-    return [name, _id_of(app, _unquoted(text), history=verb == "reopen"), *given]
+    return [name, _id_of(app, verb, _unquoted(text)), *given]
 
 
-def _id_of(app: App, name: str, *, history: bool) -> str:
-    found = app.named(name, history=history)
+def _id_of(app: App, verb: str, name: str) -> str:
+    found = app.named(name, history=verb == "reopen")
+    if not found and verb in ("show", "forget"):
+        found = app.named(name, history=True)
     if not found:
         raise click.UsageError(f"No memory here fits {one_line(name, 60)!r}.")
     if len(found) > 1:

@@ -105,6 +105,7 @@ def test_mc_lists_what_was_given_and_taught_and_acts_as_the_user(mc, chat):
     typed(mc, chat, "/mc-hooks:mc retire staging")
     assert len(mc.contents()) == 1
     typed(mc, chat, "/mc reopen staging")
+    typed(mc, chat, "/mc retire done early")
     typed(mc, chat, "/mc forget done early")
     assert mc.contents() == [port["content"]]
     assert files_holding('"done" early') == []
@@ -113,7 +114,7 @@ def test_mc_lists_what_was_given_and_taught_and_acts_as_the_user(mc, chat):
 @pytest.mark.parametrize(
     "slip",
     ["retyre staging", "forget", "forget the", "forget redis", "edit 5433", "guard redis:",
-     "off now", "edit 5433 --importance 99", "edit 5433 --content 'open"],
+     "off now", "edit 5433 --importance 99", "edit 5433 --content 'open", "remember --help"],
 )  # fmt: skip
 def test_a_slip_gets_a_usage_line_and_changes_nothing(mc, chat, slip):
     mc("remember", PORT)
