@@ -48,7 +48,9 @@ def _run(
     command, *rest = arguments
     plain = _PLAIN_DIFF if command in ("diff", "log") else ()
     # Inside a git hook, these variables would point at another repository.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    # The user's own settings stay, because `safe.directory` is among them.
+    ours = (k for k in os.environ if not k.startswith("GIT_") or k.startswith("GIT_CONFIG_"))
+    environment = {name: os.environ[name] for name in ours}
     try:
         done = subprocess.run(
             ["git", "-C", folder, *settings, command, *plain, *rest],

@@ -200,6 +200,7 @@ def test_doctor_and_install_see_claude_as_the_worker_does(mc, chat):
         assert all(part in line for part in parts), line
     assert "French" not in json.dumps(requests[-1])
     assert requests[-1]["output_config"]["effort"] == "medium"
+    assert requests[-1]["max_tokens"] == 8192 and "cache_control" not in str(requests[-1])
     status = mc.json("status")
     assert (status["unparsed"], status["pending"], status["spend"]["today"]["calls"]) == (1, 0, 2)
 

@@ -1,5 +1,8 @@
 """Git is asked about repositories that are not ours, and may print any name."""
 
+import os
+import shutil
+
 import pytest
 
 from mc_hooks.base.project import Place
@@ -30,8 +33,10 @@ def test_the_programs_that_a_repository_names_are_not_run(mc, shop, tmp_path):
     work_on(mc, shop, "cart")
     git(shop, "merge", "--squash", "cart")
     git(shop, "commit", "-m", "Take the cart")
-    (shop / ".git" / "info" / "attributes").write_text("* diff=shown\n")
-    for setting in ("diff.shown.textconv", "diff.external", "core.fsmonitor"):
+    (shop / ".git" / "info" / "attributes").write_text("* diff=shown filter=shown\n")
+    (shop / "cart.py").write_text("total = 2\n")
+    programs = "diff.shown.textconv diff.shown.command diff.external filter.shown.clean"
+    for setting in f"{programs} filter.shown.smudge core.fsmonitor core.pager".split():
         git(shop, "config", setting, f"touch {tmp_path / 'ran'}; cat")
     mc("drain")
     assert [memory["scope"] for memory in mc.json("list")] == ["project"]
@@ -49,3 +54,19 @@ def test_a_mirror_does_not_change_the_remote(tmp_path):
     repo = make_repo(tmp_path / "client", "git@example.com:acme/shop.git")
     git(repo, "remote", "set-url", "--add", "origin", "git@example.org:mirror/shop.git")
     assert Place(str(repo)).remote == "example.com/acme/shop"
+
+
+def test_another_users_repository_is_read_only_once_git_trusts_it(mc, shop, tmp_path):
+    work_on(mc, shop, "cart")
+    git(shop, "merge", "--squash", "cart")
+    git(shop, "commit", "-m", "Take the cart")
+    # Only root can give a folder away, so git's own switch for tests stands in for that.
+    (wrapper := tmp_path / "wrapped/git").parent.mkdir()
+    real = shutil.which("git")
+    wrapper.write_text(f'#!/bin/sh\nGIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec "{real}" "$@"\n')
+    wrapper.chmod(0o755)
+    (settings := tmp_path / "gitconfig").touch()
+    env = {"PATH": f"{wrapper.parent}:{os.environ['PATH']}", "GIT_CONFIG_GLOBAL": str(settings)}
+    assert [memory["scope"] for memory in mc.json("list", "--all", env=env)] == ["branch"]
+    settings.write_text(f"[safe]\n\tdirectory = {shop}\n")
+    assert [memory["scope"] for memory in mc.json("list", "--all", env=env)] == ["project"]

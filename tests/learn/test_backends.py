@@ -7,8 +7,10 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from mc_hooks import observe
@@ -288,3 +290,30 @@ def test_only_a_path_that_the_user_typed_is_left_out_of_the_log():
     assert errorlog.last() is None
     errorlog.report(FileNotFoundError(2, "No such file", "prompt.md"), typed=["typo.jsonl"])
     assert "prompt.md" in errorlog.last()
+
+
+@pytest.mark.parametrize(
+    ("name", "leaves"),
+    [
+        ("gpt-oss:120b-cloud", True),
+        ("gemma4:cloud", True),
+        ("anthropic/claude-haiku-5-5", True),
+        ("gpt-oss:20b", False),
+        ("olmo2", False),
+    ],
+)
+def test_a_local_server_that_forwards_to_the_cloud_is_not_free(mc, model, name, leaves):
+    model.use("openai")
+    mc("config", "set", "extraction-model", name)
+    backend = configured(Settings())
+    assert ("sends your conversations" in backend.payer) is leaves
+    assert (backend.price((1000, 100)) > 0) is leaves
+
+
+def test_the_calls_of_a_run_share_one_http_client(model, monkeypatch):
+    model.use("openai")
+    made, make = [], httpx2.Client
+    monkeypatch.setattr(httpx2, "Client", lambda **options: made.append(1) or make(**options))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(configured(Settings()).complete, [Request("Hello")] * 8))
+    assert (len(made), model.calls) == (1, 8)

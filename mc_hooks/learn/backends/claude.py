@@ -32,6 +32,8 @@ _VARIABLES = {
     "MC_HOOKS_EXTRACTING": "1",  # Our hooks do nothing under it.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Else an @path is read and sent.
     "CLAUDE_CODE_MAX_RETRIES": "1",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(protocol.MAX_REPLY_TOKENS),
+    "DISABLE_PROMPT_CACHING": "1",  # Writing to the cache costs extra, and no prompt comes twice.
     "CLAUDE_CODE_EFFORT_LEVEL": "medium",  # Haiku's default. The user's is meant for coding.
 }
 _CLOUDS = {

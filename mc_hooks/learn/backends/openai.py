@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from threading import Lock
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -23,6 +24,8 @@ from mc_hooks.learn.backends.protocol import (
 
 _TOO_LONG = re.compile(r"context.(?:size|length|window)", re.IGNORECASE)
 _NO_SCHEMA = re.compile(r"response.format|schema|grammar|structured", re.IGNORECASE)
+_HOSTED = re.compile(r"[:-]cloud$|(?:^|/)(?:claude-|gemini-|gpt-\d|o\d\b)", re.IGNORECASE)
+"""Models that a server on this machine can only forward to, as Ollama and gateways do."""
 _CONTEXT_PER_ITEM = 800
 _SMALLEST_CONTEXT = 2048
 _MOST_CHARS_PER_TOKEN = 6
@@ -48,22 +51,26 @@ class OpenAI:
         path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         self._url = url._replace(path=f"{path}/chat/completions").geturl()
         self._host = url.netloc.rpartition("@")[2]
-        self._local = url.hostname in ("localhost", "127.0.0.1", "::1")
         self._model = settings.text("extraction-model")
+        self._is_server_here = url.hostname in ("localhost", "127.0.0.1", "::1")
+        self._is_model_here = self._is_server_here and not _HOSTED.search(self._model)
         self._takes_schema = True
+        self._client: Any = None
+        self._starting = Lock()
         self.name = f"openai:{self._model}"
-        self.payer = (
-            "nobody: the server is on this machine"
-            if self._local
-            else f"your account at {url.hostname}"
-        )
+
+    @property
+    def payer(self) -> str:
+        if self._is_model_here:
+            return "nobody: the server is on this machine"
+        if self._is_server_here:
+            return f"your account in the cloud, to which {self._host} sends your conversations"
+        return f"your account at {urlsplit(self._url).hostname}"
 
     def price(self, tokens: tuple[int, int]) -> float:
-        return (
-            protocol.cost(self.settings, "", tokens, (0, 0))
-            if self._local
-            else protocol.cost(self.settings, self._model, tokens)
-        )
+        if self._is_model_here:
+            return protocol.cost(self.settings, "", tokens, (0, 0))
+        return protocol.cost(self.settings, self._model, tokens)
 
     def complete(self, request: Request) -> Reply:
         context = int(self.settings.number("llm-context-tokens"))
@@ -72,11 +79,9 @@ class OpenAI:
             "messages": [{"role": "user", "content": request.prompt}],
             "max_tokens": min(MAX_REPLY_TOKENS, context // 4 or MAX_REPLY_TOKENS),
         }
-        if (
-            urlsplit(self._url).hostname == "api.openai.com"
-        ):  # Its newer models refuse the older name.
+        if self._host == "api.openai.com":  # Its newer models refuse the older name.
             body["max_completion_tokens"] = body.pop("max_tokens")
-        if self._local:  # Such servers sample for chat by default, and quotes must be exact.
+        if self._is_model_here:  # Such servers sample for chat by default, and quotes must be exact.
             body["temperature"] = 0.2
         # A small model repeats itself until its tokens run out, unless the grammar ends its lists.
         most = context and max(3, context // _CONTEXT_PER_ITEM)
@@ -145,10 +150,15 @@ class OpenAI:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         timeout, data = self.settings.number("llm-timeout"), bytearray()
         deadline = time.monotonic() + timeout
-        with protocol.starting_client():
-            client = httpx2.Client(headers=headers, timeout=timeout, trust_env=not self._local)
+        with self._starting, protocol.starting_client():
+            # No connection is kept: one that the server drops would look like a call that was paid.
+            self._client = self._client or httpx2.Client(
+                timeout=timeout,
+                trust_env=not self._is_server_here,
+                limits=httpx2.Limits(max_keepalive_connections=0),
+            )
         try:
-            with client, client.stream("POST", self._url, json=body) as response:
+            with self._client.stream("POST", self._url, json=body, headers=headers) as response:
                 for chunk in response.iter_bytes():
                     data += chunk
                     if len(data) > 8 * MAX_REPLY_BYTES or time.monotonic() > deadline:
