@@ -81,7 +81,7 @@ class OpenAI:
         }
         if self._host == "api.openai.com":  # Its newer models refuse the older name.
             body["max_completion_tokens"] = body.pop("max_tokens")
-        if self._is_model_here:  # Such servers sample for chat by default, and quotes must be exact.
+        if self._is_model_here:  # Such servers sample for chat, and quotes must be exact.
             body["temperature"] = 0.2
         # A small model repeats itself until its tokens run out, unless the grammar ends its lists.
         most = context and max(3, context // _CONTEXT_PER_ITEM)
