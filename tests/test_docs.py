@@ -91,11 +91,12 @@ def test_each_command_has_an_example_in_its_help():
         assert re.search(rf"Example:\n +mc-hooks {name}\b", help_), name
 
 
-def test_help_lists_each_command_once_under_its_job(mc):
-    listed = mc("--help").stdout
-    assert re.search(r"^Correct and forget:\n  edit +Correct a memory\.$", listed, re.MULTILINE)
-    names = re.findall(r"^  ([a-z]+)  +[A-Z].*\w\.$", listed, re.MULTILINE)
-    assert names == cli.list_commands(click.Context(cli))
+def test_help_leads_with_a_dozen_commands_and_names_each_of_the_others_once(mc):
+    first, _, rest = mc("--help").stdout.partition("Other commands:")
+    everyday = re.findall(r"^  ([a-z]+)  +[A-Z].*\w\.$", first, re.MULTILINE)
+    others = " ".join(re.findall(r"^  [A-Z][a-z ]+?  +([a-z ]+)$", rest, re.MULTILINE)).split()
+    assert len(everyday) == 12
+    assert sorted(everyday + others) == sorted(cli.list_commands(click.Context(cli)))
 
 
 def test_no_summary_of_a_sub_command_is_cut_short():

@@ -13,32 +13,41 @@ from typing import Any
 import click
 
 from mc_hooks.base.errors import Reindexed
-from mc_hooks.cli.output import complain
 
-# The sections of --help. Each lists modules, which are imported only when one of their commands
-# is called.
-JOBS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Set up": {"setup": ("install", "uninstall", "doctor", "status", "statusline", "config")},
-    "Learn from conversations": {"learning": ("backfill", "observe", "extract", "drain")},
-    "Write by hand": {"writing": ("remember", "log", "capsule")},
-    "Look things up": {
-        "reading": ("list", "search", "show", "recall", "entities"),
-        "history": ("sessions", "timeline", "sources", "stats"),
-    },
-    "Correct and forget": {
-        "correcting": (
-            *("edit", "retire", "done", "reopen", "pin", "unpin", "forget"),
-            *("review", "guards", "promote", "mask", "projects"),
-        ),
-    },
-    "Move and share": {"sharing": ("export", "import", "sync", "team", "share", "unshare")},
-    "Markdown notes": {"vault": ("vault", "route", "reflect")},
-    "Servers": {"setup": ("serve",), "writing": ("mcp",)},
+# A module is imported only when one of its commands is called, so --help has its own words.
+_COMMANDS = {
+    "setup": "install uninstall doctor status statusline config serve",
+    "learning": "backfill observe extract drain",
+    "writing": "remember log capsule mcp",
+    "reading": "list search show recall entities",
+    "history": "sessions timeline sources stats",
+    "correcting": "edit retire done reopen pin unpin forget review guards promote mask projects",
+    "sharing": "export import sync team share unshare",
+    "vault": "vault route reflect",
 }
-_MODULES = {
-    name: module for job in JOBS.values() for module, names in job.items() for name in names
+_MODULES = {name: module for module, names in _COMMANDS.items() for name in names.split()}
+_EVERYDAY = {
+    "install": "Set up a coding agent, and take in your past sessions.",
+    "doctor": "Check the set-up, and say how to fix each fault.",
+    "backfill": "Learn from your past sessions, after showing the cost.",
+    "list": "List the memories that apply here.",
+    "search": "Find memories and past work with a plain question.",
+    "show": "Show a memory, and where it came from.",
+    "remember": "Save a memory yourself.",
+    "edit": "Correct a memory, or give it a guard.",
+    "retire": "Stop recalling a memory that is wrong or useless.",
+    "forget": "Erase something private, everywhere.",
+    "review": "Decide on doubtful memories, and on proposed guards.",
+    "serve": "Do all of this in a browser.",
 }
-
+_OTHERS = {
+    "Set up": "status config statusline mcp uninstall",
+    "Learn": "extract observe drain log capsule",
+    "Look up": "recall sessions stats timeline entities sources",
+    "Correct": "guards reopen done pin unpin promote mask projects",
+    "Move and share": "sync team share unshare export import",
+    "Markdown notes": "vault route reflect",
+}
 
 # The masker judges whether a value looks secret. Here its place in a URL is enough.
 _PASSWORD = re.compile(r"(://[^\s:/]*:).*(?=@)|(\w:)(?!//)\S*(?=@)|(password\s*=).*", re.I)
@@ -72,16 +81,9 @@ class Commands(click.Group):
         )
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _MODULES))
-        for title, job in JOBS.items():
-            rows = [
-                (name.ljust(width), command.get_short_help_str(formatter.width))
-                for names in job.values()
-                for name in names
-                if (command := self.get_command(ctx, name))
-            ]
+        for title, rows in (("Everyday commands", _EVERYDAY), ("Other commands", _OTHERS)):
             with formatter.section(title):
-                formatter.write_dl(rows)
+                formatter.write_dl(list(rows.items()))
 
     @_hiding_passwords()
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -90,6 +92,8 @@ class Commands(click.Group):
     @_hiding_passwords()
     def invoke(self, ctx: click.Context) -> Any:
         """The one error boundary: a message for the user, and details for the log."""
+        from mc_hooks.cli.output import complain
+
         try:
             return super().invoke(ctx)
         except click.exceptions.NoSuchCommand as unknown:
