@@ -130,7 +130,7 @@ def two_memories(agent):
     saved = agent("remember", content=SLOW, key="service=checkout", fields={"ticket": "zebra-77"})
     assert (saved["source"], saved["ingested"], "note" in saved) == ("agent_memory", 1, False)
     later = agent("remember", content="Retries are off. " * 100, key="service=checkout")
-    assert "fallback key" in agent("remember", content="Invoices go out on Monday.")["note"]
+    assert "note" not in agent("remember", content="Invoices go out on Monday.")
     return saved, later
 
 

@@ -244,13 +244,18 @@ class Browsing:
     def entity(self, name: str, before: Cursor | None = None, size: int = PAGE) -> Timeline:
         """`name` is an entity's, or else a key such as `service=checkout,env=prod`."""
         db = self._db
-        is_entity = bool(browse.entity(db, graph.key_of(db, name)))
-        labels = {"": name} if is_entity else keys.labels_of(name)
+        known = browse.entity(db, graph.key_of(db, name))
+        labels = {"": name} if known else keys.labels_of(name)
         key = graph.key_of(db, keys.main_label(labels)[1])
         # Many items can share a time, so the cursor also counts those that were shown with it.
         until, shown = before or (None, 0)
         read = timelines.read(
-            db, labels, EVERYTHING, until=until, limit=size + shown, entity_only=is_entity
+            db,
+            labels,
+            EVERYTHING,
+            until=until,
+            limit=size + shown,
+            of_type=known.type if known else "",
         )
         newest_first = read["items"][::-1]
         times = [item["ts"] for item in newest_first]

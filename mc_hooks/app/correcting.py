@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 from mc_hooks.app.erasing import Erasing
@@ -10,8 +12,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place, here
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-    from contextlib import AbstractContextManager
+    from collections.abc import Callable, Iterable, Iterator
     from pathlib import Path
 
     from mc_hooks.base.records import Json, Memory, Observation
@@ -32,6 +33,12 @@ class Edited(NamedTuple):
     memory: Memory
     outdated_files: list[str]
     """The instruction files here that still have the old text."""
+
+
+class Step:
+    changed = False
+    id = ""
+    """What `undo` takes. It is empty if the step cannot be undone."""
 
 
 class Correcting(Erasing):
@@ -89,19 +96,46 @@ class Correcting(Erasing):
 
         return corrections.living(self._db, id_)
 
-    def together(self) -> AbstractContextManager[object]:
-        """What is changed inside is saved whole or not at all."""
-        return self._db.transaction()
+    @contextmanager
+    def together(self) -> Iterator[Step]:
+        """What is changed inside is saved whole or not at all. The step then says what it did."""
+        from mc_hooks.memory import corrections
+        from mc_hooks.store import changes as log
+
+        with self._db.transaction():
+            before = log.last_clock(self._db)
+            yield (step := Step())
+            last = log.last_clock(self._db)
+            made = log.between(self._db, before, last)
+        step.changed = bool(made)
+        step.id = f"{before}-{last}" if not made or corrections.can_undo(made) else ""
+
+    def undo(self, step: str, question: str = "") -> bool:
+        """Take back a step, which may have answered a question. Returns False if that was done."""
+        from mc_hooks.features.review import tables
+        from mc_hooks.memory import corrections
+        from mc_hooks.store import changes as log
+
+        if not (span := re.fullmatch("([0-9]{1,18})-([0-9]{1,18})", step)):
+            raise Problem(f"{step!r:.60} is not a step")
+        with self.together() as undoing:
+            if made := log.between(self._db, int(span[1]), int(span[2])):
+                corrections.undo(self._db, made)
+            is_open_again = tables.ask_again(self._db, question)
+        return undoing.changed or is_open_again
 
     def change_each(
         self, ids: Iterable[str], change: Callable[[str], object]
     ) -> dict[str, Problem]:
-        """One that cannot be changed stops no other. Returns why each such one was refused."""
+        """One that cannot be changed stops no other. Returns why each such one was left."""
         refused = {}
         with self._db.transaction() as work:
             for id_ in ids:
                 try:
-                    change(id_)
+                    with self.together() as step:
+                        change(id_)
+                    if not step.changed:
+                        raise Problem("it was so already")
                 except Problem as problem:
                     refused[id_] = problem
                 work.let_others_write()
@@ -192,6 +226,11 @@ class Correcting(Erasing):
         from mc_hooks.memory import statements
 
         return statements.merge_entities(self._db, name, into)
+
+    def separate_entity(self, name: str) -> None:
+        from mc_hooks.memory import statements
+
+        statements.separate_entity(self._db, name)
 
     def projects(self, only: str | None = None) -> list[Json]:
         from mc_hooks.store import projects

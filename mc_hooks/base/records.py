@@ -296,12 +296,13 @@ Kind = Literal[
     "merged",  # It and `into` are one memory.
     "shared",  # The user gave it to the team of `project`, or kept it back.
     "unshared",
+    "undone",  # The user took back the `change`, which no longer counts.
     "withdrawn",  # A teammate took it back.
     "forgotten",
     # The subject is something else.
     "redacted",  # An observation, or what a model wrote about a window.
     "mentioned",  # The entities and relationships in a window or an observation.
-    "aliased",  # Two entities are one.
+    "aliased",  # Two entities are one. A name that is its own alias stands apart again.
     "described",  # A session or a capsule.
     "named",  # A project got this name from its folder, or it was `chosen` by a user.
     "located",  # A project is known by a key: its remote, a bare name, or a folder's path.

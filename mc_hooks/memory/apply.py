@@ -114,7 +114,7 @@ def _take_effect(db: Store, change: Change) -> list[str]:
         case "described":
             _update_capsule(db, subject)
         case "aliased":
-            _update_aliases(db)
+            return _update_aliases(db)
         case "extracted":
             pass
         case _:
@@ -141,6 +141,7 @@ class _Rebuilt:
     def __init__(self, db: Store, id_: str) -> None:
         self._db = db
         self._ids, self._changes = _history(db, id_)
+        log.erase_words(db, (c.data["change"] for c in self._changes if c.kind == "undone"))
         main = _main_id(self._changes) or id_
         sources = [c.data.get("observation") or c.data.get("window") for c in self._changes]
         sources += [change.id for change in self._changes]
@@ -217,7 +218,9 @@ def _are_duplicates(db: Store, memory: Memory, other: Memory) -> bool:
     """One that was moved or edited onto its duplicate is its rival, so that it can go back."""
     same_scope = (memory.project_id, memory.branch) == (other.project_id, other.branch)
     is_rival = (other.wording_of or other.id) in memories.rival_ids(db, memory.id)
-    return same_scope and not (is_rival or _claims(db, memory, other))
+    return same_scope and not (
+        is_rival or _claims(db, memory, other) or memories.are_apart(db, memory.id, other.id)
+    )
 
 
 def _main_id(changes: list[Change]) -> str | None:
@@ -298,18 +301,27 @@ def _update_capsule(db: Store, id_: str) -> None:
         sessions.overwrite(db, id_, data | words)
 
 
-def _update_aliases(db: Store) -> None:
-    """Merge entities as the log says. Of two merges in opposite directions, the first counts."""
+def _update_aliases(db: Store) -> list[str]:
+    """Merge entities as the log says, and return the memories that must be rebuilt.
+
+    Of two merges in opposite directions, the first counts.
+    """
+    merges: list[tuple[str, str]] = []
+    for words in (change.words for change in log.of_kind(db, "aliased")):
+        if words and words["alias"] == words["entity"]:
+            merges = [names for names in merges if names[0] != words["alias"]]
+        elif words:  # A stray tombstone from another device may have erased them.
+            merges.append((words["alias"], words["entity"]))
     kept_as: dict[str, str] = {}
-    for change in log.of_kind(db, "aliased"):
-        if not change.words:  # A stray tombstone from another device has erased them.
-            continue
-        names: list[str] = [change.words["alias"], change.words["entity"]]
+    for names in merges:
         gone, kept = (kept_as.get(name, name) for name in names)
         if gone != kept:
             kept_as = {alias: kept if key == gone else key for alias, key in kept_as.items()}
             kept_as[gone] = kept
-    graph.set_aliases(db, kept_as)
+    origins, naming = graph.set_aliases(db, kept_as)
+    for origin in origins:
+        graph.save(db, origin, *_latest_note(db, "mentioned", origin))
+    return naming
 
 
 def _update_status(db: Store, ids: Iterable[str]) -> None:

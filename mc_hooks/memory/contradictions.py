@@ -76,4 +76,5 @@ def likely(db: Store, memory: Memory) -> list[Memory]:
         is_close = 2 * shared >= max(len(own), len(theirs)) and row["id"] != memory.id
         if is_close and (other := memories.get(db, row["id"])) and other.content != memory.content:
             found.append((-shared, other.id, other))
-    return [other for *_, other in sorted(found)[:_MOST]]
+    closest = (other for *_, other in sorted(found))
+    return [other for other in closest if not memories.are_apart(db, memory.id, other.id)][:_MOST]

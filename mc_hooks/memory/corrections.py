@@ -8,6 +8,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import (
+    BY_HAND,
     REMEMBERED,
     SCOPES,
     Change,
@@ -25,8 +26,8 @@ from mc_hooks.store import memories, observations, projects, sessions
 from mc_hooks.store.db import Store
 
 MAX_CHARS = 2000
-
 MAX_NAME_CHARS = 100
+_UNDOABLE = (*BY_HAND, "pinned", "unpinned", "closed", "retired", "replaced", "redated")
 
 
 def find(db: Store, id_: str) -> Memory | Observation:
@@ -135,7 +136,8 @@ def close(db: Store, id_: str) -> Memory:
         raise Problem(f"{memory.id} is one of the {memory.category}, not a commitment")
     if memory.author:
         raise Problem(f"{memory.id} is {memory.author}'s. `mc-hooks retire` hides it from you.")
-    record(db, "closed", memory.id)
+    if memory.status != "done":
+        record(db, "closed", memory.id)
     return living(db, memory.id)
 
 
@@ -144,7 +146,8 @@ def retire(db: Store, id_: str, *, by_user: bool = True) -> Memory:
     memory = living(db, id_)
     if memory.guard and not by_user:
         raise Problem(f"{memory.id} has a guard, so only the user can retire it")
-    record(db, "retired", memory.id)
+    if not memory.retired:
+        record(db, "retired", memory.id)
     return living(db, memory.id)
 
 
@@ -170,7 +173,8 @@ def pin(db: Store, id_: str, ttl: int | None = None) -> Memory | Observation:
         raise Problem(
             f"{item.id} is unverified, so it is never recalled. Confirm it with `mc-hooks edit`."
         )
-    record(db, "pinned", item.id, {"until": clock.now() + ttl} if ttl else {})
+    if ttl or not memories.is_pinned_for_good(db, item.id):
+        record(db, "pinned", item.id, {"until": clock.now() + ttl} if ttl else {})
     return item
 
 
@@ -180,6 +184,20 @@ def unpin(db: Store, id_: str) -> bool:
     if was_pinned := item.id in memories.pinned(db):
         record(db, "unpinned", item.id)
     return was_pinned
+
+
+def can_undo(changes: list[Change]) -> bool:
+    return bool(changes) and all(change.kind in _UNDOABLE for change in changes)
+
+
+def undo(db: Store, changes: list[Change]) -> None:
+    """Let these changes count for nothing. Whatever was done since then stands."""
+    if not can_undo(changes):
+        raise Problem("that cannot be undone")
+    counting = {change.id for change in log.about(db, (each.subject for each in changes))}
+    for change in (each for each in changes if each.id in counting):
+        for subject in filter(None, (change.subject, change.data.get("other"))):
+            record(db, "undone", subject, {"change": change.id})
 
 
 def _state_rival(db: Store, theirs: Memory, content: str, by_user: bool) -> Memory:
@@ -211,18 +229,21 @@ def _rewording(db: Store, memory: Memory, content: str, by_user: bool) -> list[C
     edited = log.new(db, "reworded", memory.id, data, {"content": content}, ts=ts)
     claims = (
         log.new(db, "replaced", memory.id, text | {"other": twin})
-        for twin in _saying_in(db, content, memory.project_id, memory.branch)
+        for twin in _saying_in(db, memory, content, (memory.project_id, memory.branch))
         if twin not in ids
     )
     return [edited, *(replace(claim, clock=edited.clock + 1) for claim in claims)]
 
 
-def _saying_in(db: Store, content: str, project: str | None, branch: str | None) -> list[str]:
-    """Return the memories in one scope that have or had this text."""
+def _saying_in(
+    db: Store, memory: Memory, content: str, home: tuple[str | None, str | None]
+) -> list[str]:
+    """Return the memories of one project and branch that it would duplicate with this text."""
     return [
         other.wording_of or other.id
         for other in memories.saying(db, content)
-        if (other.project_id, other.branch) == (project, branch) and other.status != "forgotten"
+        if (other.project_id, other.branch) == home and other.status != "forgotten"
+        if not memories.are_apart(db, memory.id, other.id)
     ]
 
 
@@ -236,7 +257,7 @@ def _move(
     changes = [log.new(db, "rescoped", memory.id, {k: v for k, v in home.items() if v})]
     # A memory that says the same there becomes a rival, not a part, so that the move can be undone.
     for wording in [] if stays else memories.wordings(db, memory.id):
-        for other in _saying_in(db, wording.content, project, branch):
+        for other in _saying_in(db, memory, wording.content, (project, branch)):
             narrows = SCOPES.index(memory.scope) < SCOPES.index(scope)
             claimant, replaced = (other, memory.id) if narrows else (memory.id, other)
             changes.append(log.new(db, "replaced", claimant, {"other": replaced}))

@@ -174,7 +174,7 @@ def remember(
         "key": filed_under,
         "scope": memory.scope,
     }
-    if note := " ".join(_surprises(observation, memory, key, scope)):
+    if note := " ".join(_surprises(observation, memory, scope)):
         saved["note"] = note
     if old:
         saved["replaced"] = old.id
@@ -227,10 +227,8 @@ def _is_scripted(db: Store) -> bool:
     return is_headless and not db.settings.is_on("trust-headless")
 
 
-def _surprises(said: Observation, memory: Memory, key: str | None, scope: str) -> Iterator[str]:
+def _surprises(said: Observation, memory: Memory, scope: str) -> Iterator[str]:
     """How the result differs from what the caller may expect."""
-    if not key:
-        yield f"It has no key, so timelines list it under the fallback key {said.key!r}."
     if (kind := said.provenance.get("memory_type")) and kind.lower() not in _CATEGORY_OF:
         yield f"{kind!r} is not a category, so the memory is filed under facts."
     if not memory.verified:

@@ -1,6 +1,6 @@
 """Turning what was said into memories and entities. Call these in a transaction."""
 
-from mc_hooks.base import clock
+from mc_hooks.base import clock, keys
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import (
     REMEMBERED,
@@ -39,6 +39,9 @@ def keep(
         for memory in memories.saying(db, item["content"])
         if memory.status != "forgotten" and memory.project_id in (None, project)
     ]
+    if evidence.extractor == REMEMBERED and item.get("entities"):
+        key = graph.key_of(db, item["entities"][0])
+        same_text = [m for m in same_text if key in (memories.filed_under(db, m.id) or {key})]
     # To save by hand what a memory said before an edit makes a second memory, and undoes nothing.
     outgrown = [m for m in same_text if m.wording_of and evidence.extractor == REMEMBERED]
     same_text = [memory for memory in same_text if memory not in outgrown]
@@ -97,6 +100,8 @@ def is_users(db: Store, memory: Memory) -> bool:
 
 def may_replace(db: Store, new: Memory, old: Memory) -> bool:
     """The assistant's word never replaces the user's, but it can report a commitment as kept."""
+    if memories.are_apart(db, new.id, old.id):
+        return False
     return old.category == "commitments" or is_users(db, new) or not is_users(db, old)
 
 
@@ -163,6 +168,17 @@ def merge_entities(db: Store, name: str, into: str) -> str:
     return kept
 
 
+def separate_entity(db: Store, name: str) -> None:
+    """Take back the merge that made `name` another name of an entity."""
+    key = fold(name)
+    with db.transaction():
+        if graph.key_of(db, key) == key:
+            raise Problem(f"{name!r:.80} is not merged into another entity")
+        record(db, "aliased", stable_id(key), words={"alias": key, "entity": key})
+        if graph.key_of(db, key) != key:
+            raise Problem(f"{name!r:.80} was joined through another name. Separate that one.")
+
+
 def entities_to_merge(db: Store, name: str, into: str) -> tuple[str, str]:
     """Return the key that a merge would take away, and the one that would stay."""
     gone, kept = _entity_key(db, name), _entity_key(db, into)
@@ -172,7 +188,8 @@ def entities_to_merge(db: Store, name: str, into: str) -> tuple[str, str]:
 
 
 def _entity_key(db: Store, name: str) -> str:
-    key = graph.key_of(db, name)
-    if not browse.entity(db, key):
-        raise Problem(f"there is no entity {name!r:.80}")
-    return key
+    """It may be given as a key, such as `service=checkout`."""
+    for key in (graph.key_of(db, name), graph.key_of(db, keys.entity_of(name)[0])):
+        if browse.entity(db, key) or browse.is_label(db, key):
+            return key
+    raise Problem(f"there is no entity {name!r:.80}")

@@ -168,6 +168,10 @@ def entity(db: Store, key: str) -> Entity | None:
     return row and Entity(key, key, row["name"] or "unknown")
 
 
+def is_label(db: Store, key: str) -> bool:
+    return bool(db.column("SELECT 1 FROM labels WHERE value = ? LIMIT 1", key))
+
+
 def neighbours(db: Store, key: str, *, outgoing: bool, limit: int) -> list[tuple[Entity, str]]:
     """The entities at the other end of its relationships, each with the relationship's type."""
     near, far = ("source", "target") if outgoing else ("target", "source")

@@ -128,10 +128,25 @@ def rewrite(db: Store, changes: Iterable[Change]) -> None:
     db.executemany("UPDATE changes SET data = ?, words = ? WHERE id = ?", rows)
 
 
+def erase_words(db: Store, ids: Iterable[str]) -> None:
+    db.executemany("UPDATE changes SET words = '{}' WHERE id = ? AND words != '{}'", zip(ids))
+
+
 def about(db: Store, subjects: Iterable[str], kind: Kind | None = None) -> list[Change]:
-    """Return the changes to these subjects, in the order on which every device agrees."""
-    condition = f"subject IN {EACH} AND kind = ifnull(?, kind) ORDER BY +clock, id"
-    return select(db, condition, each(subjects), kind)
+    """Return those to these subjects that count, in the order on which every device agrees."""
+    condition = f"subject IN {EACH} AND kind IN (ifnull(?, kind), 'undone') ORDER BY +clock, id"
+    found = select(db, condition, each(subjects), kind)
+    undone = {change.data["change"] for change in found if change.kind == "undone"}
+    return [change for change in found if change.id not in undone and kind in (None, change.kind)]
+
+
+def last_clock(db: Store) -> int:
+    return int(db.column("SELECT ifnull(max(clock), 0) FROM changes")[0])
+
+
+def between(db: Store, after: int, last: int) -> list[Change]:
+    """Return what this device logged between two readings of the clock."""
+    return select(db, "clock > ? AND clock <= ? AND +device = ?", after, last, db.state("device"))
 
 
 def of_kind(db: Store, kind: Kind) -> list[Change]:

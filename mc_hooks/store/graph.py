@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import dataclass
 
 from mc_hooks.base.records import Json, fold
-from mc_hooks.store.db import Store
+from mc_hooks.store.db import EACH, Store, each
 from mc_hooks.store.recall import EVERYTHING, View
 
 _SEEN = "(:everything OR project IS NULL OR project = :project)"
@@ -79,25 +79,16 @@ def of_memory(db: Store, memory: str) -> list[str]:
     return db.column("SELECT entity FROM memory_entities WHERE memory = ?", memory)
 
 
-def set_aliases(db: Store, kept_as: dict[str, str]) -> None:
-    """Make each of these names another name of its entity, also in what is stored."""
+def set_aliases(db: Store, kept_as: dict[str, str]) -> tuple[list[str], list[str]]:
+    """Make these the entities' other names. Returns the origins and memories to file anew."""
     before = dict(db.execute("SELECT * FROM aliases").fetchall())
     db.execute("DELETE FROM aliases")
     db.executemany("INSERT INTO aliases VALUES (?, ?)", kept_as.items())
-    for gone, kept in kept_as.items() - before.items():
-        _rename(db, gone, kept)
-
-
-def _rename(db: Store, gone: str, kept: str) -> None:
-    for table, name in (
-        ("mentions", "entity"),
-        ("memory_entities", "entity"),
-        ("relationships", "source"),
-        ("relationships", "target"),
-    ):
-        db.execute(f"UPDATE OR IGNORE {table} SET {name} = ? WHERE {name} = ?", (kept, gone))
-        db.execute(f"DELETE FROM {table} WHERE {name} = ?", (gone,))
-    db.execute("DELETE FROM relationships WHERE source = ?1 AND target = ?1", (kept,))
+    keys = each(before.get(name, name) for name, _ in kept_as.items() ^ before.items())
+    return (
+        db.column(f"SELECT DISTINCT origin FROM mentions WHERE entity IN {EACH}", keys),
+        db.column(f"SELECT memory FROM memory_entities WHERE entity IN {EACH}", keys),
+    )
 
 
 def profile(db: Store, key: str, view: View = EVERYTHING, type_: str = "") -> Profile | None:

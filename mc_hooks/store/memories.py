@@ -4,8 +4,17 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from mc_hooks.base.records import OUTSIDE, OWNER, USER, Change, Evidence, Memory, fingerprint
-from mc_hooks.store import recall
+from mc_hooks.base.records import (
+    OUTSIDE,
+    OWNER,
+    REMEMBERED,
+    USER,
+    Change,
+    Evidence,
+    Memory,
+    fingerprint,
+)
+from mc_hooks.store import changes, graph, recall
 from mc_hooks.store.db import EACH, Store, each, values_of
 from mc_hooks.store.recall import PINNED
 
@@ -92,6 +101,19 @@ def origin_of(db: Store, id_: str) -> str:
     if any(each.origin == USER and each.ts >= edited for each in evidence):
         return USER
     return next((each.origin for each in evidence if each.origin != USER), OUTSIDE)
+
+
+def filed_under(db: Store, id_: str) -> set[str]:
+    """Return the entities under whose keys it was saved on purpose."""
+    said = changes.about(db, all_ids(db, id_), "stated")
+    saved = (change.words for change in said if change.data["extractor"] == REMEMBERED)
+    return {graph.key_of(db, name) for words in saved for name in words.get("entities", [])}
+
+
+def are_apart(db: Store, one: str, other: str) -> bool:
+    """Notes on different entities are neither duplicates nor rivals, whatever their words."""
+    own, theirs = filed_under(db, one), filed_under(db, other)
+    return bool(own and theirs) and own.isdisjoint(theirs)
 
 
 def from_window(db: Store, window: str) -> list[Memory]:
@@ -205,6 +227,10 @@ def pin(db: Store, id_: str, until: int | None) -> None:
 
 def unpin(db: Store, id_: str) -> bool:
     return db.execute("DELETE FROM pins WHERE id = ?", (id_,)).rowcount > 0
+
+
+def is_pinned_for_good(db: Store, id_: str) -> bool:
+    return bool(db.column("SELECT 1 FROM pins WHERE id = ? AND until IS NULL", id_))
 
 
 def pinned(db: Store) -> set[str]:

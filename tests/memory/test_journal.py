@@ -158,7 +158,7 @@ def test_remember_files_a_memory_under_its_key(mc):
 
 def test_remembering_again_without_a_key_confirms_the_memory(mc):
     mc("remember", "Checkout needs Redis.", "--key", "service=checkout")
-    assert "fallback key" in mc("remember", "checkout needs redis").stdout
+    assert "key" not in mc("remember", "checkout needs redis").stdout
     assert [memory["confirmations"] for memory in mc.json("list")] == [2]
 
 

@@ -78,6 +78,9 @@ def items(
     trusted = [memory for memory in current if memory.verified]
     dismissed = tables.conflicts(db, dismissed=True)
     conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(db, trusted)]
+    conflicting = [
+        i for i in conflicting if not (i.rival and memories.are_apart(db, i.memory.id, i.rival.id))
+    ]
     conflicting += (item for memory in trusted if memory.edited for item in _lost(db, memory))
     conflicting += _between_authors(db, {memory.id for memory in trusted})
     found = [

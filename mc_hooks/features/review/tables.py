@@ -48,6 +48,17 @@ def conflicts(db: Store, *, dismissed: bool) -> set[tuple[str, str]]:
     return {(memory, other) for memory, other in db.execute(sql, (dismissed,))}
 
 
+def ask_again(db: Store, key: str) -> bool:
+    """Take back what a decision on this item left here. Returns whether it had left anything."""
+    id_, _, other = key.rpartition("-")
+    before = db.total_changes
+    if other == "stale":
+        db.execute("DELETE FROM checks WHERE memory = ? AND stale IS NULL", (id_,))
+    dismissed = "memory = ? AND dismissed AND substr(other, 1, 8) = ?"
+    db.execute(f"UPDATE conflicts SET dismissed = 0 WHERE {dismissed}", (id_, other))
+    return db.total_changes > before
+
+
 def prune(db: Store) -> None:
     """Delete the checks that no longer count, because they may hold forgotten names."""
     db.execute(

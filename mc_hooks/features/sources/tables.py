@@ -23,11 +23,13 @@ class LabelFilter:
     values: tuple[str, ...]
     """The entity's key, then the names that were merged into it."""
 
+    deciding: str = ""
+    """What has a label of this name with another value is another's, whatever its other labels."""
+
     def is_in(self, labels: Mapping[str, str]) -> bool:
-        return any(
-            fold(value) in self.values and (not self.names or fold(name) in self.names)
-            for name, value in labels.items()
-        )
+        folded = {fold(name): fold(value) for name, value in labels.items()}
+        names = ("", self.deciding) if self.deciding and self.deciding in folded else self.names
+        return any(folded.get(name) in self.values for name in names or folded)
 
 
 def label_filter(db: Store, name: str, value: str) -> LabelFilter:
@@ -35,7 +37,7 @@ def label_filter(db: Store, name: str, value: str) -> LabelFilter:
     key = graph.key_of(db, value)
     merged = graph.aliases_of(db, key)
     across = ENTITY_TYPES if merged and name in ENTITY_TYPES else ()  # A merge may join two types.
-    return LabelFilter((name, "", *across) if name else (), (key, *merged))
+    return LabelFilter((name, "", *across) if name else (), (key, *merged), name)
 
 
 def labelled(
@@ -47,6 +49,10 @@ def labelled(
     for n, label in enumerate(labels):
         given |= {f"names{n}": each(label.names), f"values{n}": each(label.values)}
         named = f"AND +x.name IN (SELECT value FROM json_each(:names{n}))" if label.names else ""
+        if label.deciding:
+            given[f"deciding{n}"] = label.deciding
+            named += f""" AND (+x.name IN ('', :deciding{n})
+                OR NOT EXISTS (SELECT 1 FROM json_each(o.labels) WHERE key = :deciding{n}))"""
         tests += f""" AND EXISTS (SELECT 1 FROM labels x
             WHERE x.value IN (SELECT value FROM json_each(:values{n}))
             AND x.ts = l.ts AND x.observation = l.observation {named})"""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -98,13 +98,13 @@ def read(
     until: int | None = None,
     limit: int = 200,
     read_only: bool = False,
-    entity_only: bool = False,
+    of_type: str = "",
 ) -> Timeline:
     """The newest `limit` items of the last `window` ms, oldest first, and the documents.
 
     An item has `id`, `type` (`observation`, `memory` or `trigger`), `ts`, `source` and `content`.
     With `until`, later items are left out. New commits are stored first, unless `read_only`.
-    A bare name goes with any label, or with `entity_only` with those that name an entity.
+    A bare name goes with any label, unless a label says that the event is another's `of_type`.
     """
     labels = keys.labels_of(selector) if isinstance(selector, str) else keys.checked(selector)
     if not labels:
@@ -113,8 +113,7 @@ def read(
     faults = [] if read_only else commits.advance(db)
     kind, name = keys.main_label(labels)
     wanted = [tables.label_filter(db, *label) for label in ({kind: name} | labels).items()]
-    if entity_only and not kind:
-        wanted[0] = LabelFilter(("", *ENTITY_TYPES), wanted[0].values)
+    wanted[0] = replace(wanted[0], deciding=kind or of_type)
     known = graph.profile(db, wanted[0].values[0], view, kind)
     typed = kind in ENTITY_TYPES
     namesake = known and typed and known.type not in (*wanted[0].names, "unknown")

@@ -49,7 +49,7 @@ _TYPES: dict[str, Any] = {
     for type_, names in (
         (_Id, "id canonical project project_id said_in repo session capsule fingerprint memory"),
         (_Id, "observation window origin claimant other stamp subject device into as"),
-        (_Id, "wording wording_of repository"),
+        (_Id, "wording wording_of repository change"),
         (_Number, "ts opened closed edited retired until mentioned generation confirmations turn"),
         (_Number, "first_turn first_offset last_turn last_offset chars active through horizon"),
         (Annotated[int, Field(ge=0, le=10**17)], "clock before"),
@@ -103,6 +103,7 @@ _CHANGES: dict[str, tuple[str, str]] = {
     "merged": ("into", ""),
     "shared": ("project repository?", ""),
     "unshared": ("project", ""),
+    "undone": ("change", ""),
     "forgotten": ("spared? wording?", ""),
     "redacted": ("spared? alone? part? whole?", ""),
     "mentioned": ("project? mentioned? generation?", "mentions? relationships?"),

@@ -133,8 +133,9 @@ def of_project(db: Store, project: str) -> list[str]:
 
 def of_merged_entities(db: Store) -> tuple[list[str], list[str]]:
     """Mark the notes of merged entities. Returns the memories and origins that name one."""
-    db.execute(f"{_STALE} kind = 'entity' AND subject IN (SELECT alias FROM aliases)")
-    merged = "entity IN (SELECT entity FROM aliases)"
+    ever = "(SELECT value FROM changes, json_each(words) WHERE kind = 'aliased')"
+    db.execute(f"{_STALE} kind = 'entity' AND subject IN {ever}")
+    merged = f"entity IN {ever}"
     named = db.column(f"SELECT memory FROM memory_entities WHERE {merged}")
     return named, db.column(f"SELECT origin FROM mentions WHERE {merged}")
 

@@ -161,7 +161,7 @@ def _affected_by(db: Store, kind: Kind, subject: str) -> list[str]:
             tables.touch_session(db, subject)
             return tables.said_in(db, subject) if kind == "described" else []
     ids = sorted(memories.all_ids(db, subject))
-    for id_ in ids if kind in ("reworded", "retracted", "forgotten") else ():
+    for id_ in ids if kind in ("reworded", "undone", "retracted", "forgotten") else ():
         tables.drop_summaries(db, id_)
     # A rival's line points to this memory, and a retracted one leaves only its claims in the log.
     claims = log.about(db, ids, "replaced") if kind == "retracted" else []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mc_hooks.app import App
 from mc_hooks.app.opening import open_store, scratch_store
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
@@ -139,3 +140,27 @@ def test_the_work_of_a_read_does_not_grow_with_the_store():
 
     with scratch_store() as db:
         assert steps_with(db, range(2100)) * 1.2 > steps_with(db, range(2100, 4200))
+
+
+def test_a_merge_takes_in_no_other_services_events_and_can_be_taken_back(mc, model):
+    extract(mc, model, "The till retries twice.", "till", "service")
+    post({"content": "own", "labels": CHECKOUT}, {"content": "old", "key": "service=till"})
+    post({"content": "theirs", "labels": {"service": "payments", "project": "checkout"}})
+    apart = mc.json("entities"), timeline("service=till"), timeline(CHECKOUT)
+    with App() as app:
+        app.merge_entities("till", "service=checkout")
+        assert sorted(texts(timeline(CHECKOUT))) == ["The till retries twice.", "old", "own"]
+        app.separate_entity("Till")
+    assert (mc.json("entities"), timeline("service=till"), timeline(CHECKOUT)) == apart
+
+
+def test_two_services_notes_stay_two_in_the_same_words(mc):
+    def save(service):
+        return mc.json("remember", "Runs on 2 replicas.", "--key", f"service={service}")
+
+    checkout, payments, again = map(save, ("checkout", "payments", "Payments"))
+    assert checkout["memory_id"] != payments["memory_id"] == again["memory_id"]
+    mc("edit", payments["memory_id"], "--content", "Runs on 5 replicas.")
+    assert (texts(timeline(CHECKOUT)), mc.json("review")) == (["Runs on 2 replicas."], [])
+    mc("edit", payments["memory_id"], "--content", "Runs on 2 replicas.")
+    assert mc.contents() == ["Runs on 2 replicas."] * 2
