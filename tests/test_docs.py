@@ -14,7 +14,7 @@ import pytest
 from mc_hooks import observe
 from mc_hooks.base import settings
 from mc_hooks.cli import cli
-from mc_hooks.client import Client
+from mc_hooks.client import Client, Searching
 from mc_hooks.features.sync.export import _TABLES
 from mc_hooks.store.transfer import COLUMNS
 from tests.kit import ROOT
@@ -157,9 +157,10 @@ def test_each_public_function_has_a_row_with_its_parameters():
     public += [(name, each) for name, each in methods if not name.startswith("_")]
     for name, function in public:
         shown = re.search(r"\((.*?)\)", row("python", name))[1]
-        assert set(re.findall(r"[a-z_]+", shown)) == set(inspect.signature(function).parameters) - {
-            "self"
-        }, name
+        taken = set(inspect.signature(function).parameters) - {"self"}
+        if "options" in taken:
+            taken ^= {"options", *Searching.__annotations__}
+        assert set(re.findall(r"[a-z_]+", shown)) == taken, name
     fields = ", ".join(f"{each.name}=None" for each in dataclasses.fields(Client))
     assert f"`Client({fields})`" in page("python")
 

@@ -53,7 +53,8 @@ def converse_compact_exit(mc, backend, commands=None):
     assert RELEASE in logged
     assert QUEUE in logged
     ours = [request for request in requests if EXTRACTION in prompt_of(request)]
-    assert len(ours) == 2  # None for the summary, and none set off by our own calls.
+    # The compaction and the exit each extract and read for rules. Our own calls set off none.
+    assert ["</messages>" in prompt_of(request) for request in ours] == [False, True] * 2
     assert not any("only in the file" in prompt_of(request) for request in ours)
     assert all(len(json.dumps(request)) < 8000 for request in ours)
 
