@@ -1,4 +1,4 @@
-"""A real PostgreSQL server of our own, on loopback and on a socket in its folder."""
+"""Real PostgreSQL servers and poolers of our own, on loopback and on a socket in their folder."""
 
 import glob
 import os
@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
@@ -17,20 +18,31 @@ from tests.kit import OUTSIDE, needs
 _DEBIAN = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
 _INITDB = shutil.which("initdb", path=os.pathsep.join([OUTSIDE["PATH"], *_DEBIAN]))
 needs_postgres = needs(_INITDB, "PostgreSQL's initdb")
+NEW = OUTSIDE.get("NEW_POSTGRES")
+needs_new_postgres = needs(
+    NEW, "NEW_POSTGRES, the folder with the programs of PostgreSQL 16 or later"
+)
+_PGBOUNCER = shutil.which("pgbouncer", path=os.pathsep.join([OUTSIDE["PATH"], "/usr/sbin"]))
+needs_pgbouncer = needs(_PGBOUNCER, "pgbouncer")
+_USER = "nobody" if os.geteuid() == 0 else None  # Neither runs as root.
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 class Server:
     """With `durable`, commits wait for the disk, as they do in earnest."""
 
-    def __init__(self, folder, durable):
-        self.folder, self._durable = folder, durable
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+    def __init__(self, folder, durable, programs):
+        self.folder, self._durable, self.port = folder, durable, _free_port()
+        self._programs = Path(programs or Path(_INITDB).resolve().parent)
 
     def tool(self, name, *arguments, stdin=None):
         return subprocess.run(
-            [Path(_INITDB).resolve().with_name(name), *map(str, arguments)],
-            user="nobody" if os.geteuid() == 0 else None,  # The server refuses to run as root.
+            [self._programs / name, *map(str, arguments)],
+            user=_USER,
             env={"PATH": os.defpath, "LANG": "C.UTF-8"},
             cwd=self.folder,
             input=stdin,
@@ -62,15 +74,39 @@ class Server:
     def restore(self, url, dump):
         self.tool("psql", "-v", "ON_ERROR_STOP=1", url, stdin=dump)
 
+    @contextmanager
+    def pooled(self, target="", **logins):
+        """Give the URL of `memory` through pgbouncer in transaction mode, which calls it `pool`.
+
+        The pooler asks the server for passwords, except those of `logins`.
+        """
+        port, logins = _free_port(), {"root": "admin-secret"} | logins
+        (self.folder / "logins").write_text("".join(f'"{a}" "{b}"\n' for a, b in logins.items()))
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\npool = host=127.0.0.1 port={self.port} dbname=memory {target}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+            "auth_type = scram-sha-256\nauth_file = logins\nauth_user = root\n"
+        )
+        with subprocess.Popen(
+            [_PGBOUNCER, "pooler.ini"], user=_USER, cwd=self.folder, stderr=subprocess.PIPE
+        ) as pooler:
+            try:
+                assert any(b"process up" in line for line in pooler.stderr)
+                threading.Thread(target=pooler.stderr.read).start()
+                yield self.url("pool").replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
 
 @contextmanager
-def running(durable=False):
+def running(durable=False, programs=None):
     with tempfile.TemporaryDirectory(prefix="pg", dir="/tmp") as name:  # A socket's path is short.
-        server = Server(folder := Path(name), durable)
+        server = Server(folder := Path(name), durable, programs)
         (folder / "password").write_text("admin-secret")
         (folder / "password").chmod(0o644)
-        if os.geteuid() == 0:
-            shutil.chown(folder, "nobody")
+        if _USER:
+            shutil.chown(folder, _USER)
         server.tool(
             "initdb", "-N", "-U", "root", "-A", "scram-sha-256", "--pwfile=password", "data"
         )

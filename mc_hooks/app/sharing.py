@@ -157,14 +157,15 @@ class Sharing(Core):
             team_hub.initialise(hub)
         return hubs.describe(admin)
 
-    def add_member(self, admin: str, name: str, remotes: Iterable[str]) -> str:
-        """Returns the URL to join with."""
+    def add_member(self, admin: str, name: str, remotes: Iterable[str]) -> tuple[str, str | None]:
+        """Returns the URL to join with, and a warning if an earlier login could not be ended."""
         from mc_hooks.base.project import normalise_remote
         from mc_hooks.features.sync import postgres, team_hub
 
         allowed = [normalise_remote(remote) or remote.lower() for remote in remotes]
         with postgres.connect(admin) as hub:
-            return team_hub.add_member(hub, admin, name, allowed)
+            url = team_hub.add_member(hub, admin, name, allowed)
+            return url, team_hub.end_former_logins(hub, name)
 
     def remove_member(self, admin: str, name: str) -> str:
         """Returns the SQL that would take what they shared off the hub."""

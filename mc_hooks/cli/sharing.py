@@ -276,7 +276,9 @@ def init(app: App, admin_url: str, as_json: bool) -> None:
 @options.with_app
 def add(app: App, name: str, admin: str, remotes: tuple[str, ...], as_json: bool) -> None:
     """Add a member, or renew their password. It prints the URL that they join with."""
-    url = app.add_member(admin, name, remotes)
+    url, warning = app.add_member(admin, name, remotes)
+    if warning:
+        complain(warning)
     if as_json:
         emit({"ok": True, "name": name, "url": url})
     else:

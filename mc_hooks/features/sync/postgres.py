@@ -3,8 +3,9 @@
 import os
 import re
 import ssl
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from mc_hooks.base.errors import Problem
@@ -19,13 +20,27 @@ except ImportError:
         "PostgreSQL needs the extra `team`: install `mc-hooks[team]` in place of `mc-hooks`"
     ) from None
 
-Connection = psycopg.Connection[tuple[Any, ...]]
-
 _OLDEST = 140000
 _OWN_ROOTS = "~/.postgresql/root.crt"
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
 _THIS_MACHINE = re.compile(r"(?:[/@].*|localhost|127(?:\.\d+){3}|::1)?", re.IGNORECASE)
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """It times its own statements. Behind a pooler, a setting would pass to other clients."""
+
+    def execute(self, *statement: Any, **options: Any) -> psycopg.Cursor[tuple[Any, ...]]:
+        timer = threading.Timer(_STATEMENT_SECONDS, self._give_up)
+        timer.start()
+        try:
+            return super().execute(*statement, **options)
+        finally:
+            timer.cancel()
+
+    def _give_up(self) -> None:
+        with suppress(psycopg.Error):
+            self.cancel_safe()
 
 
 def parts_of(url: str) -> dict[str, Any]:
@@ -75,11 +90,12 @@ def connect(url: str) -> Iterator[Connection]:
     given: dict[str, Any] = {"connect_timeout": patience, "client_encoding": "UTF8", **parts}
     given |= _tls(parts)
     try:
-        with psycopg.connect(autocommit=True, prepare_threshold=None, **given) as hub:
+        with Connection.connect(autocommit=True, prepare_threshold=None, **given) as hub:
             if hub.info.server_version < _OLDEST:
                 raise Problem(f"{describe(url)} is older than PostgreSQL 14")
-            hub.execute(f"SET statement_timeout = {_STATEMENT_SECONDS * 1000}")
             yield hub
+    except errors.QueryCanceled:
+        raise Problem(f"{describe(url)}: the server took too long over a statement") from None
     except psycopg.Error as error:
         cause = error.diag.message_primary or str(error).strip().partition("\n")[0]
         if given.get("sslmode") == "verify-full" and re.search("SSL|certificate", cause):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-from psycopg import errors
+from psycopg import DatabaseError, errors
 from psycopg.sql import SQL, Identifier, Literal
 
 from mc_hooks.base.errors import Problem, ShutOut
@@ -21,6 +21,13 @@ _MAX_BODY = 32768
 _PAGE = 1000
 _TLS = {"sslmode", "sslrootcert", "channel_binding"}
 """What a member's URL takes over from the administrator's."""
+_REFUSED = re.compile(
+    "authentication failed|no such user|not permitted to log in|role .* does not exist"
+    "|permission denied for database"
+)
+"""How servers and poolers refuse a login for good. libpq gives no error code for it."""
+_FORMER = "FROM mc_hooks.members WHERE name = %s || ' ' || role"
+"""A member's former roles. Each stays listed, with no projects, for as long as it can log in."""
 
 
 class Row(NamedTuple):
@@ -38,13 +45,11 @@ class Agreement(NamedTuple):
 
 @contextmanager
 def as_member(url: str) -> Iterator[Connection]:
-    """A refused login has no error code, but in every language its message names the role."""
-    role = parts_of(url).get("user")
     try:
         with postgres.connect(url) as hub:
             yield hub
     except Problem as problem:
-        if role and role in str(problem).removeprefix(postgres.describe(url)):
+        if _REFUSED.search(str(problem)):
             raise ShutOut(str(problem)) from None
         raise
 
@@ -63,36 +68,95 @@ def add_member(hub: Connection, admin_url: str, name: str, projects: list[str]) 
     if not NAME.fullmatch(name):
         raise Problem("a name has up to 40 letters, digits, dots, dashes and underscores")
     password = secrets.token_urlsafe(24)
-    with hub.transaction():
-        # Roles belong to the whole server, where another team may have a member of this name.
-        new = f"{name}_{secrets.token_hex(3)}"
-        sql = """INSERT INTO mc_hooks.members AS m VALUES (%s, %s, %s) ON CONFLICT (name)
-            DO UPDATE SET projects = coalesce(excluded.projects, m.projects) RETURNING role"""
-        [(role,)] = hub.execute(sql, (name, new, projects or None))
-        # The server is sent only the hash, so its log cannot have the password.
-        hashed = hub.pgconn.encrypt_password(password.encode(), role.encode(), b"scram-sha-256")
-        sql = "CREATE ROLE {0} LOGIN PASSWORD {1}" if role == new else "ALTER ROLE {0} PASSWORD {1}"
-        sql += "; GRANT CONNECT ON DATABASE {2} TO {0}"
-        names = (Identifier(role), Literal(hashed.decode()), Identifier(hub.info.dbname))
-        hub.execute(SQL(sql).format(*names))
-    given = parts_of(admin_url)
+    try:  # A server that is sent only the hash cannot have the password in its log.
+        hashed = hub.pgconn.encrypt_password(password.encode(), b"", b"scram-sha-256")
+        role = _admit(hub, name, projects, hashed.decode())
+    except DatabaseError as error:
+        if "password" not in (error.diag.message_primary or "").lower():
+            raise
+        role = _admit(hub, name, projects, password)
+    _disconnect(hub, role)
+    # A pooler that serves many customers finds the server by what follows the role in a login.
+    [(admin,)] = hub.execute("SELECT session_user")
+    suffix = hub.info.user.removeprefix(admin) if hub.info.user.startswith(admin) else ""
+    login, database = (quote(part, safe="") for part in (role + suffix, hub.info.dbname))
     host = f"[{hub.info.host}]" if ":" in hub.info.host else quote(hub.info.host, safe="")
-    tls = urlencode({key: given[key] for key in given if key in _TLS}, quote_via=quote)
-    url = f"postgresql://{role}:{password}@{host}:{hub.info.port}/{quote(hub.info.dbname, safe='')}"
-    return f"{url}?{tls}" if tls else url
+    tls = urlencode({k: v for k, v in parts_of(admin_url).items() if k in _TLS}, quote_via=quote)
+    return f"postgresql://{login}:{password}@{host}:{hub.info.port}/{database}?{tls}".rstrip("?")
+
+
+def _admit(hub: Connection, name: str, projects: list[str], password: str) -> str:
+    """Return the role. It is new if theirs was lost in a move, or is not this administrator's."""
+    # Roles belong to the whole server, where another team may have a member of this name.
+    new = f"{name}_{secrets.token_hex(3)}"
+    sql = """INSERT INTO mc_hooks.members AS m VALUES (%s, %s, %s) ON CONFLICT (name)
+        DO UPDATE SET projects = coalesce(excluded.projects, m.projects) RETURNING role"""
+    with hub.transaction():
+        [(role,)] = hub.execute(sql, (name, new, projects or None))
+        try:
+            with hub.transaction():
+                _on_role(hub, "ALTER ROLE {role} LOGIN", role)
+        except (errors.UndefinedObject, errors.InsufficientPrivilege):
+            _on_role(hub, "CREATE ROLE {role} LOGIN", new)
+            if role != new:
+                hub.execute("UPDATE mc_hooks.members SET role = %s WHERE name = %s", (new, name))
+                _list_as_former(hub, name, role)
+            role = new
+        _on_role(hub, "ALTER ROLE {role} PASSWORD {password}", role, password)
+        _on_role(hub, "GRANT CONNECT ON DATABASE {database} TO {role}", role)
+    return str(role)
 
 
 def remove_member(hub: Connection, name: str) -> None:
-    """The policies shut out even a connection that is open."""
+    """The policies shut the member out first, whether or not their login can be ended."""
     _check_format(hub)
-    sql = "DELETE FROM mc_hooks.members WHERE name = %s RETURNING role"
-    if not (row := hub.execute(sql, (name,)).fetchone()):
+    with hub.transaction():
+        sql = "DELETE FROM mc_hooks.members WHERE name = %s RETURNING role"
+        for (role,) in hub.execute(sql, (name,)):
+            _list_as_former(hub, name, role)
+    if not hub.execute(f"SELECT {_FORMER}", (name,)).rowcount:
         raise Problem(f"there is no member {name!r}")
-    names = (Identifier(row[0]), Identifier(hub.info.dbname))
-    with suppress(errors.UndefinedObject, errors.DependentObjectsStillExist):
-        sql = "ALTER ROLE {0} NOLOGIN; REVOKE ALL ON DATABASE {1} FROM {0}"
-        hub.execute(SQL(sql).format(*names))
-        hub.execute(SQL("DROP ROLE {}").format(names[0]))
+    if rest := end_former_logins(hub, name):
+        raise Problem(f"{name} is out of the team, but not yet removed. {rest}")
+
+
+def end_former_logins(hub: Connection, name: str) -> str | None:
+    """Return what is left to do, if this administrator may not end them all."""
+    sql = f"SELECT role {_FORMER} AND role IN (SELECT rolname FROM pg_roles)"
+    for (role,) in hub.execute(sql, (name,)):
+        with suppress(errors.InsufficientPrivilege, errors.DependentObjectsStillExist):
+            _on_role(hub, "REVOKE ALL ON DATABASE {database} FROM {role}", role)
+            _on_role(hub, "ALTER ROLE {role} NOLOGIN", role)
+            _disconnect(hub, role)
+            _on_role(hub, "DROP ROLE {role}", role)
+    sql = f"DELETE {_FORMER} AND role NOT IN (SELECT rolname FROM pg_roles WHERE rolcanlogin)"
+    hub.execute(sql, (name,))
+    sql = f"SELECT string_agg(quote_ident(role), ', ') {_FORMER}"
+    if not (roles := hub.execute(sql, (name,)).fetchall()[0][0]):
+        return None
+    return (
+        f"{roles} gets nothing from the team, but can still log in to the server, and you lack the "
+        f"right to change that role. Have its maker or a superuser run: DROP ROLE {roles};"
+    )
+
+
+def _list_as_former(hub: Connection, name: str, role: str) -> None:
+    hub.execute("INSERT INTO mc_hooks.members VALUES (%s, %s, '{}')", (f"{name} {role}", role))
+
+
+def _disconnect(hub: Connection, role: str) -> None:
+    """A pooler would go on lending its open connections. Ending them takes the role's rights."""
+    with suppress(errors.InsufficientPrivilege), hub.transaction(force_rollback=True):
+        _on_role(hub, "GRANT {role} TO {admin}", role)  # Supabase crashes on CURRENT_USER here.
+        sql = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s"
+        hub.execute(sql, (role,))
+
+
+def _on_role(hub: Connection, sql: str, role: str, password: str = "") -> None:
+    """The server is asked for the names, because a pooler may have other ones."""
+    [(admin, database)] = hub.execute("SELECT current_user, current_database()")
+    names = {"role": Identifier(role), "admin": Identifier(admin), "database": Identifier(database)}
+    hub.execute(SQL(sql).format(password=Literal(password), **names))
 
 
 def withdrawal(name: str) -> str:
@@ -104,9 +168,10 @@ def withdrawal(name: str) -> str:
 def member(hub: Connection) -> str:
     """Return the name under which this connection writes."""
     _check_format(hub)
-    if row := hub.execute("SELECT name FROM mc_hooks.members WHERE role = current_user").fetchone():
+    row = hub.execute("SELECT name FROM mc_hooks.members WHERE role = current_user").fetchone()
+    if row and NAME.fullmatch(row[0]):
         return str(row[0])
-    raise Problem(f"{hub.info.user} is not a member of this team. `mc-hooks team add` makes one.")
+    raise ShutOut(f"{hub.info.user} is not a member of this team. `mc-hooks team add` makes one.")
 
 
 class Project:
