@@ -167,14 +167,16 @@ def check() -> "Iterator[Result]":
 
 def _too_old() -> "Iterator[tuple[str, str]]":
     import re
-    import shutil
     import subprocess
 
-    try:
-        command = [shutil.which(PROGRAM) or PROGRAM, "--version"]
-        said = subprocess.run(command, input=b"", capture_output=True, timeout=10).stdout
-    except (OSError, subprocess.TimeoutExpired):
+    if not (path := paths.program(PROGRAM)):
         return  # An editor may bring its own copy, which is not on PATH.
+    try:
+        said = subprocess.run(
+            [path, "--version"], input=b"", capture_output=True, timeout=10
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return
     if found := re.match(r"\d+\.\d+\.\d+", said.decode(errors="replace")):
         version, oldest = ([*map(int, each.split("."))] for each in (found[0], OLDEST_VERSION))
         if version < oldest:
@@ -200,10 +202,9 @@ def _settings_files(folder: str) -> list[str]:
 
 
 def _check_plugin() -> "Result":
-    import shutil
     from pathlib import Path
 
-    if not (program := shutil.which("mc-hook-observe")):
+    if not (program := paths.program("mc-hook-observe")):
         return "the plugin's commands are not on PATH", "uv tool update-shell"
     if b"mc_hooks" not in Path(program).read_bytes():
         fix = "claude plugin uninstall mc-hooks && mc-hooks install"

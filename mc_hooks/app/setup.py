@@ -164,14 +164,12 @@ class Setup(Core):
 
     def _choose_backend(self) -> tuple[str, str]:
         """A hook's PATH and environment are not the shell's, so `auto` is decided here."""
-        import shutil
-
         from mc_hooks.learn import backends
         from mc_hooks.learn.backends import claude, protocol
 
         for name in ("claude", "codex"):
-            program = shutil.which(name) or protocol.find_program(name, self.settings)
-            config.store({f"{name}-path": program and os.path.abspath(program)})
+            program = paths.program(name) or protocol.find_program(name, self.settings)
+            config.store({f"{name}-path": program})
         with claude.hook_environment():
             wanted = (now := Settings()).text("llm-backend")
             config.store({"auto-backend": backends.detect(now) if wanted == "auto" else wanted})
@@ -197,9 +195,7 @@ def _install_each(chosen: list[Agent], project: str | None) -> tuple[list[str], 
 
 
 def is_present(agent: Agent) -> bool:
-    import shutil
-
-    return bool(shutil.which(agent.PROGRAM)) or os.path.isdir(agent.home())
+    return bool(paths.program(agent.PROGRAM)) or os.path.isdir(agent.home())
 
 
 def suggestion(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import time
 
 from mc_hooks.base.errors import Problem
 
@@ -61,7 +62,17 @@ def write_text(
                 file.write(part.encode("utf-8", "backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        _replace(draft, target)
     finally:
         if os.path.exists(draft):
             os.unlink(draft)
+
+
+def _replace(draft: str, target: str) -> None:
+    """Windows refuses for as long as a hook, a virus scanner or a sync client reads either file."""
+    for _ in range(100 if os.name == "nt" else 0):
+        try:
+            return os.replace(draft, target)
+        except PermissionError:
+            time.sleep(0.03)
+    return os.replace(draft, target)

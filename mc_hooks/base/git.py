@@ -7,6 +7,7 @@ import os
 import subprocess
 from collections.abc import Iterator
 
+from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
 
 _SETTINGS = (
@@ -42,6 +43,8 @@ def lines(folder: str, *arguments: str, given: str = "", seconds: int = 30) -> I
 def _run(
     folder: str, arguments: tuple[str, ...], given: str, seconds: int, output: int | None
 ) -> bytes:
+    if not (program := paths.program("git")):
+        raise GitFailed("cannot run git: it is not on PATH")
     # Git checks who owns a repository only if it finds that itself, so `--git-dir` is not used.
     folder = folder.removesuffix(os.sep + ".git")
     settings = (part for setting in _SETTINGS for part in ("-c", setting))
@@ -53,7 +56,7 @@ def _run(
     environment = {name: os.environ[name] for name in ours}
     try:
         done = subprocess.run(
-            ["git", "-C", folder, *settings, command, *plain, *rest],
+            [program, "-C", folder, *settings, command, *plain, *rest],
             input=given.encode(),
             stdout=output or subprocess.PIPE,
             stderr=subprocess.PIPE,

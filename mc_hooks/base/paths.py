@@ -60,6 +60,32 @@ def bundled(*parts: str) -> str:
     return os.path.join(inside if os.path.isdir(inside) else os.path.dirname(package), *parts)
 
 
+def program(name: str, folders: list[str] | None = None) -> str | None:
+    """Find a program on PATH. Windows and `shutil.which` would take a repository's own first."""
+    endings = [""]
+    if os.name == "nt" and not os.path.splitext(name)[1]:
+        endings = [".exe", ".cmd", ".bat"]
+    found = (os.path.join(f, name + e) for f in folders or os.get_exec_path() for e in endings)
+    files = filter(os.path.isfile, filter(os.path.isabs, found))
+    return next((file for file in files if os.access(file, os.X_OK)), None)
+
+
+def folded(path: str) -> str:
+    """A path without the differences that Windows and macOS ignore."""
+    if not path.isascii():
+        from unicodedata import normalize
+
+        path = normalize("NFC", path)
+    return path.replace("\\", "/").lower()
+
+
+def below(folder: str, path: str) -> str:
+    """The rest of a path that is inside a folder, as git would write it. Else it is empty."""
+    top = folded(folder).rstrip("/") + "/"
+    is_inside = folded(path).startswith(top)
+    return path.replace("\\", "/").split("/", top.count("/"))[-1] if is_inside else ""
+
+
 def session_file(kind: str, session: str) -> str:
     """The file for one session in the folder `kind`. No id can lead out of that folder."""
     name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in session[:120])

@@ -33,7 +33,8 @@ def is_off(place: Place | None, known: Keys | None = None) -> bool:
             seen = {f"checkout:{place.folder}", f"checkout:{place.root}"}
             _note(entries[0], seen - listed[entries[0]])
         return True
-    return any(f"dir:{folder}" in keys for keys in listed.values() for folder in around)
+    folders = {key[4:] for keys in listed.values() for key in keys if key.startswith("dir:")}
+    return _overlap(folders, around)
 
 
 def entries_for(place: Place, known: Keys) -> list[str]:
@@ -89,8 +90,8 @@ def keep_replaced_off(removed: list[str]) -> list[str]:
 def off_until(folder: str) -> int:
     """Until this time, what was said in the folder may be a switched-off project's."""
     noted = (key.split(":", 2) for keys in _listed().values() for key in keys)
-    around = ancestors(folder)
-    return max((int(n[1]) for n in noted if n[0] == "until" and n[2] in around), default=-1)
+    ends = (n for n in noted if n[0] == "until" and _overlap({n[2]}, {*ancestors(folder)}))
+    return max((int(n[1]) for n in ends), default=-1)
 
 
 def refresh_notes(removed: list[str]) -> None:
@@ -98,6 +99,11 @@ def refresh_notes(removed: list[str]) -> None:
     for entry in removed:
         _note(entry, {""})
     _listed()
+
+
+def _overlap(some: set[str], others: set[str]) -> bool:
+    """Whether a folder is in both. macOS keeps any letter case and form of accents in a path."""
+    return bool(some & others or {*map(_inode, some)} & {*map(_inode, others)} - {""})
 
 
 def _has_marker(folder: str) -> bool:
@@ -179,7 +185,7 @@ def _inode(folder: str) -> str:
         stat = os.stat(folder)
     except (OSError, ValueError):
         return ""
-    return f"inode:{stat.st_dev}:{stat.st_ino}"
+    return f"inode:{stat.st_dev}:{stat.st_ino}" if stat.st_ino else ""  # Some drives have none.
 
 
 def _note(entry: str, keys: set[str]) -> None:

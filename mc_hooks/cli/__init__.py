@@ -129,7 +129,10 @@ def main() -> None:
     atexit.register(gc.freeze)  # Collecting garbage on the way out would take a fifth of the time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Windows would write a pipe in its old code page, which most text does not fit.
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )
     arguments = [
         word.encode("utf-8", "surrogateescape").decode("utf-8", "replace") for word in sys.argv[1:]
     ]

@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import islice
 
 from mc_hooks.base import authorship
+from mc_hooks.base.paths import below
 from mc_hooks.base.phrases import clip, one_line
 from mc_hooks.base.records import Json, Observation, Window
 from mc_hooks.base.secrets import shorten
@@ -211,10 +212,9 @@ def _files(db: Store, project: str | None, activity: list[Observation]) -> list[
 
 def relative(path: str, folders: list[str]) -> str:
     """A path from the top of its checkout, so that it is the same in every worktree and clone."""
-    path = path.replace("\\", "/")
-    around = sorted((folder for folder in folders if path.startswith(folder + "/")), key=len)
+    around = sorted((folder for folder in folders if below(folder, path)), key=len)
     tops = [folder for folder in around if os.path.exists(os.path.join(folder, ".git"))]
-    return path.removeprefix((tops or around[:1])[-1] + "/") if around else path
+    return below((tops or around[:1])[-1], path) if around else path.replace("\\", "/")
 
 
 def so_far(db: Store, window: Window, ts: int) -> Session:

@@ -4,6 +4,7 @@ import os
 import re
 import time
 
+from mc_hooks.base.paths import below
 from mc_hooks.base.project import Place
 from mc_hooks.recall import relevance, scope, toolindex
 from mc_hooks.store import projects, recall
@@ -111,9 +112,9 @@ class Chooser:
         path = os.path.realpath(os.path.join(self._place.folder, path))
         around = Place(os.path.dirname(path))
         top = scope.checkout(around if around.is_same_project(self._place) else self._place)
-        if not path.startswith(top + os.sep):
+        if not (path := below(top, path)):
             return []
-        rows = self._seen(self._tied_to(toolindex.keys_of_file(path[len(top) + 1 :])))
+        rows = self._seen(self._tied_to(toolindex.keys_of_file(path)))
         rows = scope.without_siblings(around, rows)
         return [Choice(each.row, "tied to this file") for each in self._by_demand(rows)]
 

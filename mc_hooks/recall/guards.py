@@ -4,6 +4,7 @@ What holds a command is read generously, and what lets it through is read strict
 loads this file, so it imports nothing heavy.
 """
 
+from mc_hooks.base.paths import below
 from mc_hooks.recall import shell, toolindex
 
 END = "end of turn"
@@ -148,8 +149,8 @@ def checked(text: str) -> str:
 
 def is_inside(path: str, folders: list[str]) -> bool:
     """Return whether an edit may be the project's. A plan or a scratch file elsewhere is not."""
-    is_known = path.startswith("/") and folders
-    return not is_known or any(path.startswith(folder.rstrip("/") + "/") for folder in folders)
+    is_known = (path.startswith(("/", "\\")) or path[1:2] == ":") and folders
+    return not is_known or any(below(folder, path) for folder in folders)
 
 
 def _words(pattern: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from mc_hooks.base import clock, project, questions
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.paths import below, folded
 from mc_hooks.base.records import SUMMARY, Json, Memory, Observation
 from mc_hooks.recall import injected, scope, search
 from mc_hooks.store import browse, graph, memories, projects, sessions
@@ -36,7 +37,7 @@ def find(
     matches = _matches(db, view, question, narrowing) if question.strip() else None
     found: list[Found] = []
     for summary in sessions.latest_summaries(db, view, narrowing, holding=path):
-        has_file = not path or any(f"/{path}/" in f"/{each}/" for each in summary.files)
+        has_file = not path or any(folded(f"/{path}/") in folded(f"/{f}/") for f in summary.files)
         if has_file and (matches is None or summary.session in matches):
             found.append(Found(summary, (matches or {}).get(summary.session)))
             if len(found) == limit:
@@ -126,10 +127,10 @@ def _in_checkout(file: str) -> str:
     if os.path.isabs(path) or os.path.exists(path) or path.startswith(("./", "../")):
         path = os.path.realpath(path)
         for place in (project.Place(os.path.dirname(path)), project.here()):
-            top = scope.checkout(place)
-            if (place.git or place.folder != os.path.dirname(path)) and path.startswith(top + "/"):
-                return path.removeprefix(top + "/")
-        return path.removeprefix(project.here().folder + "/").strip("/")
+            rest = below(scope.checkout(place), path)
+            if rest and (place.git or place.folder != os.path.dirname(path)):
+                return rest
+        return below(project.here().folder, path) or path.strip("/")
     return os.path.normpath(path)
 
 

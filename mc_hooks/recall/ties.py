@@ -2,6 +2,7 @@
 
 import re
 
+from mc_hooks.base.paths import below
 from mc_hooks.recall import shell, toolindex
 from mc_hooks.store import projects, recall
 from mc_hooks.store.db import Store
@@ -76,11 +77,11 @@ def _files_in_evidence(db: Store, memory: Row) -> list[str]:
     """A fix or a lesson is about the file that was edited for it, if there was only one."""
     if memory["category"] not in ("bugs_fixed", "lessons"):
         return []
-    edited = [path.replace("\\", "/") for path in recall.files_edited_for(db, memory["id"])]
+    edited = recall.files_edited_for(db, memory["id"])
     if len(edited) != 1:
         return []
     folders = sorted(projects.folders(db, memory["project_id"]), key=len)
-    return [edited[0][len(f) + 1 :] for f in folders if edited[0].startswith(f + "/")][:1]
+    return [path for folder in folders if (path := below(folder, edited[0]))][:1]
 
 
 def _text(memory: Row) -> str:

@@ -63,7 +63,7 @@ def command_key(name: str) -> int:
 
 
 def path_key(name: str) -> int:
-    return hashed(f"/ {name}")
+    return hashed(f"/ {paths.folded(name)}")
 
 
 def keys_of_command(line: str) -> set[int]:

@@ -7,6 +7,7 @@ row as deleted, the WAL, and the old copies of rows that SQLite moved within a p
 import os
 import sqlite3
 import struct
+import sys
 from collections.abc import Iterator
 from functools import cache
 
@@ -103,7 +104,15 @@ def _pages(db: Store) -> Iterator[bytes]:
     if path := db.execute("PRAGMA database_list").fetchone()["file"]:  # A dry run has none.
         size, file = db.execute("PRAGMA page_size").fetchone()[0], os.stat(path)
         for offset in range(size, file.st_size, size):
-            yield os.pread(_descriptor(path, file.st_ino), size, offset) or b"\0"
+            yield _read(path, file.st_ino, size, offset) or b"\0"
+
+
+def _read(path: str, inode: int, size: int, offset: int) -> bytes:
+    if sys.platform != "win32":
+        return os.pread(_descriptor(path, inode), size, offset)
+    with open(path, "rb", buffering=0) as file:
+        file.seek(offset)
+        return file.read(size)
 
 
 @cache

@@ -3,11 +3,11 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
 from mc_hooks import agents
+from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 
@@ -57,6 +57,6 @@ def hooks(agent: str, table: dict[str, tuple[str, str, Json]]) -> Json:
 
 
 def server_command() -> Json:
-    if script := shutil.which("mc-hooks", path=os.path.dirname(sys.executable)):
+    if script := paths.program("mc-hooks", [os.path.dirname(sys.executable)]):
         return {"command": script, "args": ["mcp"]}
     return {"command": sys.executable, "args": ["-E", "-P", "-m", "mc_hooks", "mcp"]}

@@ -4,6 +4,7 @@ The key, and any password in a URL, are in a file that only its owner reads, lik
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,18 +19,21 @@ from mc_hooks.base.locks import lock
 
 class Folder:
     def __init__(self, path: str) -> None:
-        if not os.path.isdir(path):
-            raise Problem(f"the folder {path} is not there. Is its drive connected?")
+        try:
+            os.listdir(path)
+        except (FileNotFoundError, NotADirectoryError):
+            raise Problem(f"the folder {path} is not there. Is its drive connected?") from None
         self._root = Path(path, "mc-hooks")
 
-    def listing(self) -> dict[str, int]:
-        sizes = {}
-        for device in self._root.glob("*/"):
-            with suppress(FileNotFoundError, NotADirectoryError):
-                entries = list(os.scandir(device))
-                for entry in (entry for entry in entries if entry.is_file()):
-                    with suppress(FileNotFoundError):
-                        sizes[f"{device.name}/{entry.name}"] = entry.stat().st_size
+    def listing(self) -> dict[str, int | None]:
+        sizes: dict[str, int | None] = {}
+        for device in _entries(self._root):
+            for file in filter(Path.is_file, _entries(device)):
+                if placeholder := re.fullmatch(r"\.(.+)\.icloud", file.name):
+                    sizes.setdefault(f"{device.name}/{placeholder[1]}", None)
+                    continue
+                with suppress(FileNotFoundError):
+                    sizes[f"{device.name}/{file.name}"] = file.stat().st_size
         return sizes
 
     def read(self, name: str, limit: int) -> bytes:
@@ -43,7 +47,16 @@ class Folder:
         files.write_text(self._root / name, body.decode())
 
     def delete(self, name: str) -> None:
-        (self._root / name).unlink(missing_ok=True)
+        file = self._root / name
+        for each in (file, file.with_name(f".{file.name}.icloud")):
+            each.unlink(missing_ok=True)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Unlike `glob`, it does not take a folder that may not be read for an empty one."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return list(folder.iterdir())
+    return []
 
 
 class Team(BaseModel):

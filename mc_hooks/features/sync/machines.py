@@ -136,7 +136,7 @@ class _Exchange:
         with db.transaction():
             log.append(db, new)
             if not self._is_in_own_folder(name):
-                parcels.add(db, name, self._listing[name], given, mine=False, problem=cause)
+                parcels.add(db, name, self._listing[name] or 0, given, mine=False, problem=cause)
                 if is_stale:
                     parcels.mark_stale(db, name)
         self._outcome.received += len(new)
@@ -155,7 +155,7 @@ class _Exchange:
                 conversations.merge(db, theirs)
                 if before.observation == before.last_observation:  # It need not go back.
                     Cursor(db, "conversations").move()
-                parcels.add(db, name, self._listing[name], mine=False, session=session)
+                parcels.add(db, name, self._listing[name] or 0, mine=False, session=session)
                 erased = observations.select(db, "session = ? AND redacted", session)
                 whole = observations.select(theirs, "NOT redacted")
                 if is_stale or {o.id for o in erased} & {o.id for o in whole}:
@@ -212,7 +212,7 @@ class _Exchange:
             p
             for p in there
             if (p.stale and not p.problem)
-            or (p.mine and p.size != self._listing[p.name])
+            or (p.mine and self._listing[p.name] not in (p.size, None))
             or (p.mine and p.session and not self._with_conversations)
         ]
         ours = [p for p in there if p.mine and self._is_in_own_folder(p.name) and p not in found]

@@ -8,7 +8,7 @@ copied is known for what it is. Call the tables' writers in a transaction.
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,8 +29,8 @@ _IN_PARCELS = f"seq IN (SELECT change FROM parcel_changes WHERE parcel IN {EACH}
 
 
 class Hub(Protocol):
-    def listing(self) -> dict[str, int]:
-        """Return the size of everything that is there, by name."""
+    def listing(self) -> Mapping[str, int | None]:
+        """Return the size of everything that is there, by name. A placeholder has none."""
 
     def read(self, name: str, limit: int) -> bytes: ...
 
@@ -56,8 +56,10 @@ def pack(device: str, kind: str, lines: Iterable[bytes]) -> tuple[str, bytes]:
     return f"{device}/{kind}-{_hash(body)}.jsonl", body
 
 
-def fetch(hub: Hub, name: str, size: int) -> bytes:
+def fetch(hub: Hub, name: str, size: int | None) -> bytes:
     """Return what follows the header."""
+    if size is None:
+        raise Problem("iCloud has not downloaded it. Choose Download Now in the Finder")
     if size > MAX_BYTES:
         raise Problem(f"it is over {MAX_BYTES >> 20} MB")
     body = hub.read(name, MAX_BYTES)

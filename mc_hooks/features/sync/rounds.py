@@ -128,7 +128,7 @@ def check(given: str) -> str:
     folder = os.path.abspath(os.path.expanduser(given))
     if not os.path.isdir(folder if os.path.exists(folder) else os.path.dirname(folder)):
         raise Problem(f"{folder} is not a folder, and cannot be made in one")
-    if os.path.realpath(paths.home()).startswith(os.path.join(os.path.realpath(folder), "")):
+    if paths.below(os.path.realpath(folder), os.path.realpath(paths.home())):
         raise Problem(f"{folder} holds mc-hooks' own home. Give a folder that is kept in step.")
     return folder
 

@@ -48,7 +48,7 @@ class Sealed:
     def __init__(self, hub: Hub, key: str) -> None:
         self._hub, self._cipher = hub, ChaCha20Poly1305(bytes.fromhex(checked(key)))
         self._ending = "." + hashlib.sha256(f"name of {checked(key)}".encode()).hexdigest()[:16]
-        self._files = hub.listing()
+        self._files = dict(hub.listing())
         if has_key(self._files) and not any(name.endswith(self._ending) for name in self._files):
             raise Locked("the hub is encrypted with another key")
 
@@ -80,10 +80,11 @@ class Sealed:
         }
         return [f"{count(number, 'file')} with {why}" for why, number in causes.items() if number]
 
-    def listing(self) -> dict[str, int]:
+    def listing(self) -> dict[str, int | None]:
         """Leftovers, such as conflicted copies, are there too, so that they can be deleted."""
+        added = _NONCE_BYTES + _TAG_BYTES
         return {
-            name.removesuffix(self._ending): size * 3 // 4 - _NONCE_BYTES - _TAG_BYTES
+            name.removesuffix(self._ending): size and size * 3 // 4 - added
             for name, size in self._files.items()
             if name.endswith(self._ending) or not (_ENDING.search(name) or parcels.kind_of(name))
         }

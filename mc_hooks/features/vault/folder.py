@@ -70,6 +70,12 @@ class Folder:
         for parent, _, names in os.walk(self.root):
             yield from (Path(parent, name).relative_to(self.root).as_posix() for name in names)
 
+    def unreadable(self) -> list[Path]:
+        """The folders that `paths` cannot look into."""
+        errors: list[OSError] = []
+        list(os.walk(self.root, onerror=errors.append))
+        return [Path(error.filename) for error in errors if isinstance(error, PermissionError)]
+
     def strays(self, wanted: set[str]) -> list[str]:
         """Our notes that are not wanted, and what an interrupted write left."""
         kept = set(map(fold, wanted))  # A file system may give a name back in another form.

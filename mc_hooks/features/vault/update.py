@@ -42,8 +42,7 @@ def erase(db: Store, root: str, phrases: Phrases) -> list[str]:
     for folder in known:
         files = (folder.root / path for path in folder.paths() if not folder.is_ours(path))
         found += [file for file in files if phrases.are_in(f"{file.name} {text_of(file)}")]
-        if os.path.isdir(folder.root) and not os.access(folder.root, os.R_OK | os.X_OK):
-            found.append(folder.root)
+        found += folder.unreadable()
     return sorted(set(map(str, found)))
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Protocol
 
+from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.base.settings import Settings
@@ -263,13 +263,14 @@ class Program:
 def find_program(name: str, settings: Settings) -> str | None:
     """The path that `install` recorded for a program, or else the one on PATH."""
     recorded = settings.text(f"{name}-path")
-    return (recorded and shutil.which(recorded)) or shutil.which(name)
+    return (recorded and paths.program(recorded)) or paths.program(name)
 
 
 def _kill_with_children(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(OSError):
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+            taskkill = os.path.join(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
+            subprocess.run([taskkill, "/F", "/T", "/PID", str(process.pid)], capture_output=True)
         else:
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()

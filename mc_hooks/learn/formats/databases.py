@@ -30,7 +30,8 @@ def connect(path: Path, *, leave_no_trace: bool = False) -> sqlite3.Connection:
     elif has_wal and has_index:
         db = sqlite3.connect(f"{file.as_uri()}?mode=ro&readonly_shm=1", uri=True)
     elif has_wal:  # A copy that nobody uses. Without locks, the WAL's index can stay in memory.
-        db = sqlite3.connect(f"{file.as_uri()}?mode=ro&vfs=unix-none", uri=True)
+        system = "win32" if os.name == "nt" else "unix"
+        db = sqlite3.connect(f"{file.as_uri()}?mode=ro&vfs={system}-none", uri=True)
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
     else:
         db = sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)

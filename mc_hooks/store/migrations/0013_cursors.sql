@@ -9,7 +9,7 @@ CREATE TABLE cursors (
 WITH moved (name, of_changes, of_observations) AS (VALUES
     ('daily log', 'daily log cursor', NULL),
     ('vault', 'vault cursor', NULL),
-    ('ties', 'recall-memories', NULL),
+    ('ties', NULL, NULL), -- They are made again, because their keys now ignore letter case.
     ('prompts', NULL, 'recall-observations'),
     ('own machines', 'sent changes', NULL),
     ('conversations', NULL, 'sent observations'))

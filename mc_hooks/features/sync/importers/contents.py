@@ -31,7 +31,8 @@ def folder_of(project: Path) -> str | None:
         if paths.claude_slug(folder) == project.name:
             return folder
         other = other or folder
-    return next(_on_disk(Path("/"), project.name), other)
+    top = f"{project.name[0]}:/" if project.name[1:3] == "--" and os.name == "nt" else "/"
+    return next(_on_disk(Path(top), project.name), other)
 
 
 def _working_folders(project: Path) -> Iterator[str]:
