@@ -54,10 +54,10 @@ def clear(*topics: str) -> None:
 
 def standing() -> dict[str, tuple[str, str]]:
     """The cause and the fix of each topic that has a warning, the most serious first."""
-    found = {}
+    found, folder = {}, paths.home("warnings")
     for topic in _MOST_SERIOUS_FIRST:
         try:
-            cause, _, fix = files.read_text(paths.home("warnings", topic)).partition("\n")
+            cause, _, fix = files.read_text(f"{folder}/{topic}").partition("\n")
         except OSError:
             continue
         found[topic] = cause, fix

@@ -10,7 +10,7 @@ from mc_hooks.base.project import Place
 from mc_hooks.hooks.announce import untold
 from mc_hooks.recall.choose import Chooser
 from mc_hooks.recall.render import inert
-from mc_hooks.store import news, projects
+from mc_hooks.store import news, projects, recall
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row
 
@@ -23,7 +23,8 @@ def line(db: Store, place: Place, event: Event, given: set[str]) -> str:
     """Return one line on what was learned since the last one, and on what was just `given`."""
     if event.subagent or not db.settings.is_on("notices"):
         return ""
-    recalled, parts = news.named(db, list(given)), []
+    found = filter(None, (recall.by_id(db, id_) for id_ in given))
+    recalled, parts = sorted(found, key=lambda row: -row["ts"]), []
     if {"opening", "prompt"}.intersection(event.moments):
         taught = {f"learned:{row['id']}": row for row in news.taught(db, event.session)}
         if learned := [taught[key] for key in untold(event.session, list(taught))]:

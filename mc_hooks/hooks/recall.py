@@ -1,5 +1,6 @@
 """`mc-hook-recall`: put the right memories into the agent's context, or nothing."""
 
+import gc
 import os
 import sys
 
@@ -13,6 +14,7 @@ Output = dict[str, object]
 
 def main() -> None:
     """Serve one event from stdin."""
+    gc.disable()  # The process ends before it has made garbage that is worth the search.
     try:
         if (fields := event.read()) and (output := answer(fields)):
             os.write(sys.stdout.fileno(), event.as_json(output).encode() + b"\n")

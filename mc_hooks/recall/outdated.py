@@ -19,7 +19,7 @@ def tell(db: Store, place: Place, context: injected.Context, event: str) -> str:
     given_at = {id_: each.ts for each in entries for id_ in each.ids if id_ in held}
     changed = [
         row
-        for row in news.named(db, list(given_at))
+        for row in news.corrected(db, list(given_at))
         if row["status"] != "current" or row["corrected"] > given_at[row["id"]]
         if _state(row) not in held and not (row["retired"] and news.was_merged(db, row["id"]))
     ][:_AT_ONCE]

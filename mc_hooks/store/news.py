@@ -18,11 +18,12 @@ def taught(db: Store, session: str) -> list[Row]:
     return db.execute(sql, (session,)).fetchall()
 
 
-def named(db: Store, ids: list[str]) -> list[Row]:
-    """Return these memories in any state, newest first, with when each was last `corrected`."""
+def corrected(db: Store, ids: list[str]) -> list[Row]:
+    """Return those that were ever `corrected`, with when, or no longer hold. Newest first."""
     sql = f"""SELECT *, (SELECT ifnull(max(ts), 0) FROM changes WHERE subject = m.id
             AND kind IN ('reworded', 'retired', 'reopened')) AS corrected
-        FROM memories m WHERE id IN ({", ".join("?" * len(ids))}) ORDER BY ts DESC"""
+        FROM memories m WHERE id IN ({", ".join("?" * len(ids))})
+            AND (corrected OR +status != 'current') ORDER BY ts DESC"""
     return db.execute(sql, ids).fetchall()
 
 
