@@ -5,6 +5,7 @@ import { spawnSync } from "node:child_process";
 const TIMEOUT_MS = 10_000;
 // OpenCode never says that a session has ended, so one that is quiet for this long counts as ended.
 const QUIET_MS = 5 * 60_000;
+const REPLY_MS = 20_000;
 const TOOLS = new Set(["bash", "shell", "read", "edit", "write"]);
 
 class Session {
@@ -37,7 +38,8 @@ class Session {
     this.hasNews = true;
     const { context, hold } = this.run("mc-hook-recall", "prompt", event);
     if (!hold) return context;
-    this.show(hold, "info");
+    // OpenCode answers the throw with a toast of its own, and shows only the latest.
+    setTimeout(() => this.show(hold, "info", REPLY_MS), 1000).unref();
     throw new Error(hold);
   }
 
@@ -91,8 +93,8 @@ export function plugin(python, launcher) {
   };
 
   async function server({ client, directory }) {
-    const toast = (message, variant) =>
-      client.tui.showToast({ body: { message, variant } }).catch(() => {});
+    const toast = (message, variant, duration) =>
+      client.tui.showToast({ body: { message, variant, duration } }).catch(() => {});
     const sessions = new Map();
     return {
       "chat.message": async ({ sessionID }, { message, parts }) => {

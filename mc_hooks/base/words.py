@@ -15,8 +15,8 @@ _UNSPACED_ALPHABETS = "[\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u17
 _CJK = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 _EMOJI_STYLES = "[\ufe00-\ufe0f]"  # Unicode counts them as marks.
 _MAY_BE_REWRITTEN = "[\u0e01-\u17d3\u3040-\ufe0f]"  # It covers those three.
-_HUMP = re.compile(r"[A-Z](?<=[a-z0-9][A-Z])[a-zA-Z0-9]*")
-_CAPITAL_INSIDE = re.compile(r"[A-Z](?<=[a-z0-9][A-Z])")
+_HUMP = r"[A-Z](?<=[a-z0-9][A-Z])[a-zA-Z0-9]*"
+_CAPITAL_INSIDE = r"[A-Z](?<=[a-z0-9][A-Z])"
 _VERSION = re.compile(r"v(?<!\wv)(?=\d+\.\d)")
 
 STOP_WORDS = frozenset(
@@ -33,7 +33,7 @@ STOP_WORDS = frozenset(
 def searchable(text: str) -> str:
     """The text as it is indexed: `getUser` also as its parts, CJK in pieces, `C++` as a word."""
     text = _spelt_out(text, keep_last=True)
-    humped = {_around(text, hump): None for hump in _HUMP.finditer(text)}
+    humped = {_around(text, hump): None for hump in re.finditer(_HUMP, text)}
     return f"{text} {_split_humps(' '.join(humped))}" if humped else text
 
 
@@ -46,7 +46,7 @@ def terms(question: str) -> list[str]:
         parts = [word] if word.isalnum() else re.findall(letters, word)
         plain = not any(c.isdigit() or c in "_./:@" for c in word)
         found += parts if plain else [" ".join(parts)]
-        if _HUMP.search(word):
+        if word[1:] != word[1:].lower() and re.search(_HUMP, word):  # Compiling it takes time.
             found.append(_split_humps(" ".join(parts)))
     unique = list(dict.fromkeys(term.lower() for term in found))
     return [term for term in unique if term not in STOP_WORDS] or unique
@@ -96,4 +96,4 @@ def _around(text: str, hump: re.Match[str]) -> str:
 
 
 def _split_humps(word: str) -> str:
-    return _CAPITAL_INSIDE.sub(lambda capital: f" {capital[0]}", word)
+    return re.sub(_CAPITAL_INSIDE, lambda capital: f" {capital[0]}", word)

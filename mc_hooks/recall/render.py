@@ -25,7 +25,7 @@ def inert(text: str) -> str:
 
 def size(text: str) -> int:
     """Return the length in UTF-16 units, which is how Claude Code counts it."""
-    return len(text.encode("utf-16-le")) // 2
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
 
 
 class Work:
