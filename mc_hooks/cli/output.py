@@ -27,6 +27,11 @@ def emit(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
+def reply(as_json: bool, value: object, *lines: str) -> None:
+    """Print a command's result, either for a program or for a person."""
+    emit(value) if as_json else say("\n".join(lines))
+
+
 def confirm(question: str) -> bool:
     """With no terminal to ask on, the answer is no."""
     if sys.stdin and sys.stdin.isatty():

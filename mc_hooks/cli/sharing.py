@@ -15,7 +15,7 @@ from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.project import here
 from mc_hooks.cli import options
 from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, confirm, emit, progress, say, table
+from mc_hooks.cli.output import complain, confirm, emit, progress, reply, say, table
 
 if TYPE_CHECKING:
     from mc_hooks.features.sync.export import Merged
@@ -65,7 +65,7 @@ def import_(
         gone = f"erase {count(preview.forgotten, 'item')} here that the other side has forgotten"
         if dry_run:
             said = f"This would import {count(preview.memories, 'new memory')}, and {gone}."
-            emit({"ok": True, "dry_run": True} | asdict(preview)) if as_json else say(said)
+            reply(as_json, {"ok": True, "dry_run": True} | asdict(preview), said)
         elif preview.forgotten and not confirm(f"This would {gone}, for good. Go on?"):
             raise Problem("nothing was imported")
         return not dry_run
@@ -76,17 +76,13 @@ def import_(
             return
     for note in merged.still_in:
         complain(f"{note} may hold forgotten text, and was left alone.")
-    if as_json:
-        emit({"ok": True} | asdict(merged))
-        return
-    say(
-        f"Imported {count(merged.observations, 'new observation')} "
-        f"and {count(merged.memories, 'new memory')}, history included."
-    )
+    new = count(merged.observations, "new observation"), count(merged.memories, "new memory")
+    said = [f"Imported {' and '.join(new)}, history included."]
     if merged.forgotten:
-        say(f"Erased {count(merged.forgotten, 'item')} that the other side had forgotten.")
+        said += [f"Erased {count(merged.forgotten, 'item')} that the other side had forgotten."]
     if merged.pending:
-        say(f"{count(merged.pending, 'window')} to extract: `mc-hooks drain` does it.")
+        said += [f"{count(merged.pending, 'window')} to extract: `mc-hooks drain` does it."]
+    reply(as_json, {"ok": True} | asdict(merged), *said)
 
 
 def _import_from(app: App, tool: str, given: str | None, yes: bool, as_json: bool) -> None:
@@ -139,7 +135,7 @@ def _say_moved(moved: Moved, opening: str) -> None:
 def sync(app: App, context: click.Context, as_json: bool) -> None:
     """Sync with your other machines and your teams. Sessions do this by themselves."""
     if not context.invoked_subcommand:
-        report_on(app.sync(), as_json)
+        _report_on(app.sync(), as_json)
 
 
 @sync.command(
@@ -163,7 +159,7 @@ def setup(app: App, hub: str, key: str | None, yes: bool, as_json: bool) -> None
         )
         return yes or confirm("Sync through it?")
 
-    report_on([app.set_up_sync(hub, key, agrees)], as_json)
+    _report_on([app.set_up_sync(hub, key, agrees)], as_json)
 
 
 @sync.command("key", epilog=example("sync key"))
@@ -172,7 +168,7 @@ def setup(app: App, hub: str, key: str | None, yes: bool, as_json: bool) -> None
 def sync_key(app: App, as_json: bool) -> None:
     """Print the key with which your other machines join the hub."""
     key = app.sync_key()
-    emit({"key": key}) if as_json else click.echo(key)
+    reply(as_json, {"key": key}, key)
 
 
 @sync.command("status", epilog=example("sync status"))
@@ -181,13 +177,7 @@ def sync_key(app: App, as_json: bool) -> None:
 def sync_status(app: App, as_json: bool) -> None:
     """Show when each hub was last reached, and what is waiting."""
     reports = app.sync_status()
-    if as_json:
-        emit(_as_json(reports))
-        return
-    for report in reports:
-        say_status(report)
-    if not reports:
-        say(_NO_HUB)
+    reply(as_json, _as_json(reports), "\n".join(map(_status, reports)) or _NO_HUB)
 
 
 @sync.command(epilog=example("sync off"))
@@ -197,53 +187,40 @@ def sync_status(app: App, as_json: bool) -> None:
 def off(app: App, force: bool, as_json: bool) -> None:
     """Stop syncing your machines. This machine and the hub keep what they have."""
     was_on = app.stop_syncing(force=force)
-    if as_json:
-        emit({"ok": True, "was_on": was_on})
-    elif force:
-        say("Sync is off, and the key is dropped. `forget` no longer reaches the hub.")
-    elif was_on:
-        say("Sync is off. The hub keeps what it has, except what you forget or mask here.")
-    else:
-        say("Sync was not on.")
+    said = "Sync is off. The hub keeps what it has, except what you forget or mask here."
+    if force:
+        said = "Sync is off, and the key is dropped. `forget` no longer reaches the hub."
+    reply(as_json, {"ok": True, "was_on": was_on}, said if was_on or force else "Sync was not on.")
 
 
-def report_on(reports: list[Report], as_json: bool) -> None:
+def _report_on(reports: list[Report], as_json: bool) -> None:
     """Print how these exchanges went, and fail if one did."""
-    if as_json:
-        emit(_as_json(reports))
-    elif not reports:
-        say(_NO_HUB)
+    if as_json or not reports:
+        reply(as_json, _as_json(reports), _NO_HUB)
     for report in reports:
         if report.error:
             complain(f"mc-hooks: {report.failure}")
-        elif report.left and not as_json:
-            say(f"{_title(report)}: {LEFT}")
         elif not as_json:
-            say(f"{_title(report)}: sent {report.sent:,}, received {report.received:,}.")
-            _say_waiting(report)
+            counts = f"sent {report.sent:,}, received {report.received:,}."
+            say(_about(report, LEFT if report.left else counts))
     if any(report.error for report in reports):
         raise SystemExit(1)
 
 
-def say_status(report: Report) -> None:
-    when = f"last synced {clock.minute(report.synced)}" if report.synced else "never synced"
-    say(f"{_title(report)}: {when}")
+def _status(report: Report) -> str:
+    said = f"last synced {clock.minute(report.synced)}" if report.synced else "never synced"
     if report.unsent:
-        say(f"  {count(report.unsent, 'change')} waiting to be sent")
+        said += f"\n  {count(report.unsent, 'change')} waiting to be sent"
     if report.error:
-        say(f"  The last try failed: {report.error}")
+        said += f"\n  The last try failed: {report.error}"
     if report.fix:
-        say(f"  To fix it, {report.fix}.")
-    _say_waiting(report)
+        said += f"\n  To fix it, {report.fix}."
+    return _about(report, said)
 
 
-def _say_waiting(report: Report) -> None:
-    for cause in report.waiting:
-        say(f"  Waiting: {cause}")
-
-
-def _title(report: Report) -> str:
-    return f"{report.hub} (the team of {report.project})" if report.project else report.hub
+def _about(report: Report, said: str) -> str:
+    hub = f"{report.hub} (the team of {report.project})" if report.project else report.hub
+    return "\n  Waiting: ".join([f"{hub}: {said}", *report.waiting])
 
 
 def _as_json(reports: list[Report]) -> object:
@@ -262,10 +239,7 @@ def team() -> None:
 def init(app: App, admin_url: str, as_json: bool) -> None:
     """Make a database a team's hub, or upgrade its schema."""
     hub = app.init_team(admin_url)
-    if as_json:
-        emit({"ok": True, "hub": hub})
-    else:
-        say(f"{hub} is ready. `mc-hooks team add` adds a member.")
+    reply(as_json, {"ok": True, "hub": hub}, f"{hub} is ready. `mc-hooks team add` adds a member.")
 
 
 @team.command(epilog=example(f"team add ana --admin {_ADMIN}"))
@@ -279,11 +253,8 @@ def add(app: App, name: str, admin: str, remotes: tuple[str, ...], as_json: bool
     url, warning = app.add_member(admin, name, remotes)
     if warning:
         complain(warning)
-    if as_json:
-        emit({"ok": True, "name": name, "url": url})
-    else:
-        say(f"Give {name} this command in private, to run in a project's folder:")
-        say(f"  mc-hooks team join '{url}'")
+    said = f"Give {name} this command in private, to run in a project's folder:"
+    reply(as_json, {"ok": True, "name": name, "url": url}, said, f"  mc-hooks team join '{url}'")
 
 
 @team.command(epilog=example(f"team remove ana --admin {_ADMIN}"))
@@ -294,12 +265,11 @@ def add(app: App, name: str, admin: str, remotes: tuple[str, ...], as_json: bool
 def remove(app: App, name: str, admin: str, as_json: bool) -> None:
     """Shut a member out. What they shared stays, and so does what their machines have."""
     withdrawal = app.remove_member(admin, name)
-    if as_json:
-        emit({"ok": True, "name": name})
-        return
-    say(f"{name} gets nothing more. Their machines keep what they have.")
-    say("What they shared stays with the team. To take it off, run this SQL on the hub:")
-    say(f"  {withdrawal}")
+    said = (
+        f"{name} gets nothing more. Their machines keep what they have.",
+        "What they shared stays with the team. To take it off, run this SQL on the hub:",
+    )
+    reply(as_json, {"ok": True, "name": name}, *said, f"  {withdrawal}")
 
 
 @team.command(epilog=example("team join postgresql://ana_3f2a9c@db.example.com/memory --manual"))
@@ -324,7 +294,7 @@ def join(app: App, url: str, manual: bool, yes: bool, as_json: bool) -> None:
             complain(f"  {memory.id}  {one_line(memory.content, 4000)}")
         return yes or confirm("Join?")
 
-    report_on([app.join_team(here(), url, agrees, manual=manual)], as_json)
+    _report_on([app.join_team(here(), url, agrees, manual=manual)], as_json)
 
 
 @team.command(epilog=example("team leave"))
@@ -333,15 +303,11 @@ def join(app: App, url: str, manual: bool, yes: bool, as_json: bool) -> None:
 @options.with_app
 def leave(app: App, force: bool, as_json: bool) -> None:
     """Take your memories back, and erase the team's."""
-    cause = app.leave_team(here(), force=force)
-    if cause:
+    said = "You have left the team. Your other machines leave when they next sync."
+    if cause := app.leave_team(here(), force=force):
         complain(f"The hub keeps what you shared, and your other machines have not left: {cause}")
-    if as_json:
-        emit({"ok": True, "withdrawn": not cause})
-    elif cause:
-        say("This machine has left the team.")
-    else:
-        say("You have left the team. Your other machines leave when they next sync.")
+        said = "This machine has left the team."
+    reply(as_json, {"ok": True, "withdrawn": not cause}, said)
 
 
 @team.command(epilog=example("team status"))
@@ -352,17 +318,13 @@ def status(app: App, as_json: bool) -> None:
     try:
         member, manual, shared, theirs, report = app.team_status(here())
     except NotJoined as problem:
-        emit({"joined": False}) if as_json else say(str(problem))
+        reply(as_json, {"joined": False}, str(problem))
         return
-    if as_json:
-        about = {"joined": True, "member": member, "manual": manual}
-        emit(about | {"shared": shared, "teammates": theirs} | asdict(report))
-        return
-    say_status(report)
     how = "by hand" if manual else "automatically"
-    say(f"You are {member}, and share {count(len(shared), 'memory')} {how}.")
-    for name, number in theirs.items():
-        say(f"  {name}: {count(number, 'memory')}")
+    said = [_status(report), f"You are {member}, and share {count(len(shared), 'memory')} {how}."]
+    said += [f"  {name}: {count(number, 'memory')}" for name, number in theirs.items()]
+    about = {"joined": True, "member": member, "manual": manual}
+    reply(as_json, about | {"shared": shared, "teammates": theirs} | asdict(report), *said)
 
 
 @click.command(epilog=example("share m3f2a9c41d07e"))
@@ -388,7 +350,5 @@ def _choose(app: App, id_: str, *, shared: bool, as_json: bool) -> None:
     error = report.failure if report and report.error else None
     if error:
         complain(f"The hub has not heard of it: {error}")
-    if as_json:
-        emit({"ok": True, "id": id_, "shared": shared, "synced": not error})
-    else:
-        say(f"{id_} is shared." if shared else f"{id_} is not shared.")
+    said = f"{id_} is shared." if shared else f"{id_} is not shared."
+    reply(as_json, {"ok": True, "id": id_, "shared": shared, "synced": not error}, said)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain
 from typing import IO
 
 from mc_hooks.base import files
@@ -67,15 +67,12 @@ def shareable(db: Store, project: str) -> Generator[str]:
 
     with transfer.snapshot(db):
         keys = transfer.rows(db, "project_keys", project=project)
-        yield from _file(
-            {
-                "project": transfer.rows(db, "projects", id=project),
-                "project_key": (
-                    key for key in keys if not key["key"].startswith(("dir:", "remote:/"))
-                ),
-                "memory": map(row_of, sharing.of_project(db, project)),
-            }
-        )
+        records = {
+            "project": transfer.rows(db, "projects", id=project),
+            "project_key": (k for k in keys if not k["key"].startswith(("dir:", "remote:/"))),
+            "memory": map(row_of, sharing.of_project(db, project)),
+        }
+        yield from _file(records)
 
 
 def _file(records: Mapping[str, Iterable[Json]]) -> Generator[str]:
@@ -97,59 +94,50 @@ def is_export(path: str) -> bool:
 
 def read(source: IO[bytes], name: str, into: Store) -> None:
     """Check and mask every line, and put it in an empty store."""
-    reader, number = _Reader(into), 1
+    check, number = Checker(), 0
+    fields = {record: transfer.fields(into, table) for record, table in _TABLES.items()}
+
+    def next_line(limit: int = MAX_LINE_CHARS) -> str:
+        nonlocal number
+        number += 1
+        while (line := text.readline(limit)).isspace():
+            number += 1
+        return line
+
+    def store(record: str, given: Json) -> None:
+        if record not in _TABLES:
+            raise Problem(f"{record!r:.40} is no kind of record")
+        if record == "change":
+            row = values_of(check.change(given))
+        else:
+            row = check.row(record, fields[record], given)
+        row |= {column: json.dumps(row[column]) for column in _OBJECTS if column in row}
+        if into.insert(_TABLES[record], row | _QUEUED if record == "window" else row) is None:
+            raise Problem(f"this {record} is in the file twice")
+
     with files.open_text(source, "surrogateescape") as text:
         try:
-            for number in count(1):  # noqa: B007
-                if not (line := text.readline(MAX_LINE_CHARS if reader.started else 4096)):
-                    break
-                if not line.isspace():
-                    reader.take(_parse(line) if reader.started else _header(line))
-            if not reader.ended:
-                raise Problem("the file is cut short" if reader.started else "the file is empty")
+            _check_header(next_line(4096))
+            came = 0
+            while (given := _parse(next_line())).get("record") != "end":
+                store(str(given.pop("record", None)), given)
+                came += 1
+            if (promised := given.get("records")) != came:
+                raise Problem(f"the end counts {promised!s:.20} records, but {came} came")
+            if next_line():
+                raise Problem("there is more after the end. Import one export at a time")
         except (Problem, UnicodeError) as error:
             cause = error if isinstance(error, Problem) else "it is not UTF-8 or UTF-16 text"
             raise Problem(f"{name}, line {number}: {cause}. Nothing was imported.") from None
-
-
-class _Reader:
-    def __init__(self, db: Store) -> None:
-        self._db, self._check = db, Checker()
-        self._fields = {record: transfer.fields(db, table) for record, table in _TABLES.items()}
-        self._records = 0
-        self.started = self.ended = False
-
-    def take(self, given: Json) -> None:
-        record = str(given.pop("record", None))
-        if not self.started:
-            self.started = True
-        elif self.ended:
-            raise Problem("there is more after the end. Import one export at a time")
-        elif record == "end":
-            if (promised := given.get("records")) != self._records:
-                raise Problem(f"the end counts {promised!s:.20} records, but {self._records} came")
-            self.ended = True
-        elif record not in _TABLES:
-            raise Problem(f"{record!r:.40} is no kind of record")
-        elif self._db.insert(_TABLES[record], self._row(record, given)) is None:
-            raise Problem(f"this {record} is in the file twice")
-        else:
-            self._records += 1
-
-    def _row(self, record: str, given: Json) -> Json:
-        if record == "change":
-            row = values_of(self._check.change(given))
-        else:
-            row = self._check.row(record, self._fields[record], given)
-        row |= {name: json.dumps(row[name]) for name in _OBJECTS if name in row}
-        return row | _QUEUED if record == "window" else row
 
 
 def _line(value: Json) -> str:
     return json.dumps(value) + "\n"
 
 
-def _header(line: str) -> Json:
+def _check_header(line: str) -> None:
+    if not line:
+        raise Problem("the file is empty")
     try:
         header = _parse(line)
     except Problem:
@@ -160,7 +148,6 @@ def _header(line: str) -> Json:
         raise Problem(
             f"this is format {version}, and this release reads up to {VERSION}. Upgrade it"
         )
-    return header
 
 
 def _parse(line: str) -> Json:
@@ -169,10 +156,9 @@ def _parse(line: str) -> Json:
     try:
         value = json.loads(line.encode())  # Bytes that were not text fail to encode.
     except json.JSONDecodeError as error:
-        cut = not line.endswith("\n")
-        raise Problem(
-            "the file is cut short" if cut else f"it is not JSON (column {error.pos + 1})"
-        ) from None
+        is_whole = line.endswith("\n")
+        cause = f"it is not JSON (column {error.pos + 1})" if is_whole else "the file is cut short"
+        raise Problem(cause) from None
     except RecursionError:
         raise Problem("it is nested too deeply") from None
     except ValueError as error:

@@ -57,8 +57,7 @@ def as_member(url: str) -> Iterator[Connection]:
 def initialise(hub: Connection) -> None:
     with hub.transaction():
         hub.execute("SELECT pg_advisory_xact_lock(hashtext('mc_hooks'))")
-        if _version(hub):
-            _check_format(hub)
+        _check_format(hub, may_be_new=True)
         hub.execute(Path(__file__).with_name("team_schema.sql").read_bytes())
 
 
@@ -254,14 +253,10 @@ class Project:
             self.agree("left")
 
 
-def _version(hub: Connection) -> int:
+def _check_format(hub: Connection, *, may_be_new: bool = False) -> None:
     [(exists,)] = hub.execute("SELECT to_regclass('mc_hooks.format')")
-    rows = hub.execute("SELECT max(version) FROM mc_hooks.format") if exists else ()
-    return max((version or 0 for (version,) in rows), default=0)
-
-
-def _check_format(hub: Connection) -> None:
-    if not (found := _version(hub)):
+    [(found,)] = hub.execute("SELECT max(version) FROM mc_hooks.format") if exists else [(0,)]
+    if not (found or may_be_new):
         raise Problem("this database is not a team's hub yet. `mc-hooks team init` makes it one.")
-    if found > VERSION:
+    if found and found > VERSION:
         raise Problem(f"the hub is in the newer format {found}. Upgrade mc-hooks here.")

@@ -109,15 +109,12 @@ class Homes:
         name = self._db.mask.text(given)
         named = projects.with_name(db, name)
         if of_session in named:
-            return None if self._is_off(of_session) else of_session
+            return None if projects.is_off(db, of_session) else of_session
         if self._here.name == name and (self._here.git or projects.find(db, self._here)):
             return self._at(self._here)
-        if name in self._names_switched_off or any(map(self._is_off, named)):
+        if name in self._names_switched_off or any(projects.is_off(db, each) for each in named):
             return None
         return named[0] if len(named) == 1 else projects.register_name(db, name)
-
-    def _is_off(self, project: str | None) -> bool:
-        return projects.is_off(self._db, project)
 
     def _at(self, place: Place) -> str | None:
         if projects.is_off(self._db, place) or projects.why_held_back(self._db, place):
