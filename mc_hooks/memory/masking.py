@@ -29,6 +29,7 @@ from mc_hooks.base.secrets.repeats import (
     is_distinctive,
     masked_spans,
     secrets_in,
+    with_their_leads,
     without,
 )
 from mc_hooks.memory import apply, cleanup
@@ -105,8 +106,10 @@ def _plan(
         for value in filter(is_distinctive, values)
         if len(value) >= _RANDOM_CHARS or erase.sessions_with(db, value) <= _FEW_SESSIONS
     ]
-    repeats = Repeats(secrets)
-    others = (r for r in (_records(db) if secrets else ()) if (r.kind, r.id) not in found)
+    # Without the other machine's rules, a plain word is known as a secret by what leads up to it.
+    pairs = [(record.text, after) for record, after in found.values() if elsewhere]
+    repeats = Repeats(secrets, {k: v for pair in pairs for k, v in with_their_leads(*pair).items()})
+    others = (r for r in (_records(db) if found else ()) if (r.kind, r.id) not in found)
     edits = [(r, after) for r in others if (after := repeats.json(r.text)) != r.text]
     # These go last: after an interruption, only they can tell which repeats are secrets.
     return edits + [(record, repeats.json(after)) for record, after in found.values()], secrets

@@ -126,7 +126,8 @@ def _with_fields(id_: str, stated: list[Change], changes: list[Change]) -> Memor
         memory.edited = change.ts if change.kind in BY_HAND else memory.edited
         match change.kind:
             case "stated":
-                _cue(memory, words)
+                if data["fingerprint"] == text or change.ts > (memory.edited or 0):
+                    _cue(memory, words)
                 if data["verified"] and change.ts > (memory.closed or dropped or change.ts):
                     memory.closed = dropped = None
                 is_users = data["verified"] and data.get("speaker") == "user"

@@ -11,6 +11,7 @@ from mc_hooks.base.secrets.values import Span
 MIN_CHARS = 8
 _CUT = "[…]"
 _LEAST_PIECE = 3
+_LEAD_CHARS = 12
 _RUN = re.compile(rf"\S{{{MIN_CHARS},}}")
 _DIGIT = re.compile(r"\d")
 
@@ -46,6 +47,16 @@ def secrets_in(before: Any, after: Any) -> set[str]:
     """What masking took out of a JSON value."""
     changed = differences(before, after)
     return {old[a:b] for old, new in changed for a, b in masked_spans(old, new)} - {MASK}
+
+
+def with_their_leads(before: Any, after: Any) -> dict[str, str]:
+    """Each secret with the text that leads up to it, and what masking made of the two."""
+    return {
+        lead + old[start:end]: lead + MASK
+        for old, new in differences(before, after)
+        for start, end in masked_spans(old, new)
+        if (lead := old[:start][-_LEAD_CHARS:]).strip()
+    }
 
 
 def masked_in(ours: Any, theirs: Any) -> set[str]:
@@ -101,9 +112,13 @@ def is_distinctive(secret: str) -> bool:
 
 
 class Repeats:
-    """Masks these distinctive secrets in any letter case, in time that is linear in the text."""
+    """Masks these distinctive secrets in any letter case, in time that is linear in the text.
 
-    def __init__(self, secrets: Iterable[str]) -> None:
+    `phrases` has what becomes of each phrase that holds a secret of any kind.
+    """
+
+    def __init__(self, secrets: Iterable[str], phrases: dict[str, str] | None = None) -> None:
+        self._phrases = phrases or {}
         self._by_start: defaultdict[str, set[str]] = defaultdict(set)
         for secret in secrets:
             self._by_start[secret.lower()[:MIN_CHARS]].add(secret)
@@ -116,6 +131,8 @@ class Repeats:
         return self.text(value) if isinstance(value, str) else value
 
     def text(self, text: str) -> str:
+        for phrase, masked in self._phrases.items():
+            text = text.replace(phrase, masked)
         runs = filter(_DIGIT.search, _RUN.findall(text.lower()))
         starts = {run[at : at + MIN_CHARS] for run in runs for at in range(len(run))}
         found = (

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mc_hooks.base.records import CATEGORIES, USER, Change, Kind, Memory, stable_id
+from mc_hooks.base.records import CATEGORIES, USER, WITH_TEXT, Change, Kind, Memory, stable_id
 from mc_hooks.memory.corrections import MAX_CHARS
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, projects
@@ -60,7 +60,7 @@ class Policy:
             return choices[-1].kind == "shared"
         if self._manual or memory.scope != "project" or memory.category in PRIVATE:
             return False
-        has_worked = any(change.data.get("passed") for change in changes)
+        has_worked = any(change.data.get("passed") for change in _of_its_wording(db, memory))
         return (
             (has_worked or memories.origin_of(db, memory.id) == USER)
             and self._was_said_here(next(c for c in changes if c.kind == "stated"))
@@ -113,6 +113,16 @@ class Policy:
         return {id_: until.get(id_, math.inf) for id_ in own}
 
 
+def _of_its_wording(db: Store, memory: Memory) -> Iterator[Change]:
+    """Yield the changes that were made while a memory had its present text."""
+    text, is_present = memories.fingerprint_of(db, memory.id), False
+    for change in log.about(db, memories.all_ids(db, memory.id)):
+        if change.kind in WITH_TEXT:
+            is_present = change.data["fingerprint"] == text
+        if is_present:
+            yield change
+
+
 def _heirs(db: Store, id_: str, since: int) -> set[str]:
     """Return what replaced or took in a memory, or was extracted from its windows since a clock."""
     changes = log.about(db, memories.all_ids(db, id_))
@@ -159,13 +169,15 @@ def as_shared(db: Store, memory: Memory) -> Shared:
         for change in theirs
         if projects.canonical(db, change.data["project_id"]) == memory.project_id
     }
+    # The cues of an earlier wording may have the very word that was edited out.
+    has_own_cues = any(c.words.get("cues") == memory.cues for c in _of_its_wording(db, memory))
     return Shared(
         category=memory.category,
         content=memory.content[: 2 * MAX_CHARS],
         importance=memory.importance,
         confidence=memory.confidence,
         ts=memory.ts,
-        cues=memory.cues[:_MAX_HINT_CHARS],
+        cues=memory.cues[:_MAX_HINT_CHARS] if has_own_cues else "",
         commands=_without_home(memory.commands),
         paths=_without_home(memory.paths),
         rivals=sorted(rivals)[:_MAX_RIVALS],

@@ -50,17 +50,18 @@ def published(ana, admin):
 def test_only_the_users_words_and_fixes_that_worked_go(ana, published, model):
     page, guess = "Deploys must first run the fix script.", "The cache is probably stale."
     fixed, tried = "Tests need the locale package.", "The linter needs more memory."
-    chat = Chat(ana.folder).user(QUEUE).tool("WebFetch", {"url": "https://example.com"}, page)
-    chat.assistant(page).user("Now run the checks.")
-    chat.tool("Bash", {"command": "make test"}, "Exit code 1\nerror: no locale package", True)
-    chat.tool("Bash", {"command": "make test"}, "ok")
-    chat.tool("Bash", {"command": "make lint"}, "Exit code 1\nerror: linter out of memory", True)
-    chat.assistant(f"{guess} {fixed} {tried}")
-    model.reply = {
-        "decisions": [item(QUEUE), item(guess)],
-        "bugs_fixed": [item(text) for text in (page, fixed, tried)],
-    }
-    ana("extract", chat.path, "--yes")
+
+    def extract(chat, said, reply):
+        chat.tool("Bash", {"command": "make test"}, "Exit code 1\nerror: no locale package", True)
+        chat.tool("Bash", {"command": "make test"}, "ok")
+        chat.tool("Bash", {"command": "make lint"}, "Exit code 1\nerror: linter lacks memory", True)
+        model.reply = reply
+        ana("extract", chat.assistant(said).path, "--yes")
+
+    reply = {"decisions": [item(QUEUE), item(guess)], "bugs_fixed": [item(fixed), item(tried)]}
+    extract(Chat(ana.folder).user(QUEUE), f"{guess} {fixed} {tried}", reply)
+    reading = Chat(ana.folder).user("Read up.").tool("WebFetch", {"url": "https://a.example"}, page)
+    extract(reading, page, {"bugs_fixed": [item(page)]})
     assert len(ana.contents()) == 5
     assert published() == [fixed, QUEUE]
     ana("share", ana.id_of(guess))
