@@ -61,7 +61,7 @@ PAGES = {
     "review": "/review",
     "preview of an opening": "/preview?project=main",
     "preview of a prompt": "/preview?project=main&text=why+did+the+zeppelin+release+fail",
-    "overview": "/overview",
+    "rules": "/rules",
     "entities": "/entities",
     "entities, search": "/entities?q=d",
     "entities, deep page": "/entities?from=r",

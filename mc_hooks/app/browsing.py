@@ -1,23 +1,27 @@
 """What the console shows: the store, a page at a time. Only `App.browse` loads this module."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Generic, TypeVar
 
 from mc_hooks.app import followers
 from mc_hooks.base import clock, keys, validation
 from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window, fold
-from mc_hooks.features.review import questions
+from mc_hooks.features.review import guarding, questions
 from mc_hooks.features.sources import declared, names, timelines, webhooks
 from mc_hooks.features.sources.schema import Source
+from mc_hooks.features.sync import membership
+from mc_hooks.learn import spool
 from mc_hooks.memory import contradictions, corrections, statements
-from mc_hooks.recall import injected, moments, past, scope, search
+from mc_hooks.recall import injected, moments, past, scope, search, ties
 from mc_hooks.recall.choose import Choice
 from mc_hooks.store import (
     browse,
     graph,
+    ledger,
     memories,
     observations,
     projects,
@@ -38,6 +42,8 @@ Item = Memory | Observation
 Question = questions.Item
 Occasion = tuple[Evidence, list[Observation]]
 """A time that a memory was said, with the conversation around it."""
+Rule = tuple[Memory, guarding.Standing | None]
+"""A rule, with its guard or the one that is proposed."""
 
 MOST, STATUSES, MAX_CHARS = browse.MOST, browse.STATUSES, corrections.MAX_CHARS
 MAX_BYTES, CONNECTORS = webhooks.MAX_BYTES, names.CONNECTORS
@@ -65,6 +71,9 @@ class Record:
     occasions: list[Occasion]
     history: list[Memory]
     rivals: list[Memory]
+    ties: list[str]
+    """The commands and files that bring it back."""
+    standing: guarding.Standing | None
 
 
 @dataclass
@@ -76,6 +85,8 @@ class Session:
     unread: list[Window]
     recalls: list[injected.Entry]
     given: dict[str, Item | None]
+    handed: list[sessions.Summary]
+    """The earlier sessions whose work it was told of."""
 
 
 @dataclass
@@ -135,7 +146,20 @@ class Browsing:
 
     def matching(self, filters: Filters) -> Page[Memory]:
         """Return as many as can be changed at once."""
-        return browse.memory_page(self._db, filters, size=browse.MOST)
+        return browse.memory_page(self._db, self._completed(filters), size=browse.MOST)
+
+    def shared(self, among: Sequence[Item]) -> dict[str, list[str]]:
+        """Return the teams that get each of these. Health reports a file that cannot be read."""
+        with suppress(Problem):
+            return membership.teams_with(self._db, [m for m in among if isinstance(m, Memory)])
+        return {}
+
+    def rules(self, project: str) -> dict[str | None, list[Rule]]:
+        """Return the user's rules by project, the global ones first."""
+        rules = browse.rules(self._db, project)
+        standings = {each.memory.id: each for each in guarding.standings(self._db, rules)}
+        homes = groupby(rules, lambda rule: rule.project_id)
+        return {home: [(rule, standings.get(rule.id)) for rule in own] for home, own in homes}
 
     def memories(
         self, filters: Filters, before: Cursor | None, ranked: int | None
@@ -147,7 +171,7 @@ class Browsing:
             if isinstance(named, Observation):
                 return Listing(Page([], None, 0), False, 0, []), [named]
             return Listing(Page([named], None, 1), False, 0, []), []
-        found = browse.memory_page(db, filters, before)
+        found = browse.memory_page(db, self._completed(filters), before)
         # `mc-hooks search` has no such filters, so it would find what they rule out.
         is_plain = not filters.category and filters.status in ("current", "any")
         can_rank = bool(filters.query.strip()) and is_plain and not before
@@ -163,11 +187,14 @@ class Browsing:
         return Listing(found, can_rank, limit, more), said
 
     def memory(self, memory: Memory, *, is_new: bool) -> Record:
+        row = recall.by_id(self._db, memory.id)
         return Record(
             past.record_of(self._db, memory, recalls=RECALLS + 1),
             self.occasions(memory, 5),
             [each for each in past.chain(self._db, memory) if each.id != memory.id],
             contradictions.likely(self._db, memory) if is_new else [],
+            ties.commands(row) + ties.paths(row) if row and ties.keys(self._db, row) else [],
+            next(iter(guarding.standings(self._db, [memory])), None),
         )
 
     def observation(self, said: Observation) -> tuple[list[Observation], list[Memory]]:
@@ -228,7 +255,8 @@ class Browsing:
             each: memories.get(db, memories.main_id(db, each)) or observations.get(db, each)
             for each in {each for entry in recalls for each in entry.ids}
         }
-        return Session(capsule, summary, found, learnt, unread, recalls, given)
+        handed = filter(None, (sessions.summary(db, key) for key in injected.looked_up(id_)))
+        return Session(capsule, summary, found, learnt, unread, recalls, given, list(handed))
 
     def entities(self, typed: str, after: str) -> tuple[list[Entity], dict[str, str], str | None]:
         """Return those that start so, the names merged into others, and where the page ends."""
@@ -337,11 +365,29 @@ class Browsing:
             known=[choice for choice in alone if choice.row["id"] in given],
         )
 
-    def usage(self) -> tuple[Json, list[Json]]:
-        """Return how much is stored, and what each of the last 30 days cost."""
-        midnights = [clock.midnight(date.today() + timedelta(days)) for days in range(-29, 2)]
-        spent = browse.daily_spend(self._db, midnights)
-        return browse.totals(self._db), [day | {"day": clock.day(day["ts"])} for day in spent]
+    def usage(self) -> Json:
+        """Return how much is stored, what waits, and what today has cost."""
+        db, budget = self._db, None
+        with suppress(Problem):  # The check of the settings reports it.
+            budget = db.settings.number("daily-budget-usd")
+        return (
+            browse.totals(db)
+            | ledger.queue(db)
+            | {
+                "spooled": len(spool.entries()),
+                "skipped": ledger.count_skipped(db),
+                "unreadable": windows.matching(db, state="unparsed")[:5],
+                "spent": ledger.spend(db, clock.midnight())["usd"],
+                "budget": budget,
+            }
+        )
+
+    def _completed(self, filters: Filters) -> Filters:
+        if filters.status != "shared":
+            return filters
+        current = browse.memory_page(self._db, replace(filters, status="current"), size=2**31)
+        teams = self.shared(current.items)
+        return replace(filters, shared=[id_ for id_ in teams if teams[id_]])
 
     def _limit(self, asked: int | None) -> int:
         """Return how many results of the ranked search to show. It is slow in a large store."""

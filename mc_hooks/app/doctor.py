@@ -152,14 +152,16 @@ def _tested_backend() -> Iterator[Result]:
 
 
 def _test(backend: Backend) -> Result:
-    """One small call, made as the worker makes it. If it works, the worker may go on."""
+    """One small call, made as the worker makes it. Its outcome stands until the next call."""
     with open_store() as db:
+        calls.clear_outdated_warnings(db)
         if backend.price((1, 1)) and calls.left_today(db) <= 0:
             untested = f"{backends.describe(backend)}; not tested, because today's budget is spent"
             return warnings.standing().get(warnings.BACKEND) or (untested, None)
         try:
             Run(db, backend, by_hand=True).ask(Request(_TEST_PROMPT, reply.for_request()))
         except CallFailed as failure:
+            warnings.put(warnings.BACKEND, f"extraction is failing: {failure}", failure.fix)
             return errorlog.masked(f"{backend.name}: {failure}"), failure.fix
         with db.transaction():
             calls.succeeded(db, endpoints.name_of(endpoints.confinement()))
@@ -177,7 +179,7 @@ def _database(whole_store: bool) -> Iterator[Result]:
 
 def _queue() -> Iterator[Result]:
     with open_store() as db:
-        calls.clear_outdated_warnings(db)
+        outdated = calls.outdated_warnings(db)
         now = ledger.queue(db) | {"spooled": len(spool.entries())}
         postponed = any(window.attempts for window in windows.pending(db))
     waiting = f"{now['pending']} pending ({now['held']} of them history), {now['spooled']} spooled"
@@ -193,7 +195,7 @@ def _queue() -> Iterator[Result]:
         warnings.RECALL,
         warnings.FOLLOWER,
     ):
-        if topic in standing:
+        if topic in standing and topic not in outdated:
             yield standing[topic]
     if now["unparsed"]:
         cause = f"{count(now['unparsed'], 'reply')} refused or unreadable; another model may do it"

@@ -93,7 +93,7 @@ def _recalled(db: Store, recalls: list[Entry], days: Days) -> Json:
     return {
         "times": times.total(),
         "memories": len(times),
-        "sessions": len({entry.session for entry in recalls}),
+        "sessions": len({entry.session for entry in recalls if entry.ids}),
         "by_moment": {moment: number for moment, number in by_moment.most_common() if number},
         "most": _most(db, times, last),
     }

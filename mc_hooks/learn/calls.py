@@ -109,15 +109,20 @@ def succeeded(db: Store, route: str) -> None:
     warnings.clear(warnings.BACKEND)
 
 
-def clear_outdated_warnings(db: Store) -> None:
-    """Take back the warnings about work that has since been done or forgotten."""
+def outdated_warnings(db: Store) -> list[str]:
+    """Return those whose work is done or forgotten. Only a call shows that a back end works."""
     if not warnings.standing():
-        return
+        return []
     pending = windows.pending(db)
-    if not any(window.attempts for window in pending):
-        warnings.clear(warnings.BACKEND, warnings.WINDOW)
-    if all(window.held for window in pending) or left_today(db) > 0:
-        warnings.clear(warnings.BUDGET)
+    is_over = {
+        warnings.WINDOW: not any(window.attempts for window in pending),
+        warnings.BUDGET: all(window.held for window in pending) or left_today(db) > 0,
+    }
+    return [topic for topic in is_over if is_over[topic]]
+
+
+def clear_outdated_warnings(db: Store) -> None:
+    warnings.clear(*outdated_warnings(db))
 
 
 def _wait(failures: int, retry_after: int) -> int:

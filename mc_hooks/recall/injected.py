@@ -101,6 +101,12 @@ def of_session(session: str) -> list[Entry]:
     return _injections(paths.session_file("recalled", session))
 
 
+def looked_up(session: str) -> set[str]:
+    """The keys that were looked up for a session. The ids of its hand-offs are among them."""
+    entries = _entries(paths.session_file("recalled", session))
+    return {key for entry in entries if entry.event == _LOOKED_UP for key in entry.ids}
+
+
 def since(ts: int) -> list[Entry]:
     """What was recalled into any session from this time on, oldest first."""
     files = (file.path for file in _files() if file.stat().st_mtime + 1 >= ts / 1000)

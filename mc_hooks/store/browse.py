@@ -1,14 +1,14 @@
 """The console's queries. Each reads one page from an index, so the store's size hardly matters."""
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Generic, TypeVar
 
 from mc_hooks.base import words
 from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, fold
-from mc_hooks.store import graph, memories, observations, recall
+from mc_hooks.store import graph, memories, observations, recall, sessions
 from mc_hooks.store.db import EACH, Store, each
 
 T = TypeVar("T", covariant=True)
@@ -23,7 +23,7 @@ GLOBAL = "global"
 """The project filter for memories that have none."""
 _FEW_MEMORIES = 10_000
 _FEW_SESSIONS = 2000
-_ENDING = 7
+_ENDING = 6
 _NAMING = """labels INDEXED BY labels_naming
     WHERE name IN ('', 'person', 'project', 'tool', 'service', 'concept', 'org')"""
 _LIVING = "'current', 'superseded', 'done', 'retired'"
@@ -31,6 +31,7 @@ _LIVING = "'current', 'superseded', 'done', 'retired'"
 STATUSES = {
     "current": "m.status = 'current' AND m.verified IN (0, 1)",
     "pinned": f"m.id IN {recall.PINNED}",
+    "shared": "m.id IN (SELECT value FROM json_each(:shared))",
     "stale": recall.STALE,
     "unverified": "m.status = 'current' AND m.verified = 0",
     "superseded": "m.status = 'superseded' AND m.verified IN (0, 1)",
@@ -55,6 +56,8 @@ class Filters:
     project: str = ""
     category: str = ""
     status: str = "current"
+    shared: Sequence[str] = ()
+    """The ids that teams get, for that status."""
 
 
 @dataclass(slots=True)
@@ -71,7 +74,11 @@ def memory_page(
     """Return the newest first: by when they were said, or for a search by when they were stored."""
     wanted = f"{STATUSES[filters.status]} AND m.category IN (SELECT value FROM json_each(:kinds))"
     source = "memories m"
-    if filters.status in ("pinned", "stale"):  # These are few, and are looked up by their ids.
+    if filters.status in (
+        "pinned",
+        "shared",
+        "stale",
+    ):  # These are few, and are looked up by their ids.
         wanted = wanted.replace("m.category", "+m.category")
         wanted += " AND +m.project_id IS :project" if filters.project else ""
     elif filters.project:
@@ -83,16 +90,19 @@ def memory_page(
     given = _from(before or NEWEST) | {
         "kinds": each([filters.category] if filters.category else CATEGORIES),
         "project": project,
+        "shared": each(filters.shared),
     }
     filtered = f"SELECT m.seq FROM {source} WHERE {wanted}"
     if filters.query.strip():
         within = f" AND {words.phrase(recall.project_term(project))}" if filters.project else ""
-        given["match"] = _match(db, "memory_text", filters.query) + within
+        text = "(SELECT content FROM memories WHERE seq = t.rowid)"
+        match, has_words = _match("memory_text", text, filters.query)
+        given["match"] = match + within
         # If the filter leaves few memories, a set of those is cheaper than a look-up for each hit.
         many = db.execute(f"{filtered} LIMIT 1 OFFSET {_FEW_MEMORIES}", given).fetchone()
         looked_up = f"EXISTS (SELECT 1 FROM memories m WHERE m.seq = t.rowid AND {wanted})"
         sql = f"""SELECT 0, t.rowid FROM memory_text(:match) t WHERE t.rowid < :seq
-            AND {looked_up if many else f"+t.rowid IN ({filtered})"}
+            AND {looked_up if many else f"+t.rowid IN ({filtered})"} {has_words}
             ORDER BY t.rowid DESC LIMIT {size + 1 if before else MOST + 1}"""
         rows = db.execute(sql, given).fetchall()
         total = len(rows)
@@ -107,6 +117,14 @@ def memory_page(
         CROSS JOIN memories m ON m.seq = j.value"""
     items = [memories.from_row(row) for row in db.execute(in_order, (each(found.items),))]
     return Page(items, found.next, None if before else total)
+
+
+def rules(db: Store, project: str) -> list[Memory]:
+    """Return the user's preferences and guarded memories that hold there, most often said first."""
+    condition = """status = 'current' AND verified AND author IS NULL
+        AND (category = 'preferences' OR guard != '') AND (?1 = '' OR ifnull(project_id, ?1) = ?1)
+        ORDER BY project_id, confirmations DESC, ts DESC"""
+    return memories.select(db, condition, project)
 
 
 def pinned_observations(db: Store, filters: Filters) -> list[Observation]:
@@ -190,9 +208,13 @@ def session_page(
     tests = "".join(f" AND {name} = :{name}" for name in ("project", "agent") if given[name])
     source, found_by = "summaries", ""
     if query.strip():
-        given |= {"match": _match(db, "summary_text", query), "id": query.strip()}
-        hits = """SELECT rowid FROM summary_text(:match)
-            UNION ALL SELECT seq FROM summaries WHERE session = :id"""
+        text = "(SELECT title || ' ' || content FROM summaries WHERE seq = t.rowid)"
+        match, has_words = _match("summary_text", text, query)
+        id_ = query.strip()
+        last = id_ + "\U0010ffff" if len(id_) >= sessions.SHORT_ID else id_
+        given |= {"match": match, "id": id_, "last": last}
+        hits = f"""SELECT rowid FROM summary_text(:match) t WHERE 1 {has_words}
+            UNION ALL SELECT seq FROM summaries WHERE session BETWEEN :id AND :last"""
         # Few hits are looked up and sorted. Among many, walking by time fills a page sooner.
         many = db.execute(f"{hits} LIMIT 1 OFFSET {_FEW_SESSIONS}", given).fetchone()
         source = "summaries" if many else "summaries NOT INDEXED"
@@ -246,32 +268,25 @@ def totals(db: Store) -> Json:
     return dict(db.execute(sql, (each(CATEGORIES),)).fetchone())
 
 
-def daily_spend(db: Store, midnights: list[int]) -> list[Json]:
-    """For each span between two of these times."""
-    sql = """SELECT ?1 AS ts, count(*) AS calls, total(cost) AS usd FROM calls
-        WHERE calls.ts >= ?1 AND calls.ts < ?2"""
-    return [dict(db.execute(sql, span).fetchone()) for span in pairwise(midnights)]
-
-
 def _from(cursor: Cursor) -> Json:
     return {"ts": cursor[0], "seq": cursor[1]}
 
 
-def _match(db: Store, index: str, query: str) -> str:
-    """Every word must be there, but any of them may be only the start of one."""
+def _match(index: str, text: str, query: str) -> tuple[str, str]:
+    """Every word must be there, but any of them may be only the start of one.
 
-    def is_found(phrase: str) -> bool:
-        return bool(db.execute(f"SELECT 1 FROM {index}(?) LIMIT 1", (phrase,)).fetchone())
-
-    def begun(term: str) -> str:
-        started = words.phrase(term).removesuffix("*") + "*"
-        # The index has stems, and "authenti" has run past its own, which is "authent".
-        stems = [words.phrase(term[:-cut]) for cut in range(1, min(_ENDING, len(term) - 3))]
-        if not stems or is_found(words.phrase(term)) or is_found(started):
-            return started
-        return next(filter(is_found, stems), started)
-
-    return " AND ".join(map(begun, words.terms(query[:200]) or [""]))
+    The index has stems, and "runn" has run past that of "running". So the index is asked for less
+    than was typed. Returns that query, and the SQL that checks its hit `t` against the `text`.
+    """
+    wanted, checks = [], ""
+    for term in words.terms(query[:200]) or [""]:
+        begun = words.phrase(term).removesuffix("*") + "*"
+        if re.fullmatch("[a-z]{4,}", term):
+            checks += f""" AND (' ' || lower({text}) GLOB '*[^a-z]{term}*'
+                OR +t.rowid IN (SELECT rowid FROM {index}('{begun}')))"""
+            begun = f'({begun} OR "{term[: max(3, len(term) - _ENDING)]}"*)'
+        wanted.append(begun)
+    return " AND ".join(wanted), checks
 
 
 def _page(rows: list[sqlite3.Row], size: int = PAGE) -> Page[int]:

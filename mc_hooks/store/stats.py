@@ -13,12 +13,12 @@ _QUARTER_HOUR = 900_000
 
 
 def learned(db: Store, start: int, end: int) -> list[sqlite3.Row]:
-    """Count memories by when they were first said, their category and their extractor."""
+    """Count the user's memories by when they were first said, category and extractor."""
     sql = f"""SELECT e.ts / {_QUARTER_HOUR} * {_QUARTER_HOUR} AS ts, m.category, e.extractor,
             count(*) AS memories
         FROM evidence e CROSS JOIN memories m ON m.id = e.memory
         WHERE e.ts >= ? AND e.ts < ? AND m.status != 'forgotten' AND m.wording_of IS NULL
-        AND NOT EXISTS (SELECT 1 FROM evidence x
+        AND m.author IS NULL AND NOT EXISTS (SELECT 1 FROM evidence x
             WHERE x.memory = e.memory AND (+x.ts, x.rowid) < (e.ts, e.rowid))
         GROUP BY 1, 2, 3"""
     return db.execute(sql, (start, end)).fetchall()

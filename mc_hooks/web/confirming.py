@@ -40,7 +40,8 @@ def ask_to_forget(request: Request, app: App, problem: Problem | None = None) ->
         selection=selection,
         with_it=[memory for memory in selection.remembered if memory.id not in named],
         said=[each for each in selection.said if each.id not in named and not each.redacted],
-        shown=_digest([*selection.remembered, *selection.said]),
+        shown=_digest([*selection.remembered, *selection.said, *selection.trimmed]),
+        cancel=inputs.back(request, inputs.back(request), "cancel"),
         back=inputs.back(request),
         problem=problem,
     )
@@ -50,7 +51,7 @@ def forget(request: Request, app: App) -> Response:
     selection = app.select(*(item.id for item in _chosen(request, app)[0]))
     going: list[Item] = [*selection.remembered, *selection.said]
     # A confirmation that is sent twice has nothing new to show.
-    if _is_outdated(request, going) and not all(map(_is_forgotten, going)):
+    if _is_outdated(request, going + selection.trimmed) and not all(map(_is_forgotten, going)):
         return ask_to_forget(request, app, _OUTDATED)
     result, back = app.forget(selection), inputs.back(request)
     if result.still_in or result.unreached:
@@ -114,7 +115,8 @@ def review(request: Request, app: App, problem: Problem | None = None) -> Respon
         sides=[(m, app.browse.occasions(m, 2)) for m in sides],
         shown=item and _question_digest(item),
         meanings=DECISIONS,
-        draft=inputs.form(request).get("content") if key in keys else None,
+        draft=inputs.form(request).get("content"),
+        is_same=key in keys,
         problem=problem,
     )
 
@@ -129,10 +131,12 @@ def decide(request: Request, app: App) -> Response:
     try:
         if not item or form.get("shown") != _question_digest(item):
             raise Problem("that memory has changed since you were shown it.")
-        app.decide(item, decision, form.get("content"))
+        with app.together() as step:
+            app.decide(item, decision, form.get("content"))
     except Problem as problem:
         return review(request, app, problem)
-    return go(f"/review?{request.url.query}", at=form.get("next"), did=decision)
+    address = f"/review?{request.url.query}"
+    return go(address, at=form.get("next"), did=decision, undo=step.id, asked=key)
 
 
 def ask_to_merge(request: Request, app: App) -> Response:
@@ -146,6 +150,11 @@ def ask_to_merge(request: Request, app: App) -> Response:
 def merge(request: Request, app: App) -> Response:
     kept = app.merge_entities(inputs.query(request, "name"), inputs.form(request).get("into", ""))
     return go("/entity", name=kept, did="merge")
+
+
+def separate(request: Request, app: App) -> Response:
+    app.separate_entity(name := inputs.form(request).get("name", ""))
+    return go("/entity", name=name, did="separate")
 
 
 def _questions(request: Request, app: App) -> tuple[list[Question], bool]:
@@ -168,13 +177,16 @@ def _destination(request: Request, app: App) -> Json:
 def _chosen(request: Request, app: App) -> tuple[Sequence[Item], bool]:
     """Return what was selected, and whether more match than can be changed at once."""
     ids = inputs.form(request).get("ids", "").split() or request.query_params.getlist("id")
+    is_cut = False
     if inputs.query(request, "all"):
         filters = inputs.filters(QueryParams(inputs.back(request).partition("?")[2]))
-        if (found := app.browse.matching(filters)).items:
-            return found.items, bool(found.next)
+        found, unticked = app.browse.matching(filters), request.query_params.getlist("except")
+        ids += [memory.id for memory in found.items if memory.id not in unticked]
+        ids = list(dict.fromkeys(ids))
+        ids, is_cut = ids[: browsing.MOST], bool(found.next or ids[browsing.MOST :])
     if not 0 < len(ids) <= browsing.MOST:
         raise Problem(f"select from 1 to {browsing.MOST:,} memories first")
-    return [app.browse.item(id_) for id_ in dict.fromkeys(ids)], False
+    return [app.browse.item(id_) for id_ in dict.fromkeys(ids)], is_cut
 
 
 def _is_forgotten(item: Item) -> bool:

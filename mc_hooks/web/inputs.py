@@ -52,9 +52,9 @@ def filters(given: QueryParams) -> Filters:
     )
 
 
-def back(request: Request, default: str = "/") -> str:
+def back(request: Request, default: str = "/", name: str = "back") -> str:
     """Return the console's page to go back to afterwards. It is never another site's."""
-    given = query(request, "back")
+    given = query(request, name)
     return given if re.fullmatch(r"/[a-z]*(\?[!-~]*)?", given) else default
 
 

@@ -1,18 +1,19 @@
 """The console's pages for memories: list, search, look, add and correct."""
 
 from collections.abc import Callable
+from functools import partial
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 
 from mc_hooks.app import App, browsing
 from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, stable_id
 from mc_hooks.web import confirming, inputs
-from mc_hooks.web.replies import go, link, page
+from mc_hooks.web.replies import go, page, report
 
-_MARKS = ("pin", "unpin", "close", "retire", "reopen")
+_MARKS = ("pin", "unpin", "close", "retire", "reopen", "guard", "unguard")
 
 
 def listing(request: Request, app: App) -> Response:
@@ -26,17 +27,23 @@ def listing(request: Request, app: App) -> Response:
         categories=CATEGORIES,
         statuses=browsing.STATUSES,
         actions=confirming.offered(app),
+        shared=app.browse.shared([*found.found.items, *found.ranked]),
         any_stored=not app.browse.is_empty(),
         **vars(found),
     )
 
 
+def rules(request: Request, app: App) -> Response:
+    project = inputs.query(request, "project")
+    return page(request, "rules", project=project, rules=app.browse.rules(project))
+
+
 def one(request: Request, app: App, problem: Problem | None = None) -> Response:
     item = app.browse.item(inputs.query(request, "id"))
-    shared: Json = {"back": inputs.back(request, ""), "left_out": app.browse.is_left_out(item)}
+    common: Json = {"back": inputs.back(request, ""), "left_out": app.browse.is_left_out(item)}
     if isinstance(item, Observation):
         around, resting = app.browse.observation(item)
-        return page(request, "observation", said=item, around=around, resting=resting, **shared)
+        return page(request, "observation", said=item, around=around, resting=resting, **common)
     return page(
         request,
         "memory",
@@ -48,7 +55,8 @@ def one(request: Request, app: App, problem: Problem | None = None) -> Response:
         shown={name: stable_id(value) for name, value in _fields(item).items()},
         problem=problem,
         **vars(app.browse.memory(item, is_new=inputs.query(request, "did") == "remember")),
-        **shared,
+        shared=app.browse.shared([item]),
+        **common,
     )
 
 
@@ -79,39 +87,46 @@ def add(request: Request, app: App) -> Response:
         )
     except Problem as problem:
         return new(request, app, problem)
-    return go("/item", id=saved["memory_id"], did="remember", back=inputs.back(request, ""))
+    did = "repeat" if app.living(saved["memory_id"]).confirmations > 1 else "remember"
+    return go("/item", id=saved["memory_id"], did=did, back=inputs.back(request, ""))
 
 
 def edit(request: Request, app: App) -> Response:
     """Save what was typed, whichever of the form's buttons was pressed."""
     id_, form = app.browse.item(inputs.query(request, "id")).id, inputs.form(request)
-    if other := form.get("replaces"):
-        did = "replace" if app.replace(id_, other).superseded_by else "except"
-        return go("/item", id=id_, did=did, back=inputs.back(request, ""))
     action = inputs.choice("action", form.get("action"), _MARKS)
     try:
-        with app.together():
-            id_ = _save(app, app.living(id_), form, confirms=not action)
+        with app.together() as step:
+            if other := form.get("replaces"):
+                did = "replace" if app.replace(id_, other).superseded_by else "except"
+            else:
+                id_, did = _save(app, app.living(id_), form, confirms=not action), action or "save"
             if action:
                 _mark(app, action, id_)
     except Problem as problem:
         return one(request, app, problem)
-    return go("/item", id=id_, did=action or "save", back=inputs.back(request, ""))
+    return report("/item", did, step, id=id_, back=inputs.back(request, ""))
 
 
 def mark(request: Request, app: App) -> Response:
-    item = app.browse.item(inputs.query(request, "id"))
+    item, back = app.browse.item(inputs.query(request, "id")), inputs.back(request)
     action = inputs.choice("action", inputs.form(request).get("action"), _MARKS, "pin")
-    _mark(app, action, item.id)
-    if action == "retire":  # Its row leaves the list, so the page says what happened.
-        return go(inputs.back(request), did=action)
-    if back := inputs.back(request, ""):
-        return RedirectResponse(f"{link(back)}#{item.id}", 303)
-    return go("/item", id=item.id, did=action)
+    with app.together() as step:
+        _mark(app, action, item.id)
+    reply = report(back, action, step)
+    reply.headers["location"] += f"#{item.id}"  # A long list stays where it was.
+    return reply
+
+
+def undo(request: Request, app: App) -> Response:
+    question = inputs.query(request, "asked")
+    was_open = app.undo(inputs.query(request, "step"), question)
+    return go(inputs.back(request), did="undo" if was_open else "nothing", at=question)
 
 
 def _mark(app: App, action: str, id_: str) -> None:
     marks: list[Callable[[str], object]] = [app.pin, app.unpin, app.done, app.retire, app.reopen]
+    marks += [app.accept_guard, partial(app.edit, guard="")]
     marks[_MARKS.index(action)](id_)
 
 
@@ -153,6 +168,6 @@ def _save(app: App, memory: Memory, form: dict[str, str], *, confirms: bool) -> 
         content=typed.get("content"),
         scope=scope_,
         project=project,
-        importance=validation.whole("importance", importance, 10) if importance else None,
+        importance=None if importance is None else validation.whole("importance", importance, 10),
         guard=typed.get("guard"),
     ).memory.id

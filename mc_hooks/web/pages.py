@@ -1,13 +1,10 @@
 """The console's pages for sessions, entities and sources, and those that report."""
 
-from datetime import date, timedelta
-
 from starlette.requests import Request
 from starlette.responses import Response
 
 from mc_hooks.app import App, browsing, doctor
-from mc_hooks.app.stats import DEFAULT_DAYS
-from mc_hooks.base import clock, errorlog, validation
+from mc_hooks.base import clock, errorlog, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.web import inputs
 from mc_hooks.web.replies import go, page
@@ -92,30 +89,25 @@ def remove_source(request: Request, app: App) -> Response:
 def preview(request: Request, app: App) -> Response:
     moment = inputs.choice("moment", inputs.query(request, "moment"), _MOMENTS, "prompt")
     project, branch, text = (inputs.query(request, name) for name in ("project", "branch", "text"))
-    given = app.browse.new_session(project, branch.strip(), moment, text)
+    given = app.browse.new_session(project, branch.strip(), moment, text.replace("\r", ""))
     return page(request, "preview", moments=_MOMENTS, moment=moment, text=text, **vars(given))
-
-
-def overview(request: Request, app: App) -> Response:
-    days = validation.whole("days", inputs.query(request, "days") or DEFAULT_DAYS, 3660)
-    since = clock.midnight(date.today() - timedelta(days - 1))
-    return page(request, "overview", days=days, report=app.stats(since, count_earlier=False))
 
 
 def health(request: Request, app: App) -> Response:
     findings = app.doctor(whole_store=bool(inputs.query(request, "whole")))
     faults = [finding for finding in findings if not finding.ok]
-    totals, days = app.browse.usage()
+    since = inputs.query(request, "since")
     logged = errorlog.latest(_ERRORS + 1)
     return page(
         request,
         "health",
         faults=faults,
         passed=[finding for finding in findings if finding.status == "ok"],
-        now={**app.status(counted=False), **totals},
-        days=days,
+        now=app.browse.usage(),
+        since=since,
+        report=app.stats(clock.moment(since) if since else None, count_earlier=False),
         errors=[(line, _is_past(line, faults)) for line in logged[:_ERRORS]],
-        more_errors=len(logged) > _ERRORS,
+        more_errors=logged[_ERRORS:] and paths.home("errors.log"),
     )
 
 

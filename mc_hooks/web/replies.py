@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from mc_hooks.app import browsing
+from mc_hooks.app.correcting import Step
 from mc_hooks.base import clock, keys, questions
 from mc_hooks.base.phrases import clip, count, dollars
 from mc_hooks.base.records import Json
@@ -37,6 +38,12 @@ def page(request: Request, template: str, code: int = 200, **given: object) -> R
 
 def go(address: str, **query: object) -> Response:
     return RedirectResponse(link(address, **query), 303)
+
+
+def report(address: str, did: str, step: Step, **query: object) -> Response:
+    """Go to a page that says what a step did, and offers to undo it."""
+    outcome = {"did": did, "undo": step.id} if step.changed else {"did": "nothing"}
+    return go(address, **outcome, **query)
 
 
 def refusal(request: Request, error: Exception) -> Response:
@@ -64,7 +71,7 @@ def link(address: str, **query: object) -> str:
 
 def _rendered(request: Request, template: str, code: int, given: Json) -> Response:
     query = request.scope["query_string"].decode("latin-1")
-    here = link(f"{request.scope['path']}?{query}", did="", n="")
+    here = link(f"{request.scope['path']}?{query}", did="", n="", undo="", asked="")
     text = _TEMPLATES.get_template(f"{template}.html").render(given, request=request, here=here)
     return HTMLResponse(storable(text), code)
 

@@ -1,6 +1,7 @@
 """The console: what changes data in real Chromium, and the rest over plain HTTP."""
 
 import html
+import json
 import re
 import shutil
 import time
@@ -12,6 +13,7 @@ from starlette.testclient import TestClient
 from mc_hooks.app import App, browsing
 from mc_hooks.store import browse
 from mc_hooks.web import routes
+from tests.host import needs_claude, run_with_claude
 from tests.kit import (
     OUTSIDE,
     Answer,
@@ -55,6 +57,10 @@ class Console(Server):
     def rows(self, path, **query):
         return rows_of(self.get(path, **query).text)
 
+    def after(self, path, **form):
+        """The text of the page that a form leads to."""
+        return text_of(self.client.post(path, data=form, follow_redirects=True).text)
+
     def every_page(self, path):
         """The rows of a list, from its first page to its last."""
         pages = [self.get(path).text]
@@ -75,6 +81,10 @@ def rows_of(markup):
 def hidden_fields(reply):
     found = re.findall(r'type="hidden" name="(.*?)" value="(.*?)"', reply.text)
     return {name: html.unescape(value) for name, value in found}
+
+
+def action_of(reply, start):
+    return html.unescape(re.search(f'action="({start}.*?)"', reply.text)[1])
 
 
 def folderless():
@@ -142,6 +152,118 @@ def test_retire_one_or_many_and_reopen(console, mc):
     assert 'value="reopen"' in console.get("/item", id=ids[0]).text
     console.post(f"/item?id={ids[0]}", 303, data={"action": "reopen"})
     assert mc.contents() == ["Lunch is at noon."]
+
+
+def test_a_notice_claims_only_what_happened(console):
+    pinned, plain = remember("Lunch is at noon.", "Standup is at nine.", by_user=True)
+    for notice in ("Pinned.", "Nothing was changed."):
+        assert notice in console.after(f"/mark?id={pinned}", action="pin")
+    assert "Nothing was changed." in console.after(
+        f"/item?id={plain}", content="Standup is at nine."
+    )
+    console.post(f"/item?id={plain}", 400, data={"importance": ""})
+    assert "Changed 1 of 2" in console.after("/many?action=unpin", ids=f"{pinned} {plain}")
+    assert "already" in console.after("/new", content="Lunch is at noon.", scope="global")
+
+
+@pytest.mark.parametrize("decision", ["keep", "replace", "yield", "edit", "retire"])
+def test_a_decision_is_undone_whole(console, mc, decision):
+    npm, _ = remember("We use npm.", "We use pnpm.", by_user=True)
+    mc("pin", npm)
+    mc("edit", npm, "--guard", "pnpm install")
+    before = mc.json("list", "--history"), mc.json("review"), sql("SELECT * FROM pins")
+    asked = console.get("/review")
+    form = hidden_fields(asked) | {"decision": decision, "content": "We use walrusine."}
+    decided = console.client.post(
+        action_of(asked, "/review\\?at"), data=form, follow_redirects=True
+    )
+    assert "Nothing needs review" in decided.text
+    for notice in ("Undone.", "Nothing was changed."):
+        assert notice in console.after(action_of(decided, "/undo"))
+    assert (mc.json("list", "--history"), mc.json("review"), sql("SELECT * FROM pins")) == before
+    assert sql("SELECT id FROM changes WHERE words LIKE '%walrusine%'") == []
+
+
+def test_an_undone_step_is_undone_on_another_machine(console, mc, tmp_path):
+    (id_,) = remember("Lunch is at noon.")
+    saved = console.client.post(f"/item?id={id_}", data={"content": "No."}, follow_redirects=True)
+    other = Machine(tmp_path / "other")
+    for step in (None, action_of(saved, "/undo")):
+        if step:
+            console.post(step, 303)
+        (tmp_path / "export.jsonl").write_text(mc("export").stdout)
+        other("import", tmp_path / "export.jsonl", "--yes")
+        assert other.contents() == ["Lunch is at noon." if step else "No."]
+
+
+def test_rules_are_one_list_with_their_guards(console, mc, chat, model):
+    rule = {"text": "Open drafts.", "quotes": ["make it a draft"], "chance": 0.9}
+    model.aside["messages"] = {"new": [rule | {"guard": "gh pr create; unless --draft"}]}
+    chat.user("Open a PR.").tool("Bash", {"command": "gh pr create --fill"})
+    mc("extract", chat.turn("No, make it a draft.").path, "--yes")
+    remember("Be brief.", "Be brief.", memory_type="preference", by_user=True)
+    remember("Lunch is at noon.")
+    assert console.rows("/rules") == ["Be brief.", "Open drafts."]
+    assert "would have held 1 time in 1 of your sessions. Enforce" in console.text("/rules")
+    address = f"/mark?id={mc.id_of('Open drafts.')}&back=/rules"
+    declined = console.client.post(address, data={"action": "unguard"}, follow_redirects=True)
+    assert "Enforce" not in declined.text
+    assert "Enforce" in console.after(action_of(declined, "/undo"))
+    assert "has not held so far" in console.after(address, action="guard")
+    assert [guard["proposed"] for guard in mc.json("guards")] == [False]
+
+
+def test_a_word_is_found_by_its_start_and_never_by_less(console):
+    port, running, runner = "The port is 80.", "Running takes long.", "The runner is slow."
+    remember(port, running, runner)
+    for typed, expected in [("portal", []), ("ports", [port]), ("runn", [runner, running])]:
+        assert console.rows("/", q=typed, ranked=0) == expected
+
+
+def test_a_session_shows_its_hand_off(console, mc, chat):
+    mc("extract", chat.turn("Speed up the importer.").path, "--capture-only")
+    assert "importer" in mc.recall("SessionStart", env={"MC_HOOKS_HANDOFF_CHARS": "900"})
+    assert "A hand-off from Speed up the importer." in console.text("/session", id="later")
+    assert mc.json("stats")["recalled"]["sessions"] == 0
+
+
+def test_a_rewording_that_comes_too_late_is_not_lost(console, mc):
+    npm, _ = remember("We use npm.", "We use pnpm.", by_user=True)
+    asked = console.get("/review")
+    mc("retire", npm)
+    form = hidden_fields(asked) | {"decision": "edit", "content": "We use walrusine."}
+    assert "walrusine" in console.post(action_of(asked, "/review\\?at"), 409, data=form).text
+
+
+@in_chromium
+def test_a_selection_outlasts_paging_and_cancel(page):
+    remember(*(f"Scratch note {number}." for number in range(43)))
+    page.reload()
+    boxes = page.get_by_label("Select: ")
+    boxes.nth(1).click()
+    boxes.nth(4).click(modifiers=["Shift"])
+    follow(page, "Older →")
+    boxes.first.click()
+    press(page, "Retire…")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Retire 5 memories?")
+    follow(page, "Cancel")
+    expect(page.locator("output")).to_have_text("5 selected")
+    page.get_by_label("All that match").check()
+    boxes.last.click()
+    press(page, "Retire…")
+    press(page, "Retire")
+    page.goto("/")
+    expect(rows(page)).to_have_text(["Scratch note 0."])
+    expect(page.locator("output")).to_be_empty()
+
+    follow(page, "Scratch note 0.")
+    assert "Scratch" not in page.title()
+    key(page, "f")
+    follow(page, "Cancel")
+    key(page, "r")
+    key(page, "z")
+    expect(page.get_by_text("Undone.")).to_be_visible()
+    expect(page.get_by_role("button", name="Retire")).to_be_visible()
 
 
 def test_replacing_a_global_memory_in_one_project_says_so(console, mc):
@@ -268,7 +390,7 @@ def test_review_takes_one_key_for_each_decision(page, mc, shop, chat, model):
     mc("extract", chat.turn("Hello there.").path, "--yes")
     git(shop, "rm", "scripts/seed.sh")
     git(shop, "commit", "-m", "Remove")
-    key(page, "6")
+    key(page, "3")
     expect(page.locator(".halves")).to_contain_text("scripts/seed.sh is gone")
     key(page, "s")
     expect(page.locator(".halves .lead")).to_have_text([pnpm, npm])
@@ -291,7 +413,7 @@ def test_sources_and_merges(page, console, mc, chat, model):
         "relationships": [{"source": "Shop", "target": "Postgres", "relationship_type": "uses"}],
     }
     mc("extract", chat.turn("Postgres holds the orders.").path, "--yes")
-    key(page, "3")
+    key(page, "6")
     page.get_by_label("Name", exact=True).fill("logs")
     press(page, "Add")
     console.post("/ingest/logs", 202, json={"content": "Vacuumed", "key": "tool=postgresql"})
@@ -311,6 +433,9 @@ def test_sources_and_merges(page, console, mc, chat, model):
     assert console.rows("/entities", q="postgres") == ["postgres", "postgresql"]
     for other, cause in [("nothing", "there is no entity"), ("POSTGRES", "one entity already")]:
         assert cause in console.text("/merge", 400, name="postgresql", into=other)
+    press(page, "Separate")
+    expect(rows(page)).to_have_text(["Postgres holds the orders."])
+    assert console.rows("/entities") == ["Postgres", "postgresql", "Shop"]
 
 
 def test_stored_text_stays_text_on_every_page(console, mc, chat, model):
@@ -336,7 +461,7 @@ def test_stored_text_stays_text_on_every_page(console, mc, chat, model):
         waiting |= {re.sub(r"[?&]back=[^&]*", "", link) for link in links} - seen
     assert SCRIPT.replace("`", "") in console.rows("/")
     kinds = {path.partition("?")[0] for path in seen}
-    assert kinds >= {"/item", "/forget", "/entity", "/source", "/session", "/review", "/new"}
+    assert kinds >= {"/item", "/forget", "/entity", "/source", "/session", "/review", "/rules"}
 
 
 @pytest.fixture
@@ -402,7 +527,7 @@ def test_an_older_page_undoes_nothing(console, mc):
 
     remember("We use npm.", "We use pnpm.")
     asked = console.get("/review")
-    address = html.unescape(re.search(r'action="(/review\?at.*?)"', asked.text)[1])
+    address = action_of(asked, r"/review\?at")
     mc("edit", mc.id_of("We use pnpm."), "--content", "We use yarn.")
     console.post(address, 409, data=hidden_fields(asked) | {"decision": "yield"})
     assert "We use yarn." in mc.contents()
@@ -410,7 +535,7 @@ def test_an_older_page_undoes_nothing(console, mc):
 
 def test_a_confirmation_shows_all_that_goes_and_leads_back_here(console, mc):
     with folderless() as app:
-        saved = app.remember("Deploy on Tuesdays.")
+        saved = app.remember("Deploy on Tuesdays.", by_user=True)
         app.pin(saved["memory_id"])
     assert re.search(
         "go with it Deploy on Tuesdays. facts pinned", console.text("/forget", id=saved["id"])
@@ -423,7 +548,9 @@ def test_a_confirmation_shows_all_that_goes_and_leads_back_here(console, mc):
     assert len(console.rows("/", status="pinned", project="global")) == 2
     assert console.rows("/", status="pinned", q="monday") == []
     for back in ("//example.com", "https://example.com", "/\\example.com"):
-        reply = console.post("/many", 303, params={"action": "unpin", "id": old, "back": back})
+        reply = console.post(
+            "/mark", 303, params={"id": old, "back": back}, data={"action": "unpin"}
+        )
         assert reply.headers["location"].startswith("/?")
     assert "Select from 1" in console.text("/forget", 400)
 
@@ -529,6 +656,7 @@ def test_sessions_go_by_activity_and_can_be_filtered(console, mc, shop, tmp_path
         ({}, [importer, feed]),
         ({"q": "flameg"}, [importer]),
         ({"q": "how was the importer sped up?"}, [importer]),
+        ({"q": second.session[:8]}, [feed]),
         ({"project": blog}, [feed]),
         ({"period": "7d"}, [importer]),
         ({"agent": "codex"}, []),
@@ -577,7 +705,7 @@ def test_the_preview_is_what_the_hooks_give(console, mc, shop, monkeypatch):
     assert "Zebra" in added
     for text in (opening, added, f"in {len(opening)} of the budget's 400", "Pinned, but left out"):
         assert " ".join(text.split()) in shown
-    overview = console.text("/overview")
+    overview = console.text("/health")
     assert "Learned4 memories" in overview
     assert "Recalled2 times" in overview
 
@@ -593,6 +721,9 @@ def test_an_entity_has_its_own_events(console):
     assert console.rows("/entity", name="checkout") == ["Staged", "Own"]
     assert "Own error" in console.text("/entity", name="checkout")
     assert "service=web" in console.text("/entity", name="page=checkout")
+    remember("Orders are kept for a year.", key="app=orders")
+    console.post("/ingest/logs", 202, json={"content": "Restarted", "labels": {"app": "orders"}})
+    assert console.rows("/entity", name="orders") == ["Restarted", "Orders are kept for a year."]
     found = console.get("/entities", q="service=checkout,env=prod").text
     assert console.rows(re.search(r'data-row href="(.*?)"', found)[1]) == ["Own"]
 
@@ -635,6 +766,62 @@ def test_health_is_doctor_with_the_queue_errors_and_spend(console, mc, chat, mod
         assert text in shown
 
 
+def test_health_keeps_a_fault_however_often_it_is_opened(console, mc, chat, model):
+    mc("install", "--yes")
+    model.reply = Answer(status=401)
+    mc("doctor", code=1)
+    assert all("fault back end" in console.text("/health") for _ in range(2))
+    model.reply = {"facts": []}
+    mc("doctor")
+    assert "All is well" in console.text("/health")
+    mc.hook(chat.turn("Hello there.").event(), env={"MC_HOOKS_LLM_BACKEND": "pigeon"})
+    assert all("fault back end" in console.text("/health") for _ in range(2))
+    (home() / "config.toml").write_text('daily-budget-usd = "$5"\n')
+    assert re.search("fault settings .*daily-budget-usd.* Fix: edit", console.text("/health"))
+
+
+@needs_claude
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "fault"),
+    [
+        ("unset ANTHROPIC_API_KEY", "not logged in.* Fix: .*login"),
+        ("", "usage limit.* Fix: .*reset"),
+    ],
+)
+def test_health_says_why_claude_does_not_answer(console, mc, chat, before, fault):
+    script = f"""
+        {before}
+        mc-hooks config set llm-backend claude
+        mc-hooks install
+        echo '{json.dumps(chat.turn("The queue is in Redis.").event())}' | mc-hook-observe
+        for _ in $(seq 1000); do [ -e ~/.mc-hooks/warnings/backend ] && break; sleep 0.2; done
+        flock ~/.mc-hooks/locks/worker.lock true
+    """
+    run_with_claude(script, [{"when": {}, "reply": {"error": 429}}], mc.folder)
+    for _ in range(2):
+        assert re.search(f"(?i)fault back end .*{fault}.*sessions1wait", console.text("/health"))
+
+
+@needs_claude
+@pytest.mark.slow
+def test_a_guard_from_the_console_holds_the_real_claude(console, mc, shop):
+    address = f"/item?id={remember('Never tag by hand.', repo=str(shop))[0]}"
+    console.post(address, 303, data=hidden_fields(console.get(address)) | {"guard": "git tag"})
+    calls = [{"name": "Bash", "input": {"command": f"git tag {tag}"}} for tag in ("held", "again")]
+    rules = [{"when": {"body": "Tag it"}, "times": 1, "reply": {"tool_use": c}} for c in calls]
+    script = """
+        mc-hooks config set llm-backend rules >&2
+        mc-hooks install >&2
+        claude -p "Tag it" --allowedTools Bash >&2
+        git tag
+    """
+    tags, requests = run_with_claude(script, rules, shop)
+    assert tags.split() == ["again"]
+    assert "Never tag by hand." in json.dumps(requests[-1]["messages"]).partition("hold this")[2]
+    assert "held 1 time in 1 of your sessions, and the agent went ahead" in console.text("/rules")
+
+
 def test_the_locked_page_has_its_styles(console):
     del console.client.headers["authorization"]
     assert "<code>mc-hooks serve</code>" in console.get("/", 401).text
@@ -653,7 +840,11 @@ def test_sharing_and_a_teammates_memory(console, server, mc, tmp_path, monkeypat
     assert "Share…" not in console.text("/")
     monkeypatch.setenv("MC_HOOKS_HOME", str(ana.home))
     assert "Share…" in console.text("/")
+    assert "Not shared. Share…" in console.text("/item", id=id_)
+    assert console.rows("/", status="shared") == []
     console.post("/many?action=share", 303, data=hidden_fields(console.get("/many", id=id_)))
+    assert re.search(r"Shared with \S+ Unshare…", console.text("/item", id=id_))
+    assert "in PostgreSQL. facts shared" in console.text("/", status="shared")
     ana("sync")
     ben("sync")
     monkeypatch.setenv("MC_HOOKS_HOME", str(ben.home))
@@ -663,3 +854,4 @@ def test_sharing_and_a_teammates_memory(console, server, mc, tmp_path, monkeypat
     console.post(f"/item?id={theirs['id']}", 303, data={"content": "The queue is in Redis."})
     assert "from ana" in console.text("/review")
     assert "last synced" in console.text("/health")
+    assert ben.json("stats")["learned"]["memories"] == 1

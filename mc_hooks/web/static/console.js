@@ -3,7 +3,7 @@ const search = document.querySelector("form[role=search], form[data-live]");
 const results = document.getElementById("results");
 const announcer = Object.assign(document.createElement("p"), { className: "unseen", role: "status" });
 const all = (selector) => [...document.querySelectorAll(selector)];
-let running, following;
+let running, following, lastTicked;
 
 async function load(url) {
   clearTimeout(following);
@@ -33,19 +33,37 @@ function prepare() {
   if (ranked) following = setTimeout(() => isIdle() && load(ranked.href), 500);
 }
 
+// The selection outlasts paging and Cancel. It ends with another search, or once it is used.
 function showSelection(event) {
   const form = document.getElementById("many");
   if (!form) return;
   const page = document.getElementById("page");
   const every = form.querySelector("[name=all]");
-  const boxes = all("#many + .rows [name=id]:enabled");
-  if (event && [page, every].includes(event.target)) for (const box of boxes) box.checked = event.target.checked;
-  if (every && event && event.target !== every && !event.target.checked) every.checked = false;
-  const count = all("[name=id]:checked").length;
-  page.checked = boxes.length > 0 && boxes.every((box) => box.checked);
-  page.indeterminate = count > 0 && !page.checked;
-  form.querySelector("output").value = every?.checked ? "all selected" : count ? `${count} selected` : "";
-  for (const button of form.querySelectorAll("button")) button.disabled = !count;
+  const boxes = all("[name=id]:enabled"), matching = all("#many + .rows [name=id]:enabled");
+  const kept = JSON.parse(sessionStorage.selection ?? "{}");
+  const selection = kept.search === form.dataset.search ? kept : { search: form.dataset.search, every: false, ticks: {} };
+  const box = event?.target;
+  if (box && box === every) Object.assign(selection, { every: box.checked, ticks: {} });
+  else if (box === page || boxes.includes(box)) {
+    const ends = [event.shiftKey && boxes.includes(lastTicked) ? lastTicked : box, box].map((end) => boxes.indexOf(end));
+    const range = box === page ? matching : boxes.slice(Math.min(...ends), Math.max(...ends) + 1);
+    for (const each of range) selection.ticks[each.value] = box.checked;
+    lastTicked = box;
+  }
+  sessionStorage.selection = JSON.stringify(selection);
+  const marked = (state) => Object.keys(selection.ticks).filter((id) => selection.ticks[id] === state);
+  const ticked = marked(true), unticked = selection.every ? marked(false) : [];
+  for (const each of boxes) each.checked = selection.ticks[each.value] ?? (selection.every && matching.includes(each));
+  if (every) every.checked = selection.every;
+  page.checked = matching.length > 0 && matching.every((each) => each.checked);
+  page.indeterminate = !page.checked && matching.some((each) => each.checked);
+  form.querySelector("output").value = selection.every ? `all${unticked.length ? ` but ${unticked.length}` : ""} selected` : ticked.length ? `${ticked.length} selected` : "";
+  for (const button of form.querySelectorAll("button")) button.disabled = !selection.every && !ticked.length;
+  form.onformdata = ({ formData }) => {
+    formData.delete("id");
+    for (const id of ticked) formData.append("id", id);
+    for (const id of unticked) formData.append("except", id);
+  };
 }
 
 function move(step) {
@@ -58,6 +76,7 @@ function move(step) {
 function showWork(event) {
   if (event.target.method !== "post") return;
   if (document.querySelector("[aria-busy]")) return event.preventDefault();
+  sessionStorage.removeItem("selection");
   event.submitter?.setAttribute("aria-busy", "true");
   announcer.textContent = "Working…";
 }
@@ -72,8 +91,8 @@ document.body.append(announcer);
 document.addEventListener("submit", showWork);
 addEventListener("pageshow", () => document.querySelector("[aria-busy]")?.removeAttribute("aria-busy"));
 search?.addEventListener("input", () => load(`${location.pathname}?${new URLSearchParams(new FormData(search))}`));
-results?.addEventListener("change", showSelection);
-addEventListener("pageshow", prepare); // By then, Back has restored the checkboxes.
+results?.addEventListener("click", showSelection);
+addEventListener("pageshow", prepare);
 
 document.addEventListener("keydown", (event) => {
   const field = event.target.closest("input:not([type=checkbox]), select, textarea");
