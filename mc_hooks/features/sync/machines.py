@@ -40,20 +40,12 @@ def unsent(db: Store) -> int:
     return len(parcels.unsent(db, cursor.change, cursor.last_change))
 
 
-def exchange(db: Store, hub: Hub) -> Outcome:
-    return _Exchange(db, hub).run()
-
-
 def owes_erasure(db: Store) -> bool:
     """Return whether the hub still has words that were forgotten or masked here."""
     return any(parcel.stale for parcel in parcels.known(db).values())
 
 
-def erase(db: Store, hub: Hub) -> Outcome:
-    return _Exchange(db, hub).erase()
-
-
-class _Exchange:
+class Exchange:
     def __init__(self, db: Store, hub: Hub) -> None:
         self._db, self._hub = db, hub
         self._listing = hub.listing()

@@ -2,10 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
-from functools import partial
+from dataclasses import asdict, dataclass, replace
 
 from mc_hooks.base import clock, errorlog, paths, warnings
 from mc_hooks.base.errors import Problem, ShutOut
@@ -35,8 +34,8 @@ _IF_LOCKED = (
 _FIXES: dict[type, str] = {ShutOut: _IF_SHUT_OUT, Locked: _IF_LOCKED}
 
 
-@dataclass
-class Report:
+@dataclass(kw_only=True)
+class Report(hubs.Outcome):
     hub: str
     project: str | None
     """The remote of a team's project. It is None for the user's own machines."""
@@ -44,15 +43,10 @@ class Report:
     """When an exchange last worked."""
     error: str | None = None
     """Why the last one failed."""
-    sent: int = 0
-    received: int = 0
-    waiting: list[str] = field(default_factory=list)
     unsent: int | None = None
     """The changes that have not gone to the hub yet."""
     fix: str | None = None
     """What to do about the error, where waiting does not help."""
-    left: bool = False
-    """The member has left this team on another machine."""
 
     @property
     def failure(self) -> str:
@@ -85,11 +79,11 @@ def run(db: Store, only: str | None = None) -> list[Report]:
         known = hubs.load()
         # It comes first, so that teams get the latest corrections.
         if known.own and only in (None, OWN) and _is_due(db, known, only):
-            _attempt(db, known.own, None, partial(_with_own, db, known.own, known))
+            _attempt(db, known.own, None, known)
         teams = dict(known.teams)
         for remote, team in teams.items():
             if only in (None, remote):
-                _attempt(db, team.url, remote, partial(_with_team, db, remote, known))
+                _attempt(db, team.url, remote, known)
         apply.catch_up(db)
         with suppress(Problem):  # The next command tries again, and reports it.
             cleanup.finish(db)
@@ -172,7 +166,8 @@ def _with_own(db: Store, hub: str, known: hubs.Hubs) -> hubs.Outcome:
         if known.inherited:
             known.inherited = sorted(opened.listing().keys() & known.inherited)
             hubs.save(known)
-        outcome = (machines.erase if known.off else machines.exchange)(db, sealed)
+        exchange = machines.Exchange(db, sealed)
+        outcome = exchange.erase() if known.off else exchange.run()
         outcome.waiting += sealed.unread()
         return outcome
 
@@ -183,17 +178,16 @@ def _with_team(db: Store, remote: str, known: hubs.Hubs) -> hubs.Outcome:
     return team.exchange(db, remote, known)
 
 
-def _attempt(db: Store, hub: str, remote: str | None, exchange: Callable[[], hubs.Outcome]) -> None:
+def _attempt(db: Store, hub: str, remote: str | None, known: hubs.Hubs) -> None:
     report = _last(db, hub, remote)
     try:
-        outcome = exchange()
+        outcome = _with_team(db, remote, known) if remote else _with_own(db, hub, known)
     except (Problem, OSError) as error:
         report.error = errorlog.masked(one_line(errorlog.explain(error), 500))
         report.fix = _FIXES.get(type(error))
         report.sent = report.received = 0
     else:
-        report.synced, report.error, report.fix = clock.now(), None, None
-        report.sent, report.received, report.left = outcome.sent, outcome.received, outcome.left
+        report = replace(report, synced=clock.now(), error=None, fix=None, **asdict(outcome))
         report.waiting = [errorlog.masked(one_line(w)) for w in outcome.waiting[:_MOST_WAITING]]
     db.set_state(f"hub {remote or OWN}", json.dumps(asdict(report)))
 
@@ -202,9 +196,9 @@ def _last(db: Store, hub: str, remote: str | None) -> Report:
     try:
         name = hubs.describe(hub)
     except Problem as problem:
-        return Report("PostgreSQL", remote, error=str(problem))
+        return Report(hub="PostgreSQL", project=remote, error=str(problem))
     kept = json.loads(db.state(f"hub {remote or OWN}") or "{}")
-    return Report(**kept) if kept.get("hub") == name else Report(name, remote)
+    return Report(**kept) if kept.get("hub") == name else Report(hub=name, project=remote)
 
 
 def _warn(reports: list[Report]) -> None:
