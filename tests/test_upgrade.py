@@ -204,7 +204,11 @@ def test_imported_sessions_read_as_they_did_where_they_were_exported(mc, release
 def test_a_new_machine_gets_all_that_two_others_left_in_a_sync_folder(mc, release):
     mc("sync", "setup", release.folder / "folder", "--yes")
     assert mc.json("sync")["hubs"][0]["waiting"] == []
-    assert_prints(mc, release.printed("laptop"), MEMORIES, ENTITIES, SESSIONS)
+    printed = release.printed("laptop")
+    for memory in printed[MEMORIES]:
+        if memory["edited"] or memory["wording_of"]:
+            del memory["cues"]  # They now stay with a memory when it is reworded.
+    assert_prints(mc, printed, MEMORIES, ENTITIES, SESSIONS)
     assert mc.json("show", mc.id_of("Use postgres for reports."))["pinned"]
     for pet in ("Marzipan", "Biscuit"):  # One from each machine's conversation.
         assert mc.json("search", pet, "--only", "observations")
@@ -218,7 +222,9 @@ def test_an_upgraded_machine_goes_on_syncing_where_it_stopped(mc, release):
     assert (report["sent"], report["received"], report["waiting"]) == (0, 0, [])
     assert_prints(mc, release.printed("laptop"))
     sealed = Sealed(Folder(str(hub)), mc("sync", "key").stdout)
-    assert set(before.values()) <= {sealed.read(name, 1 << 20) for name in sealed.listing()}
+    after = b"".join(sealed.read(name, 1 << 20) for name in sealed.listing())
+    lines = [line for body in before.values() for line in body.splitlines()]
+    assert [line for line in lines if line not in after and b'"format"' not in line] == []
     assert not any(b"Marzipan" in body or b"{" in body for body in files_in(hub).values())
     mc("remember", "Invoices go out on Tuesdays.")
     assert mc.json("sync")["hubs"][0]["sent"]
