@@ -145,7 +145,7 @@ def _list_as_former(hub: Connection, name: str, role: str) -> None:
 
 def _disconnect(hub: Connection, role: str) -> None:
     """A pooler would go on lending its open connections. Ending them takes the role's rights."""
-    with suppress(errors.InsufficientPrivilege), hub.transaction(force_rollback=True):
+    with suppress(DatabaseError), hub.transaction(force_rollback=True):
         _on_role(hub, "GRANT {role} TO {admin}", role)  # Supabase crashes on CURRENT_USER here.
         sql = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s"
         hub.execute(sql, (role,))
