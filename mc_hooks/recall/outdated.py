@@ -14,12 +14,14 @@ _OLD_CHARS, _NEW_CHARS = 160, 3000
 
 def tell(db: Store, place: Place, context: injected.Context, event: str) -> str:
     """Return what no longer holds and what holds instead. Each change is told once."""
-    held = context.holds()
     entries = (each for each in injected.of_session(context.session) if each.agent == context.agent)
-    given_at = {id_: each.ts for each in entries for id_ in each.ids if id_ in held}
+    given_at = {id_: each.ts for each in entries for id_ in each.ids}
+    rows = news.corrected(db, list(given_at))
+    held = context.holds() if rows else set()
     changed = [
         row
-        for row in news.corrected(db, list(given_at))
+        for row in rows
+        if row["id"] in held
         if row["status"] != "current" or row["corrected"] > given_at[row["id"]]
         if _state(row) not in held and not (row["retired"] and news.was_merged(db, row["id"]))
     ][:_AT_ONCE]
