@@ -38,7 +38,7 @@ class Session {
     this.hasNews = true;
     const { context, hold } = this.run("mc-hook-recall", "prompt", event);
     if (!hold) return context;
-    // OpenCode answers the throw with a toast of its own, and shows only the latest.
+    // OpenCode 1 answers the throw with a toast of its own, and shows only the latest.
     setTimeout(() => this.show(hold, "info", REPLY_MS), 1000).unref();
     throw new Error(hold);
   }
@@ -148,7 +148,10 @@ export function plugin(python, launcher) {
       if (!sessions.has(sessionID)) {
         const { location, parentID } = await host.session.get({ sessionID });
         const run = runner(sessionID, location.directory);
-        sessions.set(sessionID, new Session(run, Boolean(parentID)));
+        // The user sees a message's description. The model gets its text, which must not be empty.
+        const note = { sessionID, text: "<mc-hooks-memory></mc-hooks-memory>", resume: false };
+        const show = (description) => host.session.synthetic({ ...note, description }).catch(() => {});
+        sessions.set(sessionID, new Session(run, Boolean(parentID), show));
       }
       open(sessionID);
       const notes = sessions.get(sessionID).prompt(prompt.text);
