@@ -18,7 +18,7 @@ pytestmark = [
 
 RULE = "Install packages with pnpm, never npm."
 CORRECTION = "No, we use pnpm here, never npm."
-NOTHING_ELSE = {"when": {"model": "haiku"}, "reply": {"text": {}}}
+NOTHING_ELSE = {"when": {"model": "haiku"}, "reply": {"text": {"facts": []}}}
 
 TERMINAL = r"""
 set -u
