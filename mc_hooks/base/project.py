@@ -2,6 +2,11 @@
 
 import os
 
+from mc_hooks.base import remotes
+from mc_hooks.base.remotes import entries_of
+
+NOWHERE = "/mc-hooks-no-folder"
+_WINDOWS_PREFIXES = {"//?/unc/": "//", "//?/": "", "//./": "", "//wsl$/": "//wsl.localhost/"}
 _TRUNKS = ("", "main", "master", "HEAD")
 
 
@@ -9,16 +14,19 @@ class Place:
     """A folder, and the repository around it if there is one."""
 
     def __init__(self, folder: str) -> None:
+        folder = _without_windows_prefix(folder)
         # A path from another system (a Windows transcript read on Linux) is only a name.
-        foreign = folder[1:3] in (":\\", ":/") and os.name != "nt"
-        self.folder = folder.replace("\\", "/") if foreign else os.path.realpath(folder)
-        own, self.git = ("", "") if foreign else _git_folders(self.folder)
-        inside = os.path.basename(self.git) == ".git"
-        self.root = os.path.dirname(self.git) if inside else self.git or self.folder
-        self.name = os.path.basename(self.root).removesuffix(".git") or self.root
-        self.remote = _remote(self.git)
+        foreign = os.name != "nt" and is_windows_path(folder) and not os.path.isdir(folder)
+        self.folder = folder.replace("\\", "/").rstrip("/") if foreign else os.path.realpath(folder)
+        self._own, self.git = ("", "") if foreign else _git_folders(self.folder)
+        around, name = os.path.split(self.git)
+        self.root = around if name == ".git" else self.git or self.folder
+        named = around if name.startswith(".") else self.root  # Such as `shop/.bare`.
+        self.name = os.path.basename(named).removesuffix(".git") or self.root
+        self.remote, self.spelt = _remote(self.git)
+        """The remote's name, and each of its URLs as it is spelt here."""
         self.default_branch = _ref(self.git, "refs/remotes/origin/HEAD", "refs/remotes/origin/")
-        self.branch = branch_or_none(_ref(own, "HEAD", "refs/heads/"), self.default_branch)
+        self.branch = branch_or_none(_ref(self._own, "HEAD", "refs/heads/"), self.default_branch)
 
     @property
     def stamp(self) -> str:
@@ -109,6 +117,24 @@ class Place:
         trunk = "".join(_reflog(self.git, ref) for ref in self.trunk_refs()) if found else ""
         return {branch for branch, commit in found if commit not in trunk}
 
+    def branches_in_time(self) -> list[tuple[float, str]]:
+        """Each branch that this checkout has been on, oldest first, with the time when it left.
+
+        The name is empty where git does not know it, and `HEAD` where there was no branch.
+        """
+        found: list[tuple[float, str]] = []
+        for line in _reflog(self._own, "HEAD").split("\n"):
+            head, _, message = line.partition("\t")
+            seconds = head.rpartition(" ")[0].rpartition(" ")[2].strip("HEAD@{}")
+            if seconds.isdecimal() and not found:
+                found.append((int(seconds) * 1000, ""))
+            if seconds.isdecimal() and message.startswith("checkout: moving from "):
+                name = message.split(" ")[3]
+                is_commit = len(name) >= 40 and not name.strip("0123456789abcdef")
+                found.append((int(seconds) * 1000, "HEAD" if is_commit else name))
+        now = _ref(self._own, "HEAD", "refs/heads/") or "HEAD"
+        return [*found, (float("inf"), now if found else "")]
+
     def trunk_refs(self) -> list[str]:
         """Return the refs that may be the main branch, here or as fetched."""
         names = sorted({self.default_branch, "main", "master"} - {""})
@@ -118,6 +144,27 @@ class Place:
 def here() -> Place:
     """Where this process works: Claude Code's project if it started us, else this folder."""
     return of_session(os.environ.get("CLAUDE_PROJECT_DIR"), os.getcwd())
+
+
+def recorded(folder: str) -> Place:
+    """The place that a transcript names. A relative path says nothing of where we are now."""
+    folder = os.path.expanduser(folder)
+    is_whole = os.path.isabs(folder) or is_windows_path(folder)
+    return Place(folder if is_whole else f"{NOWHERE}/{folder}")
+
+
+def is_windows_path(folder: str) -> bool:
+    return folder[1:3] in (":\\", ":/", ":") or folder.startswith(("\\\\", "//"))
+
+
+def _without_windows_prefix(folder: str) -> str:
+    r"""`\\?\C:\work` is `C:\work`, and so is Git Bash's `/c/work`."""
+    plain = folder.replace("\\", "/")
+    for prefix, usual in _WINDOWS_PREFIXES.items():
+        if plain.lower().startswith(prefix):
+            return _without_windows_prefix(usual + plain[len(prefix) :])
+    is_from_bash = os.name == "nt" and folder[:1] == folder[2:3] == "/"
+    return f"{folder[1]}:{folder[2:]}" if is_from_bash else folder
 
 
 def of_session(started_in: str | None, cwd: str) -> Place:
@@ -139,14 +186,6 @@ def ancestors(folder: str) -> list[str]:
     return [folder] if parent in (folder, "") else [folder, *ancestors(parent)]
 
 
-def entries_of(folder: str) -> list[str]:
-    """The path of everything in a folder, if it can be read."""
-    try:
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
-    except (OSError, ValueError):
-        return []
-
-
 def renamed_to(folder: str, stamp: str) -> list[str]:
     """The folders beside this one that hold the repository with this stamp."""
     beside = entries_of(os.path.dirname(folder)) if stamp else []
@@ -164,16 +203,6 @@ def are_akin(one: str, other: str) -> bool:
     return bool(short) and long.startswith(short) and not long[len(short) :][:1].isalpha()
 
 
-def normalise_remote(url: str) -> str:
-    """`host/owner/name`, however the URL was spelt, without credentials or port."""
-    scheme, _, rest = url.strip().rpartition("://")
-    if scheme == "file" or (not scheme and ":" not in rest[2:].partition("/")[0]):
-        return ""
-    host, _, path = rest.rpartition("@")[2].partition("/" if scheme else ":")
-    path = path.partition("?")[0].strip("/").removesuffix(".git")
-    return f"{host.partition(':')[0]}/{path}".lower()
-
-
 def _git_folders(folder: str) -> tuple[str, str]:
     """The checkout's own git folder, and the one that its worktrees share."""
     for candidate in ancestors(folder):
@@ -188,22 +217,16 @@ def _git_folders(folder: str) -> tuple[str, str]:
     return "", ""
 
 
-def _remote(git: str, hops: int = 3) -> str:
-    urls: dict[str, str] = {}
-    section = ""
-    for line in _read(git, "config").split("\n"):
-        name, _, value = line.strip().partition("=")
-        if name.startswith("["):
-            section = name
-        elif section.startswith("[remote ") and name.strip().lower() == "url":
-            urls.setdefault(section, value.strip().strip('"'))  # Git fetches from the first.
-    url = urls.get('[remote "origin"]') or next(iter(urls.values()), "")
-    if not url or normalise_remote(url):
-        return normalise_remote(url)
+def _remote(git: str, hops: int = 3) -> tuple[str, list[str]]:
+    if not (urls := remotes.urls_of(git)):
+        return "", []
+    if name := remotes.name_of(urls[0], git):
+        return name, list(map(remotes.as_spelt, urls))
     # A clone of a folder on this machine is whatever project that folder is.
-    origin = os.path.realpath(os.path.join(os.path.dirname(git), url.removeprefix("file://")))
-    origin = os.path.join(origin, ".git") if os.path.isdir(os.path.join(origin, ".git")) else origin
-    return (hops and _remote(origin, hops - 1)) or origin.removesuffix(os.sep + ".git")
+    origin = os.path.realpath(os.path.join(os.path.dirname(git), urls[0].removeprefix("file://")))
+    theirs = _git_folders(origin)[1] if os.path.exists(os.path.join(origin, ".git")) else origin
+    name, spelt = _remote(theirs, hops - 1) if hops else ("", [])
+    return name or origin.removesuffix(os.sep + ".git"), spelt
 
 
 def _ref(git: str, name: str, prefix: str) -> str:
@@ -214,7 +237,9 @@ def _ref(git: str, name: str, prefix: str) -> str:
 
 def _reflog(git: str, ref: str) -> str:
     if _is_reftable(git):
-        return _ask_git(git, "log", "--walk-reflogs", "--format=- %H %x09%gs", ref, "--") or ""
+        form = "--date=unix", "--format=- %H %gd %x09%gs"
+        newest_first = _ask_git(git, "log", "--walk-reflogs", *form, ref, "--") or ""
+        return "\n".join(reversed(newest_first.split("\n")))
     return _read(git, f"logs/{ref}")
 
 
@@ -241,13 +266,7 @@ def _stamp(git: str) -> str:
 
 
 def _read(folder: str, name: str) -> str:
-    if not folder:
-        return ""
-    try:
-        with open(os.path.join(folder, name), encoding="utf-8", errors="replace") as file:
-            return file.read()
-    except (OSError, ValueError):
-        return ""
+    return remotes.read(os.path.join(folder, name)) if folder else ""
 
 
 def up_to_repository(folder: str) -> list[str]:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from itertools import chain
 
-from mc_hooks.base import authorship, off, slash, switch
+from mc_hooks.base import authorship, off, remotes, slash, switch
 from mc_hooks.base.matching import content_words
-from mc_hooks.base.project import Place, branch_or_none, normalise_remote
+from mc_hooks.base.project import Place, branch_or_none, recorded
 from mc_hooks.base.records import TRANSCRIPT, UNATTENDED, USER, Json, Observation, stable_id
 from mc_hooks.base.secrets import Masker, given_in_answer, shorten, storable
 from mc_hooks.learn import cutting, origins
+from mc_hooks.learn.formats import claude_code, plain
 from mc_hooks.learn.formats.events import Event, Message, ToolUse
 from mc_hooks.memory import forget
 from mc_hooks.recall.injected import Context
@@ -44,6 +45,8 @@ REMEMBER = "mc-hooks remember"
 
 _ANSWERED = re.compile(r"^\(Asked: (.{0,2000}?)\) (.*)", re.MULTILINE)
 _LINE_ID = re.compile(rb'"uuid": ?"([\w-]{1,100})"')
+
+_NAME_THEIR_BRANCH = (claude_code.NAME, plain.NAME)
 
 BATCH_SIZE = 2000
 BATCH_CHARS = 2_000_000
@@ -208,8 +211,9 @@ class SessionWriter:
         self._batch: defaultdict[str, list[Observation]] = defaultdict(list)
         self._asked: set[str] = set()
         self._off_until = cache(off.until)
-        self._is_off = cache(lambda folder: bool(folder) and projects.is_off(db, Place(folder)))
+        self._is_off = cache(lambda folder: bool(folder) and projects.is_off(db, recorded(folder)))
         self._folder_off_until = cache(switch.off_until)
+        self._branches = cache(Place.branches_in_time)
         self._barred: set[str] = set()
         self._aliases: dict[str, str] = {}
         self.added = 0
@@ -249,7 +253,7 @@ class SessionWriter:
         if isinstance(event, Message):
             self._mask_answer(event)
         origin = {"file": storable(self._path), "uuid": storable(event.uuid or event.id)}
-        branch = branch_or_none(event.branch, place.default_branch if place else "")
+        branch = branch_or_none(self._branch_of(event, place), place.default_branch if place else "")
         if event.alias:
             id_, alias = (stable_id(self._agent, x, "message") for x in (event.id, event.alias))
             self._aliases[id_] = alias
@@ -268,6 +272,16 @@ class SessionWriter:
             )
             for kind, content, about in convert(event, self._mask)
         ]
+
+    def _branch_of(self, event: Event, place: Place | None) -> str | None:
+        """Most agents note the branch once or never, so the checkout's own log says more."""
+        if self._agent in _NAME_THEIR_BRANCH or not (place and event.folder and event.ts):
+            return event.branch
+        branches = self._branches(place)
+        # A checkout that was never on the session's branch is not the one in which it ran.
+        if event.branch and all(event.branch != name for _, name in branches):
+            return event.branch
+        return next(name for left, name in branches if event.ts < left) or event.branch
 
     def _mask_answer(self, message: Message) -> None:
         """A password that was asked for has no name beside it, here or where it is then used."""
@@ -289,8 +303,8 @@ class SessionWriter:
         """Where the session started. Later folders are only where its commands went."""
         place, title = self._starts.get(event.session, (None, None))
         if not place and (folder := self._folder or event.folder):
-            place = Place(storable(folder))
-            place.remote = place.remote or normalise_remote(event.remote or "")
+            place = recorded(storable(folder))
+            place.remote = place.remote or remotes.name_of(event.remote or "")
             if not projects.find(self._db, place):
                 place = place.as_removed_worktree(event.branch)
             if projects.is_off(self._db, place) or (

@@ -15,7 +15,6 @@ MANIFESTS = (
     "build.gradle", "build.gradle.kts", "composer.json", "Gemfile", "mix.exs", "pubspec.yaml",
 )  # fmt: skip
 
-_NOWHERE = "/mc-hooks-no-folder"
 
 
 def checkout(place: Place) -> str:
@@ -99,11 +98,11 @@ def place_of(db: Store, id_: str | None) -> project.Place:
         return place
     for key in sorted(projects.keys(db, id_), reverse=True):
         kind, _, value = key.partition(":")
-        place = project.Place(value if kind == "dir" else _NOWHERE)
+        place = project.Place(value if kind == "dir" else project.NOWHERE)
         if kind == "remote":
             place.remote = value
         elif kind == "name":
             place.name = value
         if projects.find(db, place) == id_:
             return place
-    return project.Place(_NOWHERE)
+    return project.Place(project.NOWHERE)

@@ -2,8 +2,8 @@
 
 import os
 
-from mc_hooks.base import switch
-from mc_hooks.base.project import Place, ancestors, renamed_to, stamp_in
+from mc_hooks.base import paths, remotes, switch
+from mc_hooks.base.project import Place, ancestors, is_windows_path, renamed_to, stamp_in
 from mc_hooks.store.db import Store
 
 TYPE_CHECKING = False  # Importing these, or typing, would slow the hooks.
@@ -162,6 +162,16 @@ def folders(db: Store, project: str | None) -> list[str]:
     return db.column(sql, project)
 
 
+def spellings(db: Store, remote: str) -> list[str]:
+    """A remote's name today, and then the other names that it has in this store."""
+    places = list(map(Place, folders(db, with_key(db, f"remote:{remote}"))))
+    respelt = [each.remote for each in places if remote in (each.remote, *each.spelt)]
+    today = remotes.respelt(remote) if remote in respelt or not respelt else respelt[0]
+    spelt = [name for each in places if each.remote == today for name in each.spelt]
+    stored = [name for name in spelt if with_key(db, f"remote:{name}")]
+    return list(dict.fromkeys([*_stored_as(db, today), remote, *stored]))
+
+
 def switched_off(db: Store) -> set[str]:
     """Every id of every project that is switched off."""
     known = db.column("SELECT DISTINCT canonical FROM projects")
@@ -261,8 +271,9 @@ def is_path(name: str) -> bool:
 
 def _candidates(db: Store, place: Place) -> list[str]:
     by_key = "SELECT project FROM project_keys WHERE key = ?"
-    found = db.column(by_key, f"remote:{place.remote}")
-    here = f"dir:{place.root}"
+    names = [*_stored_as(db, place.remote), *place.spelt[:1]] if place.remote else []
+    found = [project for name in names for project in db.column(by_key, f"remote:{name}")]
+    here = _folder_key(db, place.root)
     if place.stamp:
         found += db.column(by_key + " AND stamp IN ('', ?)", here, place.stamp)
         found = found or _moved_to(db, place)
@@ -285,10 +296,35 @@ def _candidates(db: Store, place: Place) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _stored_as(db: Store, remote: str) -> list[str]:
+    """A remote's name, and the stored names that are other forms of it."""
+    sql = "SELECT substr(key, 8) FROM project_keys WHERE key GLOB 'remote:*' AND instr(key, ?)"
+    alike = db.column(sql, "/" + remote.rpartition("/")[2])
+    return [remote, *(name for name in alike if name != remote == remotes.respelt(name))]
+
+
+def _folder_key(db: Store, folder: str) -> str:
+    """A folder's key as it is stored. Windows and macOS take a path in any letter case."""
+    if with_key(db, f"dir:{folder}"):
+        return f"dir:{folder}"
+    wanted = paths.folded(folder)
+    for other in db.column("SELECT substr(key, 5) FROM project_keys WHERE key GLOB 'dir:*'"):
+        if paths.folded(other) == wanted and _is_one_folder(folder, other):
+            return f"dir:{other}"
+    return f"dir:{folder}"
+
+
+def _is_one_folder(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except (OSError, ValueError):
+        return is_windows_path(one)
+
+
 def _still_at(db: Store, place: Place, condition: str = "") -> list[str]:
     """The project that was last seen in this folder, unless another has taken its place."""
     sql = f"SELECT project, stamp FROM project_keys WHERE key = ?{condition}"
-    seen = db.execute(sql, (f"dir:{place.root}",)).fetchall()
+    seen = db.execute(sql, (_folder_key(db, place.root),)).fetchall()
     return [project for project, stamp in seen if not _is_another(db, place, project, stamp)]
 
 
