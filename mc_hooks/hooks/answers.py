@@ -49,8 +49,11 @@ def to(agent: "Agent", event: Event) -> Answer:
 
             if reason := guarding.serve(event, Recall(db, place)):
                 return Answer(reason, holds=True)
+        # Other kinds of subagent, such as Explore and Plan, may start without instruction files.
+        kind = event.fields.get("agent_type") if event.subagent else None
+        reader = agent.NAME if kind in (None, "general-purpose") else ""
         for moment in event.moments:
-            here = Recall(db, place, context.holds(), agent.NAME)
+            here = Recall(db, place, context.holds(), reader)
             text = _serve(moment, agent, event, here, context)
             answer.text = f"{answer.text}\n{text}".strip()
         if "prompt" in event.moments:

@@ -253,7 +253,9 @@ class SessionWriter:
         if isinstance(event, Message):
             self._mask_answer(event)
         origin = {"file": storable(self._path), "uuid": storable(event.uuid or event.id)}
-        branch = branch_or_none(self._branch_of(event, place), place.default_branch if place else "")
+        branch = branch_or_none(
+            self._branch_of(event, place), place.default_branch if place else ""
+        )
         if event.alias:
             id_, alias = (stable_id(self._agent, x, "message") for x in (event.id, event.alias))
             self._aliases[id_] = alias

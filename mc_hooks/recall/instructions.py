@@ -24,13 +24,9 @@ _FALLBACK_NAMES = ("AGENTS.md", ".claude/AGENTS.md")
 """Claude Code loads these only if the project has none of its own."""
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _TEXT_ENDINGS = ("", ".md", ".markdown", ".mdx", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml")
-_OTHER_AGENTS = {
-    "codex": (paths.codex, ("AGENTS.override.md", "AGENTS.md")),
-    "gemini": (paths.gemini, ("GEMINI.md",)),
-    "opencode": (paths.opencode, ("AGENTS.md",)),
-}
-"""The agent's own folder, and the names of which the first that exists in a folder is loaded."""
-AGENTS = (CLAUDE_CODE, *_OTHER_AGENTS)
+_CODEX_BYTES = 32 * 1024
+_CODEX_NAMES = ("AGENTS.override.md", "AGENTS.md")
+_COPILOT_NAMES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
 NEGATIONS = frozenset(
     """no not never don't dont don'ts donts doesn't mustn't shouldn't can't cannot avoid
@@ -53,13 +49,8 @@ _DROPPED = frozenset(("never", *_FILLERS, *"".join(_HERE).split(), "do", "not"))
 def load(place: Place, agent: str = CLAUDE_CODE) -> dict[str, str]:
     """Return the text of each file by its path. What the agent does not see is blank in it."""
     files = _Files()
-    if agent == CLAUDE_CODE:
-        _load_for_claude(files, place, scope.checkout(place))
-    elif agent in _OTHER_AGENTS:
-        own_folder, names = _OTHER_AGENTS[agent]
-        for folder in (own_folder(), *up_to_repository(place.folder)):
-            candidates = (f"{folder}/{name}" for name in names)
-            files.add(next(filter(os.path.isfile, candidates), ""))
+    if agent in AGENTS:
+        AGENTS[agent](files, place)
     return files.texts
 
 
@@ -91,7 +82,15 @@ class _Files:
         self.excluded: list[str] = []
         self._room = 4 * MAX_BYTES
 
-    def add(self, path: str, *, hops: int = 0, within: str = "", is_rule: bool = False) -> None:
+    def add(
+        self,
+        path: str,
+        *,
+        hops: int = 0,
+        within: str = "",
+        is_rule: bool = False,
+        limit: int = MAX_BYTES,
+    ) -> None:
         """Add a file, and what it imports in up to `hops` steps without leaving `within`."""
         if self._room <= 0 or not os.path.isfile(path):
             return
@@ -100,7 +99,7 @@ class _Files:
         is_foreign = not real.endswith(".md") and not _is_inside(real, os.path.dirname(path))
         if real in self.texts or (os.path.islink(path) and is_foreign) or self._excludes(path):
             return
-        text = _read(real, MAX_BYTES)
+        text = _read(real, min(limit, MAX_BYTES))
         self._room -= len(text) + 1000  # This also bounds the number of files.
         if is_rule and "\npaths:" in _front_matter(text):  # It loads only with a matching file.
             return
@@ -125,22 +124,25 @@ class _Files:
         return any(fnmatch(path, pattern.replace("**/", "*")) for pattern in self.excluded)
 
 
-def _load_for_claude(files: _Files, place: Place, top: str) -> None:
+def _load_for_claude(files: _Files, place: Place) -> None:
+    if _is_set("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
+        return
     settings = _claude_settings(place)
     files.excluded = [str(each) for given in settings["claudeMdExcludes"] for each in _list(given)]
     for folder in (*_MANAGED, paths.claude()):
         files.add(f"{folder}/CLAUDE.md", hops=_IMPORT_HOPS)
     files.add_rules(paths.claude("rules"))
     # A worktree inside its repository has its own copy of the checked-in files.
+    top = scope.checkout(place)
     folders = [f for f in ancestors(place.folder) if _is_inside(f, top) or f != place.root]
-    found = [f"{folder}/{name}" for folder in folders for name in _CLAUDE_NAMES]
+    found = [os.path.normpath(f"{folder}/{name}") for folder in folders for name in _CLAUDE_NAMES]
     found = [path for path in found if os.path.isfile(path) and path != paths.claude("CLAUDE.md")]
     # Imports from outside the folder need an approval, which we cannot see.
     for path in found or [f"{folder}/{name}" for folder in folders for name in _FALLBACK_NAMES]:
         files.add(path, hops=_IMPORT_HOPS, within=place.folder)
     for folder in folders:
         files.add_rules(f"{folder}/.claude/rules", place.folder)
-    is_off = os.environ.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "") not in ("", "0", "false")
+    is_off = _is_set("CLAUDE_CODE_DISABLE_AUTO_MEMORY")
     if not (is_off or False in settings["autoMemoryEnabled"] or settings["autoMemoryDirectory"]):
         index = paths.claude("projects", paths.claude_slug(place.root), "memory", "MEMORY.md")
         if os.path.isfile(index):
@@ -163,6 +165,82 @@ def _claude_settings(place: Place) -> dict[str, list[object]]:
             except (ValueError, LookupError, TypeError, RecursionError):
                 continue  # Claude Code ignores a broken file too.
     return found
+
+
+def _load_for_codex(files: _Files, place: Place) -> None:
+    """The project's files share one allowance of bytes, from the top folder down."""
+    files.add(_first_in(paths.codex(), _CODEX_NAMES))
+    folders = up_to_repository(place.folder)[::-1]
+    room, fallbacks = _codex_settings(place, folders)
+    for folder in folders:
+        if room > 0 and (path := _first_in(folder, (*_CODEX_NAMES, *fallbacks))):
+            files.add(path, limit=room)
+            room -= os.path.getsize(path)
+
+
+def _codex_settings(place: Place, folders: list[str]) -> tuple[int, list[str]]:
+    """Return the allowance, and the other names that a file may have."""
+    own = (f"{folder}/.codex/config.toml" for folder in folders)
+    texts = [
+        _read(f, MAX_BYTES) for f in (paths.codex("config.toml"), "/etc/codex/config.toml", *own)
+    ]
+    if not any(word in text for text in texts for word in ("project_", "untrusted")):
+        return _CODEX_BYTES, []
+    import tomllib
+
+    try:
+        user, *others = map(tomllib.loads, texts)
+        trust = (user.get("projects", {}).get(f, {}) for f in (*folders, place.root))
+        if any(each.get("trust_level") == "untrusted" for each in trust):
+            return 0, []
+        if user.get("project_root_markers", [".git"]) != [".git"]:  # It may start in any folder.
+            return 0, []
+        # We cannot see which of the other layers apply, so they can only lower it.
+        room = int(user.get("project_doc_max_bytes", _CODEX_BYTES))
+        limits = (int(each.get("project_doc_max_bytes", room)) for each in others)
+        return min(room, *limits), list(map(str, user.get("project_doc_fallback_filenames", ())))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return 0, []
+
+
+def _load_for_gemini(files: _Files, place: Place) -> None:
+    """It runs no hook in a folder that it does not trust, so trust needs no check."""
+    settings = paths.gemini("settings.json"), f"{place.folder}/.gemini/settings.json"
+    stops_elsewhere = any("memoryBoundaryMarkers" in _read(path, MAX_BYTES) for path in settings)
+    for folder in (
+        paths.gemini(),
+        *up_to_repository(place.folder)[: 1 if stops_elsewhere else None],
+    ):
+        files.add(f"{folder}/GEMINI.md")
+
+
+def _load_for_opencode(files: _Files, place: Place) -> None:
+    own = [] if _is_set("OPENCODE_DISABLE_PROJECT_CONFIG") else up_to_repository(place.folder)
+    for folder in (paths.opencode(), *own):
+        files.add(f"{folder}/AGENTS.md")
+
+
+def _load_for_copilot(files: _Files, place: Place) -> None:
+    files.add(paths.under("COPILOT_HOME", "~/.copilot", "copilot-instructions.md"))
+    for name in _COPILOT_NAMES:
+        files.add(f"{scope.checkout(place)}/{name}")
+
+
+AGENTS = {
+    CLAUDE_CODE: _load_for_claude,
+    "codex": _load_for_codex,
+    "copilot": _load_for_copilot,
+    "gemini": _load_for_gemini,
+    "opencode": _load_for_opencode,
+}
+
+
+def _first_in(folder: str, names: tuple[str, ...]) -> str:
+    return next(filter(os.path.isfile, (f"{folder}/{name}" for name in names)), "")
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false")
 
 
 def _imports(text: str) -> list[str]:

@@ -16,7 +16,6 @@ MANIFESTS = (
 )  # fmt: skip
 
 
-
 def checkout(place: Place) -> str:
     """The top folder of the working tree, which in a worktree is not the project's root."""
     tops = (f for f in ancestors(place.folder) if os.path.exists(os.path.join(f, ".git")))

@@ -1,12 +1,13 @@
 """Which folders are one project, and when a branch's memories become the project's."""
 
+import json
 import shutil
 import subprocess
 
 import pytest
 
 from mc_hooks.base.project import Place
-from tests.kit import Chat, git, item, make_repo
+from tests.kit import Chat, git, item, make_repo, sql
 
 REMOTE = "git@example.com:acme/shop.git"
 
@@ -150,3 +151,28 @@ def test_only_a_merge_gives_a_branchs_memories_to_the_project(
     [memory] = mc.json("list", "--all", "--history")
     assert (memory["scope"], memory["status"]) == (scope, status)
     assert bool(mc.contents()) == (scope == "project")
+
+
+@pytest.mark.parametrize(
+    ("noted", "expected"),
+    [
+        ("main", [None, "cart", None, "flag"]),
+        (None, [None, "cart", None, "flag"]),
+        ("elsewhere", ["elsewhere"] * 4),
+    ],
+)
+def test_a_session_follows_the_branches_of_its_checkout(mc, tmp_path, monkeypatch, noted, expected):
+    folder, path = tmp_path / "kiln", tmp_path / "rollout.jsonl"
+    git(tmp_path, "init", "-b", "main", folder)
+    meta = {"id": "one", "cwd": str(folder), "git": {"branch": noted}}
+    records = [{"type": "session_meta", "payload": meta}]
+    steps = ["commit --allow-empty -m Start", "switch -c cart", "switch --detach", "switch -c flag"]
+    for hour, step in enumerate(steps):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2025-03-01T0{hour}:00:00Z")
+        git(folder, *step.split())
+        said = {"type": "message", "role": "user", "content": f"Step {hour} is done."}
+        at = f"2025-03-01T0{hour}:30:00Z"
+        records.append({"type": "response_item", "timestamp": at, "payload": said})
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    mc("extract", path, env={"MC_HOOKS_LLM_BACKEND": "rules"})
+    assert [branch for (branch,) in sql("SELECT branch FROM observations ORDER BY ts")] == expected

@@ -11,8 +11,8 @@ from mc_hooks.base.project import Place
 from mc_hooks.features.review.promote import Promotion
 from mc_hooks.recall import instructions
 from mc_hooks.recall.instructions import Instructions
-from tests.host import needs_claude, run_with_claude
-from tests.kit import Chat, item, section
+from tests.host import needs_agents, needs_claude, run_with_agent, run_with_claude
+from tests.kit import Chat, item, make_repo, section
 
 LINT = "Run the linter before committing."
 
@@ -120,6 +120,39 @@ def test_we_read_what_the_real_binary_loads(mc, shop, tmp_path):
         ours = " ".join(instructions.load(Place(str(folder))).values())
         assert set(re.findall(r"MARK_(\w+)", ours)) == loaded
     assert loaded == {"user", "mine", "userrule", "alone", "promoted"}
+
+
+@needs_agents
+@pytest.mark.slow
+def test_we_read_what_the_real_codex_loads():
+    project = make_repo(Path.home() / "project")
+    filler = "- A line that takes room.\n" * 1000
+    write(project, {
+        "AGENTS.md": f"MARK_top\n{filler}", "a/TEAM.md": "MARK_team\n",
+        "a/b/AGENTS.md": f"MARK_near\n{filler}MARK_late\n",
+    })  # fmt: skip
+    run_with_agent("codex", "touch ~/requests.jsonl")
+    write(Path.home(), {".codex/AGENTS.md": f"{filler}MARK_user\n"})
+    usual = (config := Path.home() / ".codex/config.toml").read_text()
+    more = 'project_doc_max_bytes = 60000\nproject_doc_fallback_filenames = ["TEAM.md"]\n'
+    for settings, expected in {
+        usual: "user top near",
+        more + usual: "user top team near late",
+        f'{usual}[projects."{project}"]\ntrust_level = "untrusted"\n': "user",
+    }.items():
+        config.write_text(settings)
+        loaded = str(run_with_agent("codex", "cd a/b; codex exec hi"))
+        ours = str(instructions.load(Place(str(project / "a/b")), "codex"))
+        assert re.findall(r"MARK_([a-z]+)", ours) == re.findall(r"MARK_([a-z]+)", loaded)
+        assert re.findall(r"MARK_([a-z]+)", ours) == expected.split()
+
+
+def test_a_reader_that_starts_without_the_files_gets_the_rule(mc, shop):
+    mc("remember", LINT, "--type", "preference")
+    write(shop, {"CLAUDE.md": LINT})
+    for kind, gets in {"general-purpose": False, "Explore": True}.items():
+        assert (LINT in mc.recall("SubagentStart", agent_id=kind, agent_type=kind)) is gets
+    assert LINT in mc.recall("SessionStart", env={"CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1"})
 
 
 def test_the_extractor_is_shown_related_lines_and_names_a_contradiction(mc, shop, chat, model):

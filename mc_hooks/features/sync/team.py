@@ -8,9 +8,9 @@ from functools import cached_property
 from pydantic import ValidationError
 
 from mc_hooks.base import clock, validation
-from mc_hooks.base.errors import Problem
+from mc_hooks.base.errors import Problem, ShutOut
 from mc_hooks.base.records import OF_PROJECTS, Json, fingerprint
-from mc_hooks.features.sync import hubs, sharing, team_hub
+from mc_hooks.features.sync import hubs, postgres, sharing, team_hub
 from mc_hooks.features.sync.hubs import Hubs, Outcome, Team
 from mc_hooks.features.sync.sharing import Shared
 from mc_hooks.features.sync.team_hub import Agreement, Row
@@ -30,20 +30,53 @@ def exchange(db: Store, remote: str, known: Hubs) -> Outcome:
         return Outcome(waiting=[f"no session has run in {remote} on this machine"])
     team, is_off = known.teams[remote], projects.is_off(db, project)
     with team_hub.as_member(team.url) as connection:
-        hub = team_hub.Project(connection, remote)
-        mode, agreed = hub.agreement(Agreement(team.mode, team.agreed))
+        places, (mode, agreed) = _on_hub(db, connection, remote, known)
         if mode == "left":
+            for hub in places if places[1:] else ():  # The other machine may know only one name.
+                hub.leave()
             drop(db, remote, known)
             return Outcome(left=True)
         if agreed != team.agreed:
             team.manual, team.agreed = mode == "manual", agreed
             hubs.save(known)
-        run = _Exchange(db, hub, project, team, is_off)
-        heads = run.hub.heads()
-        run.send(heads.pop(run.hub.member, 0))
-        if not is_off:
-            run.receive(heads)
+        run = _Exchange(db, places[0].member, remote, project, team, is_off)
+        for hub in places:
+            heads = hub.heads()
+            run.send(hub, heads.pop(hub.member, 0))
+            if not is_off:
+                run.receive(hub, heads)
     return run.outcome
+
+
+def withdraw(db: Store, remote: str, known: Hubs) -> None:
+    """Leave the team on the hub, and take back all that the member has shared."""
+    with team_hub.as_member(known.teams[remote].url) as connection:
+        for hub in _on_hub(db, connection, remote, known)[0]:
+            hub.leave()
+
+
+def _on_hub(
+    db: Store, connection: postgres.Connection, remote: str, known: Hubs
+) -> tuple[list[team_hub.Project], Agreement]:
+    """Return the project under each name that the hub allows, and the member's latest choice.
+
+    A team that was joined under another spelling of the remote has teammates under both names.
+    """
+    team, today = known.teams[remote], projects.spellings(db, remote)[0]
+    found, refusals = {}, []
+    for name in [remote] if today in known.teams else [today, remote]:
+        hub = team_hub.Project(connection, name)
+        try:
+            found[hub] = hub.agreement(Agreement(team.mode, team.agreed))
+        except ShutOut as refusal:
+            refusals.append(refusal)
+    if not found:
+        raise refusals[-1]
+    latest = max(found.values(), key=lambda each: each.agreed)
+    for hub in found:
+        if found[hub] != latest:
+            hub.agreement(latest)
+    return list(found), latest
 
 
 def drop(db: Store, remote: str, known: Hubs) -> None:
@@ -58,40 +91,41 @@ def drop(db: Store, remote: str, known: Hubs) -> None:
 
 def forget_progress(db: Store, remote: str) -> None:
     """The next exchange compares everything."""
-    log.Cursor(db, f"published {remote}").restart()
-    for name in ("published", "received", "refused", "hub"):
-        db.set_state(f"{name} {remote}", None)
+    for spelling in projects.spellings(db, remote):
+        log.Cursor(db, f"published {spelling}").restart()
+        for name in ("published", "received", "refused", "hub"):
+            db.set_state(f"{name} {spelling}", None)
 
 
 class _Exchange:
     def __init__(
-        self, db: Store, hub: team_hub.Project, project: str, team: Team, is_off: bool
+        self, db: Store, member: str, remote: str, project: str, team: Team, is_off: bool
     ) -> None:
-        self.hub, self.outcome = hub, Outcome()
+        self._member, self._remote, self.outcome = member, remote, Outcome()
         self._db, self._project, self._team, self._is_off = db, project, team, is_off
         self._mask = db.mask
-        self._policy = sharing.Policy(db, project, hub.remote, manual=team.manual)
-        if db.state(f"member {project}") != hub.member:
-            db.set_state(f"member {project}", hub.member)
+        self._policy = sharing.Policy(db, project, remote, manual=team.manual)
+        if db.state(f"member {project}") != member:
+            db.set_state(f"member {project}", member)
 
-    def send(self, head: int) -> None:
+    def send(self, hub: team_hub.Project, head: int) -> None:
         """Everything is compared if our rows are not as we left them, as after a restore."""
-        db, name = self._db, f"published {self.hub.remote}"
+        db, name = self._db, f"published {hub.remote}"
         cursor, before = log.Cursor(db, name), json.loads(db.state(name) or "[]")
         touched = cursor.changed()
         terms = [self._is_off, self._team.agreed]
         is_whole = before != [head, *terms] or any(k in OF_PROJECTS for k, _ in touched)
         if touched or is_whole:
             if is_whole:
-                there = self.hub.own(None)
+                there = hub.own(None)
                 ids = {*memories.may_be_shared(db, self._project), *there}
             else:
                 ids = self._affected_by(subject for _, subject in touched)
-                there = self.hub.own(list(ids))
+                there = hub.own(list(ids))
             rows = [row for id_ in sorted(ids) if (row := self._row_for(id_, there))]
-            self.hub.write(rows, self._team.agreed)
-            self.outcome.sent += len(rows)
-            head = self.hub.heads().get(self.hub.member, 0)
+            hub.write(rows, self._team.agreed)
+            self.outcome.sent = max(self.outcome.sent, len(rows))
+            head = hub.heads().get(hub.member, 0)
             db.set_state(name, json.dumps([head, *terms]))
             cursor.move()
 
@@ -127,8 +161,8 @@ class _Exchange:
             return None
         return Row(id_, ours, body) if ours >= their_clock else None
 
-    def receive(self, heads: dict[str, int]) -> None:
-        db, remote = self._db, self.hub.remote
+    def receive(self, hub: team_hub.Project, heads: dict[str, int]) -> None:
+        db, remote = self._db, hub.remote
         cursors = json.loads(db.state(f"received {remote}") or "{}")
         refused = json.loads(db.state(f"refused {remote}") or "{}")
         ahead = [a for a, head in heads.items() if head > cursors.get(a, 0) or a in refused]
@@ -136,7 +170,7 @@ class _Exchange:
         for author in filter(team_hub.NAME.fullmatch, ahead):
             # A row that was refused is tried again, because an upgrade may have made it readable.
             after = min(cursors.get(author, 0), refused.pop(author, heads[author]))
-            for rows, version in self.hub.pages(author, after):
+            for rows, version in hub.pages(author, after):
                 room = min(
                     MAX_MEMORIES - sum(counts.values()), MAX_OF_AUTHOR - counts.get(author, 0)
                 )
@@ -154,7 +188,7 @@ class _Exchange:
         """Returns how many memories are new, and why any were refused."""
         db, added, causes = self._db, 0, []
         for row in rows:
-            id_ = teammates.local_id(self.hub.remote, author, row.id)
+            id_ = teammates.local_id(self._remote, author, row.id)
             version: tuple[int, Json, Json] = (0, {}, {})
             try:
                 if row.body is not None:
@@ -190,6 +224,6 @@ class _Exchange:
         return min(shared.ts, clock.now()), data, words
 
     def _local_id(self, author: str, id_: str) -> str:
-        if author == self.hub.member and id_.isalnum():
+        if author == self._member and id_.isalnum():
             return id_
-        return teammates.local_id(self.hub.remote, author, id_)
+        return teammates.local_id(self._remote, author, id_)
