@@ -159,10 +159,12 @@ class Sharing(Core):
 
     def add_member(self, admin: str, name: str, remotes: Iterable[str]) -> tuple[str, str | None]:
         """Returns the URL to join with, and a warning if an earlier login could not be ended."""
-        from mc_hooks.base.project import normalise_remote
+        from mc_hooks.base.remotes import as_spelt, name_of, respelt
         from mc_hooks.features.sync import postgres, team_hub
 
-        allowed = [normalise_remote(remote) or remote.lower() for remote in remotes]
+        # A team that was joined under another spelling of a remote still uses that too.
+        spelt = {as_spelt(each) or each.lower(): name_of(each) for each in remotes}
+        allowed = sorted({*spelt, *(usual or respelt(each) for each, usual in spelt.items())})
         with postgres.connect(admin) as hub:
             url = team_hub.add_member(hub, admin, name, allowed)
             return url, team_hub.end_former_logins(hub, name)
@@ -188,6 +190,7 @@ class Sharing(Core):
             raise Problem(f"a team knows a project by its git remote, and {place.name} has none")
         with db.transaction():
             project = projects.register(db, place)
+        remote = next((r for r in projects.spellings(db, remote) if r in hubs.load().teams), remote)
         with postgres.connect(url) as hub:
             joined = hubs.Team(url=url, member=team_hub.member(hub), manual=manual)
         if (old := hubs.load().teams.get(remote)) and old.member != joined.member:
@@ -206,15 +209,14 @@ class Sharing(Core):
 
         Only with `force` does this machine leave without the hub. Then it returns why that failed.
         """
-        from mc_hooks.features.sync import hubs, team, team_hub
+        from mc_hooks.features.sync import hubs, team
         from mc_hooks.memory import apply
 
         failure = None
         with hubs.editing() as known:
             remote, _ = self._joined_at(place)
             try:
-                with team_hub.as_member(known.teams[remote].url) as hub:
-                    team_hub.Project(hub, remote).leave()
+                team.withdraw(self._db, remote, known)
             except Problem as problem:
                 if not force:
                     raise Problem(f"{problem}\n{_how_to_leave(problem)}") from None
