@@ -291,6 +291,10 @@ def test_a_long_note_loses_no_word(mc, shop):
     [
         ("# Memory\n\n## Never do\n\n### Git\n", "Never do: Git"),
         ("# Never do\n", "Never do"),
+        ("# Never keep in memory\n", "Never keep in memory"),
+        ("Never do these.\n", "Never do these"),
+        ("- Never do:\n", "Never do"),
+        ("**Never do**\n\nGit:\n", "Never do: Git"),
         ("Never do\n--------\n\n", "Never do"),
         ("## Git\n**Never do:**\n\n", "Git: Never do"),
         ("## Never do\n### SQL\n## Always\n", "Always"),
@@ -300,6 +304,14 @@ def test_an_item_keeps_what_it_stands_under(mc, shop, above, label):
     (auto_memory(shop) / "MEMORY.md").write_text(f"{above}- Amend\n- Force-push\n")
     move(mc, "auto-memory")
     assert mc.contents() == [f"{label}: Amend", f"{label}: Force-push"]
+
+
+@pytest.mark.parametrize("index", ["Never do:\n\nAmend", "- Never do\n  - Push\n\n  - Amend"])
+def test_a_blank_line_parts_nothing_from_its_warning(mc, shop, index):
+    (auto_memory(shop) / "MEMORY.md").write_text(f"{index}\n\nUse tabs.\n")
+    move(mc, "auto-memory")
+    warning, rule = mc.contents()
+    assert warning.startswith("Never do") and warning.endswith("Amend") and rule == "Use tabs."
 
 
 def test_the_index_loses_no_note_of_its_own(mc, shop):

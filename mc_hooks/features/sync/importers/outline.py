@@ -8,50 +8,62 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from mc_hooks.recall.instructions import NEGATIONS
+
 _BULLET = r"(?:[-*+]|\d+[.)])[ \t]+"
 _LINE = r"(?:```(?s:.{0,10000}?)^```|.*\S)[ \t]*"
 """A line that is not blank, or a whole block of code."""
 _BLOCK = re.compile(
     rf"^(?P<marks>#+) (?P<heading>.*)|^(?P<underlined>\w.*)\n(?P<line>===+|---+)[ \t]*$"
-    rf"|^(?P<bullet>{_BULLET})?(?P<text>{_LINE}(?:\n(?!{_BULLET}|#+ ){_LINE})*)",
+    rf"|^(?P<bullet>{_BULLET})?(?P<text>{_LINE}(?:\n(?!{_BULLET}|#+ )(?:\n+(?=[ \t]))?{_LINE})*)",
     re.MULTILINE,
 )
+_BOLD = re.compile(r"\*\*[^*\n]*[^*\n.!]\*\*:?")
+_POINTS_ON = re.compile(r"\b(?:these|following|below)\b", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
     text: str
     end: int
     headings: list[str]
-    lead: str
-    """The sentence that introduces its list."""
+    leads: list[str]
+    """The bold line above it, and the sentence that introduces it."""
 
     @property
     def context(self) -> str:
-        return ": ".join(part.strip("*_:. ") for part in [*self.headings, self.lead] if part)
+        return ": ".join(part.strip("*_:. ") for part in [*self.headings, *self.leads] if part)
 
 
 def entries(note: str) -> Iterator[Entry]:
     headings: dict[int, str] = {}
-    lead = ""
+    bold = lead = ""
     for block, following in pairwise([*_BLOCK.finditer(note), None]):
         assert block
         if level := _level(block):
-            text, lead = (block["heading"] or block["underlined"] or "").strip(), ""
+            text, bold, lead = (block["heading"] or block["underlined"] or "").strip(), "", ""
             headings = {at: above for at, above in headings.items() if at < level}
             if following and not 0 < _level(following) <= level:
-                is_files_title = level == 1 and re.search(r"(?i)\bmemory\b", text)
+                words = set(re.findall(r"[\w']+", text.lower().replace("’", "'")))
+                is_files_title = level == 1 and "memory" in words and not words & NEGATIONS
                 headings |= {} if is_files_title else {level: text}
                 continue
             if len(text.split()) < 3:  # With nothing under it, a longer heading is the note.
                 continue
         else:
             text = block["text"].strip()
-            lead = lead if block["bullet"] or block[0][0].isspace() else ""
+        goes_on = following and not _level(following)
+        is_before_list = following and following["bullet"]
+        if _BOLD.fullmatch(block[0].strip()) and goes_on:
+            bold, lead = ("", text) if is_before_list else (text, "")
+            continue
         last = re.split(r"\n|(?<=[.!?]) ", text)[-1]
-        is_lead = following and following["bullet"] and not block["bullet"] and _introduces(last)
+        is_lead = goes_on and (
+            last.rstrip("*_").endswith(":")
+            or (is_before_list and not block["bullet"] and _introduces(last))
+        )
         if not (is_lead and last == text):
-            yield Entry(text, block.end(), list(headings.values()), lead)
-        lead = last if is_lead else lead
+            yield Entry(text, block.end(), list(headings.values()), [bold, lead])
+        lead = last if is_lead else lead if block["bullet"] and is_before_list else ""
 
 
 def _level(block: re.Match[str]) -> int:
@@ -61,4 +73,5 @@ def _level(block: re.Match[str]) -> int:
 def _introduces(sentence: str) -> bool:
     """Whether the words above a list lead into it. A finished sentence stands by itself."""
     words = sentence.rstrip("*_")
-    return bool(re.search(r"\w", words)) and not words.endswith((".", "!", "?"))
+    is_open = _POINTS_ON.search(words) or not words.endswith((".", "!", "?"))
+    return bool(is_open and re.search(r"\w", words))
