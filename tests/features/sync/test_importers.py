@@ -294,6 +294,7 @@ def test_a_long_note_loses_no_word(mc, shop):
         ("# Never keep in memory\n", "Never keep in memory"),
         ("Never do these.\n", "Never do these"),
         ("- Never do:\n", "Never do"),
+        ("Never do:\n\nGit:\n", "Never do: Git"),
         ("**Never do**\n\nGit:\n", "Never do: Git"),
         ("Never do\n--------\n\n", "Never do"),
         ("## Git\n**Never do:**\n\n", "Git: Never do"),

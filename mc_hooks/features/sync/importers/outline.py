@@ -19,6 +19,7 @@ _BLOCK = re.compile(
     re.MULTILINE,
 )
 _BOLD = re.compile(r"\*\*[^*\n]*[^*\n.!]\*\*:?")
+_LONGEST_LEAD = 150
 _POINTS_ON = re.compile(r"\b(?:these|following|below)\b", re.IGNORECASE)
 
 
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
     end: int
     headings: list[str]
     leads: list[str]
-    """The bold line above it, and the sentence that introduces it."""
+    """The words that introduce it, and any that introduce those."""
 
     @property
     def context(self) -> str:
@@ -36,11 +37,11 @@ class Entry(NamedTuple):
 
 def entries(note: str) -> Iterator[Entry]:
     headings: dict[int, str] = {}
-    bold = lead = ""
+    outer, lead, is_waiting = "", "", False
     for block, following in pairwise([*_BLOCK.finditer(note), None]):
         assert block
         if level := _level(block):
-            text, bold, lead = (block["heading"] or block["underlined"] or "").strip(), "", ""
+            text, outer, lead = (block["heading"] or block["underlined"] or "").strip(), "", ""
             headings = {at: above for at, above in headings.items() if at < level}
             if following and not 0 < _level(following) <= level:
                 words = set(re.findall(r"[\w']+", text.lower().replace("’", "'")))
@@ -51,19 +52,24 @@ def entries(note: str) -> Iterator[Entry]:
                 continue
         else:
             text = block["text"].strip()
-        goes_on = following and not _level(following)
-        is_before_list = following and following["bullet"]
-        if _BOLD.fullmatch(block[0].strip()) and goes_on:
-            bold, lead = ("", text) if is_before_list else (text, "")
-            continue
         last = re.split(r"\n|(?<=[.!?]) ", text)[-1]
-        is_lead = goes_on and (
-            last.rstrip("*_").endswith(":")
+        is_bold, is_before_list = (
+            _BOLD.fullmatch(block[0].strip()),
+            following and following["bullet"],
+        )
+        is_lead = (following and not _level(following)) and (
+            is_bold
+            or last.rstrip("*_").endswith(":")
             or (is_before_list and not block["bullet"] and _introduces(last))
         )
-        if not (is_lead and last == text):
-            yield Entry(text, block.end(), list(headings.values()), [bold, lead])
+        if is_lead and last == text and len(text) <= _LONGEST_LEAD:
+            # A lead straight above another stands over all that follows, as a heading does.
+            outer, lead = f"{outer} {lead}" if is_waiting else "" if is_bold else outer, text
+            is_waiting = True
+            continue
+        yield Entry(text, block.end(), list(headings.values()), [outer, lead])
         lead = last if is_lead else lead if block["bullet"] and is_before_list else ""
+        is_waiting = False
 
 
 def _level(block: re.Match[str]) -> int:
