@@ -7,8 +7,9 @@ is noted in a file while it can be seen: its remote, its stamp, and its other ch
 import os
 import time
 
-from mc_hooks.base import paths
-from mc_hooks.base.project import Place, ancestors, are_akin, entries_of, renamed_to
+from mc_hooks.base import paths, remotes
+from mc_hooks.base.project import Place, ancestors, are_akin, renamed_to
+from mc_hooks.base.remotes import entries_of
 from mc_hooks.base.settings import Settings
 
 MARKER = ".mc-hooks-off"
@@ -112,8 +113,8 @@ def _has_marker(folder: str) -> bool:
 
 def _origins(place: Place | None, known: Keys) -> list[Place]:
     """The folders on this machine of which the project is a clone."""
-    remotes = {key.removeprefix("remote:") for key in known if key.startswith("remote:")}
-    return list(map(Place, filter(os.path.isabs, remotes | {place.remote if place else ""})))
+    names = {key.removeprefix("remote:") for key in known if key.startswith("remote:")}
+    return list(map(Place, filter(os.path.isabs, names | {place.remote if place else ""})))
 
 
 def _folders(place: Place | None, known: Keys) -> set[str]:
@@ -137,6 +138,7 @@ def _naming(listed: dict[str, set[str]], place: Place | None, known: Keys) -> li
         own |= {f"dir:{origin.root}", f"stamp:{origin.stamp}"}
     if place:
         own |= {f"dir:{place.root}", f"remote:{place.remote}", f"stamp:{place.stamp}"}
+        own |= {f"remote:{name}" for name in place.spelt[:1]}
         if place.missing_part():
             own |= {f"checkout:{folder}" for folder in ancestors(place.folder)}
     return [entry for entry, keys in listed.items() if not own.isdisjoint(keys)]
@@ -165,6 +167,8 @@ def _listed() -> dict[str, set[str]]:
             before = set()
         _note(entry, now - before)
         listed[entry] = before | now
+    for keys in listed.values():  # A remote may have been noted in another spelling.
+        keys |= {f"remote:{remotes.respelt(key[7:])}" for key in keys if key.startswith("remote:")}
     return listed
 
 
