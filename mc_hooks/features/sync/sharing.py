@@ -49,7 +49,9 @@ class Policy:
     """Which of the user's memories go to the team that knows a project by this remote."""
 
     def __init__(self, db: Store, project: str, remote: str | None, *, manual: bool) -> None:
-        self._db, self._project, self._remote, self._manual = db, project, remote, manual
+        self._db, self._project, self._manual = db, project, manual
+        self._names = projects.spellings(db, remote) if remote else []
+        self._hashes = set(map(stable_id, self._names))
 
     def allows(self, memory: Memory) -> bool:
         db, holds = self._db, memory.status == "current" and memory.verified
@@ -84,14 +86,14 @@ class Policy:
         return found
 
     def _is_about_team(self, choice: Change) -> bool:
-        if self._remote and "repository" in choice.data:
-            return bool(choice.data["repository"] == stable_id(self._remote))
+        if self._names and "repository" in choice.data:
+            return choice.data["repository"] in self._hashes
         return projects.canonical(self._db, choice.data["project"]) == self._project
 
     def _was_said_here(self, statement: Change) -> bool:
         data = statement.data
-        if not self._remote or "repository" in data:
-            return not self._remote or data["repository"] == stable_id(self._remote)
+        if not self._names or "repository" in data:
+            return not self._names or data["repository"] in self._hashes
         project = data.get("project_id") or data.get("said_in") or self._project
         return statement.clock < self._alone_until.get(project, 0)
 
@@ -104,11 +106,12 @@ class Policy:
         own, until = set(), dict[str, int]()
         for change in log.about(self._db, projects.family(self._db, self._project)):
             key = change.words.get("key", "")
-            if key == f"remote:{self._remote}" and change.subject not in until:
+            is_teams = key.removeprefix("remote:") in self._names
+            if is_teams and change.subject not in until:
                 own.add(change.subject)
             elif change.kind == "joined":
                 until = dict.fromkeys((change.subject, change.data["into"]), change.clock) | until
-            elif key.startswith("remote:") and key != f"remote:{self._remote}":
+            elif key.startswith("remote:") and not is_teams:
                 until.setdefault(change.subject, change.clock)
         return {id_: until.get(id_, math.inf) for id_ in own}
 
