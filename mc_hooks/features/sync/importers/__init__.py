@@ -17,7 +17,7 @@ from typing import Protocol
 from mc_hooks.base import clock, off
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.project import Place, here
+from mc_hooks.base.project import Place, here, is_windows_path
 from mc_hooks.base.records import Evidence, Json, Memory, bare, fingerprint, stable_id
 from mc_hooks.features.sync.importers import auto_memory, claude_mem, contents, mait_code, outline
 from mc_hooks.features.sync.importers.contents import Contents, Item, Mention, Note, Summary
@@ -104,7 +104,7 @@ class Homes:
     def _register(self, given: str, of_session: str | None) -> str | None:
         """Return None if the project is switched off."""
         db = self._db
-        if os.path.isabs(given) or given[1:3] == ":\\":
+        if os.path.isabs(given) or is_windows_path(given):
             return self._at(Place(given))
         name = self._db.mask.text(given)
         named = projects.with_name(db, name)
