@@ -43,7 +43,7 @@ class Machine:
         write(self.shop / ".git/config", '[remote "origin"]\nurl = https://example.com/a/shop\n')
         write(self.home / ".claude/settings.json", "{}")
         write(self.tools / "stand_in.py", CLAUDE)
-        write_claude(self.tools, f'"{sys.executable}" "{self.tools / "stand_in.py"}"')
+        write_claude(self.tools, f'"{sys._base_executable}" -I -S "{self.tools / "stand_in.py"}"')
         kept = {n: os.environ[n] for n in ("SYSTEMROOT", "COMSPEC", "TEMP") if n in os.environ}
         self.environment = kept | {
             "HOME": str(self.home),

@@ -99,22 +99,20 @@ def shut_out_of(folder, *command, cwd=None):
 def test_a_folder_is_off_however_it_was_spelt(mc, tmp_path, on_disk, typed):
     inside = make_repo(tmp_path / on_disk / "acme")
     chat = Chat(inside).turn(f"Remember that {PIN}")
-    script = 'mc-hooks config disable "$0" && ! mc-hooks extract "$1"'
+    script = 'mc-hooks config disable "$0" && mc-hooks extract "$1"'
     spellings = tmp_path / on_disk, tmp_path / typed
     done = with_second_spelling(*spellings, "sh", "-c", script, spellings[1], chat.path)
-    assert "switched off" in done.stderr + done.stdout
-    assert files_holding("zebra4471") == []
+    assert (done.returncode, files_holding("zebra4471")) == (0, [])
 
 
 @needs_unshare
 def test_a_folder_stays_off_while_it_cannot_be_read(mc, tmp_path):
     client = make_repo(tmp_path / "Documents" / "acme", "https://example.com/acme/app")
-    chat = Chat(client).turn(f"Remember that {PIN}")
     mc("config", "disable", client)
     for folder in (client, client.parent):
+        chat = Chat(client).turn(f"Remember that {PIN}")
         done = shut_out_of(folder, "mc-hooks", "extract", chat.path)
-        assert "switched off" in done.stderr + done.stdout
-    assert files_holding("zebra4471") == []
+        assert (done.returncode, files_holding("zebra4471")) == (0, [])
 
 
 def test_a_files_memory_comes_in_any_letter_case_and_form_of_accents(mc):

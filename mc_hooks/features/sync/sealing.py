@@ -107,5 +107,6 @@ class Sealed:
         self._remove(name)
 
     def _remove(self, file: str) -> None:
-        if self._files.pop(file, None) is not None:
+        if file in self._files:
+            del self._files[file]
             self._hub.delete(file)
