@@ -106,13 +106,15 @@ def test_a_folder_is_off_however_it_was_spelt(mc, tmp_path, on_disk, typed):
 
 
 @needs_unshare
-def test_a_folder_stays_off_while_it_cannot_be_read(mc, tmp_path):
+def test_a_folder_that_cannot_be_read_stays_off_and_stays_the_same_project(mc, tmp_path):
     client = make_repo(tmp_path / "Documents" / "acme", "https://example.com/acme/app")
     mc("config", "disable", client)
     for folder in (client, client.parent):
         chat = Chat(client).turn(f"Remember that {PIN}")
         done = shut_out_of(folder, "mc-hooks", "extract", chat.path)
         assert (done.returncode, files_holding("zebra4471")) == (0, [])
+    mc("config", "enable", client)
+    assert mc.json("config")["disabled-projects"] == []
 
 
 def test_a_files_memory_comes_in_any_letter_case_and_form_of_accents(mc):

@@ -159,7 +159,8 @@ def _listed() -> dict[str, set[str]]:
         folder = os.path.realpath(os.path.expanduser(entry))
         before, now = noted.get(entry, set()), _identity(folder)
         marks = {key for key in before if key.startswith(("stamp:", "inode:", "remote:"))}
-        if marks and os.path.isdir(folder) and marks.isdisjoint({*now, _inode(Place(folder).root)}):
+        is_seen = marks and os.access(folder, os.R_OK)  # macOS may take the access away for a time.
+        if is_seen and marks.isdisjoint({*now, _inode(Place(folder).root)}):
             earlier = f"{entry}{_REPLACED}{max(marks).rpartition(':')[2]})"
             listed[earlier] = before - {f"dir:{folder}", f"checkout:{folder}"}
             _note(earlier, listed[earlier])
