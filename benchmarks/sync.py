@@ -17,7 +17,6 @@ from mc_hooks.base import clock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence
 from mc_hooks.features.sync import rounds, team_hub
-from mc_hooks.features.sync.postgres import connect
 from mc_hooks.memory import statements
 from mc_hooks.store import ledger, projects
 from tests import postgres
@@ -59,12 +58,10 @@ class _Team:
         self.url, self.folder = server.url(name), Path.home() / name
         (self.folder / ".git").mkdir(parents=True)
         (self.folder / ".git" / "config").write_text('[remote "origin"]\nurl = git@a.example:b\n')
-        with connect(self.url) as hub:
-            team_hub.initialise(hub)
+        team_hub.initialise(self.url)
 
     def add(self, member: str) -> str:
-        with connect(self.url) as hub:
-            return team_hub.add_member(hub, self.url, member, [])
+        return team_hub.add_member(self.url, member, [])[0]
 
     def use(self, machine: str) -> None:
         os.environ["MC_HOOKS_HOME"] = str(self.folder / machine)

@@ -13,7 +13,7 @@ from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window, f
 from mc_hooks.features.review import guarding, questions
 from mc_hooks.features.sources import declared, names, timelines, webhooks
 from mc_hooks.features.sources.schema import Source
-from mc_hooks.features.sync import membership
+from mc_hooks.features.sync import sharing
 from mc_hooks.learn import spool
 from mc_hooks.memory import contradictions, corrections, statements
 from mc_hooks.recall import injected, moments, past, scope, search, ties
@@ -151,7 +151,7 @@ class Browsing:
     def shared(self, among: Sequence[Item]) -> dict[str, list[str]]:
         """Return the teams that get each of these. Health reports a file that cannot be read."""
         with suppress(Problem):
-            return membership.teams_with(self._db, [m for m in among if isinstance(m, Memory)])
+            return sharing.teams_with(self._db, [m for m in among if isinstance(m, Memory)])
         return {}
 
     def rules(self, project: str) -> dict[str | None, list[Rule]]:

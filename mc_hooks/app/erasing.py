@@ -72,6 +72,6 @@ class Erasing(Core):
         """Returns why any hub was not reached."""
         if not os.path.exists(paths.hubs()):
             return []
-        from mc_hooks.features.sync import membership
+        from mc_hooks.features.sync import rounds
 
-        return [report.failure for report in membership.tell_hubs(self._db, changed)]
+        return rounds.tell(self._db, changed)

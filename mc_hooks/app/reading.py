@@ -177,9 +177,9 @@ class Reading(Core):
         """Return the remotes of the teams that get each of these memories."""
         if not os.path.exists(paths.hubs()):
             return {}
-        from mc_hooks.features.sync import membership
+        from mc_hooks.features.sync import sharing
 
-        return membership.teams_with(self._db, among)
+        return sharing.teams_with(self._db, among)
 
     def item(self, id_: str) -> Memory | Observation:
         from mc_hooks.memory import corrections

@@ -12,11 +12,11 @@ from mc_hooks import agents
 from mc_hooks.app.core import Core
 from mc_hooks.base import files, paths, warnings
 from mc_hooks.base.errors import Problem, ShutOut
+from mc_hooks.base.records import Memory, stable_id
 
 if TYPE_CHECKING:
     from mc_hooks.app.batch import Progress
     from mc_hooks.base.project import Place
-    from mc_hooks.base.records import Memory
     from mc_hooks.features.sync.export import Merged
     from mc_hooks.features.sync.importers import Moved
     from mc_hooks.features.sync.rounds import Report
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 TOOLS = ("claude-mem", "mait-code", "auto-memory")
 """The other memory tools whose stores can be imported."""
 LEFT = "You left this team on another machine, so this one has left too."
+_NO_TEAM = "this project has no team. `mc-hooks team join URL` joins one."
 
 
 class Imported(NamedTuple):
@@ -151,31 +152,25 @@ class Sharing(Core):
 
     def init_team(self, admin: str) -> str:
         """Returns the hub's name, without its password."""
-        from mc_hooks.features.sync import hubs, postgres, team_hub
+        from mc_hooks.features.sync import team_hub
 
-        with postgres.connect(admin) as hub:
-            team_hub.initialise(hub)
-        return hubs.describe(admin)
+        return team_hub.initialise(admin)
 
     def add_member(self, admin: str, name: str, remotes: Iterable[str]) -> tuple[str, str | None]:
         """Returns the URL to join with, and a warning if an earlier login could not be ended."""
         from mc_hooks.base.remotes import as_spelt, name_of, respelt
-        from mc_hooks.features.sync import postgres, team_hub
+        from mc_hooks.features.sync import team_hub
 
         # A team that was joined under another spelling of a remote still uses that too.
         spelt = {as_spelt(each) or each.lower(): name_of(each) for each in remotes}
         allowed = sorted({*spelt, *(usual or respelt(each) for each, usual in spelt.items())})
-        with postgres.connect(admin) as hub:
-            url = team_hub.add_member(hub, admin, name, allowed)
-            return url, team_hub.end_former_logins(hub, name)
+        return team_hub.add_member(admin, name, allowed)
 
     def remove_member(self, admin: str, name: str) -> str:
         """Returns the SQL that would take what they shared off the hub."""
-        from mc_hooks.features.sync import postgres, team_hub
+        from mc_hooks.features.sync import team_hub
 
-        with postgres.connect(admin) as hub:
-            team_hub.remove_member(hub, name)
-        return team_hub.withdrawal(name)
+        return team_hub.remove_member(admin, name)
 
     def join_team(
         self, place: Place, url: str, agrees: Callable[[Offer], bool], *, manual: bool
@@ -243,10 +238,38 @@ class Sharing(Core):
         return bool(hubs.load().teams)
 
     def share(self, id_: str, place: Place | None = None, *, shared: bool = True) -> list[str]:
-        """Share a memory, or take it back, from the next exchange on. Returns teams' remotes."""
-        from mc_hooks.features.sync import membership
+        """Share a memory, or take it back, from the next exchange on. Returns teams' remotes.
 
-        return membership.share(self._db, id_, place, shared=shared)
+        A global memory goes to the team at `place`. Without one, every team loses it.
+        """
+        from mc_hooks.features.sync.sharing import joined
+        from mc_hooks.memory import apply, corrections
+        from mc_hooks.store import projects
+
+        memory = corrections.living(db := self._db, id_)
+        if memory.author:
+            raise Problem(f"{memory.id} is {memory.author}'s. `mc-hooks forget` hides it from you.")
+        if shared and (memory.status != "current" or not memory.verified):
+            state = memory.status if memory.verified else "unverified"
+            raise Problem(f"{memory.id} is {state}, so it cannot be shared")
+        here = projects.find(db, place) if place else None
+        if shared and place and memory.project_id not in (None, here):
+            raise Problem(f"{memory.id} belongs to {memory.project}. Share it in that folder.")
+        project = memory.project_id or here
+        teams = {r: p for r, p in joined(db).items() if p == project or not (project or place)}
+        if not (teams or (project and not shared)):
+            raise Problem(_NO_TEAM)
+        if not shared:
+            for each in {project, *teams.values()} - {None}:
+                apply.record(db, "unshared", memory.id, {"project": each})
+            return list(teams)
+        remote, *others = [r for r in teams if place and r == place.remote] or teams
+        if others:
+            command = f"mc-hooks share {memory.id}"
+            raise Problem(f"you have several teams. Run `{command}` in one's folder.")
+        team = {"project": teams[remote], "repository": stable_id(remote)}
+        apply.record(db, "shared", memory.id, team)
+        return [remote]
 
     def share_now(self, id_: str, place: Place, *, shared: bool) -> Report | None:
         """The same from a shell, with an exchange at once if the project has a team."""
@@ -260,14 +283,14 @@ class Sharing(Core):
 
     def _joined_at(self, place: Place) -> tuple[str, str]:
         """Return the remote, perhaps a former one, by which a team knows a project, and its id."""
-        from mc_hooks.features.sync import membership, rounds
+        from mc_hooks.features.sync import rounds, sharing
         from mc_hooks.store import projects
 
         project = projects.find(self._db, place)
-        remotes = [r for r, each in membership.joined(self._db).items() if each == project]
+        remotes = [r for r, each in sharing.joined(self._db).items() if each == project]
         if not (project and remotes):
             has_left = rounds.left_elsewhere(self._db, place.remote)
-            raise NotJoined(LEFT if has_left else membership.NO_TEAM)
+            raise NotJoined(LEFT if has_left else _NO_TEAM)
         return (str(place.remote) if place.remote in remotes else remotes[0]), project
 
 

@@ -10,6 +10,7 @@ from mc_hooks.base import clock, errorlog, paths, warnings
 from mc_hooks.base.errors import Problem, ShutOut
 from mc_hooks.base.locks import lock
 from mc_hooks.base.phrases import one_line
+from mc_hooks.base.records import Memory
 from mc_hooks.features.sync import hubs, machines, parcels, sealing, sharing
 from mc_hooks.features.sync.hubs import Folder
 from mc_hooks.features.sync.parcels import Hub
@@ -93,6 +94,13 @@ def run(db: Store, only: str | None = None) -> list[Report]:
         reports = status(db) + left
     _warn(reports)
     return [report for report in reports if only in (None, report.project or OWN)]
+
+
+def tell(db: Store, changed: list[Memory] | None) -> list[str]:
+    """Exchange now with each hub that may have these memories, or any. Returns the failures."""
+    homes = {None} if changed is None else {m.project_id for m in changed if not m.author}
+    remotes = [remote for remote, project in sharing.joined(db).items() if homes & {None, project}]
+    return [report.failure for hub in (OWN, *remotes) for report in run(db, hub) if report.error]
 
 
 def _is_due(db: Store, known: hubs.Hubs, only: str | None) -> bool:

@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from mc_hooks.base.records import CATEGORIES, USER, WITH_TEXT, Change, Kind, Memory, stable_id
+from mc_hooks.features.sync import hubs
 from mc_hooks.memory.corrections import MAX_CHARS
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, projects
@@ -146,6 +147,19 @@ def of_project(
     """Yield the user's memories that a team gets."""
     found = (memories.get(db, id_) for id_ in memories.may_be_shared(db, project))
     return filter(Policy(db, project, remote, manual=manual).allows, filter(None, found))
+
+
+def teams_with(db: Store, among: list[Memory]) -> dict[str, list[str]]:
+    """Return the remotes of the teams that get each of these memories."""
+    known = hubs.load().teams
+    policies = {r: Policy(db, p, r, manual=known[r].manual) for r, p in joined(db).items()}
+    return {m.id: [r for r, policy in policies.items() if policy.allows(m)] for m in among}
+
+
+def joined(db: Store) -> dict[str, str]:
+    """Return the project of each remote under which this machine has joined a team."""
+    known = ((remote, projects.with_key(db, f"remote:{remote}")) for remote in hubs.load().teams)
+    return {remote: project for remote, project in known if project}
 
 
 def unsent(db: Store, remote: str, *, manual: bool) -> int:

@@ -54,33 +54,39 @@ def as_member(url: str) -> Iterator[Connection]:
         raise
 
 
-def initialise(hub: Connection) -> None:
-    with hub.transaction():
+def initialise(admin: str) -> str:
+    with postgres.connect(admin) as hub, hub.transaction():
         hub.execute("SELECT pg_advisory_xact_lock(hashtext('mc_hooks'))")
         _check_format(hub, may_be_new=True)
         hub.execute(Path(__file__).with_name("team_schema.sql").read_bytes())
+    return postgres.describe(admin)
 
 
-def add_member(hub: Connection, admin_url: str, name: str, projects: list[str]) -> str:
-    """Return the member's URL. A member who is there already gets a new password."""
-    _check_format(hub)
+def add_member(admin: str, name: str, projects: list[str]) -> tuple[str, str | None]:
+    """Return the member's URL, and any warning. One who is there already gets a new password."""
     if not NAME.fullmatch(name):
         raise Problem("a name has up to 40 letters, digits, dots, dashes and underscores")
     password = secrets.token_urlsafe(24)
-    try:  # A server that is sent only the hash cannot have the password in its log.
-        hashed = hub.pgconn.encrypt_password(password.encode(), b"", b"scram-sha-256")
-        role = _admit(hub, name, projects, hashed.decode())
-    except DatabaseError as error:
-        if "password" not in (error.diag.message_primary or "").lower():
-            raise
-        role = _admit(hub, name, projects, password)
-    _disconnect(hub, role)
-    # A pooler that serves many customers finds the server by what follows the role in a login.
-    [(admin,)] = hub.execute("SELECT session_user")
-    suffix = hub.info.user.removeprefix(admin) if hub.info.user.startswith(admin) else ""
+    with postgres.connect(admin) as hub:
+        _check_format(hub)
+        try:  # A server that is sent only the hash cannot have the password in its log.
+            hashed = hub.pgconn.encrypt_password(password.encode(), b"", b"scram-sha-256")
+            role = _admit(hub, name, projects, hashed.decode())
+        except DatabaseError as error:
+            if "password" not in (error.diag.message_primary or "").lower():
+                raise
+            role = _admit(hub, name, projects, password)
+        _disconnect(hub, role)
+        return _url_of(hub, admin, role, password), _end_former_logins(hub, name)
+
+
+def _url_of(hub: Connection, admin: str, role: str, password: str) -> str:
+    """A pooler that serves many customers finds the server by what follows the role in a login."""
+    [(own,)] = hub.execute("SELECT session_user")
+    suffix = hub.info.user.removeprefix(own) if hub.info.user.startswith(own) else ""
     login, database = (quote(part, safe="") for part in (role + suffix, hub.info.dbname))
     host = f"[{hub.info.host}]" if ":" in hub.info.host else quote(hub.info.host, safe="")
-    tls = urlencode({k: v for k, v in parts_of(admin_url).items() if k in _TLS}, quote_via=quote)
+    tls = urlencode({k: v for k, v in parts_of(admin).items() if k in _TLS}, quote_via=quote)
     return f"postgresql://{login}:{password}@{host}:{hub.info.port}/{database}?{tls}".rstrip("?")
 
 
@@ -106,20 +112,22 @@ def _admit(hub: Connection, name: str, projects: list[str], password: str) -> st
     return str(role)
 
 
-def remove_member(hub: Connection, name: str) -> None:
-    """The policies shut the member out first, whether or not their login can be ended."""
-    _check_format(hub)
-    with hub.transaction():
-        sql = "DELETE FROM mc_hooks.members WHERE name = %s RETURNING role"
-        for (role,) in hub.execute(sql, (name,)):
-            _list_as_former(hub, name, role)
-    if not hub.execute(f"SELECT {_FORMER}", (name,)).rowcount:
-        raise Problem(f"there is no member {name!r}")
-    if rest := end_former_logins(hub, name):
-        raise Problem(f"{name} is out of the team, but not yet removed. {rest}")
+def remove_member(admin: str, name: str) -> str:
+    """Return the statement that would take what they shared off the hub."""
+    with postgres.connect(admin) as hub:
+        _check_format(hub)
+        with hub.transaction():  # This shuts them out, whether or not their login can be ended.
+            sql = "DELETE FROM mc_hooks.members WHERE name = %s RETURNING role"
+            for (role,) in hub.execute(sql, (name,)):
+                _list_as_former(hub, name, role)
+        if not hub.execute(f"SELECT {_FORMER}", (name,)).rowcount:
+            raise Problem(f"there is no member {name!r}")
+        if rest := _end_former_logins(hub, name):
+            raise Problem(f"{name} is out of the team, but not yet removed. {rest}")
+    return f"UPDATE mc_hooks.memories SET body = NULL WHERE author = {Literal(name).as_string()};"
 
 
-def end_former_logins(hub: Connection, name: str) -> str | None:
+def _end_former_logins(hub: Connection, name: str) -> str | None:
     """Return what is left to do, if this administrator may not end them all."""
     sql = f"SELECT role {_FORMER} AND role IN (SELECT rolname FROM pg_roles)"
     for (role,) in hub.execute(sql, (name,)):
@@ -156,12 +164,6 @@ def _on_role(hub: Connection, sql: str, role: str, password: str = "") -> None:
     [(admin, database)] = hub.execute("SELECT current_user, current_database()")
     names = {"role": Identifier(role), "admin": Identifier(admin), "database": Identifier(database)}
     hub.execute(SQL(sql).format(password=Literal(password), **names))
-
-
-def withdrawal(name: str) -> str:
-    """Return the statement with which an administrator takes back all that a member shared."""
-    sql = SQL("UPDATE mc_hooks.memories SET body = NULL WHERE author = {};")
-    return sql.format(Literal(name)).as_string(None)
 
 
 def member(hub: Connection) -> str:
