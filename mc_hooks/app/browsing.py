@@ -193,7 +193,7 @@ class Browsing:
             self.occasions(memory, 5),
             [each for each in past.chain(self._db, memory) if each.id != memory.id],
             contradictions.likely(self._db, memory) if is_new else [],
-            ties.commands(row) + ties.paths(row) if row and ties.keys(self._db, row) else [],
+            [tie for kind in ties.of(self._db, row) for tie in kind] if row else [],
             next(iter(guarding.standings(self._db, [memory])), None),
         )
 

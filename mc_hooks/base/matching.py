@@ -23,6 +23,17 @@ def content_words(text: str) -> set[str]:
     return set(words_in(text)) - STOP_WORDS
 
 
+def marks_in(text: str) -> set[str]:
+    """Return what may give a fact away by itself: its long numbers, and its words in capitals.
+
+    "142,500", "142.5k" and "1-4-2-5" are one number.
+    """
+    spelt = re.findall(r"\d{4,}", text) + re.findall(r"\d(?:[ ,.'_-]?\d){3,}", text)
+    numbers = (re.sub(r"\D", "", each) for each in spelt)
+    marks = {short if len(short := digits.rstrip("0")) > 2 else digits for digits in numbers}
+    return marks.union(re.findall(r"\b[A-Z]{3,}\b", text))
+
+
 def is_distinct(text: str) -> bool:
     """Return whether a text is long enough that meeting it elsewhere is no coincidence."""
     is_long = len(text) >= _DISTINCT_CHARS or len(words_in(text)) >= _DISTINCT_WORDS

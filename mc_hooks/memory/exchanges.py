@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from mc_hooks.base.matching import Phrases, content_words, is_distinct, text_in
+from mc_hooks.base.matching import Phrases, content_words, is_distinct, marks_in, text_in
 from mc_hooks.base.records import REMEMBERED, Change, Evidence, Observation
 from mc_hooks.store import changes as log
 from mc_hooks.store import erase, memories, observations
@@ -64,11 +64,33 @@ def of(db: Store, facts: list[Fact]) -> list[Observation]:
         texts = (text for fact in own for text in (fact.text, fact.evidence.quote or ""))
         phrases = Phrases(filter(is_distinct, texts))
         ids = {fact.evidence.observation for fact in own}
-        found += _around(said, ids | {o.id for o in said if phrases.are_in(_all_text(o))})
+        repeats = {o.id for o in said if phrases.are_in(_all_text(o))}
+        found += _around(said, ids | repeats | _marked(db, said, own))
         # What an agent saved is no message, but it was saved during an exchange.
         for fact in (fact for fact in own if fact.evidence.extractor == REMEMBERED):
             found += under_way(said, fact.evidence.ts, fact.text)
     return list({o.id: o for o in found if o and not o.redacted}.values())
+
+
+def _marked(db: Store, said: list[Observation], facts: list[Fact]) -> set[str]:
+    """Return a session's messages that have a mark which came into it with one of these facts.
+
+    A word in capitals counts only if the user never typed it again, and no other session has it.
+    """
+    having: defaultdict[str, list[Observation]] = defaultdict(list)
+    for message in (o for o in said if o.role):
+        for mark in marks_in(message.content):
+            having[mark].append(message)
+    found = set()
+    for fact in facts:
+        for mark in marks_in(fact.text) & having.keys():
+            first, *later = having[mark]
+            is_common = mark.isalpha() and (
+                any(o.role == "user" for o in later) or erase.sessions_saying(db, mark, None)[1:]
+            )
+            if first.id == fact.evidence.observation and not is_common:
+                found |= {o.id for o in later}
+    return found
 
 
 def under_way(said: list[Observation], ts: int, subject: str) -> list[Observation]:

@@ -31,12 +31,17 @@ _EVENTS = ("commitments", "milestones")
 
 def keys(db: Store, memory: Row) -> set[int]:
     """All of a memory's ties, as the tool index has them."""
-    if memory["status"] == "forgotten":
-        return set()
-    if memory["category"] in _EVENTS and not (memory["commands"] or memory["paths"]):
-        return set()
+    own, files = of(db, memory)
+    return {*map(toolindex.command_key, own), *map(toolindex.path_key, files)}
+
+
+def of(db: Store, memory: Row) -> tuple[list[str], list[str]]:
+    """The commands and the files that bring it back."""
+    is_event = memory["category"] in _EVENTS and not (memory["commands"] or memory["paths"])
+    if is_event or memory["status"] == "forgotten":
+        return [], []
     files = (paths(memory) or _files_in_evidence(db, memory)) + recall.new_paths(db, memory["id"])
-    return {*map(toolindex.command_key, commands(memory)), *map(toolindex.path_key, files)}
+    return commands(memory), files
 
 
 def commands(memory: Row) -> list[str]:

@@ -223,3 +223,11 @@ def test_a_second_set_of_hooks_is_pointed_out(mc, agent):
     assert "installed twice" in mc("install", "--agent", agent, "--project").stdout
     assert "--project` takes them out" in mc("uninstall", "--agent", agent).stdout
     assert mc.json("uninstall", "--agent", agent, "--project")["notes"] == []
+
+
+def test_install_refuses_a_repeated_key_that_uninstall_could_not_take_out(mc):
+    settings = Path.home() / ".claude/settings.json"
+    settings.parent.mkdir(exist_ok=True)
+    settings.write_text(text := '{"hooks": {"Stop": []}, "hooks": {}}')
+    assert "has the key 'hooks' twice" in mc("install", "--yes", code=1).stderr
+    assert settings.read_text() == text

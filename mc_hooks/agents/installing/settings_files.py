@@ -48,10 +48,13 @@ def save(path: str, old: Json, new: Json) -> list[str]:
         tries = (_changed_toml(source, old, new, inline=inline) for inline in (False, True))
         text = next((each for each in tries if _same(tomlkit.parse(each).unwrap(), new)), None)
     else:
-        text = changed_json(source if plain_json(source).strip() else source + "\n{}\n", new)
+        try:
+            text = changed_json(source if plain_json(source).strip() else source + "\n{}\n", new)
+        except KeyError as key:  # Taking out the last would bring the one before it into force.
+            raise untouched(f"{path} has the key {key} twice") from None
         text = text if _same(json.loads(plain_json(text)), new) else None
     if text is None:
-        raise untouched(f"{path} cannot be changed safely, perhaps because a key is there twice")
+        raise untouched(f"{path} cannot be changed safely")
     backup = ""
     if os.path.exists(path):
         stem = f"{path}.{time.strftime('%Y%m%d-%H%M%S')}"
@@ -151,8 +154,8 @@ def _edit(text: str, route: Route, value: Any) -> str:
     bare = plain_json(text)
     opening = len(bare) - len(bare.lstrip())
     for key in route[:-1]:
-        opening = _members(bare, opening)[0][key][1]
-    members, closing = _members(bare, opening)
+        opening = _members(bare, opening, key)[0][key][1]
+    members, closing = _members(bare, opening, route[-1])
     key, with_commas = route[-1], _blank(_COMMENT, text)
     if key not in members:
         end = max((end for _, _, end in members.values()), default=0)
@@ -181,7 +184,9 @@ def _edit(text: str, route: Route, value: Any) -> str:
     return before + comments + after
 
 
-def _members(bare: str, opening: int) -> tuple[dict[str | int, tuple[int, int, int]], int]:
+def _members(
+    bare: str, opening: int, changing: str | int
+) -> tuple[dict[str | int, tuple[int, int, int]], int]:
     """Where each member starts, where its value starts and ends, and where the container closes."""
     found: dict[str | int, tuple[int, int, int]] = {}
     decode, at = json.JSONDecoder().raw_decode, _skip(_BETWEEN, bare, opening + 1)
@@ -189,6 +194,8 @@ def _members(bare: str, opening: int) -> tuple[dict[str | int, tuple[int, int, i
         key, after_key = decode(bare, at) if bare[opening] == "{" else (len(found), at)
         value_start = _skip(_BETWEEN, bare, after_key)
         end = decode(bare, value_start)[1]
+        if key == changing and key in found:
+            raise KeyError(key)
         found[key] = at, value_start, end
         at = _skip(_BETWEEN, bare, end)
     return found, at
