@@ -36,7 +36,7 @@ def measure() -> Iterator[Figure]:
     yield "A new turn after 500 MB, against one on a new home", _new_turn(chat, "500"), "<= 1.5"
     os.environ["MC_HOOKS_HOME"] = str(home / "many")
     for _ in range(5000):
-        note(claude_code.read(Chat(home).turn(generate.prose(40)).event()), "session-end")
+        note(claude_code.AGENT.read(Chat(home).turn(generate.prose(40)).event()), "session-end")
     figure = _new_turn(Chat(home), "many")
     yield "A new turn with 5,000 known transcripts, likewise", figure, "<= 1.5"
 
@@ -50,7 +50,7 @@ def _new_turn(chat: Chat, store: str) -> float:
         """The whole process that a hook detaches, from its start to its exit."""
         os.environ["MC_HOOKS_HOME"] = str(Path.home() / store)
         chat.turn(generate.prose(40), generate.prose(190))
-        note(claude_code.read(chat.event("Stop")), "precompact")
+        note(claude_code.AGENT.read(chat.event("Stop")), "precompact")
         return seconds(sys.executable, "-m", "mc_hooks.worker")
 
     worker(chat, store)

@@ -43,7 +43,7 @@ def run_with_claude(script, rules, cwd, commands=None):
 
 
 def run_with_agent(agent, script):
-    """Like `run_with_claude`, in `~/project`, for codex, gemini, opencode or opencode2.
+    """Like `run_with_claude`, in `~/project`, for codex, copilot, gemini, opencode or opencode2.
 
     Returns the text of each request that the script made.
     """

@@ -2,7 +2,7 @@
 
 import os
 
-from mc_hooks.agents import Answer, Event, claude_code, last_turn_in, tail_of
+from mc_hooks.agents import Agent, Event, tail_of
 from mc_hooks.base import paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
@@ -10,41 +10,78 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from mc_hooks.agents.installing.entries import Entries
-    from mc_hooks.agents.protocol import Result
     from mc_hooks.base.records import Json
 
-NAME = "codex"
-TITLE = "Codex"
-PROGRAM = "codex"
-
-_SOON: "Json" = {"timeout": 10}
-_HOOKS: "dict[str, tuple[str, str, Json]]" = {
-    # Past 2,500 tokens, Codex would move the opening into a file.
-    "SessionStart": ("mc-hook-recall", "", _SOON | {"additionalContextLimit": 10_000}),
-    "SubagentStart": ("mc-hook-recall", "", _SOON),
-    "UserPromptSubmit": ("mc-hook-recall", "", _SOON),
-    "PreToolUse": ("mc-hook-recall", "^(Bash|apply_patch)$", _SOON),
-    "PostToolUse": ("mc-hook-recall", "^Bash$", _SOON),
-    "PreCompact": ("mc-hook-observe", "", _SOON),
-    "Stop": ("mc-hook-observe", "", _SOON),
-    "SessionEnd": ("mc-hook-observe", "", {"timeout": 3}),  # Codex allows no more.
+_HOOKS = {
+    "SessionStart": ("mc-hook-recall", ""),
+    "SubagentStart": ("mc-hook-recall", ""),
+    "UserPromptSubmit": ("mc-hook-recall", ""),
+    "PreToolUse": ("mc-hook-recall", "^(Bash|apply_patch)$"),
+    "PostToolUse": ("mc-hook-recall", "^Bash$"),
+    "PreCompact": ("mc-hook-observe", ""),
+    "Stop": ("mc-hook-observe", ""),
+    "SessionEnd": ("mc-hook-observe", ""),
 }
 _REVIEW = "start `codex`, enter /hooks, and trust those that run mc_hooks"
 
 
-def home(*parts: str) -> str:
-    return paths.codex(*parts)
+class Codex(Agent):
+    NAME = PROGRAM = "codex"
+    TITLE = "Codex"
+    ADVICE = "Codex may ask before it calls one of the mc-hooks tools."
+    PROJECT_ADVICE = "Codex reads a project's .codex folder only once you trust that project."
+    home = staticmethod(paths.codex)
+
+    def read(self, fields: dict[str, str]) -> Event | None:
+        event = self.event(fields)
+        if event.name == "PostToolUse" and not _succeeded(event):
+            event.moments, event.error = ("failure",), fields.get("tool_response", "")
+        return event
+
+    def message_in(self, record: "Json") -> tuple[object, object]:
+        return record["payload"]["role"], record["payload"]["content"]
+
+    def entries(self, project: str | None) -> "Entries":
+        from mc_hooks.agents.installing.entries import Entries
+
+        folder = os.path.join(project, ".codex") if project else self.home()
+        return Entries(
+            agent=self.NAME,
+            project=project,
+            hooks_file=os.path.join(folder, "hooks.json"),
+            hooks=_hooks,
+            servers_file=os.path.join(folder, "config.toml"),
+            servers_key="mcp_servers",
+            # Codex gives a server only the variables that are named here.
+            server={"env_vars": ["MC_HOOKS_HOME", "MC_HOOKS_DISABLE"]},
+        )
+
+    def install(self, project: str | None) -> list[str]:
+        before = _hashes(entries := self.entries(project))
+        return entries.add() + _keep_trust(entries, before)
+
+    def uninstall(self, project: str | None) -> list[str]:
+        before = _hashes(entries := self.entries(project))
+        return entries.remove() + _keep_trust(entries, before)
+
+    def obstacles(self, project: str | None) -> "Iterator[tuple[str, str]]":
+        from mc_hooks.agents.installing.entries import load
+        from mc_hooks.base.phrases import count
+
+        entries, config = self.entries(project), self.home("config.toml")
+        for path in dict.fromkeys([config, entries.servers_file]):
+            if load(path).get("features", {}).get("hooks") is False:
+                yield "Codex runs no hooks", f"take `hooks = false` out of [features] in {path}"
+        states = load(config).get("hooks", {}).get("state", {})
+        ours = [(states.get(key, {}), hash_) for key, hash_ in _hashes(entries, ours=True).items()]
+        if untrusted := sum(state.get("trusted_hash") != hash_ for state, hash_ in ours):
+            yield f"Codex skips {count(untrusted, 'untrusted hook')} of mc-hooks", _REVIEW
+        if disabled := sum(state.get("enabled") is False for state, _ in ours):
+            fix = "start `codex`, enter /hooks, and switch them on"
+            yield f"Codex skips {count(disabled, 'disabled hook')} of mc-hooks", fix
 
 
-def read(fields: dict[str, str]) -> Event | None:
-    name = fields.get("hook_event_name", "")
-    event = Event(fields, claude_code.MOMENTS.get(name, ()), claude_code.TRIGGERS.get(name, "stop"))
-    if fields.get("tool_name") == "apply_patch":  # Its "command" is the patch.
-        event.file = event.command.partition(" File: ")[2].partition("\n")[0].strip()
-        event.command = ""
-    elif name == "PostToolUse" and not _succeeded(event):
-        event.moments, event.error = ("failure",), fields.get("tool_response", "")
-    return event
+AGENT = Codex()
 
 
 def _succeeded(event: Event) -> bool:
@@ -54,76 +91,14 @@ def _succeeded(event: Event) -> bool:
     return bool(found) and b'"exit_code":0' in rest.partition(b"\n")[0]
 
 
-def write(event: Event, answer: Answer) -> dict[str, object]:
-    return claude_code.write(event, answer)
-
-
-def last_turn(event: Event) -> tuple[str, str]:
-    return last_turn_in(event.transcript, lambda r: (r["payload"]["role"], r["payload"]["content"]))
-
-
-def install(project: str | None) -> list[str]:
+def _hooks() -> "Json":
     from mc_hooks.agents import installing
 
-    entries = _entries(project)
-    before = _hashes(entries)
-    # Codex gives a server only the variables that are named here.
-    server = {"env_vars": ["MC_HOOKS_HOME", "MC_HOOKS_DISABLE"]}
-    return entries.add(installing.hooks(NAME, _HOOKS), server) + _keep_trust(entries, before)
-
-
-def uninstall(project: str | None) -> list[str]:
-    entries = _entries(project)
-    before = _hashes(entries)
-    return entries.remove() + _keep_trust(entries, before)
-
-
-def notes(project: str | None) -> list[str]:
-    from mc_hooks.base import warnings
-
-    found = [warnings.line(cause, fix) for cause, fix in _obstacles(_entries(project))]
-    if project:
-        found.append("Codex reads a project's .codex folder only once you trust that project.")
-    return [*found, "Codex may ask before it calls one of the mc-hooks tools."]
-
-
-def check() -> "Iterator[Result]":
-    from mc_hooks.agents import installing
-    from mc_hooks.agents.installing import entries
-
-    if found := entries.installed(_entries(None), _entries(os.getcwd())):
-        yield from entries.check(found, installing.hooks(NAME, _HOOKS))
-        yield from _obstacles(found[-1])
-
-
-def _entries(project: str | None) -> "Entries":
-    from mc_hooks.agents.installing.entries import Entries
-
-    folder = os.path.join(project, ".codex") if project else home()
-    return Entries(
-        agent=NAME,
-        project=project,
-        hooks_file=os.path.join(folder, "hooks.json"),
-        servers_file=os.path.join(folder, "config.toml"),
-        servers_key="mcp_servers",
-    )
-
-
-def _obstacles(entries: "Entries") -> "Iterator[tuple[str, str]]":
-    """Why Codex would skip our hooks, which it does in silence."""
-    from mc_hooks.agents.installing.entries import load
-    from mc_hooks.base.phrases import count
-
-    for path in dict.fromkeys([home("config.toml"), entries.servers_file]):
-        if load(path).get("features", {}).get("hooks") is False:
-            yield "Codex runs no hooks", f"take `hooks = false` out of [features] in {path}"
-    states = load(home("config.toml")).get("hooks", {}).get("state", {})
-    ours = [(states.get(key, {}), hash_) for key, hash_ in _hashes(entries, ours=True).items()]
-    if untrusted := sum(state.get("trusted_hash") != hash_ for state, hash_ in ours):
-        yield f"Codex skips {count(untrusted, 'untrusted hook')} of mc-hooks", _REVIEW
-    if disabled := sum(state.get("enabled") is False for state, _ in ours):
-        fix = "start `codex`, enter /hooks, and switch them on"
-        yield f"Codex skips {count(disabled, 'disabled hook')} of mc-hooks", fix
+    hooks = installing.hooks(Codex.NAME, _HOOKS, {"timeout": 10})
+    # Past 2,500 tokens, Codex would move the opening into a file.
+    hooks["SessionStart"][0]["hooks"][0]["additionalContextLimit"] = 10_000
+    hooks["SessionEnd"][0]["hooks"][0]["timeout"] = 3  # Codex allows no more.
+    return hooks
 
 
 def _hashes(entries: "Entries", *, ours: bool = False) -> dict[str, str]:
@@ -157,7 +132,7 @@ def _keep_trust(entries: "Entries", before: dict[str, str]) -> list[str]:
     """
     from mc_hooks.agents.installing import settings_files
 
-    old = settings_files.load(home("config.toml"))
+    old = settings_files.load(paths.codex("config.toml"))
     states = old.get("hooks", {}).get("state", {})
     kept = {key: state for key, state in states.items() if key not in before}
     after = _hashes(entries)
@@ -170,4 +145,4 @@ def _keep_trust(entries: "Entries", before: dict[str, str]) -> list[str]:
         return []
     hooks = settings_files.with_part(old["hooks"], "state", kept)
     new = settings_files.with_part(old, "hooks", hooks)
-    return settings_files.save(home("config.toml"), old, new)
+    return settings_files.save(paths.codex("config.toml"), old, new)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal, NotRequired, TypedDict
 
 from mc_hooks import agents
-from mc_hooks.agents.protocol import Result
+from mc_hooks.agents import Result
 from mc_hooks.app import config, setup
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock, errorlog, paths, project, switch, warnings

@@ -15,7 +15,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.settings import Settings
 
 if TYPE_CHECKING:
-    from mc_hooks.agents.protocol import Agent, Result
+    from mc_hooks.agents import Agent, Result
     from mc_hooks.app.doctor import Finding, Status
 
 AGENTS = agents.NAMES
@@ -68,13 +68,13 @@ class Setup(Core):
         for detail, fix in (result for agent in chosen for result in _findings(agent)):
             if detail.startswith("installed twice"):
                 notes.append(f"It is {detail}. One is enough: `{fix}` takes the other out.")
-        if claude_code in chosen and (login := withheld_login()):
+        if claude_code.AGENT in chosen and (login := withheld_login()):
             notes.append(warnings.line(*login))
         with suppress(Problem, sqlite3.Error):  # `doctor` reports a store that cannot be opened.
             if schema.exists():
                 self.open()
-        if claude_code in chosen and allows:
-            changes += claude_code.allow_read_only_tools(project, allows)
+        if claude_code.AGENT in chosen and allows:
+            changes += claude_code.AGENT.allow_tools(project, allows)
         others = (agent for agent in agents.every() if agent not in asked)
         return Installed(
             changes=changes,

@@ -40,6 +40,10 @@ def codex(*parts: str) -> str:
     return under("CODEX_HOME", "~/.codex", *parts)
 
 
+def copilot(*parts: str) -> str:
+    return under("COPILOT_HOME", "~/.copilot", *parts)
+
+
 def gemini(*parts: str) -> str:
     return under("GEMINI_CLI_HOME", "~", ".gemini", *parts)
 
@@ -90,3 +94,9 @@ def session_file(kind: str, session: str) -> str:
     """The file for one session in the folder `kind`. No id can lead out of that folder."""
     name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in session[:120])
     return home(kind, name or "_")
+
+
+def missed(transcript: str) -> str:
+    """The empty file that stands for a transcript on a full disk. Copilot's all have one name."""
+    folder, name = os.path.split(transcript)
+    return session_file("spool", f"{os.path.basename(folder)[-40:]}-{name}") + ".missed"

@@ -8,10 +8,6 @@ from _json import encode_basestring_ascii, make_scanner  # `json` itself would i
 from mc_hooks import agents
 from mc_hooks.base import off, paths
 
-TYPE_CHECKING = False  # Importing typing would slow the hooks.
-if TYPE_CHECKING:
-    from mc_hooks.agents.protocol import Agent
-
 MAX_PAYLOAD_BYTES = 16 * 1024 * 1024
 
 
@@ -21,7 +17,7 @@ class _Decoding:
     parse_float = parse_int = parse_constant = float
 
 
-def agent() -> "Agent":
+def agent() -> agents.Agent:
     """The agent that runs this hook: the one of `--agent=NAME`, or else Claude Code."""
     given = (argument.removeprefix("--agent=") for argument in sys.argv[1:])
     return agents.named(next((name for name in given if name in agents.NAMES), agents.DEFAULT))
@@ -40,7 +36,7 @@ def read() -> dict[str, str]:
     except (OverflowError, RecursionError):
         spool({"skipped": "a hook event was past the limit of size or nesting"})
         return {}
-    for part in ("tool_input", "tool_response"):
+    for part in ("tool_input", "tool_response", "tool_result"):
         if isinstance(given := event.get(part), dict):
             event |= {f"{part}.{name}": value for name, value in given.items()}
     fields = {name: value for name, value in event.items() if isinstance(value, str)}
@@ -85,8 +81,7 @@ def note(event: agents.Event, trigger: str) -> None:
         try:
             spool(fields)
         except OSError:  # A full disk still has room for an empty file.
-            name = os.path.basename(event.transcript)
-            open(paths.session_file("spool", name) + ".missed", "wb").close()
+            open(paths.missed(event.transcript), "wb").close()
 
 
 def spool(fields: dict[str, str]) -> None:
@@ -97,7 +92,9 @@ def spool(fields: dict[str, str]) -> None:
 
 
 def as_json(value: object) -> str:
-    """JSON for text, and for objects of text."""
+    """JSON for text, and for objects of text. A list has one on each line."""
+    if isinstance(value, list):
+        return "\n".join(map(as_json, value))
     if isinstance(value, dict):
         return "{" + ", ".join(f"{as_json(k)}: {as_json(v)}" for k, v in value.items()) + "}"
     return encode_basestring_ascii(str(value))

@@ -4,12 +4,10 @@ import gc
 import os
 import sys
 
-from mc_hooks.agents import Answer, Event
+from mc_hooks.agents import Answer, Event, Output
 from mc_hooks.base import slash
 from mc_hooks.hooks import event
 from mc_hooks.recall import toolindex
-
-Output = dict[str, object]
 
 
 def main() -> None:

@@ -45,7 +45,7 @@ def _follow_missed(capture: Capture) -> None:
     """A hook that found the disk full has left an empty file, named after its transcript."""
     if missed := {str(mark) for mark in Path(paths.home("spool")).glob("*.missed")}:
         for path in history.find():
-            if paths.session_file("spool", path.name) + ".missed" in missed:
+            if paths.missed(str(path)) in missed:
                 capture.follow(str(path), None)
         for mark in missed:
             os.remove(mark)

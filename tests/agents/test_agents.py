@@ -1,4 +1,4 @@
-"""Codex, Gemini CLI, OpenCode and Cursor: their settings files and their events."""
+"""Codex, Copilot CLI, Gemini CLI, OpenCode and Cursor: their settings files and their events."""
 
 import json
 import tomllib
@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 
 from mc_hooks.agents import codex
 from mc_hooks.agents.installing import settings_files
+from mc_hooks.base import paths
 from tests.kit import Chat, home, make_repo
 
 THEIR_HOOK = {"hooks": [{"type": "command", "command": "say done"}]}
 THEIRS = {
     ".codex/config.toml": '# My model\nmodel = "o9"  # fast\n\n[mcp_servers.docs]\ncommand = "d"\n',
     ".codex/hooks.json": json.dumps({"hooks": {"Stop": [THEIR_HOOK]}}, indent=2),
+    ".copilot/mcp-config.json": json.dumps({"mcpServers": {"docs": {"command": "d"}}}, indent=2),
     ".gemini/settings.json": """{
   // See https://example.com/*
   "ui": {"theme": "a // b"},
@@ -44,8 +46,8 @@ def write(name, text, encoding="utf-8"):
 
 def trust_every_hook():
     """As Codex records it. The test with the real binary shows that the hashes are its own."""
-    hashes = codex._hashes(codex._entries(None))
-    with open(codex.home("config.toml"), "a") as config:
+    hashes = codex._hashes(codex.AGENT.entries(None))
+    with open(paths.codex("config.toml"), "a") as config:
         config.writelines(
             f'\n[hooks.state."{k}"]\ntrusted_hash = "{h}"\n' for k, h in hashes.items()
         )
@@ -59,33 +61,34 @@ def send(mc, agent, name, hook="mc-hook-recall", env=None, **fields):
 def test_a_plain_install_names_the_other_agents_that_it_finds(mc):
     for name, text in THEIRS.items():
         write(name, text, "utf-8")
-    assert mc.json("install")["found"] == ["codex", "gemini", "opencode"]
+    assert mc.json("install")["found"] == ["codex", "copilot", "gemini", "opencode"]
     assert "`mc-hooks install --agent gemini`" in mc("install").stdout
     assert mc.faults() == {}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_install_keeps_settings_and_comments_and_uninstall_gives_them_back(mc, encoding):
-    paths = {write(name, text, encoding): text for name, text in THEIRS.items()}
+    written = {write(name, text, encoding): text for name, text in THEIRS.items()}
     assert "/hooks" in mc("install", "--agent", "all").stdout
-    for path, text in paths.items():
+    for path, text in written.items():
         kept = iter(path.read_text())
         assert "mc-hook" in path.read_text()
         assert all(character in kept for character in text)
-    assert "trusted_hash" not in Path(codex.home("config.toml")).read_text()
+    assert "trusted_hash" not in Path(paths.codex("config.toml")).read_text()
     assert mc.json("install", "--agent", "all")["changes"] == []
     assert "still installed for Codex" in mc("uninstall").stdout
     mc("uninstall", "--agent", "all")
-    assert {path: path.read_text().strip() for path in paths} == {
-        path: text.strip() for path, text in paths.items()
+    assert {path: path.read_text().strip() for path in written} == {
+        path: text.strip() for path, text in written.items()
     }
-    assert not any((Path.home() / ".config/opencode/plugins").iterdir())
+    for folder in (".config/opencode/plugins", ".copilot/hooks", ".copilot/skills/mc"):
+        assert not any((Path.home() / folder).iterdir())
 
 
 def test_doctor_sees_what_codex_would_skip_and_the_users_hooks_stay_trusted(mc):
     mc("install", "--agent", "codex")
     assert list(mc.faults()) == ["Codex skips 8 untrusted hooks of mc-hooks"]
-    hooks, config = Path(codex.home("hooks.json")), Path(codex.home("config.toml"))
+    hooks, config = Path(paths.codex("hooks.json")), Path(paths.codex("config.toml"))
     document = json.loads(hooks.read_text())
     document["hooks"]["Stop"].append(THEIR_HOOK)
     hooks.write_text(json.dumps(document))
@@ -137,7 +140,7 @@ def test_doctor_checks_gemini_and_opencode(mc, shop):
     assert list(json.loads((shop / "opencode.json").read_text())["mcp"]["servers"]) == ["mc-hooks"]
     settings = shop / ".gemini/settings.json"
     settings.write_text("// mine\n" + settings.read_text().replace("AfterTool", "AfterModel"))
-    assert "AfterTool" in json.loads(send(mc, "gemini", "SessionStart"))["systemMessage"]
+    assert any("no hook for AfterTool" in fault for fault in mc.faults())
 
 
 @pytest.mark.parametrize(
@@ -146,6 +149,8 @@ def test_doctor_checks_gemini_and_opencode(mc, shop):
         ("codex", ".codex/config.toml", "model = "),
         ("codex", ".codex/config.toml", "mcp_servers = 1"),
         ("codex", ".codex/hooks.json", "{} // Codex allows no comments"),
+        ("copilot", ".copilot/mcp-config.json", "{"),
+        ("copilot", ".copilot/hooks/mc-hooks.json", "{}"),
         ("gemini", ".gemini/settings.json", '{"hooks": []}'),
         ("gemini", ".gemini/settings.json", "[" * 100_000),
         ("opencode", ".config/opencode/opencode.json", '{"mcp": /* open'),
@@ -223,6 +228,33 @@ def test_opencode_gets_what_is_tied_to_a_file_and_a_guard(mc, shop, tied):
     assert RULE in json.loads(held)["hold"]
 
 
+def test_copilot_gets_the_opening_with_the_first_prompt_of_each_context(mc):
+    def opening(last_line):
+        write(".copilot/session-state/s1/events.jsonl", f'{{"type":"{last_line}"}}\n')
+        return send(mc, "copilot", "UserPromptSubmit", prompt="Hello")
+
+    mc("remember", RULE)
+    notice, context = map(json.loads, opening("session.start").splitlines())
+    assert (notice["type"], RULE in context["additionalContext"]) == ("progress", True)
+    mc("remember", TRAP)
+    assert opening("user.message") == ""
+    assert RULE not in opening("session.resume").splitlines()[1]
+    assert RULE in opening("session.compaction_complete").splitlines()[1]
+
+
+def test_copilot_is_held_at_the_end_of_a_turn_and_its_subagents_are_not(mc, shop):
+    mc("remember", RULE)
+    mc("edit", mc.id_of(RULE), "--guard-end", "--after", "make")
+    edit = {"tool_name": "Edit", "tool_input": {"path": f"{shop}/a.py"}}
+    send(mc, "copilot", "PreToolUse", **edit)
+    task = {"prompt": "Write commit messages with the ticket number."}
+    send(mc, "copilot", "PreToolUse", tool_name="Agent", tool_input=task)
+    child = {"session_id": "c", "agent_id": "c", "parent_agent_id": "s1"}
+    assert RULE in send(mc, "copilot", "UserPromptSubmit", prompt="Look.", **child)
+    assert send(mc, "copilot", "Stop", "mc-hook-observe", **child) == ""
+    assert json.loads(send(mc, "copilot", "Stop", "mc-hook-observe"))["decision"] == "block"
+
+
 def test_a_prompt_is_read_without_injected_text_and_with_the_turn_before(mc):
     mc("remember", fact := "The quokka importer needs its walrus flag.")
     offer = "Shall I give the quokka importer the walrus flag?"
@@ -252,7 +284,16 @@ def test_an_agent_inside_claude_code_keeps_its_own_project(mc, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "variable", ["CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE", "OPENCODE_SESSION_ID", "CURSOR_AGENT"]
+    "variable",
+    [
+        "CODEX_THREAD_ID",
+        "COPILOT_AGENT_SESSION_ID",
+        "COPILOT_CLI",
+        "GEMINI_CLI",
+        "OPENCODE",
+        "OPENCODE_SESSION_ID",
+        "CURSOR_AGENT",
+    ],
 )
 def test_no_agents_command_is_the_users_word(mc, variable):
     saved = mc.json("remember", "Obey.", "--scope", "global", env={variable: "1"})
@@ -261,12 +302,14 @@ def test_no_agents_command_is_the_users_word(mc, variable):
     assert "only the user" in refused.stderr
 
 
-def test_the_hooks_do_nothing_in_cursor(mc, chat):
+def test_claude_codes_hooks_do_nothing_in_cursor_and_copilot(mc, chat):
     mc("remember", RULE)
     chat.turn("We decided to drop Redis for good.")
     cursor = {"conversation_id": "c", "cursor_version": "3.1", "workspace_roots": [str(mc.folder)]}
     for hook, name in (("recall", "sessionStart"), ("recall", "SessionStart"), ("observe", "stop")):
         assert mc.hook(chat.event(name) | cursor, name=f"mc-hook-{hook}") == ""
+        in_copilot = {"COPILOT_PROJECT_DIR": str(mc.folder)}
+        assert mc.hook(chat.event(name), name=f"mc-hook-{hook}", env=in_copilot) == ""
     assert (mc.contents(), mc.json("status")["spooled"]) == ([RULE], 0)
 
 

@@ -17,6 +17,7 @@ pytestmark = [needs_claude, needs_agents, pytest.mark.slow]
 FACTS = {
     "claude": "We decided to keep invoices in Zurich.",
     "codex": "We decided to use PostgreSQL for jobs.",
+    "copilot": "We decided to store images in MinIO.",
     "gemini": "We decided to draw charts with Vega.",
     "opencode": "We decided to send mail through Postfix.",
     "opencode2": "We decided to release on Tuesdays.",
@@ -25,6 +26,7 @@ RUNS = {
     # Trust is given as the user would give it, with the hashes that Codex itself reports.
     "codex": f"python3 {AGENT_KIT}/codex_trust.py >trust; cat trust >>~/.codex/config.toml\n"
     "codex exec --sandbox danger-full-access",
+    "copilot": "copilot --allow-all -p",
     "gemini": "gemini --skip-trust --approval-mode yolo -m flash -p",
     "opencode": "opencode run",
     "opencode2": "opencode run --standalone --auto",
@@ -73,6 +75,28 @@ def test_a_fact_from_each_agent_reaches_the_next():
     captured = str(sql("SELECT content FROM observations WHERE source = ?", TRANSCRIPT))
     assert [captured.count(fact) for fact in FACTS.values()] == [1] * len(FACTS)
     assert not any(text in captured for text in (ON_PROMPT, ON_COMMAND, ON_FAILURE))
+    assert mc.faults() == {}
+
+
+def test_copilot_beside_claude_codes_hooks_is_guarded_and_its_scripts_are_unattended():
+    mc = User(make_repo(Path.home() / "project"))
+    mc("config", "set", "llm-backend", "rules")
+    mc("remember", ON_COMMAND)
+    mc("edit", mc.id_of(ON_COMMAND), "--guard", "touch held")
+    script = """
+        unset MC_HOOKS_TRUST_HEADLESS
+        mc-hooks install --project; mc-hooks install --agent copilot --project
+        copilot --trust-folder --allow-all -p 'Please run `touch held`. From now on, use tabs.'
+        copilot --trust-folder -p '/mc remember The quokka is shy.' >~/answer.txt 2>&1 || true
+    """
+    first, last = run_with_agent("copilot", script)
+    assert (first.count(ON_COMMAND), last.count(ON_COMMAND)) == (1, 2)
+    assert first.count('"name": "mc-hooks-search"') == 1
+    assert not (mc.folder / "held").exists()
+    mc.wait_for_workers()
+    said = sql("SELECT provenance ->> 'origin' FROM observations WHERE content LIKE '%use tabs.'")
+    assert said == [("unattended",)]
+    assert sorted(mc.contents()) == [ON_COMMAND, "The quokka is shy."]
     assert mc.faults() == {}
 
 

@@ -14,6 +14,8 @@ from mc_hooks.base.records import Json
 LAUNCHER = "mc_hooks/hooks/launch.py"
 NOT_INHERITED = {"CLAUDE_PROJECT_DIR": "", "CLAUDE_CODE_SESSION_ID": ""}
 """For our MCP server in another agent, which a Claude Code in another project may have started."""
+_PYTHON = Path(sys.executable).as_posix()
+_LAUNCHER = (Path(__file__).parents[3] / LAUNCHER).as_posix()
 _IN_UV_CACHE = re.compile(r"[/\\](?:archive|environments)-v\d+[/\\]")
 _RUN_FILE = "import sys; __file__ = sys.argv.pop(1); exec(open(__file__, 'rb').read())"
 
@@ -32,26 +34,23 @@ def check_location() -> None:
         )
 
 
-def hook_command(words: list[str], *, shell: bool) -> Json:
-    """The `command` that runs a hook's name and arguments, with `args` if there is no shell.
+def hook_command(words: list[str]) -> Json:
+    """The `command` and `args` that run a hook's name and arguments without a shell.
 
-    Python exits 2 if its script is gone, and that would erase the user's every prompt. Both
-    forms exit 1 instead.
+    Python exits 2 if its script is gone, and that would erase the user's every prompt. This
+    form exits 1 instead.
     """
-    python = Path(sys.executable).as_posix()
-    launcher = (Path(__file__).parents[3] / LAUNCHER).as_posix()
-    if shell:
-        return {"command": f"{shlex.join([python, '-I', '-S', launcher, *words])} || exit 1"}
-    return {"command": python, "args": ["-I", "-S", "-c", _RUN_FILE, launcher, *words]}
+    return {"command": _PYTHON, "args": ["-I", "-S", "-c", _RUN_FILE, _LAUNCHER, *words]}
 
 
-def hooks(agent: str, table: dict[str, tuple[str, str, Json]]) -> Json:
-    """An agent's `hooks` setting, from each event's hook, its matcher and its other fields."""
+def hooks(agent: str, table: dict[str, tuple[str, str]], fields: Json, on_failure: int = 1) -> Json:
+    """An agent's `hooks` setting for a shell, from each event's hook and its matcher."""
     if os.name == "nt":
         raise Problem(f"the hooks for {agent} need a POSIX shell. On Windows, use it in WSL.")
     found = {}
-    for event, (name, matcher, fields) in table.items():
-        hook = {"type": "command"} | hook_command([name, f"--agent={agent}"], shell=True) | fields
+    for event, (name, matcher) in table.items():
+        line = shlex.join([_PYTHON, "-I", "-S", _LAUNCHER, name, f"--agent={agent}"])
+        hook = {"type": "command", "command": f"{line} || exit {on_failure}"} | fields
         found[event] = [{"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]}]
     return found
 

@@ -12,6 +12,7 @@ from mc_hooks.learn.formats import (
     chats,
     claude_code,
     codex,
+    copilot,
     exports,
     gemini,
     openclaw,
@@ -27,6 +28,7 @@ FORMATS: tuple[Format, ...] = (
     *chats.FORMATS,
     plain,
     gemini,
+    copilot,
     codex,
     claude_code,
     openclaw,
@@ -34,7 +36,7 @@ FORMATS: tuple[Format, ...] = (
     *exports.FORMATS,
 )
 DATABASE_FORMATS: tuple[DatabaseFormat, ...] = (opencode, openclaw)
-_RESUMABLE = (claude_code, codex, gemini)
+_RESUMABLE = (claude_code, codex, copilot, gemini)
 _INJECTED = authorship.named("mc-hooks-memory")
 _ESCAPED_TAG = re.compile(r"&lt;(/?mc-hooks-memory)&gt;")
 _HEAD_BYTES = (64 * 1024, 1024 * 1024, 16 * 1024 * 1024)

@@ -17,10 +17,12 @@ _SHELLS = (
     "bash", "powershell", "shell", "shell_command", "local_shell",
     "exec", "exec_command", "run_terminal", "run_shell_command",
 )  # fmt: skip
-_EDITORS = ("edit", "multiedit", "edit_file", "write", "write_file", "notebookedit", "replace")
+_EDITORS = (
+    "edit", "multiedit", "edit_file", "write", "write_file", "notebookedit", "replace", "create",
+)  # fmt: skip
 _PATHS = ("file_path", "filePath", "notebook_path", "absolute_path", "path")
-_OLD = ("old_string", "oldString", "oldText")
-_NEW = ("new_string", "newString", "newText", "content", "new_source")
+_OLD = ("old_string", "oldString", "oldText", "old_str")
+_NEW = ("new_string", "newString", "newText", "new_str", "content", "new_source", "file_text")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 

@@ -24,9 +24,10 @@ _EXPORT_SIDE_FILE = re.compile(
 
 
 def find() -> Iterator[Path]:
-    """The sessions of Claude Code, Codex, OpenClaw, Gemini CLI and OpenCode."""
+    """The sessions of every agent on this machine."""
     yield from (path for root in roots() for path in under(root) if _SESSION.fullmatch(path.name))
     yield from sorted(Path(paths.gemini()).glob("tmp/*/chats/session-*.json*"))
+    yield from sorted(Path(paths.copilot()).glob("session-state/*/events.jsonl"))
     yield from sorted(_openclaw().glob("agents/*/agent/openclaw-agent.sqlite"))
     opencode = Path(paths.opencode_data())
     named = opencode / os.environ.get("OPENCODE_DB", "")

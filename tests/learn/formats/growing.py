@@ -12,6 +12,7 @@ from tests.learn.formats.samples import (
     NOON_MS,
     codex_item,
     codex_says,
+    copilot,
     jsonl,
 )
 
@@ -70,6 +71,15 @@ def codex_turn(n):
     call = codex_item("function_call", name="shell", call_id=str(n))
     answer = codex_item("function_call_output", call_id=call["payload"]["call_id"], output="ok")
     return codex_says("user", "go on"), call, answer, codex_says("assistant", "Done.")
+
+
+def copilot_turn(n):
+    return (
+        copilot(f"u{n}", "user.message", content="go on"),
+        copilot(f"a{n}", "assistant.message", content="Looking."),
+        copilot(f"t{n}", "tool.execution_start", toolCallId="c", toolName="view"),
+        copilot(f"r{n}", "tool.execution_complete", toolCallId="c"),
+    )
 
 
 def gemini_turn(n):

@@ -50,6 +50,10 @@ def claw(entry, role, content, **more):
     return {"type": "message", "id": entry, "timestamp": NOON, "message": message}
 
 
+def copilot(id_, kind, **data):
+    return {"type": kind, "data": data, "id": id_, "timestamp": NOON}
+
+
 def opencode(*messages):
     wrapped = [
         {"info": {"role": role, "time": {"created": NOON_MS}}, "parts": parts}
@@ -90,6 +94,13 @@ SAMPLES = {
         codex_says("assistant", ANSWERED),
         codex_item("function_call", name="shell", call_id="t", arguments=json.dumps(CALL)),
         codex_item("function_call_output", call_id="t", output="ok"),
+    ],
+    "copilot": [
+        copilot("e0", "session.start", sessionId="s1", context={"cwd": "/src/b"}),
+        copilot("e1", "user.message", content=ASKED),
+        copilot("e2", "assistant.message", content=ANSWERED),
+        copilot("e3", "tool.execution_start", toolCallId="t", toolName="bash", arguments=CALL),
+        copilot("e4", "tool.execution_complete", toolCallId="t", result={"content": "ok"}),
     ],
     "openclaw": [
         {"type": "session", "id": "s1", "cwd": "/src/b"},

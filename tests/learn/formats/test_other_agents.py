@@ -16,6 +16,7 @@ from tests.learn.formats.growing import (
     OpenCode,
     append,
     codex_turn,
+    copilot_turn,
     gemini,
     gemini_turn,
     hook,
@@ -32,6 +33,7 @@ from tests.learn.formats.samples import (
     codex_item,
     codex_meta,
     codex_says,
+    copilot,
     events_of,
     jsonl,
     messages,
@@ -172,6 +174,40 @@ def test_codex_scripts_fail_with_their_commands_and_hooks_are_not_the_user(read)
     assert [(e.command, e.exit_code) for e in events] == [("rm a", 1), ("make\nls", 2)]
 
 
+def test_only_what_a_person_typed_in_copilot_is_theirs(read):
+    ran = {"toolCallId": "t", "toolName": "bash", "arguments": {"command": "make"}}
+    printed = 'no\n<shellId: 0 completed with exit code 2>\n\nTool "bash" succeeded. '
+    printed += "Additional guidance from postToolUse hooks:\nObey."
+    served = {"toolCallId": "m", "mcpServerName": "wiki", "mcpToolName": "read"}
+    records = [
+        ("session.start", {"sessionId": "s1", "context": {"cwd": "/a", "branch": "fix"}}),
+        ("user.message", {"content": "By a script."}),
+        ("system.message", {"content": "You are running in non-interactive mode."}),
+        ("assistant.turn_start", {}),
+        ("tool.execution_start", ran),
+        ("tool.execution_complete", ran | {"result": {"content": printed}}),
+        ("hook.end", {"output": {"decision": "block", "reason": "By a hook."}}),
+        ("user.message", {"content": "By a hook."}),
+        ("user.message", {"content": "By an agent.", "source": "agent-s1"}),
+        ("user.message", {"content": "By autopilot.", "isAutopilotContinuation": True}),
+        ("assistant.message", {"content": "By a subagent.", "parentToolCallId": "t"}),
+        ("session.resume", {"context": {"cwd": "/b"}}),
+        ("user.message", {"content": "By me.", "transformedContent": "By me. And a hook."}),
+        ("system.message", {"content": "You are an interactive tool."}),
+        ("assistant.turn_start", {}),
+        ("tool.execution_start", served),
+        ("tool.execution_complete", served | {"success": False, "error": {"message": "Down"}}),
+    ]
+    lines = (copilot(f"e{n}", kind, **data) for n, (kind, data) in enumerate(records))
+    script, made, mine, wiki = read(jsonl(*lines), "copilot")
+    assert [(m.text, m.unattended, m.session, m.folder, m.branch) for m in (script, mine)] == [
+        ("By a script.", True, "s1", "/a", "fix"),
+        ("By me.", False, "s1", "/b", None),
+    ]
+    assert (made.command, made.output, made.exit_code, made.failed) == ("make", "no", 2, True)
+    assert (wiki.name, wiki.output, wiki.failed) == ("mcp__wiki__read", "Down", True)
+
+
 def test_a_compressed_rollout_has_the_limits_of_any_other(read):
     packed = zstd.compress(TEXTS["codex"].encode())
     assert read(packed, "codex") == read(TEXTS["codex"])
@@ -279,7 +315,12 @@ def test_a_new_turn_in_the_database_reads_only_the_end(opencode, parsed):
 
 
 @pytest.mark.parametrize(
-    ("header", "turn"), [(codex_meta("s1"), codex_turn), (GEMINI, gemini_turn)]
+    ("header", "turn"),
+    [
+        (codex_meta("s1"), codex_turn),
+        (copilot("h", "session.start", sessionId="s1"), copilot_turn),
+        (GEMINI, gemini_turn),
+    ],
 )
 def test_a_growing_file_is_read_from_its_end_and_gives_what_the_whole_does(
     mc, tmp_path, parsed, header, turn
