@@ -213,7 +213,7 @@ class Correcting(Erasing):
         is_guarded = any(memory and memory.guard for memory in (item.memory, item.rival))
         if not by_user and (is_guarded or item.standing):
             raise Problem("only the user can decide on a guard, or on a memory that has one")
-        questions.decide(self._db, item, decision, content)
+        questions.decide(self._db, item, decision, content, by_user=by_user)
         if decision == "forget":
             self.forget(self.select(item.memory.id))
 

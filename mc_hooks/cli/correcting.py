@@ -187,10 +187,8 @@ def forget(
     if sum(map(bool, (ids, session, project))) != 1:
         raise click.UsageError("Give one of ID, --session and --project.")
     selection = app.select(*ids, session=session, project=project)
-    # A program that names ids is not asked. A person is, if more goes than they named.
-    reaches_further = len(selection.said) + len(selection.remembered) > len(selection.named)
-    asks = not ids or (reaches_further and sys.stdin.isatty())
-    if asks and not (yes or confirm(f"{_listed(selection)}\nForget all this, for good?")):
+    # A program that names ids is not asked.
+    if not (yes or (ids and not sys.stdin.isatty()) or _agrees_to(selection)):
         raise Problem("nothing was forgotten")
     result = app.forget(selection, by_user=app.is_run_by_user())
     for failure in result.unreached:
@@ -212,7 +210,10 @@ def forget(
             complain("`mc-hooks forget ID...` erases those with an id.")
 
 
-def _listed(selection: Selection) -> str:
+def _agrees_to(selection: Selection) -> bool:
+    """Ask, unless no more goes than was named."""
+    if 0 < len(selection.said) + len(selection.remembered) <= len(selection.named):
+        return True
     parts: dict[str, Sequence[Memory | Observation]] = {
         "Memories to erase": selection.remembered,
         "Observations to erase": [o for o in selection.said if not o.redacted],
@@ -223,7 +224,8 @@ def _listed(selection: Selection) -> str:
     for heading, items in parts.items():
         lines += [f"{heading}: {len(items)}"] if items else []
         lines += [f"  {item.id}  {one_line(item.content, 60)}" for item in items[:10]]
-    return "\n".join(lines + [f"Backup to delete: {path}" for path in selection.backups])
+    lines += [f"Backup to delete: {path}" for path in selection.backups]
+    return confirm("\n".join([*lines, "Forget all this, for good?"]))
 
 
 def _say_forgotten(selection: Selection) -> None:
@@ -337,6 +339,8 @@ def _walk(app: App, items: list[Item]) -> None:
         if decision == "quit":
             return
         text = click.edit(item.memory.content + "\n") if decision == "edit" else None
+        if decision == "forget" and not _agrees_to(app.select(item.memory.id)):
+            decision = "skip"
         if decision == "skip" or (decision == "edit" and not (text or "").strip()):
             say("Skipped.\n")
             continue

@@ -224,10 +224,10 @@ def _rewording(db: Store, memory: Memory, content: str, by_user: bool) -> list[C
     content, ids = _wording(db, content), memories.all_ids(db, memory.id)
     text, seen = {"fingerprint": fingerprint(content)}, log.about(db, ids, "reworded")
     data = text | {"affirms": memory.status == "current", "seen": [each.id for each in seen]}
-    if not by_user:
-        data["speaker"] = "assistant"
-    elif memory.verified and fingerprint(content) == fingerprint(memory.content):
+    if memory.verified and fingerprint(content) == fingerprint(memory.content):
         data["speaker"] = memories.origin_of(db, memory.id)  # To keep it is not to have said it.
+    elif not by_user:
+        data["speaker"] = "assistant"
     ts = max(clock.now(), memory.ts + 1)
     edited = log.new(db, "reworded", memory.id, data, {"content": content}, ts=ts)
     claims = (

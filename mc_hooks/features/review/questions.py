@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Literal
 
 from mc_hooks.base.errors import Problem
@@ -94,7 +95,9 @@ def items(
     return list({item.key: item for item in found}.values())
 
 
-def decide(db: Store, item: Item, decision: str, content: str | None = None) -> None:
+def decide(
+    db: Store, item: Item, decision: str, content: str | None = None, *, by_user: bool = True
+) -> None:
     """Carry out one of an item's decisions. `content` is the new text for `edit`.
 
     Forgetting is a use case of its own, so that decision is only checked here.
@@ -105,21 +108,20 @@ def decide(db: Store, item: Item, decision: str, content: str | None = None) -> 
         raise Problem(f"{item.memory.id} has changed meanwhile. Review it again.")
     if decision == "forget":
         return
+    edit = partial(corrections.edit, db, item.memory.id, by_user=by_user)
     with db.transaction():
         if item.standing:
-            guard = item.standing.guard if decision == "guard" else ""
-            corrections.edit(db, item.memory.id, guard=guard)
+            edit(guard=item.standing.guard if decision == "guard" else "")
         elif decision == "edit":
-            corrections.edit(db, item.memory.id, content=content or "")
+            edit(content=content or "")
         elif decision == "retire":
             corrections.retire(db, item.memory.id)
         elif item.rival and item.rival.wording_of:
-            chosen = item.memory if decision == "replace" else item.rival
-            corrections.edit(db, item.memory.id, content=chosen.content)
+            edit(content=(item.memory if decision == "replace" else item.rival).content)
         elif item.rival and decision != "keep":
             pair = item.memory, item.rival
             winner, loser = pair if decision == "replace" else pair[::-1]
-            if winner.author and not loser.author:  # A copy would hide their later corrections.
+            if winner.author:  # A copy would go to the team, and hide their later corrections.
                 corrections.retire(db, loser.id)
                 return
             own = corrections.settle(db, winner, loser)
@@ -131,7 +133,7 @@ def decide(db: Store, item: Item, decision: str, content: str | None = None) -> 
             tables.vouch(db, item.memory.id)
         else:
             # It counts as said now. That is a change, so the user's other machines learn it too.
-            tables.vouch(db, corrections.edit(db, item.memory.id, content=item.memory.content).id)
+            tables.vouch(db, edit(content=item.memory.content).id)
 
 
 def is_open(db: Store, item: Item) -> bool:

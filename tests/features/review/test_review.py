@@ -213,18 +213,20 @@ def test_one_key_for_each_decision(mc, shop, chat, model, seeded):
         ["mc-hooks", "review"], cwd=shop, stdin=theirs, stdout=theirs, stderr=theirs
     ) as process:
         try:
-            for key in b"kkfs":
-                shown = b""
-                while b"Stop here" not in shown:
+            for key in (b"f", b"n\n", b"k", b"f", b"s"):
+                shown, is_line = b"", key.endswith(b"\n")
+                while (b"for good? " if is_line else b"Stop here") not in shown:
                     assert select.select([ours], [], [], 30)[0], shown
                     shown += os.read(ours, 4096)
-                wait_until(lambda: not termios.tcgetattr(theirs)[3] & termios.ICANON)
-                os.write(ours, bytes([key]))
+                if not is_line:
+                    wait_until(lambda: not termios.tcgetattr(theirs)[3] & termios.ICANON)
+                os.write(ours, key)
             assert process.wait(30) == 0
         finally:
             process.kill()
             os.close(ours), os.close(theirs)
-    assert [each["id"] for each in mc.json("review")] == [items[3]["id"]]
+    assert [each["id"] for each in mc.json("review")] == [items[0]["id"], items[3]["id"]]
+    mc("review", items[0]["id"], "--decide", "keep")
     opening = mc.json("recall")["context"]
     assert SEED in opening and items[1]["content"] in opening
     assert items[2]["content"] not in mc.contents()

@@ -146,3 +146,22 @@ def test_keeping_a_teammates_stale_memory_copies_nothing(ana, ben, published):
     assert ana.json("review") == []
     ben("unshare", theirs)
     assert published() == ana.contents() == []
+
+
+def test_an_agent_that_confirms_a_memory_does_not_make_it_the_users(ana, published, model):
+    model.reply = {"decisions": [item(DEAL, "never said")]}
+    ana("extract", Chat(ana.folder).turn("Hello there.").path, "--yes")
+    ana("review", ana.id_of(DEAL), "--decide", "keep", env={"CLAUDE_CODE_SESSION_ID": "one"})
+    assert published() == []
+
+
+def test_choosing_between_two_teammates_copies_nothing(ana, ben, published, admin, mc, tmp_path):
+    cy = joined(tmp_path / "cy", admin, mc)
+    ben.remember(old := "Staging listens on port 8080.")
+    ben("sync"), cy("sync")
+    cy.remember(new := "Staging listens on port 9090.", "--replaces", cy.id_of(old))
+    cy("sync"), ana("sync")
+    question, *_ = ana.json("review")
+    ana("review", question["key"], "--decide", "replace")
+    assert published() == [old, new]
+    assert (ana.contents(), ana.json("review")) == ([question["content"]], [])

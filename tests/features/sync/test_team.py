@@ -197,7 +197,7 @@ def test_others_can_hide_a_memory_or_state_a_rival(member, monkeypatch):
     sync(ana, ben)
     assert ana.json("review") == ben.json("review") == []
     assert ana.contents() == [NEW_PORT, PIN]
-    assert [memory["authors"] for memory in ben.json("list")] == [["ben", "ana"]]
+    assert [memory["authors"] for memory in ben.json("list")] == [[]]
 
 
 @needs_postgres
