@@ -50,7 +50,7 @@ def backfill(
 ) -> None:
     """Learn from your past sessions, after showing the cost.
 
-    It finds the sessions of Claude Code, Codex, Gemini CLI, OpenCode and OpenClaw. Ctrl-C loses
+    It finds the sessions of Claude Code, and of the other agents on this machine. Ctrl-C loses
     nothing, and the next run goes on.
     """
     batch = app.backfill(since, project, progress)
