@@ -12,11 +12,11 @@ from mc_hooks import agents
 from mc_hooks.app.core import Core
 from mc_hooks.base import files, paths, warnings
 from mc_hooks.base.errors import Problem, ShutOut
-from mc_hooks.base.records import Memory, stable_id
 
 if TYPE_CHECKING:
     from mc_hooks.app.batch import Progress
     from mc_hooks.base.project import Place
+    from mc_hooks.base.records import Memory
     from mc_hooks.features.sync.export import Merged
     from mc_hooks.features.sync.importers import Moved
     from mc_hooks.features.sync.rounds import Report
@@ -146,9 +146,16 @@ class Sharing(Core):
 
     def stop_syncing(self, *, force: bool = False) -> bool:
         """Returns whether it was on. Only with `force` does this machine lose the hub and key."""
-        from mc_hooks.features.sync import rounds
+        from mc_hooks.features.sync import hubs, rounds
 
-        return rounds.switch_off(self._db, force=force)
+        db = self._db
+        with hubs.editing() as known:
+            was_on, known.off = bool(known.own) and not known.off, True
+            if force:
+                known.own = known.key = None
+            db.set_state(f"hub {rounds.OWN}", None)
+        warnings.clear(warnings.SYNC)
+        return was_on
 
     def init_team(self, admin: str) -> str:
         """Returns the hub's name, without its password."""
@@ -242,6 +249,7 @@ class Sharing(Core):
 
         A global memory goes to the team at `place`. Without one, every team loses it.
         """
+        from mc_hooks.base.records import stable_id
         from mc_hooks.features.sync.sharing import joined
         from mc_hooks.memory import apply, corrections
         from mc_hooks.store import projects

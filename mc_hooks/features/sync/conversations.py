@@ -98,7 +98,6 @@ def _rank(w: Window) -> tuple[object, ...]:
 
 
 def _spans(w: Window, sizes: dict[int, int]) -> list[Span]:
-
     return [
         Span(
             turn,

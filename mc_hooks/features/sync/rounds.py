@@ -60,13 +60,12 @@ class Report(hubs.Outcome):
 def status(db: Store) -> list[Report]:
     """Report on every hub, without reaching any."""
     known = hubs.load()
-    reports = []
-    for remote, team in known.teams.items():
-        reports.append(_last(db, team.url, remote))
-        reports[-1].unsent = sharing.unsent(db, remote, manual=team.manual)
-    if known.own and (not known.off or _last(db, known.own, None).error):
-        reports.insert(0, _last(db, known.own, None))
-        reports[0].unsent = None if known.off else machines.unsent(db)
+    reports = [
+        replace(_last(db, team.url, remote), unsent=sharing.unsent(db, remote, manual=team.manual))
+        for remote, team in known.teams.items()
+    ]
+    if known.own and ((own := _last(db, known.own, None)).error or not known.off):
+        reports.insert(0, replace(own, unsent=None if known.off else machines.unsent(db)))
     return reports
 
 
@@ -88,10 +87,8 @@ def run(db: Store, only: str | None = None) -> list[Report]:
         apply.catch_up(db)
         with suppress(Problem):  # The next command tries again, and reports it.
             cleanup.finish(db)
-        left = [
-            _last(db, t.url, remote) for remote, t in teams.items() if remote not in known.teams
-        ]
-        reports = status(db) + left
+        left = [remote for remote in teams if remote not in known.teams]
+        reports = status(db) + [_last(db, teams[remote].url, remote) for remote in left]
     _warn(reports)
     return [report for report in reports if only in (None, report.project or OWN)]
 
@@ -107,17 +104,6 @@ def _is_due(db: Store, known: hubs.Hubs, only: str | None) -> bool:
     """While sync is off, only forgetting and masking ask for the hub, until they reach it."""
     is_asked = only == OWN or _last(db, str(known.own), None).error
     return not known.off or bool(is_asked and machines.owes_erasure(db))
-
-
-def switch_off(db: Store, *, force: bool) -> bool:
-    """Returns whether it was on."""
-    with hubs.editing() as known:
-        was_on, known.off = bool(known.own) and not known.off, True
-        if force:
-            known.own = known.key = None
-        db.set_state(f"hub {OWN}", None)
-    warnings.clear(warnings.SYNC)
-    return was_on
 
 
 def check(given: str) -> str:
