@@ -154,9 +154,11 @@ def entries_of(folder: str) -> list[str]:
 
 
 def read(path: str) -> str:
-    """A file's text, if it can be read."""
+    """A file's text, if it can be read. A repository's settings could name a pipe or a device."""
+    if not os.path.isfile(path):
+        return ""
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             return file.read().removeprefix("\ufeff")
-    except (OSError, ValueError):
+    except OSError:
         return ""

@@ -155,7 +155,7 @@ def _claude_settings(place: Place) -> dict[str, list[object]]:
     names = ("claudeMdExcludes", "autoMemoryEnabled", "autoMemoryDirectory")
     found: dict[str, list[object]] = {name: [] for name in names}
     own = (f"{place.folder}/.claude/settings{kind}.json" for kind in ("", ".local"))
-    for path in filter(os.path.isfile, (paths.claude("settings.json"), *own)):
+    for path in (paths.claude("settings.json"), *own):
         text = _read(path, MAX_BYTES)
         for name in (name for name in names if name in text):
             import json
@@ -259,6 +259,8 @@ def _front_matter(text: str) -> str:
 
 def _read(path: str, limit: int) -> str:
     """Return the whole lines within a limit. Agents read every such file as UTF-8."""
+    if not os.path.isfile(path):
+        return ""
     try:
         with open(path, "rb") as file:
             data = file.read(limit)

@@ -1,5 +1,6 @@
 """One repository is one project, however its remote or its folder is spelt."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -66,9 +67,10 @@ def test_each_spelling_of_a_remote_has_one_name(shop, mark, newline):
     write(".ssh/hosts/work.conf", "host example.com-*\n\thostname example.com\n")
     write(".gitconfig", mark + GIT.replace("\n", newline))
     write("more", '[URL "https://github.com/"]\n\tinsteadof = "hub:"\n')
+    os.mkfifo(shop / ".git/pipe")
     for name, urls in NAMES.items():
         for url in urls:
-            (shop / ".git/config").write_text(f'[remote "origin"]\n\turl = {url}\n')
+            (shop / ".git/config").write_text(f'[include]\npath=pipe\n[remote "x"]\nurl={url}\n')
             assert Place(str(shop)).remote == name, url
 
 
