@@ -100,3 +100,22 @@ def missed(transcript: str) -> str:
     """The empty file that stands for a transcript on a full disk. Copilot's all have one name."""
     folder, name = os.path.split(transcript)
     return session_file("spool", f"{os.path.basename(folder)[-40:]}-{name}") + ".missed"
+
+
+def entries_of(folder: str) -> list[str]:
+    """The path of everything in a folder, if it can be read."""
+    try:
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+    except (OSError, ValueError):
+        return []
+
+
+def text_of(path: str) -> str:
+    """A file's text, if it can be read. A repository's settings could name a pipe or a device."""
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read().removeprefix("\ufeff")
+    except OSError:
+        return ""

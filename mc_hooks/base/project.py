@@ -3,7 +3,7 @@
 import os
 
 from mc_hooks.base import remotes
-from mc_hooks.base.remotes import entries_of
+from mc_hooks.base.paths import entries_of, text_of
 
 NOWHERE = "/mc-hooks-no-folder"
 _WINDOWS_PREFIXES = {"//?/unc/": "//", "//?/": "", "//./": "", "//wsl$/": "//wsl.localhost/"}
@@ -266,7 +266,7 @@ def _stamp(git: str) -> str:
 
 
 def _read(folder: str, name: str) -> str:
-    return remotes.read(os.path.join(folder, name)) if folder else ""
+    return text_of(os.path.join(folder, name)) if folder else ""
 
 
 def up_to_repository(folder: str) -> list[str]:

@@ -74,7 +74,7 @@ def _real_host(host: str) -> str:
 def _ssh_host_name(host: str, file: str, depth: int = _INCLUDE_DEPTH) -> str:
     """The first `HostName` that applies to a host. A `Match` may run a program, so none applies."""
     patterns = ["*"]
-    for line in read(file).split("\n"):
+    for line in paths.text_of(file).split("\n"):
         keyword, *values = line.replace("=", " ", 1).replace('"', "").split() or [""]
         keyword = keyword.lower()
         if keyword in ("host", "match"):
@@ -104,7 +104,7 @@ def _matches(pattern: str, text: str) -> bool:
 def _ssh_files(pattern: str) -> list[str]:
     path = os.path.join(os.path.expanduser("~/.ssh"), os.path.expanduser(pattern))
     folder, name = os.path.split(path)
-    return [each for each in entries_of(folder) if _matches(name, os.path.basename(each))]
+    return [each for each in paths.entries_of(folder) if _matches(name, os.path.basename(each))]
 
 
 def _with_prefix_expanded(url: str, git: str) -> str:
@@ -128,7 +128,7 @@ def _with_prefix_expanded(url: str, git: str) -> str:
 def _git_settings(file: str, depth: int = _INCLUDE_DEPTH) -> list[tuple[str, str, str, str]]:
     """Each setting's section, subsection, name and value."""
     found, section, subsection = [], "", ""
-    for line in read(file).split("\n"):
+    for line in paths.text_of(file).split("\n"):
         if (line := line.strip()).startswith("["):
             header, _, line = line[1:].partition("]")
             section, _, subsection = header.partition(" ")
@@ -143,22 +143,3 @@ def _git_settings(file: str, depth: int = _INCLUDE_DEPTH) -> list[tuple[str, str
             settings = _git_settings(included, depth - 1)
             found += [each for each in settings if section == "include" or each[0] == "url"]
     return found
-
-
-def entries_of(folder: str) -> list[str]:
-    """The path of everything in a folder, if it can be read."""
-    try:
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
-    except (OSError, ValueError):
-        return []
-
-
-def read(path: str) -> str:
-    """A file's text, if it can be read. A repository's settings could name a pipe or a device."""
-    if not os.path.isfile(path):
-        return ""
-    try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read().removeprefix("\ufeff")
-    except OSError:
-        return ""

@@ -8,8 +8,8 @@ import os
 import time
 
 from mc_hooks.base import paths, remotes
+from mc_hooks.base.paths import entries_of
 from mc_hooks.base.project import Place, ancestors, are_akin, renamed_to
-from mc_hooks.base.remotes import entries_of
 from mc_hooks.base.settings import Settings
 
 MARKER = ".mc-hooks-off"
