@@ -123,7 +123,8 @@ def _apply(
                     if not free(item["keep"]):
                         continue
                     record(db, "landed", kept.id, {"branch": kept.branch})
-                if not upkeep.is_fixed(db, kept):
+                # A commitment may give way to anyone's note, which is not the user's for that.
+                if not upkeep.is_fixed(db, kept) and memory.category != "commitments":
                     statements.restate(db, kept, memories.evidence_of(db, memory.id))
                 record(db, "retired", memory.id, {"into": kept.id})
     for item in given.get("outdated", []):

@@ -100,3 +100,15 @@ def test_nothing_is_sent_twice(mc, model, tidy):
     tidy(lambda *_: {})
     mc("drain", "--yes")
     assert len(model.asked["notes"]) == 1
+
+
+def test_a_note_that_takes_in_the_users_commitment_is_not_the_users(mc, model):
+    def answer(prompt):
+        notes = section(prompt, "notes")
+        return same(*(int(re.search(rf"(\d+)\. .*{t}", notes)[1]) for t in (FIRST, SECOND)))
+
+    model.aside["notes"] = answer
+    model.reply = {"commitments": [item(FIRST)], "facts": list(map(item, [SECOND, *FILLERS]))}
+    mc.hook(Chat(mc.folder).turn(FIRST, " ".join([SECOND, *FILLERS])).event())
+    assert FIRST not in mc.contents()
+    assert mc.json("show", mc.id_of(SECOND))["origin"] == "assistant"
