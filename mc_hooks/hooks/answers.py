@@ -3,7 +3,7 @@
 import os
 import time
 
-from mc_hooks.agents import Answer, Event
+from mc_hooks.agents import Agent, Answer, Event
 from mc_hooks.base import detach, off, paths, project, switch
 from mc_hooks.hooks import announce, notices
 from mc_hooks.hooks.event import sessions
@@ -13,14 +13,10 @@ from mc_hooks.recall.moments import Recall
 from mc_hooks.store import projects
 from mc_hooks.store.db import peek
 
-TYPE_CHECKING = False  # Importing typing would slow the hooks.
-if TYPE_CHECKING:
-    from mc_hooks.agents.protocol import Agent
-
 _SECONDS_BETWEEN_MIGRATIONS = 300
 
 
-def to(agent: "Agent", event: Event) -> Answer:
+def to(agent: Agent, event: Event) -> Answer:
     place = project.of_session(event.project_dir, event.cwd or os.getcwd())
     if event.session and off.until(event.session) == off.FOR_EVER:
         return Answer()
@@ -80,7 +76,7 @@ def _mark_as_off(event: Event) -> Answer:
     return Answer()
 
 
-def _serve(moment: str, agent: "Agent", event: Event, here: Recall, context: Context) -> str:
+def _serve(moment: str, agent: Agent, event: Event, here: Recall, context: Context) -> str:
     if moment == "opening":
         notes = here.opening(event.session, event.source)
     elif moment == "subagent":

@@ -1,7 +1,7 @@
 """The store: its connection, its transactions and its small named values."""
 
+import _sqlite3 as sqlite3  # The same, without the `datetime` that would slow the hooks.
 import os
-import sqlite3
 import time
 
 from mc_hooks.base import paths
@@ -29,7 +29,7 @@ EACH = "(SELECT value FROM json_each(?))"
 
 
 def check_sqlite() -> None:
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+    if tuple(map(int, sqlite3.sqlite_version.split("."))) < OLDEST_SQLITE:
         raise Problem(
             f"this Python has SQLite {sqlite3.sqlite_version}, and mc-hooks needs 3.35 or later. "
             "Reinstall it with `uv tool install --reinstall --managed-python`."

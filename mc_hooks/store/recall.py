@@ -5,7 +5,7 @@ Memories are plain rows here, because dataclasses would slow the hooks.
 Hooks never migrate, so the readers also answer for a store that has none of these tables yet.
 """
 
-import sqlite3
+import _sqlite3 as sqlite3
 
 from mc_hooks.base import words
 from mc_hooks.store.db import Store

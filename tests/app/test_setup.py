@@ -1,7 +1,6 @@
 """install, uninstall, doctor and config."""
 
 import json
-import sqlite3
 import subprocess
 import sys
 import sysconfig
@@ -160,7 +159,7 @@ def test_a_missing_or_changed_matcher_is_found_and_put_back(mc, settings_file):
 
 
 def test_an_old_sqlite_is_refused_by_name(monkeypatch):
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr("_sqlite3.sqlite_version", "3.34.1")
     [fault] = [finding for finding in doctor.examine() if finding.check == "database"]
     assert (fault.status, "needs 3.35" in fault.detail) == ("fault", True)
 
