@@ -22,7 +22,8 @@ from mc_hooks.learn import backends, outcome, reply
 from mc_hooks.learn import reply as schema
 from mc_hooks.learn.backends.protocol import Request
 from mc_hooks.learn.formats import claude_code, objects
-from mc_hooks.learn.formats.events import Transcript, as_object, as_text
+from mc_hooks.learn.formats.events import Transcript
+from mc_hooks.learn.formats.values import as_object, as_text
 from mc_hooks.learn.prompt import dialogue, for_window
 from mc_hooks.learn.reply import parse_extraction
 from mc_hooks.learn.run import Run

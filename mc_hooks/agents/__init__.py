@@ -36,7 +36,6 @@ _MOMENTS: dict[str, tuple[str, ...]] = {
 }
 _TRIGGERS = {"PreCompact": "precompact", "SessionEnd": "session-end"}
 _FILE_FIELDS = [f"tool_input.{n}" for n in ("file_path", "filePath", "notebook_path", "path")]
-_TAIL_BYTES = 512 * 1024
 
 
 class Event:
@@ -100,6 +99,8 @@ class Agent:
     PROGRAM: str
     ADVICE = PROJECT_ADVICE = ""
     """What the user has to know after `install`."""
+    SETTINGS: tuple[str, ...] = ()
+    """The folder of a project's settings, if they are laid out as Claude Code's."""
     home: "Callable[..., str]"
     """A path in the agent's own folder."""
 
@@ -132,6 +133,8 @@ class Agent:
         """The latest reply, after the prompt that it answers. What is not in the tail is empty."""
         from json import loads
 
+        from mc_hooks.base.files import tail_of
+
         reply = ""
         for line in reversed(tail_of(event.transcript).split(b"\n")):
             try:
@@ -158,7 +161,17 @@ class Agent:
 
     def obstacles(self, project: str | None) -> "Iterator[tuple[str, str]]":
         """Why the agent would skip our hooks in this folder, each with its fix."""
-        yield from ()
+        from mc_hooks.agents.installing.entries import load
+
+        for path in self.settings_files():
+            if load(path, comments=True).get("disableAllHooks"):
+                yield f"{self.TITLE} runs no hooks", f"take disableAllHooks out of {path}"
+
+    def settings_files(self) -> list[str]:
+        """The files that apply in this folder. A later one outranks an earlier one."""
+        names = ("settings.json", "settings.local.json")
+        here = (os.path.join(os.getcwd(), *self.SETTINGS, name) for name in names)
+        return [*dict.fromkeys([self.home(names[0]), *here])] if self.SETTINGS else []
 
     def install(self, project: str | None) -> list[str]:
         """Add the hooks and the MCP server. Returns a line for each file that changed."""
@@ -201,11 +214,3 @@ def session() -> str | None:
 def started_this_process() -> bool:
     """Return whether an agent runs this command, which then does not count as the user's own."""
     return any(map(os.environ.get, (*_SESSION_VARIABLES, *_SHELL_MARKERS)))
-
-
-def tail_of(path: str) -> bytes:
-    if not os.path.isfile(path):
-        return b""
-    with open(path, "rb") as file:
-        file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
-        return file.read(_TAIL_BYTES)

@@ -22,6 +22,7 @@ class ClaudeCode(Agent):
     NAME = "claude-code"
     TITLE = "Claude Code"
     PROGRAM = "claude"
+    SETTINGS = (".claude",)
     home = staticmethod(paths.claude)
 
     def read(self, fields: dict[str, str]) -> Event | None:
@@ -82,13 +83,6 @@ class ClaudeCode(Agent):
         asked = f"Let Claude Code search, and keep its journal ({tools}), without asking each time?"
         return allowed_tools.add(entries.hooks_file, rules) if rules and agrees(asked) else []
 
-    def obstacles(self, project: str | None) -> "Iterator[tuple[str, str]]":
-        from mc_hooks.agents.installing.entries import load
-
-        for path in dict.fromkeys(_settings_files()):
-            if load(path).get("disableAllHooks"):
-                yield "Claude Code runs no hooks", f"take disableAllHooks out of {path}"
-
     def notes(self, project: str | None) -> list[str]:
         entries, found = self.entries(project), super().notes(project)
         if plugin := _plugin_for(entries):
@@ -108,9 +102,9 @@ class ClaudeCode(Agent):
         from mc_hooks.agents.installing import entries
 
         here = self.entries(os.getcwd())
-        local = replace(here, hooks_file=_settings_files()[-1])
+        local = replace(here, hooks_file=self.settings_files()[-1])
         found = entries.installed(self.entries(None), here, local)
-        plugin = _plugin_enabled_in(_settings_files())
+        plugin = _plugin_enabled_in(self.settings_files())
         if not (found or plugin):
             return
         yield from self.obstacles(None)
@@ -155,12 +149,6 @@ def _too_old() -> "Iterator[tuple[str, str]]":
             yield cause, "claude update"
 
 
-def _settings_files() -> list[str]:
-    """The files that apply in this folder. A later one outranks an earlier one."""
-    names = ("settings.json", "settings.local.json")
-    return [paths.claude(names[0]), *(os.path.join(os.getcwd(), ".claude", name) for name in names)]
-
-
 def _check_plugin() -> Result:
     from pathlib import Path
 
@@ -175,7 +163,7 @@ def _check_plugin() -> Result:
 def _plugin_for(entries: "Entries") -> str | None:
     """The settings file that enables the plugin, in the entries' own file or for this folder."""
     own = _plugin_enabled_in([entries.hooks_file])
-    return own or _plugin_enabled_in(_settings_files())
+    return own or _plugin_enabled_in(AGENT.settings_files())
 
 
 def _plugin_enabled_in(files: list[str]) -> str | None:

@@ -2,8 +2,8 @@
 
 import os
 
-from mc_hooks.agents import Agent, Event, tail_of
-from mc_hooks.base import paths
+from mc_hooks.agents import Agent, Event
+from mc_hooks.base import files, paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ AGENT = Codex()
 def _succeeded(event: Event) -> bool:
     """The event has no exit code, but the transcript has by now."""
     call = f'"id":"{event.fields.get("tool_use_id")}"'.encode()
-    _, found, rest = tail_of(event.transcript).rpartition(call)
+    _, found, rest = files.tail_of(event.transcript).rpartition(call)
     return bool(found) and b'"exit_code":0' in rest.partition(b"\n")[0]
 
 

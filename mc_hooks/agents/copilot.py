@@ -2,13 +2,11 @@
 
 import os
 
-from mc_hooks.agents import Agent, Answer, Event, Output, tail_of
-from mc_hooks.base import paths
+from mc_hooks.agents import Agent, Answer, Event, Output
+from mc_hooks.base import files, paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from mc_hooks.agents.installing.entries import Entries
     from mc_hooks.base.records import Json
 
@@ -39,6 +37,7 @@ class Copilot(Agent):
     PROJECT_ADVICE = (
         "Copilot CLI reads a project's .github folder only once you trust that project."
     )
+    SETTINGS = (".github", "copilot")
     home = staticmethod(paths.copilot)
 
     def read(self, fields: dict[str, str]) -> Event | None:
@@ -58,7 +57,7 @@ class Copilot(Agent):
             typed = event.prompt.partition("ARGUMENTS: ")[2].rpartition("</skill-context>")[0]
             event.prompt = f"/mc {typed.strip()}"
         elif event.name == "UserPromptSubmit":
-            tail = tail_of(event.transcript)
+            tail = files.tail_of(event.transcript)
             if source := _SOURCES[max(reversed(_SOURCES), key=tail.rfind)] if tail else "startup":
                 event.moments, event.source = ("opening", "prompt"), source
         return event
@@ -89,15 +88,6 @@ class Copilot(Agent):
             server={"type": "stdio", "tools": ["*"], "env": installing.NOT_INHERITED},
             command_file=os.path.join(folder, "skills", "mc", "SKILL.md"),
         )
-
-    def obstacles(self, project: str | None) -> "Iterator[tuple[str, str]]":
-        from mc_hooks.agents.installing.entries import load
-
-        names = ("settings.json", "settings.local.json")
-        here = (os.path.join(os.getcwd(), ".github", "copilot", name) for name in names)
-        for path in (self.home("settings.json"), *here):
-            if load(path, comments=True).get("disableAllHooks"):
-                yield "Copilot CLI runs no hooks", f"take disableAllHooks out of {path}"
 
 
 def _hooks_text() -> str:

@@ -41,6 +41,15 @@ def read_text(path: str | os.PathLike[str], limit: int = -1, errors: str = "stri
         raise Problem(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def tail_of(path: str, size: int = 512 * 1024) -> bytes:
+    """The end of a file, or nothing if there is none to read."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return b""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - size))
+        return file.read(size)
+
+
 def names_in(path: str) -> bytes:
     """A file's bytes, in which to look for a name without the imports that parsing it needs."""
     if not os.path.exists(path):

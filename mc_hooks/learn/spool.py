@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from mc_hooks.base import clock, errorlog, off, paths, warnings
+from mc_hooks.base import clock, errorlog, files, off, paths, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
@@ -31,7 +31,6 @@ REPLY_SECONDS = 2.0
 """How long to wait for a reply that the event says is coming."""
 _FOLLOWED_NS = 24 * 3600 * 10**9
 """How long after its last hook a session in a database is checked for more."""
-_TAIL_BYTES = 512 * 1024
 
 _WORTH_COMPACTING = 0.1
 """Compacting rewrites the whole file, so it waits until this share of the rows has gone."""
@@ -124,12 +123,7 @@ def _wait_for_last_lines(note: Json, spooled: float) -> None:
 
 
 def _last_reply_chars(path: str) -> int | None:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return None
-    with open(path, "rb") as file:
-        file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
-        tail = file.read(_TAIL_BYTES).split(b"\n")[:-1]
-    for line in reversed(tail):
+    for line in reversed(files.tail_of(path).split(b"\n")[:-1]):
         record = objects.parse(line)
         if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
             role, text = claude_code.message_in(record)

@@ -8,17 +8,8 @@ from typing import Any
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json, stable_id
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import (
-    Event,
-    Message,
-    ToolUse,
-    Transcript,
-    as_object,
-    as_text,
-    blocks,
-    speech_in,
-    text_of,
-)
+from mc_hooks.learn.formats.events import Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.values import as_object, as_text, blocks, speech_in, text_of
 
 _MAX_QUEUED = 256
 
@@ -294,9 +285,7 @@ def _answered(call: ToolUse, result: Json) -> ToolUse:
         call.command = call.diff = None
         call.output = "Rejected by the user."
         return call
-    call.failed = bool(result.get("is_error"))
-    code = _EXIT_CODE.match(output) if call.failed else None
-    call.output = output[code.end() :] if code else output
-    if call.command:
-        call.exit_code = int(code[1]) if code else int(call.failed)
-    return call
+    code = int(failed := bool(result.get("is_error")))
+    if failed and (found := _EXIT_CODE.match(output)):
+        output, code = output[found.end() :], int(found[1])
+    return events.finish(call, output, exit_code=code if call.command else None, failed=failed)

@@ -7,17 +7,8 @@ from typing import Any
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import (
-    ContentIds,
-    Event,
-    Message,
-    ToolUse,
-    Transcript,
-    as_object,
-    as_text,
-    blocks,
-    text_of,
-)
+from mc_hooks.learn.formats.events import ContentIds, Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.values import as_object, as_text, blocks, text_of
 
 NAME = "codex"
 

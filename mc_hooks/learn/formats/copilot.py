@@ -7,7 +7,8 @@ from typing import Any
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json, stable_id
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import Event, Message, ToolUse, Transcript, as_object, as_text
+from mc_hooks.learn.formats.events import Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.values import as_object, as_text
 
 NAME = "copilot"
 

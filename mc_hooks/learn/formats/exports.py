@@ -14,13 +14,9 @@ from mc_hooks.learn.formats.events import (
     SmallFormat,
     ToolUse,
     Transcript,
-    as_object,
-    as_text,
-    blocks,
     lineage,
-    speech_in,
-    text_of,
 )
+from mc_hooks.learn.formats.values import as_object, as_text, blocks, speech_in, text_of
 
 _EMPTY = re.compile(r"(?:\s*\[\s*\])+\s*")
 _NODE_FIELD = re.compile(r'"(?:parent|children|author|current_node)"\s*:')

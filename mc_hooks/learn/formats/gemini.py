@@ -9,16 +9,8 @@ from mc_hooks.base import authorship, clock, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, stable_id
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import (
-    Event,
-    Message,
-    ToolUse,
-    Transcript,
-    as_object,
-    as_text,
-    blocks,
-    text_of,
-)
+from mc_hooks.learn.formats.events import Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.values import as_object, as_text, blocks, text_of
 
 NAME = "gemini"
 

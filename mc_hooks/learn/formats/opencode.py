@@ -8,17 +8,8 @@ from mc_hooks.base import clock
 from mc_hooks.base.records import Json
 from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.databases import AgentDatabase, Marks
-from mc_hooks.learn.formats.events import (
-    ContentIds,
-    Event,
-    Message,
-    Transcript,
-    as_object,
-    as_text,
-    blocks,
-    speech_in,
-    text_of,
-)
+from mc_hooks.learn.formats.events import ContentIds, Event, Message, Transcript
+from mc_hooks.learn.formats.values import as_object, as_text, blocks, speech_in, text_of
 
 NAME = "opencode"
 
