@@ -38,7 +38,8 @@ print(json.dumps({"result": json.dumps(reply)}))
 
 class Machine:
     def __init__(self, root):
-        self.home, self.shop, self.tools = root / "Zoë Ng", root / "my shop", root / "tools"
+        self.home, self.tools = root / "Zoë Ng", root / "tools"
+        self.shop = self.home / "my shop"
         write(self.shop / ".git/HEAD", "ref: refs/heads/main\n")
         write(self.shop / ".git/config", '[remote "origin"]\nurl = https://example.com/a/shop\n')
         write(self.home / ".claude/settings.json", "{}")
@@ -103,10 +104,17 @@ def install_passes_over_a_repositorys_own_claude(mc):
 
 
 def the_worker_outlives_its_hook(mc):
+    edit = {"file_path": str(mc.shop / "src" / "pay.py"), "old_string": "1", "new_string": "2"}
+    said = [
+        ("user", f"KEEP {QUEUE}"),
+        ("user", f"KEEP {MONEY}"),
+        ("assistant", [{"type": "tool_use", "id": "edit", "name": "Edit", "input": edit}]),
+        ("user", [{"type": "tool_result", "tool_use_id": "edit", "content": "Done."}]),
+    ]
     lines = (
-        {"type": "user", "uuid": str(number), "sessionId": "first", "cwd": str(mc.shop)}
-        | {"message": {"role": "user", "content": f"KEEP {text}"}}
-        for number, text in enumerate((QUEUE, MONEY))
+        {"type": role, "uuid": str(number), "sessionId": "first", "cwd": str(mc.shop)}
+        | {"message": {"role": role, "content": content}}
+        for number, (role, content) in enumerate(said)
     )
     transcript = mc.home / ".claude/projects/shop/first.jsonl"
     write(transcript, "".join(json.dumps(line) + "\n" for line in lines))
@@ -119,15 +127,20 @@ def the_worker_outlives_its_hook(mc):
 
 
 def the_hooks_recall(mc):
-    assert QUEUE in mc.hook("SessionStart", session_id="opening", source="startup")
+    opening = mc.hook("SessionStart", session_id="opening", source="startup")
+    assert QUEUE in opening and " src/pay.py" in opening, opening
     assert QUEUE in mc.hook("UserPromptSubmit", prompt="Add a retry to the PostgreSQL job queue")
     file = {"file_path": str(mc.shop / "SRC" / "cafe\u0301.py")}
     assert MONEY in mc.hook("PreToolUse", session_id="edit", tool_name="Edit", tool_input=file)
-    assert "订单" in mc("search", "job queue")
+    write(mc.home / ".claude/CLAUDE.md", "Be brief.")
+    stated = write(mc.shop / "AGENTS.md", MONEY)
+    assert MONEY not in mc.hook("PreToolUse", session_id="told", tool_name="Edit", tool_input=file)
+    stated.unlink()
 
 
 def a_guard_is_set_while_a_hook_reads_the_index(mc):
-    id_, state = mc.ids()[MONEY], mc.home / ".mc-hooks"
+    assert "订单" in (listed := mc("list"))
+    id_, state = re.search(r"(m[0-9a-f]{12}).*Amounts", listed)[1], mc.home / ".mc-hooks"
     editing = threading.Thread(target=mc, args=("edit", id_, "--guard", "git push"))
     with open(state / "tool-index", "rb"):
         editing.start()
