@@ -85,7 +85,7 @@ def test_a_call_with_nothing_to_say_loads_nothing_heavy(mc, shop):
         log = subprocess.run(command, input=json.dumps(event), capture_output=True, text=True)
         loaded = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
         assert "mc_hooks.recall.toolindex" in loaded
-        assert not loaded & {"sqlite3", "json", "re", "typing", "collections"}
+        assert not loaded & {"_sqlite3", "json", "re", "typing", "collections"}
 
 
 @needs_claude
