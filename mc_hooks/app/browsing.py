@@ -370,22 +370,20 @@ class Browsing:
         db, budget = self._db, None
         with suppress(Problem):  # The check of the settings reports it.
             budget = db.settings.number("daily-budget-usd")
-        return (
-            browse.totals(db)
-            | ledger.queue(db)
-            | {
-                "spooled": len(spool.entries()),
-                "skipped": ledger.count_skipped(db),
-                "unreadable": windows.matching(db, state="unparsed")[:5],
-                "spent": ledger.spend(db, clock.midnight())["usd"],
-                "budget": budget,
-            }
-        )
+        return {
+            **browse.totals(db),
+            **ledger.queue(db),
+            "spooled": len(spool.entries()),
+            "skipped": ledger.count_skipped(db),
+            "unreadable": windows.matching(db, state="unparsed")[:5],
+            "spent": ledger.spend(db, clock.midnight())["usd"],
+            "budget": budget,
+        }
 
     def _completed(self, filters: Filters) -> Filters:
         if filters.status != "shared":
             return filters
-        current = browse.memory_page(self._db, replace(filters, status="current"), size=2**31)
+        current = browse.memory_page(self._db, Filters(project=filters.project), size=2**31)
         teams = self.shared(current.items)
         return replace(filters, shared=[id_ for id_ in teams if teams[id_]])
 

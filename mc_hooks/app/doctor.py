@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, TypedDict
 
 from mc_hooks import agents
 from mc_hooks.agents import Result
@@ -42,10 +42,10 @@ class Spending(TypedDict):
 
 
 class Status(TypedDict):
-    observations: NotRequired[int]
-    memories: NotRequired[int]
-    unverified: NotRequired[int]
-    entities: NotRequired[int]
+    observations: int
+    memories: int
+    unverified: int
+    entities: int
     pending: int
     held: int
     unparsed: int

@@ -110,15 +110,14 @@ class Setup(Core):
 
         return doctor.examine(test_call=test_call, whole_store=whole_store)
 
-    def status(self, *, counted: bool = True) -> Status:
-        """Unless it is `counted`, this leaves out the totals, whose cost grows with the store."""
+    def status(self) -> Status:
         from mc_hooks.app import watch
         from mc_hooks.base import errorlog
         from mc_hooks.learn import spool
         from mc_hooks.store import ledger, schema, windows
 
         db = self._db
-        status = (ledger.counts if counted else ledger.queue)(db) | {
+        status = ledger.counts(db) | {
             "home": paths.home(),
             "spooled": len(spool.entries()),
             "skipped": ledger.count_skipped(db),

@@ -438,7 +438,7 @@ def test_sources_and_merges(page, console, mc, chat, model):
     assert console.rows("/entities") == ["Postgres", "postgresql", "Shop"]
 
 
-def test_stored_text_stays_text_on_every_page(console, mc, chat, model):
+def test_every_page_shows_stored_text_as_text_and_changes_nothing(console, mc, chat, model):
     name = "../a?b=c&d#" + SCRIPT
     model.reply = {
         "facts": [item(SCRIPT, entities=[name]), item("Or " + SCRIPT, "unsaid " + SCRIPT)],
@@ -453,12 +453,14 @@ def test_stored_text_stays_text_on_every_page(console, mc, chat, model):
     (home() / "errors.log").write_text(f"2026-01-01 00:00 {SCRIPT}\n")
     typed = [f"{path}=<script>document" for path in ("/?q", "/sessions?q", "/preview?text")]
     waiting, seen = {"/", *typed, f"/many?id={mc.id_of(SCRIPT)}"}, set()
+    logged = sql("SELECT * FROM changes"), sql("SELECT * FROM observations")
     while waiting:
         seen.add(path := waiting.pop())
         markup = console.get(path).text
         assert not re.search(r"<script>|<img src=x|</textarea></title>", markup), path
         links = map(html.unescape, re.findall(r'<a [^>]*href="(/[^"#]*)', markup))
         waiting |= {re.sub(r"[?&]back=[^&]*", "", link) for link in links} - seen
+    assert (sql("SELECT * FROM changes"), sql("SELECT * FROM observations")) == logged
     assert SCRIPT.replace("`", "") in console.rows("/")
     kinds = {path.partition("?")[0] for path in seen}
     assert kinds >= {"/item", "/forget", "/entity", "/source", "/session", "/review", "/rules"}
