@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import IO, TextIO
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""By preference: what reads as UTF-8 is UTF-8, though it would also read as Windows-1252."""
 
 
 def decode(data: bytes, name: str | os.PathLike[str]) -> str:
@@ -19,10 +20,10 @@ def decode(data: bytes, name: str | os.PathLike[str]) -> str:
     from charset_normalizer import from_bytes
 
     # Code and logs look messy in any encoding, so no reading is refused for its look.
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     if not found:
         raise Problem(f"{name} is not UTF-8 text. Save it as UTF-8.")
-    return str(found.best())
+    return str(min(found, key=lambda reading: _ENCODINGS.index(reading.encoding)))
 
 
 def open_text(file: "IO[bytes]", errors: str = "strict") -> "TextIO":
