@@ -1,1 +1,1 @@
-"""Speed and quality, measured through the product's own entry points. See docs/performance.md."""
+"""Speed and quality, measured through the product's own entry points. See README.md."""

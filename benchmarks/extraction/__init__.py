@@ -1,1 +1,1 @@
-"""Extraction quality, on model-written and model-labelled conversations. See docs/quality.md."""
+"""Extraction quality, on model-written and model-labelled conversations. See ../README.md."""
