@@ -139,7 +139,8 @@ def the_hooks_recall(mc):
 
 
 def a_guard_is_set_while_a_hook_reads_the_index(mc):
-    assert "订单" in (listed := mc("list"))
+    listed = mc("list")
+    assert "订单" in listed
     id_, state = re.search(r"(m[0-9a-f]{12}).*Amounts", listed)[1], mc.home / ".mc-hooks"
     editing = threading.Thread(target=mc, args=("edit", id_, "--guard", "git push"))
     with open(state / "tool-index", "rb"):
