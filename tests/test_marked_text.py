@@ -238,13 +238,18 @@ class World:
         mark.chosen = False
         machine("unshare", mark.id)
 
-    def forget(self):
+    def forget(self, suits=lambda mark: True):
         """Either machine may do it, even one that has not heard of the last edit."""
-        mark, _ = self.pick(lambda m: m.status != "forgotten" and m not in self.unsettled)
+        mark, _ = self.pick(
+            lambda m: m.status != "forgotten" and m not in self.unsettled and suits(m)
+        )
         if self.dice.random() < 0.5 and mark.status == "current":
             mark.machine("edit", mark.id, "--content", self.sentence())
         mark.status, mark.echoes = "forgotten", {}
         self.dice.choice(self.own)("forget", mark.id, "--yes")
+
+    def forget_part_of_a_session(self):
+        self.forget(lambda mark: mark.chat)
 
     def forget_a_session(self):
         mark, _ = self.pick(lambda m: m.chat and m.status != "forgotten")
@@ -337,9 +342,9 @@ def contents(folder):
 CHANGES = [
     *(World.reword, World.let_the_agent_reword, World.confirm, World.replace, World.move),
     *(World.retire, World.reopen, World.share, World.unshare, World.mask, World.merge_projects),
-    *(World.forget, World.forget, World.forget_a_session, World.extract_again),
+    *(World.forget, World.forget_part_of_a_session, World.forget_a_session),
     *(World.import_an_old_export, World.let_ben_correct, World.hide_one_of_bens),
-    World.let_ben_take_one_back,
+    *(World.let_ben_take_one_back, World.extract_again),
 ]
 
 
