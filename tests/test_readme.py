@@ -51,7 +51,7 @@ def test_a_first_day(mc, tmp_path, monkeypatch, safe_path):
             with Server() as server:
                 printed[command] = server.get("/").text
         else:
-            given = [mc.json("list")[0]["id"] if word == "ID" else word for word in rest]
+            given = [printed["list"].split()[0] if word == "ID" else word for word in rest]
             answer = ["--yes"] if command == "backfill" else []  # There is no terminal to ask on.
             printed[command] = mc(command, *given, *answer).stdout
         if command == "install" and program == "mc-hooks":
