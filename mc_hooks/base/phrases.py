@@ -10,6 +10,11 @@ def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
+def joined(separator: str, *parts: object) -> str:
+    """Leave out the parts that are empty, None or false."""
+    return separator.join(str(part) for part in parts if part)
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

@@ -16,8 +16,19 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import DECISIONS, REDACTED, SCOPES, Json, Memory
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example, with_app
-from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
+from mc_hooks.cli.options import command, example, item_id, with_app
+from mc_hooks.cli.output import (
+    complain,
+    confirm,
+    emit,
+    has_terminal,
+    reply,
+    reply_each,
+    say,
+    say_memory,
+    say_notes,
+    wants_json,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,10 +38,8 @@ if TYPE_CHECKING:
     from mc_hooks.memory.forget import Selection
     from mc_hooks.memory.masking import Report
 
-item_id = click.argument("id_", metavar="ID")
 
-
-@click.command(epilog=example('edit m3f2a9c41d07e --content "Staging runs on port 8081."'))
+@command('edit m3f2a9c41d07e --content "Staging runs on port 8081."')
 @item_id
 @click.option("--content", help="The new text. With no option at all, $EDITOR opens.")
 @click.option("--scope", type=click.Choice(SCOPES, case_sensitive=False))
@@ -43,9 +52,7 @@ item_id = click.argument("id_", metavar="ID")
     "--after", metavar="OTHER", help="Let it through if OTHER passed since the last edit."
 )
 @click.option("--no-guard", is_flag=True, help="Remove the guard.")
-@options.as_json
-@with_app
-def edit(app: App, id_: str, no_guard: bool, as_json: bool, **changes: Any) -> None:
+def edit(app: App, id_: str, no_guard: bool, **changes: Any) -> None:
     """Correct a memory. No later extraction undoes it."""
     if no_guard:
         changes["guard"] = ""
@@ -57,25 +64,20 @@ def edit(app: App, id_: str, no_guard: bool, as_json: bool, **changes: Any) -> N
             raise Problem("nothing was changed")
         changes["content"] = content.removeprefix("\ufeff")
     memory, outdated_files = app.edit(id_, by_user=app.is_run_by_user(), **changes)
-    emit(memory.to_json()) if as_json else say_memory(memory)
+    _reply_with(memory)
     _point_out(outdated_files)
 
 
-@click.command(epilog=example("guards"))
+@command("guards")
 @click.option("--accept", metavar="ID", help="Enforce the guard that is proposed for this memory.")
 @options.everything
-@options.as_json
-@with_app
-def guards(app: App, accept: str | None, everything: bool, as_json: bool) -> None:
+def guards(app: App, accept: str | None, everything: bool) -> None:
     """List the guards that are set or proposed."""
     if accept:
-        memory = app.accept_guard(accept, by_user=app.is_run_by_user())
-        emit(memory.to_json()) if as_json else say_memory(memory)
+        _reply_with(app.accept_guard(accept, by_user=app.is_run_by_user()))
         return
     found = app.guards(everything)
-    if as_json:
-        emit([each.to_json() for each in found])
-        return
+    emit(found)
     for each in found:
         say_memory(each.memory)
         say(f"{'  Proposed' if each.proposed else '  Guard':15}{each.guard}: {each.summary}")
@@ -86,9 +88,14 @@ def guards(app: App, accept: str | None, everything: bool, as_json: bool) -> Non
         say("No guard is set or proposed.")
 
 
+def _reply_with(memory: Memory) -> None:
+    emit(memory)
+    say_memory(memory)
+
+
 def _say_examples(lines: list[str]) -> None:
     for line in lines:
-        say(f"{'':15}$ {line}", dim=True)
+        say_notes(f"$ {line}")
 
 
 def _point_out(instruction_files: list[str]) -> None:
@@ -96,70 +103,55 @@ def _point_out(instruction_files: list[str]) -> None:
         complain(f"{path} still has the old text. Change it there too.")
 
 
-@click.command(epilog=example("retire m3f2a9c41d07e"))
+@command("retire m3f2a9c41d07e")
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@options.as_json
-@with_app
-def retire(app: App, ids: tuple[str, ...], as_json: bool) -> None:
+def retire(app: App, ids: tuple[str, ...]) -> None:
     """Stop recalling memories that are wrong or useless.
 
     Nothing is erased, and `reopen` undoes it.
     """
     retired = app.retire(*ids, by_user=app.is_run_by_user())
-    if as_json:
-        emit([memory.to_json() for memory in retired])
-        return
+    emit(retired)
     for memory in retired:
         say_memory(memory)
     say("Nothing was erased. `mc-hooks reopen ID` brings one back.")
 
 
-@click.command(epilog=example("done m3f2a9c41d07e"))
+@command("done m3f2a9c41d07e")
 @item_id
-@options.as_json
-@with_app
-def done(app: App, id_: str, as_json: bool) -> None:
+def done(app: App, id_: str) -> None:
     """Mark a commitment as done."""
-    memory = app.done(id_, by_user=app.is_run_by_user())
-    emit(memory.to_json()) if as_json else say_memory(memory)
+    _reply_with(app.done(id_, by_user=app.is_run_by_user()))
 
 
-@click.command(epilog=example("reopen m3f2a9c41d07e"))
+@command("reopen m3f2a9c41d07e")
 @item_id
-@options.as_json
-@with_app
-def reopen(app: App, id_: str, as_json: bool) -> None:
+def reopen(app: App, id_: str) -> None:
     """Bring back a memory that is retired, superseded or done."""
     successor = app.living(id_).superseded_by
-    memory = app.reopen(id_)
-    emit(memory.to_json()) if as_json else say_memory(memory)
+    _reply_with(app.reopen(id_))
     if successor and app.item(successor).to_json()["status"] == "current":
         complain(f"What replaced it is current too. If that is wrong: mc-hooks retire {successor}")
 
 
-@click.command(epilog=example("pin m3f2a9c41d07e --ttl 7d"))
+@command("pin m3f2a9c41d07e --ttl 7d")
 @item_id
 @click.option("--ttl", type=options.DURATION, help="For how long: 30m, 12h, 7d.")
-@options.as_json
-@with_app
-def pin(app: App, id_: str, ttl: int | None, as_json: bool) -> None:
+def pin(app: App, id_: str, ttl: int | None) -> None:
     """Put an item first in search and in every new session."""
     item = app.pin(id_, ttl)
-    emit({"id": item.id, "pinned": True}) if as_json else say(f"Pinned {item.id}.")
+    reply({"id": item.id, "pinned": True}, f"Pinned {item.id}.")
 
 
-@click.command(epilog=example("unpin m3f2a9c41d07e"))
+@command("unpin m3f2a9c41d07e")
 @item_id
-@options.as_json
-@with_app
-def unpin(app: App, id_: str, as_json: bool) -> None:
+def unpin(app: App, id_: str) -> None:
     """Remove a pin."""
     was = app.unpin(id_)
-    message = f"Unpinned {id_}." if was else f"{id_} was not pinned."
-    emit({"id": id_, "pinned": False}) if as_json else say(message)
+    reply({"id": id_, "pinned": False}, f"Unpinned {id_}." if was else f"{id_} was not pinned.")
 
 
-@click.command(epilog=example("forget m3f2a9c41d07e", "forget --project ~/work/client"))
+@command("forget m3f2a9c41d07e", "forget --project ~/work/client")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--session", help="Everything from this session.")
 @click.option(
@@ -170,15 +162,8 @@ def unpin(app: App, id_: str, as_json: bool) -> None:
     help="Everything from this project.",
 )
 @options.yes
-@options.as_json
-@with_app
 def forget(
-    app: App,
-    ids: tuple[str, ...],
-    session: str | None,
-    project: str | None,
-    yes: bool,
-    as_json: bool,
+    app: App, ids: tuple[str, ...], session: str | None, project: str | None, yes: bool
 ) -> None:
     """Erase memories, observations, a session or a project.
 
@@ -193,8 +178,8 @@ def forget(
     result = app.forget(selection, by_user=app.is_run_by_user())
     for failure in result.unreached:
         complain(f"If you shared it, the team's hub still has the text: {failure}")
-    if as_json:
-        emit(result.to_json())
+    if wants_json():
+        emit(result)
         return
     _say_forgotten(selection)
     for path in selection.backups:
@@ -249,7 +234,7 @@ def _say_forgotten(selection: Selection) -> None:
 @options.dry_run
 @options.yes
 @options.as_json
-def mask(dry_run: bool, yes: bool, as_json: bool) -> None:
+def mask(dry_run: bool, yes: bool) -> None:
     """Mask the secrets in what is already stored.
 
     It applies the current rules and your `secret-patterns`.
@@ -257,15 +242,14 @@ def mask(dry_run: bool, yes: bool, as_json: bool) -> None:
     with App() as app:  # The preview writes nothing, so it needs no copy of the store.
         report = app.mask(preview=dry_run or not yes)
         found = any(report.counts.values())
-        if found and not as_json:
+        if found:
             _say_found(report)
         if found and not (dry_run or yes):
             if not confirm(f"Mask {sum(report.counts.values()):,} in all, and delete the backups?"):
                 raise Problem("nothing was masked")
             report = app.mask()
-    if as_json:
-        emit({"dry_run": dry_run} | asdict(report))
-    elif not found:
+    emit({"dry_run": dry_run} | asdict(report))
+    if not found:
         say("Nothing that is stored needs masking.")
     else:
         say("Nothing was written." if dry_run else "They are masked, and the old bytes are gone.")
@@ -289,7 +273,7 @@ The decisions (`edit` needs a terminal, and `replace` and `yield` need a rival):
 {_MEANINGS}"""
 
 
-@click.command(help=_HELP, epilog=example("review", "review m3f2a9c41d07e --decide keep"))
+@command("review", "review m3f2a9c41d07e --decide keep", help=_HELP)
 @click.argument("id_", metavar="[ID]", required=False)
 @click.option(
     "--decide",
@@ -298,29 +282,21 @@ The decisions (`edit` needs a terminal, and `replace` and `yield` need a rival):
 )
 @options.everything
 @click.option("--yes", "-y", is_flag=True, help="Do not ask: only list.")
-@options.as_json
-@with_app
-def review(
-    app: App, id_: str | None, decide: str | None, everything: bool, yes: bool, as_json: bool
-) -> None:
+def review(app: App, id_: str | None, decide: str | None, everything: bool, yes: bool) -> None:
     if decide and not id_:
         raise click.UsageError("--decide needs the ID of a memory.")
     if id_ and decide:
         app.decide(item := app.question(id_), decide, by_user=app.is_run_by_user())
         done = {"id": item.memory.id, "decision": decide}
-        emit(done) if as_json else say(f"Decided on {item.memory.id}: {decide}.")
+        reply(done, f"Decided on {item.memory.id}: {decide}.")
         return
     items = app.review(id_, everything)
-    if as_json:
-        emit([item.to_json() for item in items])
-    elif not items:
-        say("Nothing needs review.")
-    elif yes or not (sys.stdin and sys.stdin.isatty()):
-        for item in items:
-            _show(item)
-        say(f"{count(len(items), 'item')} to decide on, in a terminal or with --decide.")
-    else:
+    if items and has_terminal() and not (yes or wants_json()):
         _walk(app, items)
+        return
+    reply_each(items, _show, "Nothing needs review.")
+    if items:
+        say(f"{count(len(items), 'item')} to decide on, in a terminal or with --decide.")
 
 
 def _walk(app: App, items: list[Item]) -> None:
@@ -354,7 +330,7 @@ def _show(item: Item) -> None:
     say_memory(item.memory)
     for each in [each for each in item.evidence if each.quote][-2:]:
         quote = one_line(each.quote or "")
-        say(f'{" " * 15}{clock.day(each.ts)} {each.speaker or "no source"}: "{quote}"', dim=True)
+        say_notes(f'{clock.day(each.ts)} {each.speaker or "no source"}: "{quote}"')
     _say_examples(item.standing.examples if item.standing else [])
     if item.rival:
         say_memory(item.rival)
@@ -363,8 +339,8 @@ def _show(item: Item) -> None:
     say()
 
 
-@click.command(epilog=example("promote m3f2a9c41d07e", "promote m3f2a9c41d07e --to AGENTS.md"))
-@click.argument("id_", metavar="ID")
+@command("promote m3f2a9c41d07e", "promote m3f2a9c41d07e --to AGENTS.md")
+@item_id
 @click.option(
     "--to",
     metavar="FILE",
@@ -372,66 +348,51 @@ def _show(item: Item) -> None:
     help="By default the project's CLAUDE.md, or your own for a global memory.",
 )
 @options.yes
-@options.as_json
-@with_app
-def promote(app: App, id_: str, to: Path | None, yes: bool, as_json: bool) -> None:
+def promote(app: App, id_: str, to: Path | None, yes: bool) -> None:
     """Add a memory to CLAUDE.md or AGENTS.md. It shows the diff, and asks."""
     promotion = app.plan_promotion(id_, to)
     path, is_new = promotion.path, bool(promotion.addition)
     if is_new:
-        if not (as_json and yes):
-            (complain if as_json else say)(promotion.diff)
+        say(promotion.diff)
+        if wants_json() and not yes:
+            complain(promotion.diff)
         if not (yes or confirm(f"Add this to {path}?")):
             raise Problem("nothing was written")
         promotion.write()
-    if as_json:
-        id_ = promotion.memory.id
-        emit({"id": id_, "file": str(path), "written": is_new, "diff": promotion.diff})
-    else:
-        say(f"Added to {path}." if is_new else f"{path} says it already.")
-        say("Recall leaves the memory out wherever the agent loads that file.", dim=True)
+    emit({"id": promotion.memory.id, "file": str(path), "written": is_new, "diff": promotion.diff})
+    say(f"Added to {path}." if is_new else f"{path} says it already.")
+    say("Recall leaves the memory out wherever the agent loads that file.", dim=True)
 
 
 @click.group(
     invoke_without_command=True, epilog=example("projects", "projects merge shop-fix shop")
 )
 @options.as_json
-@click.pass_context
 @with_app
-def projects(app: App, context: click.Context, as_json: bool) -> None:
+def projects(app: App) -> None:
     """List, merge or rename projects."""
-    if context.invoked_subcommand:
-        return
-    rows = app.projects()
-    if as_json:
-        emit(rows)
-        return
-    for row in rows:
-        _say_project(row)
-    if not rows:
-        say("No project is known yet.")
+    if not click.get_current_context().invoked_subcommand:
+        reply_each(app.projects(), _say_project, "No project is known yet.")
 
 
-@projects.command(epilog=example("projects merge ~/work/shop-old shop"))
+@command("projects merge ~/work/shop-old shop", under=projects)
 @click.argument("one", metavar="A")
 @click.argument("into", metavar="B")
-@options.as_json
-@with_app
-def merge(app: App, one: str, into: str, as_json: bool) -> None:
+def merge(app: App, one: str, into: str) -> None:
     """Make project A part of B, for good. Each is a name, an id or a folder."""
     row = app.merge_projects(one, into)
-    emit(row) if as_json else _say_project(row)
+    emit(row)
+    _say_project(row)
 
 
-@projects.command(epilog=example("projects rename ~/work/client/api client-api"))
+@command("projects rename ~/work/client/api client-api", under=projects)
 @click.argument("project", metavar="A")
 @click.argument("name")
-@options.as_json
-@with_app
-def rename(app: App, project: str, name: str, as_json: bool) -> None:
+def rename(app: App, project: str, name: str) -> None:
     """Give project A another name. A is a name, an id or a folder."""
     row = app.rename_project(project, name)
-    emit(row) if as_json else _say_project(row)
+    emit(row)
+    _say_project(row)
 
 
 def _say_project(row: Json) -> None:

@@ -12,8 +12,17 @@ from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.base.records import Json, caveats
 from mc_hooks.base.results import MAX_LIMIT
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example, with_app
-from mc_hooks.cli.output import complain, emit, say, say_summary, table
+from mc_hooks.cli.options import command
+from mc_hooks.cli.output import (
+    complain,
+    emit,
+    reply,
+    reply_each,
+    say,
+    say_notes,
+    say_summary,
+    table,
+)
 
 if TYPE_CHECKING:
     from mc_hooks.app.stats import Stats
@@ -22,7 +31,7 @@ LIMIT = click.IntRange(1, MAX_LIMIT)
 _LISTED = 5
 
 
-@click.command(epilog=example("sessions", "sessions rate limiter", "sessions --file src/cart.py"))
+@command("sessions", "sessions rate limiter", "sessions --file src/cart.py")
 @click.argument("query", nargs=-1)
 @click.option("--file", metavar="PATH", help="Those that edited this file, or one in this folder.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=10, show_default=True)
@@ -30,14 +39,10 @@ _LISTED = 5
 @options.since
 @options.until
 @options.everything
-@options.as_json
-@with_app
-def sessions(app: App, query: tuple[str, ...], everything: bool, as_json: bool, **by: Any) -> None:
+def sessions(app: App, query: tuple[str, ...], everything: bool, **by: Any) -> None:
     """List past sessions, or those about a topic or a file."""
     found = [each.record for each in app.sessions(" ".join(query), everything=everything, **by)]
-    if as_json:
-        emit(found)
-        return
+    emit(found)
     for each in found:
         say_summary(each, width=200)
         say()
@@ -45,24 +50,19 @@ def sessions(app: App, query: tuple[str, ...], everything: bool, as_json: bool, 
         say("No sessions found." if everything else "No sessions found. --all has every project.")
 
 
-@click.command(epilog=example("timeline service=checkout --window 7d", "timeline checkout"))
+@command("timeline service=checkout --window 7d", "timeline checkout")
 @click.argument("entity")
 @click.option("--window", type=options.DURATION, help="Only this far back: 12h, 7d.")
 @click.option("--limit", type=LIMIT, default=200, show_default=True, help="The newest items.")
 @options.everything
-@options.as_json
-@with_app
-def timeline(app: App, entity: str, everything: bool, as_json: bool, **span: Any) -> None:
+def timeline(app: App, entity: str, everything: bool, **span: Any) -> None:
     """Show the history of a person, a service or a tool.
 
     It has the entity's events and memories in time order, and its reference documents.
     """
     found = app.timeline(entity, everything=everything, **span)
-    for warning in found["warnings"]:
-        complain(f"mc-hooks: {warning}")
-    if as_json:
-        emit(found)
-        return
+    complain(*(f"mc-hooks: {warning}" for warning in found["warnings"]))
+    emit(found)
     if found["truncated"]:
         say("There are earlier items. --limit shows more.", dim=True)
     for item in found["items"]:
@@ -75,13 +75,11 @@ def timeline(app: App, entity: str, everything: bool, as_json: bool, **span: Any
         say(document["content"].rstrip())
 
 
-@click.command(epilog=example("sources", "sources agent_memory --limit 10"))
+@command("sources", "sources agent_memory --limit 10")
 @click.argument("name", required=False)
 @click.option("--limit", type=LIMIT, default=50, show_default=True, help="The newest events.")
 @click.option("--token", is_flag=True, help="Print a token that can only send to this webhook.")
-@options.as_json
-@with_app
-def sources(app: App, name: str | None, limit: int, token: bool, as_json: bool) -> None:
+def sources(app: App, name: str | None, limit: int, token: bool) -> None:
     """List the sources of events, or show one's recent events.
 
     It also checks sources.yaml.
@@ -93,59 +91,45 @@ def sources(app: App, name: str | None, limit: int, token: bool, as_json: bool) 
         if not name or name.lower() not in hooks:
             raise click.UsageError("--token needs the NAME of a webhook in sources.yaml.")
         sender = guard.sender_token(guard.token(), name)
-        emit({"token": sender}) if as_json else click.echo(sender)
-        return
-    if not name:
-        _list_sources(app, as_json)
-        return
-    events = app.events(name, limit=limit)
-    if as_json:
-        emit(events)
-        return
-    for event in events:
-        _say_item(event, event["key"])
-    if not events:
-        say("No events yet.")
-
-
-def _list_sources(app: App, as_json: bool) -> None:
-    listed = [source.to_json() for source in app.sources()]
-    if as_json:
-        emit(listed)
-    elif not listed:
-        say(f"No sources yet. They are declared in {app.sources_file()}.")
-    for source in [] if as_json else listed:
-        settings = (
-            f"{option}: {keys.key_of(value) if option == 'labels' else value}"
-            for option, value in source["config"].items()
+        reply({"token": sender}, sender)
+    elif name:
+        events = app.events(name, limit=limit)
+        reply_each(events, lambda event: _say_item(event, event["key"]), "No events yet.")
+    else:
+        listed = [source.to_json() for source in app.sources()]
+        reply_each(
+            listed, _say_source, f"No sources yet. They are declared in {app.sources_file()}."
         )
-        say(" · ".join([f"{source['name']} ({source['connector']})", *settings]))
-        for trigger in source["triggers"]:
-            watches = " and ".join([keys.key_of(trigger["selector"]), *trigger["when"]])
-            posts = f", posts to {trigger['posts_to']}" if trigger["posts_to"] else ""
-            say(f"    trigger {trigger['name']}: {trigger['count']} × {watches}{posts}", dim=True)
-    app.check_sources()
+        app.check_sources()
+
+
+def _say_source(source: Json) -> None:
+    settings = (
+        f"{option}: {keys.key_of(value) if option == 'labels' else value}"
+        for option, value in source["config"].items()
+    )
+    say(" · ".join([f"{source['name']} ({source['connector']})", *settings]))
+    for trigger in source["triggers"]:
+        watches = " and ".join([keys.key_of(trigger["selector"]), *trigger["when"]])
+        posts = f", posts to {trigger['posts_to']}" if trigger["posts_to"] else ""
+        say(f"    trigger {trigger['name']}: {trigger['count']} × {watches}{posts}", dim=True)
 
 
 def _say_item(item: Json, origin: str | None) -> None:
     notes = [origin, item.get("category"), *caveats(item), item.get("memory") or item.get("id")]
     say(f"{clock.minute(item['ts'])}  {one_line(item['content'])}")
-    say(" " * 18 + " · ".join(note for note in notes if note), dim=True)
+    say_notes(*notes, indent=18)
 
 
-@click.command(epilog=example("stats", "stats --since 7d --json"))
+@command("stats", "stats --since 7d --json")
 @options.since
-@options.as_json
-@with_app
-def stats(app: App, since: int | None, as_json: bool) -> None:
+def stats(app: App, since: int | None) -> None:
     """Show what was learned, recalled, repeated and spent.
 
     It covers the last 30 days, unless you give --since.
     """
     report = app.stats(since)
-    if as_json:
-        emit(report)
-        return
+    emit(report)
     say(f"Since {clock.day(report['since'])}, in all projects")
     for label, line in _totals(report).items():
         say(f"{label:<11} {line}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,8 +12,17 @@ from mc_hooks.app import App
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, dollars
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, confirm, emit, progress, say, say_memory, table
+from mc_hooks.cli.options import command
+from mc_hooks.cli.output import (
+    complain,
+    confirm,
+    emit,
+    progress,
+    reply,
+    say,
+    say_memory,
+    table,
+)
 
 if TYPE_CHECKING:
     from mc_hooks.app.batch import Batch, Outcome
@@ -22,7 +31,7 @@ if TYPE_CHECKING:
 _LISTED = 40
 
 
-@click.command(epilog=example("backfill --since 30d --max-cost 2"))
+@command("backfill --since 30d --max-cost 2")
 @options.since
 @click.option("--project", help="Only this project: its folder or its name.")
 @click.option("--max-cost", type=click.FloatRange(min=0), help="Stop before spending more dollars.")
@@ -36,17 +45,8 @@ _LISTED = 40
 )
 @options.dry_run
 @options.yes
-@options.as_json
-@options.with_app
 def backfill(
-    app: App,
-    since: int | None,
-    project: str | None,
-    max_cost: float | None,
-    jobs: int,
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
+    app: App, since: int | None, project: str | None, max_cost: float | None, jobs: int, yes: bool
 ) -> None:
     """Learn from your past sessions, after showing the cost.
 
@@ -54,20 +54,19 @@ def backfill(
     nothing, and the next run goes on.
     """
     batch = app.backfill(since, project, progress)
-    plan = _show_plan(batch, as_json)
-    if not as_json:
-        if not batch.found:
-            say("No history was found. For an export or a folder, run `mc-hooks extract PATH`.")
-        elif project and not batch.todo:
-            say(f"Nothing new is from {project!r}. `mc-hooks backfill --dry-run` lists projects.")
-        for hint in app.import_hints():
-            say(hint)
-    if not dry_run:
+    plan = _show_plan(batch)
+    if not batch.found:
+        say("No history was found. For an export or a folder, run `mc-hooks extract PATH`.")
+    elif project and not batch.todo:
+        say(f"Nothing new is from {project!r}. `mc-hooks backfill --dry-run` lists projects.")
+    for hint in app.import_hints():
+        say(hint)
+    if not app.dry_run:
         batch.extract(confirm, yes=yes, always_ask=True, jobs=jobs, max_cost=max_cost)
-    _finish(batch, as_json, plan, extracted=not dry_run)
+    _finish(batch, plan, extracted=not app.dry_run)
 
 
-@click.command(epilog=example("observe --active", "observe --watch ~/.codex/sessions --daemon"))
+@command("observe --active", "observe --watch ~/.codex/sessions --daemon")
 @click.option("--compress", multiple=True, type=click.Path(path_type=Path), help="This file, once.")
 @click.option("--active", is_flag=True, help="Sessions that changed in the last hour, once.")
 @click.option(
@@ -83,8 +82,6 @@ def backfill(
 @click.option("--stop", is_flag=True, help="Stop the daemon.")
 @options.dry_run
 @options.yes
-@options.as_json
-@options.with_app
 def observe(
     app: App,
     compress: tuple[Path, ...],
@@ -92,94 +89,74 @@ def observe(
     folders: tuple[Path, ...],
     daemon: bool,
     stop: bool,
-    dry_run: bool,
     yes: bool,
-    as_json: bool,
 ) -> None:
     """Learn from assistants that have no hooks."""
     from mc_hooks.app import watch
 
     if stop:
-        pid = watch.daemon_pid() if dry_run else watch.stop_daemon()
-        done = "Would stop" if dry_run else "Stopped"
-        message = f"{done} process {pid}." if pid else "No daemon is running."
-        emit({"stopped": pid}) if as_json else say(message)
-    elif compress or active or (dry_run and (folders or daemon)):
+        pid = watch.daemon_pid() if app.dry_run else watch.stop_daemon()
+        done = "Would stop" if app.dry_run else "Stopped"
+        reply({"stopped": pid}, f"{done} process {pid}." if pid else "No daemon is running.")
+    elif compress or active or (app.dry_run and (folders or daemon)):
         everywhere = active or (daemon and not folders)
         batch = app.capture_active(compress, folders, everywhere, progress)
-        _extract_or_plan(batch, yes, as_json)
+        _extract_or_plan(batch, yes)
     elif daemon:
         pid, watched = watch.start_daemon(list(folders))
-        message = f"Watching {', '.join(map(str, watched))} as process {pid}."
-        emit({"daemon": pid}) if as_json else say(message)
+        reply({"daemon": pid}, f"Watching {', '.join(map(str, watched))} as process {pid}.")
     elif folders:
         complain(f"Watching {', '.join(map(str, folders))}. Ctrl-C stops.")
         try:
             for changed in watch.changes(list(folders)):
                 if added := watch.feed(changed, complain):
-                    message = count(added, "new observation")
-                    emit({"observations": added}) if as_json else say(message)
+                    reply({"observations": added}, count(added, "new observation"))
         except KeyboardInterrupt:
             pass
     else:
         raise click.UsageError("Give one of --compress, --active, --watch, --daemon and --stop.")
 
 
-@click.command(epilog=example("extract ~/Downloads/export.zip", "extract --again --since 7d"))
+@command("extract ~/Downloads/export.zip", "extract --again --since 7d")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--again", is_flag=True, help="Extract again, replacing the earlier results.")
-@click.option("--session", multiple=True, help="Only this session.")
+@click.option("--session", "sessions", multiple=True, help="Only this session.")
 @options.since
 @options.until
 @options.dry_run
 @click.option("--capture-only", is_flag=True, help="Store the conversation, and call no model.")
 @options.yes
-@options.as_json
-@options.with_app
-def extract(
-    app: App,
-    paths: tuple[Path, ...],
-    again: bool,
-    session: tuple[str, ...],
-    since: int | None,
-    until: int | None,
-    dry_run: bool,
-    capture_only: bool,
-    yes: bool,
-    as_json: bool,
-) -> None:
+def extract(app: App, paths: tuple[Path, ...], capture_only: bool, yes: bool, **which: Any) -> None:
     """Learn from transcripts, chat exports or folders of them.
 
     With no PATHS it takes what is pending. --again works from the database, so the transcript may
     be gone. Alone, it retries unreadable replies and redoes with a model what `rules` extracted.
     """
-    batch = app.extract(paths, progress, again=again, sessions=session, since=since, until=until)
-    if capture_only and not dry_run:
-        _finish(batch, as_json, {}, extracted=False)
+    batch = app.extract(paths, progress, **which)
+    if capture_only and not app.dry_run:
+        _finish(batch, {}, extracted=False)
     else:
-        _extract_or_plan(batch, yes, as_json)
+        _extract_or_plan(batch, yes)
 
 
-@click.command(epilog=example("drain"))
+@command("drain")
 @options.yes
-@options.as_json
-@options.with_app
-def drain(app: App, yes: bool, as_json: bool) -> None:
+def drain(app: App, yes: bool) -> None:
     """Learn now from all the conversation that is waiting."""
-    _extract_or_plan(app.drain(progress), yes, as_json)
+    _extract_or_plan(app.drain(progress), yes)
 
 
-def _extract_or_plan(batch: Batch, yes: bool, as_json: bool) -> None:
-    plan = _show_plan(batch, as_json, each_window=True) if batch.dry_run else {}
+def _extract_or_plan(batch: Batch, yes: bool) -> None:
+    plan = _show_plan(batch, each_window=True) if batch.dry_run else {}
     if not batch.dry_run:
         batch.extract(confirm, yes=yes)
-    _finish(batch, as_json, plan, extracted=not batch.dry_run)
+    _finish(batch, plan, extracted=not batch.dry_run)
 
 
-def _show_plan(batch: Batch, as_json: bool, *, each_window: bool = False) -> dict[str, object]:
+def _show_plan(batch: Batch, *, each_window: bool = False) -> dict[str, object]:
     """Print the sessions, windows, tokens and cost of each project, and return that for JSON."""
     costs, listed = batch.costs(), [(w.session, clock.day(w.ts), w.chars) for w in batch.todo]
-    if costs and not as_json:
+    if costs:
         if each_window:
             table(["Session", "Date", "Characters"], [[s, day, f"{n:,}"] for s, day, n in listed])
             say()
@@ -196,47 +173,39 @@ def _show_plan(batch: Batch, as_json: bool, *, each_window: bool = False) -> dic
     return {"projects": costs, "plan": plan} if each_window else {"projects": costs}
 
 
-def _finish(batch: Batch, as_json: bool, plan: dict[str, object], *, extracted: bool) -> None:
+def _finish(batch: Batch, plan: dict[str, object], *, extracted: bool) -> None:
     """Report, and exit 1 if work was left undone."""
     run, outcome = batch.run, batch.outcome()
     learned, undone = outcome.learned, extracted and bool(outcome.left or run.stopped)
-    if as_json:
-        counts = {"files": batch.files, "observations": batch.captured, "windows": len(batch.todo)}
-        done = {
-            "extracted": run.done,
-            "calls": run.calls,
-            "usd": run.usd,
-            "memories": len(learned),
-        }
-        details = {
-            "backend": run.backend.name,
-            "dry_run": batch.dry_run,
-            "estimate": asdict(outcome.estimate),
-            "learned": [memory.to_json() for memory in learned],
-            "stopped": run.stopped,
-            "error": run.error,
-            "problems": batch.problems,
-            "empty": batch.empty,
-            "held_back": batch.held_back,
-            "removed_activity": batch.removed,
-        }
-        emit(counts | done | outcome.queue | plan | details)
-    else:
-        if batch.removed:
-            removed = count(batch.removed, "observation")
-            say(f"Removed {removed} of tool activity older than keep-activity-days.")
-        for memory in learned[:_LISTED]:
-            say_memory(memory)
-        if len(learned) > _LISTED:
-            say(f"… and {len(learned) - _LISTED:,} more: `mc-hooks list --all`")
-        if learned:
-            say()
-        say(_summary(batch, outcome, extracted))
+    counts = {"files": batch.files, "observations": batch.captured, "windows": len(batch.todo)}
+    done = {"extracted": run.done, "calls": run.calls, "usd": run.usd, "memories": len(learned)}
+    details = {
+        "backend": run.backend.name,
+        "dry_run": batch.dry_run,
+        "estimate": asdict(outcome.estimate),
+        "learned": learned,
+        "stopped": run.stopped,
+        "error": run.error,
+        "problems": batch.problems,
+        "empty": batch.empty,
+        "held_back": batch.held_back,
+        "removed_activity": batch.removed,
+    }
+    emit(counts | done | outcome.queue | plan | details)
+    if batch.removed:
+        removed = count(batch.removed, "observation")
+        say(f"Removed {removed} of tool activity older than keep-activity-days.")
+    for memory in learned[:_LISTED]:
+        say_memory(memory)
+    if len(learned) > _LISTED:
+        say(f"… and {len(learned) - _LISTED:,} more: `mc-hooks list --all`")
+    if learned:
+        say()
+    say(_summary(batch, outcome, extracted))
     if batch.empty and not batch.problems:
         files = count(len(batch.empty), "file")
         complain(f"No conversation was found in {files}, such as {batch.empty[0]}.")
-    for problem in (*batch.held_back, *batch.problems):
-        complain(problem)
+    complain(*batch.held_back, *batch.problems)
     if undone:
         _explain(batch, outcome.left)
     raise SystemExit(undone or bool(batch.problems))
@@ -261,8 +230,7 @@ def _summary(batch: Batch, outcome: Outcome, extracted: bool) -> str:
 
 def _explain(batch: Batch, left: list[Window]) -> None:
     unparsed = sum(window.state == "unparsed" for window in left)
-    for line in filter(None, [batch.run.error, batch.run.stopped]):
-        complain(line)
+    complain(batch.run.error, batch.run.stopped)
     if pending := len(left) - unparsed:
         complain(
             f"{count(pending, 'window')} still pending. Nothing is lost: `mc-hooks drain` goes on."

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""How a command is declared, and the options that several share."""
 
 from collections.abc import Callable
 from functools import partial, wraps
@@ -10,7 +10,14 @@ from mc_hooks.app import App
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+as_json = click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, given: context.meta.update(json=given),
+    help="Print JSON.",
+)
+item_id = click.argument("id_", metavar="ID")
 everything = click.option("--all", "everything", is_flag=True, help="Every project and branch.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
@@ -49,9 +56,22 @@ def with_app(command: Callable[..., None]) -> Callable[..., None]:
     """Pass the command an open `App` first. With `--dry-run`, it works on a copy of the store."""
 
     @wraps(command)
-    def run(*context: click.Context, **given: Any) -> None:
+    def run(dry_run: bool = False, **given: Any) -> None:
         opened = click.get_current_context().find_object(App)  # `/mc` brings its own.
-        with opened or App(dry_run=given.get("dry_run", False)) as app:
-            command(app, *context, **given)
+        with opened or App(dry_run=dry_run) as app:
+            command(app, **given)
 
     return run
+
+
+def command(
+    *examples: str, under: click.Group | None = None, **settings: Any
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Declare the usual kind of command: it takes `--json`, and is passed an open `App`."""
+
+    def declare(function: Callable[..., None]) -> click.Command:
+        usual = {"name": function.__name__.rstrip("_"), "epilog": example(*examples)}
+        declared: click.Command = (under or click).command(**usual | settings)(with_app(function))
+        return as_json(declared)
+
+    return declare

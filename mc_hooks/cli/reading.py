@@ -13,41 +13,41 @@ from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory, Observation
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example, with_app
-from mc_hooks.cli.output import complain, emit, say, say_memory, say_session
+from mc_hooks.cli.options import command, item_id
+from mc_hooks.cli.output import (
+    complain,
+    emit,
+    reply_each,
+    say,
+    say_memory,
+    say_notes,
+    say_session,
+)
 
 include_redacted = click.option("--include-redacted", is_flag=True, help="Also what was forgotten.")
 history = click.option("--history", is_flag=True, help="Also memories that are superseded or done.")
 
 
-@click.command("list", epilog=example("list --category decisions", "list --since yesterday"))
+@command("list --category decisions", "list --since yesterday")
 @options.everything
 @history
 @click.option("--category", type=click.Choice(CATEGORIES, case_sensitive=False))
 @click.option("--session", help="What was learned in this session.")
 @options.since
 @include_redacted
-@options.as_json
-@with_app
-def list_(app: App, everything: bool, category: str | None, as_json: bool, **filters: Any) -> None:
+def list_(app: App, everything: bool, category: str | None, **filters: Any) -> None:
     """List the memories that apply here, newest first."""
     found, pinned, total = app.memories(category, everything, **filters)
-    if as_json:
-        emit([memory.to_json() for memory in found])
-        return
-    for memory in found:
-        say_memory(memory, "pinned" if memory.id in pinned else "")
-    if not found:
-        say("No memories here.")
-    if not (everything or category or filters["session"] or filters["since"]) and total > len(
-        found
-    ):
+    reply_each(found, lambda m: say_memory(m, m.id in pinned and "pinned"), "No memories here.")
+    is_plain = not (everything or category or filters["session"] or filters["since"])
+    if is_plain and total > len(found):
         say(f"`mc-hooks list --all` shows {total:,}.", dim=True)
 
 
-@click.command(
-    epilog=example('search "why did we drop Redis?"', "search --kind error --since yesterday"),
-    context_settings={"ignore_unknown_options": True},  # A question may start with a dash.
+@command(
+    'search "why did we drop Redis?"',
+    "search --kind error --since yesterday",
+    context_settings={"ignore_unknown_options": True},
 )
 @click.argument("query", nargs=-1)
 @click.option("--limit", type=click.IntRange(1, 100_000), default=10, show_default=True)
@@ -64,20 +64,16 @@ def list_(app: App, everything: bool, category: str | None, as_json: bool, **fil
 @options.everything
 @history
 @include_redacted
-@options.as_json
-@with_app
-def search(app: App, query: tuple[str, ...], as_json: bool, **given: Any) -> None:
+def search(app: App, query: tuple[str, ...], **given: Any) -> None:
     """Search memories and observations with a plain question."""
     _refuse_mistyped_option(query)
     hits = app.search(" ".join(query), **given)
     if (repo := given["repo"]) and not app.knows_project(repo):
         complain(f"{repo!r} is not the folder or the name of a known project.")
-    if as_json:
-        emit([hit.record for hit in hits])
-        return
+    emit([hit.record for hit in hits])
     for item, about in hits:
         if isinstance(item, Memory):
-            say_memory(item, about["source"] or "", "pinned" if about["pinned"] else "")
+            say_memory(item, about["source"], about["pinned"] and "pinned")
         else:
             _say_observation(about, one_line(about["content"]))
     if not hits:
@@ -103,7 +99,8 @@ def _refuse_mistyped_option(query: tuple[str, ...]) -> None:
 
 def _say_observation(about: Json, text: str) -> None:
     ids = about["scopeIds"]
-    notes = [
+    say(f"{about['id']}  {text}")
+    say_notes(
         about["provenance"].get("role") or about["kind"],
         about.get("project") or ids.get("repoId") or "global",
         clock.minute(about["ts"]),
@@ -112,25 +109,20 @@ def _say_observation(about: Json, text: str) -> None:
         "sessionId" in ids and f"session {ids['sessionId']}",
         about["pinned"] and "pinned",
         "corrected_by" in about and f"since corrected by {about['corrected_by']}",
-    ]
-    say(f"{about['id']}  {text}")
-    say(" " * 15 + " · ".join(str(note) for note in notes if note), dim=True)
+    )
 
 
-@click.command(epilog=example("show m3f2a9c41d07e"))
-@click.argument("id_", metavar="ID")
-@options.as_json
-@with_app
-def show(app: App, id_: str, as_json: bool) -> None:
+@command("show m3f2a9c41d07e")
+@item_id
+def show(app: App, id_: str) -> None:
     """Show a memory, a session or an observation in full.
 
     A memory comes with its evidence, and an observation with the messages around it. The id of
     an unreadable model reply, which `status` lists, shows that reply.
     """
     item, record = app.show(id_)
-    if as_json:
-        emit(record)
-    elif isinstance(item, Memory):
+    emit(record)
+    if isinstance(item, Memory):
         _show_memory(app, item, record)
     elif isinstance(item, Observation):
         _say_observation(record, item.content)
@@ -151,10 +143,8 @@ def _show_memory(app: App, memory: Memory, record: Json) -> None:
     for each in record["evidence"]:
         quote = f': "{one_line(each["quote"])}"' if each["quote"] else ""
         say(f"  {clock.minute(each['ts'])} {each['speaker'] or 'source not found'}{quote}")
-        about = (
-            f"{name} {each[name]}" for name in ("extractor", "observation", "session") if each[name]
-        )
-        say("    " + " · ".join(about), dim=True)
+        names = ("extractor", "observation", "session")
+        say_notes(*(f"{name} {each[name]}" for name in names if each[name]), indent=4)
     if record["history"]:
         say("\nHistory")
         for link in app.history(memory):
@@ -164,26 +154,14 @@ def _show_memory(app: App, memory: Memory, record: Json) -> None:
         say(f"\nRecalled {count(len(recalled), 'time')}, last on {last}.")
 
 
-@click.command(
-    epilog=example(
-        "recall", 'recall "add a retry to the job queue"', 'recall --command "git add ."'
-    )
-)
+@command("recall", 'recall "add a retry to the job queue"', 'recall --command "git add ."')
 @click.argument("prompt", required=False)
 @click.option("--error", is_flag=True, help="PROMPT is the output of a failed command.")
 @click.option("--command", metavar="CMD", help="What this shell command would bring back.")
 @click.option("--file", metavar="PATH", help="What reading or editing this file would bring back.")
 @click.option("--subagent", is_flag=True, help="What a subagent starts with.")
-@options.as_json
-@with_app
 def recall(
-    app: App,
-    prompt: str | None,
-    error: bool,
-    command: str | None,
-    file: str | None,
-    subagent: bool,
-    as_json: bool,
+    app: App, prompt: str | None, error: bool, command: str | None, file: str | None, subagent: bool
 ) -> None:
     """Preview what the agent would be given, and why.
 
@@ -206,25 +184,19 @@ def recall(
     shown = app.recall(moment, text)
     notes, cause = shown.notes, shown.why_empty
     reasons = [{"id": c.row["id"], "content": c.row["content"], "why": c.why} for c in notes.chosen]
-    if as_json:
-        emit({"event": event, "moment": notes.moment, "context": notes.text, "memories": reasons})
-        return
+    emit({"event": event, "moment": notes.moment, "context": notes.text, "memories": reasons})
     say(f"{notes.text}\n" if notes.text else f"Nothing would be injected: {cause}.")
     for each in reasons:
         say(f"{each['id']}  {each['why']}", dim=True)
 
 
-@click.command(epilog=example("entities", "entities checkout"))
+@command("entities", "entities checkout")
 @click.argument("name", required=False)
 @options.everything
-@options.as_json
-@with_app
-def entities(app: App, name: str | None, everything: bool, as_json: bool) -> None:
+def entities(app: App, name: str | None, everything: bool) -> None:
     """List the people, services and tools that were mentioned."""
     found = app.entities(name, everything)
-    if as_json:
-        emit([asdict(entity) for entity in found])
-        return
+    emit([asdict(entity) for entity in found])
     for entity in found:
         about = f"{entity.entity_type}, {count(entity.mention_count, 'mention')}"
         say(one_line(f"{entity.name} ({about}) {entity.context}"))

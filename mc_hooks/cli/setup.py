@@ -13,9 +13,16 @@ from mc_hooks.app.setup import AGENTS, suggestion
 from mc_hooks.base import paths, settings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, dollars, one_line
-from mc_hooks.cli import options, welcome
-from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, confirm, emit, say
+from mc_hooks.cli import welcome
+from mc_hooks.cli.options import command, example
+from mc_hooks.cli.output import (
+    complain,
+    confirm,
+    emit,
+    has_terminal,
+    reply,
+    say,
+)
 
 if TYPE_CHECKING:
     from socket import socket
@@ -33,60 +40,47 @@ for_agent = click.option(
 )
 
 
-@click.command(epilog=example("install", "install --agent codex"))
+@command("install", "install --agent codex")
 @for_agent
 @in_project
 @click.option("--yes", "-y", is_flag=True, help="Agree to all that costs nothing.")
-@options.as_json
-@options.with_app
-def install(app: App, names: tuple[str, ...], project: bool, yes: bool, as_json: bool) -> None:
+def install(app: App, names: tuple[str, ...], project: bool, yes: bool) -> None:
     """Add the hooks and the MCP server to a coding agent."""
-    allows = (lambda _: True) if yes else confirm if sys.stdin and sys.stdin.isatty() else None
+    allows = (lambda _: True) if yes else confirm if has_terminal() else None
     report = app.install(names, os.getcwd() if project else None, allows)
-    if as_json:
-        emit(report)
-    else:
-        say("\n".join(report["changes"]) or "Already installed.")
-        say(f"Back end: {report['backend']}, paid for by {report['payer']}.")
-        for note in report["notes"]:
-            say(f"Note: {note}")
-        say("The hooks and the MCP server start with your next session.")
-        for name in report["found"]:
-            say(f"{suggestion(name)}.")
-    welcome.take_in(app, project, allows, yes=yes, quiet=as_json)
+    reply(report, *report["changes"] or ["Already installed."])
+    say(f"Back end: {report['backend']}, paid for by {report['payer']}.")
+    for note in report["notes"]:
+        say(f"Note: {note}")
+    say("The hooks and the MCP server start with your next session.")
+    for name in report["found"]:
+        say(f"{suggestion(name)}.")
+    welcome.take_in(app, project, allows, yes=yes)
     if report["problems"]:
         raise Problem("\n".join(report["problems"]))
 
 
-@click.command(epilog=example("uninstall", "uninstall --agent all"))
+@command("uninstall", "uninstall --agent all")
 @for_agent
 @in_project
-@options.as_json
-@options.with_app
-def uninstall(app: App, names: tuple[str, ...], project: bool, as_json: bool) -> None:
+def uninstall(app: App, names: tuple[str, ...], project: bool) -> None:
     """Remove the hooks and the MCP server. Your memories stay."""
     done = app.uninstall(names, folder := os.getcwd() if project else None)
-    if as_json:
-        emit({"changes": done["changes"], "notes": done["notes"], "home": paths.home()})
-        return
+    emit({"changes": done["changes"], "notes": done["notes"], "home": paths.home()})
     absent = f"Not installed for {', '.join(done['titles'])} in {folder or 'your own settings'}."
     say("\n".join([*(done["changes"] or [absent]), *done["notes"], *done["others"]]))
     say(f"Your memories are still in {paths.home()}. Delete that folder to remove them.")
 
 
-@click.command(epilog=example("doctor"))
-@options.as_json
-@options.with_app
-def doctor(app: App, as_json: bool) -> None:
+@command("doctor")
+def doctor(app: App) -> None:
     """Check the set-up, and say how to fix each fault.
 
     It makes one small call to the model.
     """
     findings = app.doctor(test_call=True)
     ok = all(finding.ok for finding in findings)
-    if as_json:
-        emit({"ok": ok, "checks": [vars(finding) | {"ok": finding.ok} for finding in findings]})
-        raise SystemExit(not ok)
+    emit({"ok": ok, "checks": [vars(finding) | {"ok": finding.ok} for finding in findings]})
     for finding in findings:
         say(f"{finding.status if finding.ok else 'FAULT':<5} {finding.check:<9} {finding.detail}")
         if finding.fix:
@@ -96,15 +90,11 @@ def doctor(app: App, as_json: bool) -> None:
     raise SystemExit(not ok)
 
 
-@click.command(epilog=example("status --json"))
-@options.as_json
-@options.with_app
-def status(app: App, as_json: bool) -> None:
+@command("status --json")
+def status(app: App) -> None:
     """Show what is stored, what is waiting and what was spent."""
     now = app.status()
-    if as_json:
-        emit(now)
-        return
+    emit(now)
     spend = now["spend"]
     spent = {
         period: f"{dollars(s['usd'])} ({count(s['calls'], 'call')}, "
@@ -139,10 +129,8 @@ def status(app: App, as_json: bool) -> None:
             say(f"{name:<13} {value}")
 
 
-@click.command(epilog=example("statusline"))
-@options.as_json
-@options.with_app
-def statusline(app: App, as_json: bool) -> None:
+@command("statusline")
+def statusline(app: App) -> None:
     """Print one line for Claude Code's status line.
 
     It reads the session from the JSON that Claude Code puts on standard input.
@@ -156,17 +144,17 @@ def statusline(app: App, as_json: bool) -> None:
     parts = [f"{now['recalled']} recalled", f"{now['learned']} learned"]
     parts += ["review waits"] if now["review"] else []
     parts += ["fault: run mc-hooks doctor"] if now["warning"] else []
-    emit(now) if as_json else say(f"mc-hooks: {'off' if now['off'] else ' · '.join(parts)}")
+    reply(now, f"mc-hooks: {'off' if now['off'] else ' · '.join(parts)}")
 
 
-@click.command(
-    epilog=example("config", "config set daily-budget-usd 0.50", "config disable ~/work/client"),
+@command(
+    "config",
+    "config set daily-budget-usd 0.50",
+    "config disable ~/work/client",
     context_settings={"ignore_unknown_options": True},
 )
 @click.argument("words", nargs=-1, metavar="[get|set|unset NAME [VALUE]] [disable|enable [DIR]]")
-@options.as_json
-@options.with_app
-def config(app: App, words: tuple[str, ...], as_json: bool) -> None:
+def config(app: App, words: tuple[str, ...]) -> None:
     """Show or change settings, or switch a project off or on.
 
     A list takes several values. `get` and `set` may be left out.
@@ -174,26 +162,26 @@ def config(app: App, words: tuple[str, ...], as_json: bool) -> None:
     try:
         match words:
             case [] | ["list" | "show"]:
-                _list(app, as_json)
+                _list(app)
             case ["disable" | "enable" as action, *folder] if len(folder) < 2:
-                _switch(app, (*folder, ".")[0], action == "enable", as_json)
+                _switch(app, (*folder, ".")[0], action == "enable")
             case ["unset", name]:
-                _report(settings.canonical(name), app.unset_setting(name), as_json)
+                _report(settings.canonical(name), app.unset_setting(name))
             case ["get", name] | [name]:
                 value = app.settings.lookup(known(name))[0]
-                emit(value) if as_json else say(_shown(value))
+                reply(value, _shown(value))
             case ["set", name, *values] | [name, *values]:
                 if not values:
                     raise BadSetting(f"{known(name)} needs a value")
                 value, origin = app.set_setting(name, values[0] if len(values) == 1 else values)
-                _report(known(name), value, as_json)
+                _report(known(name), value)
                 if origin != "config.toml":
                     complain(f"{origin} is set in your environment, and outranks it.")
     except BadSetting as problem:
         raise click.UsageError(str(problem)) from None
 
 
-def _switch(app: App, folder: str, on: bool, as_json: bool) -> None:
+def _switch(app: App, folder: str, on: bool) -> None:
     from mc_hooks.base import project, switch
 
     place, state = project.Place(folder), "on" if on else "off"
@@ -201,10 +189,8 @@ def _switch(app: App, folder: str, on: bool, as_json: bool) -> None:
     if not (switch.entries_for(place, {}) or switch.suspect(place)):
         click.Path(exists=True, file_okay=False)(folder)
     replaced = app.switch_project(place, on=on)
-    if as_json:
-        emit({"project": place.name, "folder": place.root, "switched": state})
-    else:
-        say(f"{place.name} is switched {state} ({place.root}).")
+    emit({"project": place.name, "folder": place.root, "switched": state})
+    say(f"{place.name} is switched {state} ({place.root}).")
     for entry in replaced:
         complain(
             "The project that was in this folder before stays off, and so does what was "
@@ -212,19 +198,17 @@ def _switch(app: App, folder: str, on: bool, as_json: bool) -> None:
         )
 
 
-def _list(app: App, as_json: bool) -> None:
+def _list(app: App) -> None:
     found = {name: app.settings.lookup(name) for name in settings.DEFAULTS}
-    if as_json:
-        emit({name: value for name, (value, _) in found.items()})
-        return
+    emit({name: value for name, (value, _) in found.items()})
     for name, (value, origin) in found.items():
         shown = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else _shown(value)
         say(f"{name} = {shown}")
         say(f"    {settings.DEFAULTS[name][1]} ({origin})", dim=True)
 
 
-def _report(name: str, value: settings.Value, as_json: bool) -> None:
-    emit({name: value}) if as_json else say(f"{name} = {_shown(value) or '(not set)'}")
+def _report(name: str, value: settings.Value) -> None:
+    reply({name: value}, f"{name} = {_shown(value) or '(not set)'}")
 
 
 def _shown(value: settings.Value) -> str:

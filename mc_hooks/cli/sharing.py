@@ -14,8 +14,16 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.project import here
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, confirm, emit, progress, reply, say, table
+from mc_hooks.cli.options import command, example, item_id, with_app
+from mc_hooks.cli.output import (
+    complain,
+    confirm,
+    emit,
+    progress,
+    reply,
+    say,
+    table,
+)
 
 if TYPE_CHECKING:
     from mc_hooks.features.sync.export import Merged
@@ -30,13 +38,13 @@ admin = click.option("--admin", metavar="ADMIN_URL", required=True, help="As giv
 @click.command(epilog=example("export memory.jsonl", "export | ssh desktop mc-hooks import -"))
 @click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
 @click.option("--project", metavar="DIR", help="Only what a team would get of this project.")
-@options.with_app
+@with_app
 def export(app: App, file: str, project: str | None) -> None:
     """Write the whole store as JSON Lines. With no FILE, it goes to standard output."""
     app.export(file, project)
 
 
-@click.command("import", epilog=example("import memory.jsonl", "import --from claude-mem"))
+@command("import memory.jsonl", "import --from claude-mem")
 @click.argument("file", required=False, type=click.Path(allow_dash=True))
 @click.option(
     "--from",
@@ -46,33 +54,29 @@ def export(app: App, file: str, project: str | None) -> None:
 )
 @options.dry_run
 @options.yes
-@options.as_json
-@options.with_app
-def import_(
-    app: App, file: str | None, tool: str | None, dry_run: bool, yes: bool, as_json: bool
-) -> None:
+def import_(app: App, file: str | None, tool: str | None, yes: bool) -> None:
     """Merge an export, or another memory tool's notes. `-` reads standard input.
 
     It asks before it erases what the other side has forgotten. No model is called.
     """
     if tool:
-        _import_from(app, tool, file, yes, as_json)
+        _import_from(app, tool, file, yes)
         return
     if not file:
         raise click.UsageError("Give an export as FILE, or --from.")
 
     def agrees(preview: Merged) -> bool:
         gone = f"erase {count(preview.forgotten, 'item')} here that the other side has forgotten"
-        if dry_run:
+        if app.dry_run:
             said = f"This would import {count(preview.memories, 'new memory')}, and {gone}."
-            reply(as_json, {"ok": True, "dry_run": True} | asdict(preview), said)
+            reply({"ok": True, "dry_run": True} | asdict(preview), said)
         elif preview.forgotten and not confirm(f"This would {gone}, for good. Go on?"):
             raise Problem("nothing was imported")
-        return not dry_run
+        return not app.dry_run
 
     with click.open_file(file, "rb") as source:
         name = "standard input" if file == "-" else file
-        if not (merged := app.merge(source, name, agrees if dry_run or not yes else None)):
+        if not (merged := app.merge(source, name, agrees if app.dry_run or not yes else None)):
             return
     for note in merged.still_in:
         complain(f"{note} may hold forgotten text, and was left alone.")
@@ -82,28 +86,25 @@ def import_(
         said += [f"Erased {count(merged.forgotten, 'item')} that the other side had forgotten."]
     if merged.pending:
         said += [f"{count(merged.pending, 'window')} to extract: `mc-hooks drain` does it."]
-    reply(as_json, {"ok": True} | asdict(merged), *said)
+    reply({"ok": True} | asdict(merged), *said)
 
 
-def _import_from(app: App, tool: str, given: str | None, yes: bool, as_json: bool) -> None:
+def _import_from(app: App, tool: str, given: str | None, yes: bool) -> None:
     def agrees(preview: Imported) -> bool:
-        if not as_json:
-            _say_moved(preview.moved, f"From {preview.path}, this would import")
+        _say_moved(preview.moved, f"From {preview.path}, this would import")
         question = f"Import {count(preview.moved.memories, 'memory')} from {tool}?"
         return not (app.dry_run or preview.moved.is_empty) and confirm(question)
 
     asks = agrees if app.dry_run or not yes else None
     path, moved, written, problems = app.import_from(tool, given, asks, progress)
     failed = bool(problems) or not (written or app.dry_run or moved.is_empty)
-    if as_json:
-        about = {"ok": not failed, "source": tool, "path": path, "dry_run": not written}
-        emit(about | asdict(moved) | {"problems": problems})
-    elif written and yes:
+    about = {"ok": not failed, "source": tool, "path": path, "dry_run": not written}
+    emit(about | asdict(moved) | {"problems": problems})
+    if written and yes:
         _say_moved(moved, f"From {path}, imported")
     else:
         say(f"Imported {count(moved.memories, 'memory')}." if written else "Nothing was written.")
-    for problem in problems:
-        complain(problem)
+    complain(*problems)
     raise SystemExit(failed)
 
 
@@ -130,23 +131,18 @@ def _say_moved(moved: Moved, opening: str) -> None:
 
 @click.group(invoke_without_command=True, epilog=example("sync", "sync setup ~/Dropbox/memory"))
 @options.as_json
-@click.pass_context
-@options.with_app
-def sync(app: App, context: click.Context, as_json: bool) -> None:
+@with_app
+def sync(app: App) -> None:
     """Sync with your other machines and your teams. Sessions do this by themselves."""
-    if not context.invoked_subcommand:
-        _report_on(app.sync(), as_json)
+    if not click.get_current_context().invoked_subcommand:
+        _report_on(app.sync())
 
 
-@sync.command(
-    epilog=example("sync setup ~/Dropbox/memory", "sync setup postgresql://me@nas/memory")
-)
+@command("sync setup ~/Dropbox/memory", "sync setup postgresql://me@nas/memory", under=sync)
 @click.argument("hub", metavar="FOLDER|URL")
 @click.option("--key", metavar="KEY", help="What `sync key` prints on a machine that syncs.")
 @options.yes
-@options.as_json
-@options.with_app
-def setup(app: App, hub: str, key: str | None, yes: bool, as_json: bool) -> None:
+def setup(app: App, hub: str, key: str | None, yes: bool) -> None:
     """Sync your machines through a shared folder or PostgreSQL."""
     whole = "go too, because" if app.settings.is_on("sync-conversations") else "stay here, unless"
 
@@ -159,48 +155,43 @@ def setup(app: App, hub: str, key: str | None, yes: bool, as_json: bool) -> None
         )
         return yes or confirm("Sync through it?")
 
-    _report_on([app.set_up_sync(hub, key, agrees)], as_json)
+    _report_on([app.set_up_sync(hub, key, agrees)])
 
 
-@sync.command("key", epilog=example("sync key"))
-@options.as_json
-@options.with_app
-def sync_key(app: App, as_json: bool) -> None:
+@command("sync key", under=sync, name="key")
+def sync_key(app: App) -> None:
     """Print the key with which your other machines join the hub."""
     key = app.sync_key()
-    reply(as_json, {"key": key}, key)
+    reply({"key": key}, key)
 
 
-@sync.command("status", epilog=example("sync status"))
-@options.as_json
-@options.with_app
-def sync_status(app: App, as_json: bool) -> None:
+@command("sync status", under=sync, name="status")
+def sync_status(app: App) -> None:
     """Show when each hub was last reached, and what is waiting."""
     reports = app.sync_status()
-    reply(as_json, _as_json(reports), "\n".join(map(_status, reports)) or _NO_HUB)
+    reply(_as_json(reports), "\n".join(map(_status, reports)) or _NO_HUB)
 
 
-@sync.command(epilog=example("sync off"))
+@command("sync off", under=sync)
 @click.option("--force", is_flag=True, help="Also drop the hub's address and key.")
-@options.as_json
-@options.with_app
-def off(app: App, force: bool, as_json: bool) -> None:
+def off(app: App, force: bool) -> None:
     """Stop syncing your machines. This machine and the hub keep what they have."""
     was_on = app.stop_syncing(force=force)
     said = "Sync is off. The hub keeps what it has, except what you forget or mask here."
     if force:
         said = "Sync is off, and the key is dropped. `forget` no longer reaches the hub."
-    reply(as_json, {"ok": True, "was_on": was_on}, said if was_on or force else "Sync was not on.")
+    reply({"ok": True, "was_on": was_on}, said if was_on or force else "Sync was not on.")
 
 
-def _report_on(reports: list[Report], as_json: bool) -> None:
+def _report_on(reports: list[Report]) -> None:
     """Print how these exchanges went, and fail if one did."""
-    if as_json or not reports:
-        reply(as_json, _as_json(reports), _NO_HUB)
+    emit(_as_json(reports))
+    if not reports:
+        say(_NO_HUB)
     for report in reports:
         if report.error:
             complain(f"mc-hooks: {report.failure}")
-        elif not as_json:
+        else:
             counts = f"sent {report.sent:,}, received {report.received:,}."
             say(_about(report, LEFT if report.left else counts))
     if any(report.error for report in reports):
@@ -232,53 +223,44 @@ def team() -> None:
     """Set up, join or leave a team that shares memories. It needs PostgreSQL."""
 
 
-@team.command(epilog=example(f"team init {_ADMIN}"))
+@command(f"team init {_ADMIN}", under=team)
 @click.argument("admin_url")
-@options.as_json
-@options.with_app
-def init(app: App, admin_url: str, as_json: bool) -> None:
+def init(app: App, admin_url: str) -> None:
     """Make a database a team's hub, or upgrade its schema."""
     hub = app.init_team(admin_url)
-    reply(as_json, {"ok": True, "hub": hub}, f"{hub} is ready. `mc-hooks team add` adds a member.")
+    reply({"ok": True, "hub": hub}, f"{hub} is ready. `mc-hooks team add` adds a member.")
 
 
-@team.command(epilog=example(f"team add ana --admin {_ADMIN}"))
+@command(f"team add ana --admin {_ADMIN}", under=team)
 @click.argument("name", type=str.lower)
 @admin
 @click.option("--project", "remotes", metavar="REMOTE", multiple=True, help="Allow only these.")
-@options.as_json
-@options.with_app
-def add(app: App, name: str, admin: str, remotes: tuple[str, ...], as_json: bool) -> None:
+def add(app: App, name: str, admin: str, remotes: tuple[str, ...]) -> None:
     """Add a member, or renew their password. It prints the URL that they join with."""
     url, warning = app.add_member(admin, name, remotes)
-    if warning:
-        complain(warning)
+    complain(warning)
     said = f"Give {name} this command in private, to run in a project's folder:"
-    reply(as_json, {"ok": True, "name": name, "url": url}, said, f"  mc-hooks team join '{url}'")
+    reply({"ok": True, "name": name, "url": url}, said, f"  mc-hooks team join '{url}'")
 
 
-@team.command(epilog=example(f"team remove ana --admin {_ADMIN}"))
+@command(f"team remove ana --admin {_ADMIN}", under=team)
 @click.argument("name", type=str.lower)
 @admin
-@options.as_json
-@options.with_app
-def remove(app: App, name: str, admin: str, as_json: bool) -> None:
+def remove(app: App, name: str, admin: str) -> None:
     """Shut a member out. What they shared stays, and so does what their machines have."""
     withdrawal = app.remove_member(admin, name)
     said = (
         f"{name} gets nothing more. Their machines keep what they have.",
         "What they shared stays with the team. To take it off, run this SQL on the hub:",
     )
-    reply(as_json, {"ok": True, "name": name}, *said, f"  {withdrawal}")
+    reply({"ok": True, "name": name}, *said, f"  {withdrawal}")
 
 
-@team.command(epilog=example("team join postgresql://ana_3f2a9c@db.example.com/memory --manual"))
+@command("team join postgresql://ana_3f2a9c@db.example.com/memory --manual", under=team)
 @click.argument("url")
 @click.option("--manual", is_flag=True, help="Share only what `share` names.")
 @options.yes
-@options.as_json
-@options.with_app
-def join(app: App, url: str, manual: bool, yes: bool, as_json: bool) -> None:
+def join(app: App, url: str, manual: bool, yes: bool) -> None:
     """Share this project's memories with a team, and get theirs."""
 
     def agrees(offer: Offer) -> bool:
@@ -294,61 +276,53 @@ def join(app: App, url: str, manual: bool, yes: bool, as_json: bool) -> None:
             complain(f"  {memory.id}  {one_line(memory.content, 4000)}")
         return yes or confirm("Join?")
 
-    _report_on([app.join_team(here(), url, agrees, manual=manual)], as_json)
+    _report_on([app.join_team(here(), url, agrees, manual=manual)])
 
 
-@team.command(epilog=example("team leave"))
+@command("team leave", under=team)
 @click.option("--force", is_flag=True, help="Leave on this machine even if the hub is not reached.")
-@options.as_json
-@options.with_app
-def leave(app: App, force: bool, as_json: bool) -> None:
+def leave(app: App, force: bool) -> None:
     """Take your memories back, and erase the team's."""
     said = "You have left the team. Your other machines leave when they next sync."
     if cause := app.leave_team(here(), force=force):
         complain(f"The hub keeps what you shared, and your other machines have not left: {cause}")
         said = "This machine has left the team."
-    reply(as_json, {"ok": True, "withdrawn": not cause}, said)
+    reply({"ok": True, "withdrawn": not cause}, said)
 
 
-@team.command(epilog=example("team status"))
-@options.as_json
-@options.with_app
-def status(app: App, as_json: bool) -> None:
+@command("team status", under=team)
+def status(app: App) -> None:
     """Show what you share, and what you have from each teammate."""
     try:
         member, manual, shared, theirs, report = app.team_status(here())
     except NotJoined as problem:
-        reply(as_json, {"joined": False}, str(problem))
+        reply({"joined": False}, str(problem))
         return
     how = "by hand" if manual else "automatically"
     said = [_status(report), f"You are {member}, and share {count(len(shared), 'memory')} {how}."]
     said += [f"  {name}: {count(number, 'memory')}" for name, number in theirs.items()]
     about = {"joined": True, "member": member, "manual": manual}
-    reply(as_json, about | {"shared": shared, "teammates": theirs} | asdict(report), *said)
+    reply(about | {"shared": shared, "teammates": theirs} | asdict(report), *said)
 
 
-@click.command(epilog=example("share m3f2a9c41d07e"))
-@click.argument("id_", metavar="ID")
-@options.as_json
-@options.with_app
-def share(app: App, id_: str, as_json: bool) -> None:
+@command("share m3f2a9c41d07e")
+@item_id
+def share(app: App, id_: str) -> None:
     """Share a memory with this project's team. It may be of any category."""
-    _choose(app, id_, shared=True, as_json=as_json)
+    _choose(app, id_, shared=True)
 
 
-@click.command(epilog=example("unshare m3f2a9c41d07e"))
-@click.argument("id_", metavar="ID")
-@options.as_json
-@options.with_app
-def unshare(app: App, id_: str, as_json: bool) -> None:
+@command("unshare m3f2a9c41d07e")
+@item_id
+def unshare(app: App, id_: str) -> None:
     """Stop sharing a memory. You keep it."""
-    _choose(app, id_, shared=False, as_json=as_json)
+    _choose(app, id_, shared=False)
 
 
-def _choose(app: App, id_: str, *, shared: bool, as_json: bool) -> None:
+def _choose(app: App, id_: str, *, shared: bool) -> None:
     report = app.share_now(id_, here(), shared=shared)
     error = report.failure if report and report.error else None
     if error:
         complain(f"The hub has not heard of it: {error}")
     said = f"{id_} is shared." if shared else f"{id_} is not shared."
-    reply(as_json, {"ok": True, "id": id_, "shared": shared, "synced": not error}, said)
+    reply({"ok": True, "id": id_, "shared": shared, "synced": not error}, said)

@@ -8,8 +8,16 @@ from mc_hooks.app import App
 from mc_hooks.base.phrases import count, dollars
 from mc_hooks.base.records import CATEGORIES
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example
-from mc_hooks.cli.output import complain, confirm, emit, say, say_memory
+from mc_hooks.cli.options import command, example
+from mc_hooks.cli.output import (
+    complain,
+    confirm,
+    emit,
+    reply,
+    reply_each,
+    say,
+    say_memory,
+)
 
 
 @click.group("vault", epilog=example("vault rebuild"))
@@ -17,18 +25,14 @@ def vault_commands() -> None:
     """Rebuild the vault, a Markdown copy of your memories."""
 
 
-@vault_commands.command(epilog=example("vault rebuild"))
-@options.as_json
-@options.with_app
-def rebuild(app: App, as_json: bool) -> None:
+@command("vault rebuild", under=vault_commands)
+def rebuild(app: App) -> None:
     """Write every note again from the database. Files that you made or edited stay."""
     path, notes, edited, report = app.rebuild_vault()
-    if as_json:
-        emit({"path": path, "notes": notes, "edited": edited} | asdict(report))
-    else:
-        say(f"{count(notes, 'note')} in {path}, {report.written:,} written.")
-        if edited:
-            say("Left alone, because they were edited:\n  " + "\n  ".join(edited))
+    emit({"path": path, "notes": notes, "edited": edited} | asdict(report))
+    say(f"{count(notes, 'note')} in {path}, {report.written:,} written.")
+    if edited:
+        say("\n  ".join(["Left alone, because they were edited:", *edited]))
     _finish(report.problems)
 
 
@@ -37,42 +41,31 @@ def route() -> None:
     """Choose which folder of the vault a memory goes to."""
 
 
-@route.command(
-    epilog=example("route add invoice billing", "route add '/postgres|redis/' infra/data")
-)
+@command("route add invoice billing", "route add '/postgres|redis/' infra/data", under=route)
 @click.argument("pattern")
 @click.argument("folder")
-@options.as_json
-@options.with_app
-def add(app: App, pattern: str, folder: str, as_json: bool) -> None:
+def add(app: App, pattern: str, folder: str) -> None:
     """File what matches PATTERN in FOLDER. It is text or a /regex/, and the newest match wins."""
     pattern, folder = app.add_route(pattern, folder)
-    emit({"pattern": pattern, "folder": folder}) if as_json else say(f"{pattern} → {folder}/")
+    reply({"pattern": pattern, "folder": folder}, f"{pattern} → {folder}/")
 
 
-@route.command("list", epilog=example("route list"))
-@options.as_json
-@options.with_app
-def list_routes(app: App, as_json: bool) -> None:
+@command("route list", under=route, name="list")
+def list_routes(app: App) -> None:
     """Show the routes, newest first."""
-    found = app.routes()
-    if as_json:
-        emit([{"pattern": pattern, "folder": folder} for pattern, folder in found])
-    else:
-        say("\n".join(f"{pattern} → {folder}/" for pattern, folder in found) or "No routes.")
+    found = [{"pattern": pattern, "folder": folder} for pattern, folder in app.routes()]
+    reply_each(found, lambda each: say(f"{each['pattern']} → {each['folder']}/"), "No routes.")
 
 
-@route.command(epilog=example("route remove invoice"))
+@command("route remove invoice", under=route)
 @click.argument("pattern")
-@options.as_json
-@options.with_app
-def remove(app: App, pattern: str, as_json: bool) -> None:
+def remove(app: App, pattern: str) -> None:
     """Remove the route with this PATTERN. Its memories go back to their category's folder."""
     app.remove_route(pattern)
-    emit({"pattern": pattern, "removed": True}) if as_json else say(f"Removed {pattern}.")
+    reply({"pattern": pattern, "removed": True}, f"Removed {pattern}.")
 
 
-@route.command(epilog=example('route test "Invoices are rounded per line" --category decisions'))
+@command('route test "Invoices are rounded per line" --category decisions', under=route)
 @click.argument("text")
 @click.option(
     "--category", type=click.Choice(CATEGORIES), help="Default: that of the stored memory."
@@ -80,15 +73,13 @@ def remove(app: App, pattern: str, as_json: bool) -> None:
 @click.option(
     "--importance", type=click.IntRange(1, 10), help="Default: the stored memory's, or 5."
 )
-@options.as_json
-@options.with_app
-def test(app: App, text: str, category: str | None, importance: int | None, as_json: bool) -> None:
+def test(app: App, text: str, category: str | None, importance: int | None) -> None:
     """Say where TEXT would go, and why."""
     folder, to = app.test_route(text, category, importance)
-    emit(asdict(to)) if as_json else say(f"{folder}/: {to.reason}.")
+    reply(asdict(to), f"{folder}/: {to.reason}.")
 
 
-@click.command(epilog=example("reflect", "reflect --days 30 --dry-run"))
+@command("reflect", "reflect --days 30 --dry-run")
 @click.option(
     "--days",
     type=click.IntRange(1, 10_000),
@@ -98,17 +89,13 @@ def test(app: App, text: str, category: str | None, importance: int | None, as_j
 )
 @options.dry_run
 @options.yes
-@options.as_json
-@options.with_app
-def reflect(app: App, days: int, dry_run: bool, yes: bool, as_json: bool) -> None:
+def reflect(app: App, days: int, yes: bool) -> None:
     """Write a note on what held, what changed and what is open."""
     done = app.reflect(days, confirm, yes=yes)
-    if as_json:
-        sections = {name: [m.to_json() for m in found] for name, found in done.sections.items()}
-        about = {"week": done.week, "path": done.path, "summary": done.summary or None}
-        spent = {"calls": done.calls, "usd": done.usd, "dry_run": dry_run}
-        emit(about | {"sections": sections} | spent)
-    elif not any(done.sections.values()):
+    about = {"week": done.week, "path": done.path, "summary": done.summary or None}
+    spent = {"calls": done.calls, "usd": done.usd, "dry_run": app.dry_run}
+    emit(about | {"sections": done.sections} | spent)
+    if not any(done.sections.values()):
         say(f"Nothing to reflect on in the last {days:,} days.")
     else:
         if done.summary:
@@ -127,6 +114,5 @@ def reflect(app: App, days: int, dry_run: bool, yes: bool, as_json: bool) -> Non
 
 
 def _finish(problems: list[str]) -> None:
-    for problem in dict.fromkeys(problems):
-        complain(f"mc-hooks: {problem}")
+    complain(*(f"mc-hooks: {problem}" for problem in dict.fromkeys(problems)))
     raise SystemExit(bool(problems))

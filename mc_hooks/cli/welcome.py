@@ -6,35 +6,30 @@ from collections.abc import Callable
 from mc_hooks.app import App
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, dollars, one_line
-from mc_hooks.cli.output import complain, confirm, progress, say
+from mc_hooks.cli.output import complain, confirm, progress, say, wants_json
 
 _SHOWN = 3
 _JOBS = 8
 
 
-def take_in(
-    app: App, only_here: bool, agrees: Callable[[str], bool] | None, *, yes: bool, quiet: bool
-) -> None:
+def take_in(app: App, only_here: bool, agrees: Callable[[str], bool] | None, *, yes: bool) -> None:
     """Only an answer on a terminal agrees to spending."""
     if not (unread := app.unread_history()):
         return
     question = f"Make {count(unread, 'past transcript')} searchable now? That calls no model."
     if not (agrees and agrees(question)):
-        if not quiet:
-            say("To learn from earlier sessions, run `mc-hooks backfill`.")
+        say("To learn from earlier sessions, run `mc-hooks backfill`.")
         return
     batch = app.backfill(None, os.getcwd() if only_here else None, progress)
-    for problem in (*batch.held_back, *batch.problems):
-        complain(problem)
-    if quiet or not batch.todo:
+    complain(*batch.held_back, *batch.problems)
+    if wants_json() or not batch.todo:
         return
     app.advance("summaries")
     sessions = count(len({window.session for window in batch.todo}), "past session")
     say(f"\nTook in {sessions}. `mc-hooks search` finds what was said there.")
     if not yes:
         batch.extract(confirm, yes=False, always_ask=True, jobs=_JOBS)
-    if batch.run.error:
-        complain(batch.run.error)
+    complain(batch.run.error)
     if (outcome := batch.outcome()).learned:
         say(f"Learned {count(len(outcome.learned), 'memory')}, for {dollars(batch.run.usd)}.")
     if outcome.left:
@@ -45,11 +40,9 @@ def take_in(
 
 def _show_something(app: App) -> None:
     rules = app.memories("preferences", everything=True).memories
-    if repeated := sorted(
-        (r for r in rules if r.confirmations > 1), key=lambda r: -r.confirmations
-    ):
+    if repeated := [rule for rule in rules if rule.confirmations > 1]:
         say("\nWhat you repeat most:")
-        for rule in repeated[:_SHOWN]:
+        for rule in sorted(repeated, key=lambda rule: -rule.confirmations)[:_SHOWN]:
             say(f"  {count(rule.confirmations, 'time')}: {one_line(rule.content, 100)}")
     elif latest := app.sessions(limit=_SHOWN, everything=True):
         say("\nYour last sessions:")

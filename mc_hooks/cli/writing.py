@@ -13,8 +13,8 @@ from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.plain import MAX_CHARS
 from mc_hooks.base.records import KINDS, SCOPES, Json
 from mc_hooks.cli import options
-from mc_hooks.cli.options import example, with_app
-from mc_hooks.cli.output import emit, say
+from mc_hooks.cli.options import command, example, item_id
+from mc_hooks.cli.output import emit, reply, reply_each, say, say_notes
 
 
 def _text_or_stdin(_: click.Context, __: click.Parameter, given: str) -> str:
@@ -35,15 +35,12 @@ def _json_object(_: click.Context, __: click.Parameter, given: str | None) -> Js
 
 
 text = click.argument("text", callback=_text_or_stdin)
-capsule_id = click.argument("id_", metavar="ID")
 repo = click.option("--repo", metavar="DIR", help="The project: its folder or its name.")
 
 
-@click.command(
-    epilog=example(
-        'log "Deployed 2.4.1 to staging" --repo . --agent release-bot',
-        """log - --kind error --provenance '{"tool": "make"}' < build.log""",
-    )
+@command(
+    'log "Deployed 2.4.1 to staging" --repo . --agent release-bot',
+    """log - --kind error --provenance '{"tool": "make"}' < build.log""",
 )
 @text
 @click.option(
@@ -56,22 +53,18 @@ repo = click.option("--repo", metavar="DIR", help="The project: its folder or it
 @click.option("--task")
 @click.option("--capsule", metavar="ID", help="An open capsule to put it in.")
 @click.option("--provenance", metavar="JSON", callback=_json_object, help="Where it came from.")
-@options.as_json
-@with_app
-def log(app: App, text: str, as_json: bool, **about: Any) -> None:
+def log(app: App, text: str, **about: Any) -> None:
     """Record an event or a note that search can find.
 
     It is seen in every project, unless you give --repo. `-` reads standard input.
     """
     observation = app.log(text, **about)
-    emit(observation.to_json()) if as_json else say(observation.id)
+    reply(observation, observation.id)
 
 
-@click.command(
-    epilog=example(
-        'remember "Checkout times out after 30 s" --key service=checkout',
-        'remember "Use uv, never pip" --type preference',
-    )
+@command(
+    'remember "Checkout times out after 30 s" --key service=checkout',
+    'remember "Use uv, never pip" --type preference',
 )
 @text
 @click.option("--key", help="What it is about: service=checkout, or a bare name.")
@@ -87,14 +80,10 @@ def log(app: App, text: str, as_json: bool, **about: Any) -> None:
 @click.option("--replaces", metavar="ID", help="The memory that this one corrects.")
 @click.option("--source", help="A memory source in sources.yaml, if not agent_memory.")
 @click.option("--fields", metavar="JSON", callback=_json_object, help="More to keep with it.")
-@options.as_json
-@with_app
-def remember(app: App, text: str, as_json: bool, **about: Any) -> None:
+def remember(app: App, text: str, **about: Any) -> None:
     """Save a memory for later sessions. `-` reads stdin."""
     saved = app.remember(text, session=app.agent_session(), by_user=app.is_run_by_user(), **about)
-    if as_json:
-        emit(saved)
-        return
+    emit(saved)
     under = f" under {saved['key']}" if about["key"] else ""
     say(f"Remembered {saved['memory_id']} ({saved['scope']}){under}.")
     if "note" in saved:
@@ -112,61 +101,45 @@ def capsule() -> None:
     """Group the observations of one piece of work. A session is a capsule by itself."""
 
 
-@capsule.command("open", epilog=example('capsule open --intent "Move the queue to PostgreSQL"'))
+@command('capsule open --intent "Move the queue to PostgreSQL"', under=capsule)
 @click.option("--intent", required=True, help="What the work is for.")
 @repo
 @click.option("--agent")
-@options.as_json
-@with_app
-def open_(app: App, intent: str, repo: str | None, agent: str | None, as_json: bool) -> None:
+def open_(app: App, intent: str, repo: str | None, agent: str | None) -> None:
     """Start a capsule, and print its id for `log --capsule`."""
     opened = app.open_capsule(intent, repo, agent)
-    emit(opened) if as_json else say(opened["id"])
+    reply(opened, opened["id"])
 
 
-@capsule.command(epilog=example('capsule close c3f2a9c41d07e --summary "Moved; Redis is gone"'))
-@capsule_id
+@command('capsule close c3f2a9c41d07e --summary "Moved; Redis is gone"', under=capsule)
+@item_id
 @click.option("--summary", help="How it ended.")
-@options.as_json
-@with_app
-def close(app: App, id_: str, summary: str | None, as_json: bool) -> None:
+def close(app: App, id_: str, summary: str | None) -> None:
     """End a capsule. Nothing more can be logged to it."""
     closed = app.close_capsule(id_, summary)
-    emit(closed) if as_json else _say_capsule(closed)
+    emit(closed)
+    _say_capsule(closed)
 
 
-@capsule.command("list", epilog=example("capsule list --all"))
+@command("capsule list --all", under=capsule)
 @options.everything
 @click.option("--limit", type=click.IntRange(1, 1_000_000), help="At most this many.")
-@options.as_json
-@with_app
-def list_(app: App, everything: bool, limit: int | None, as_json: bool) -> None:
+def list_(app: App, everything: bool, limit: int | None) -> None:
     """List this project's capsules and sessions, newest first."""
-    described = app.capsules(everything, limit)
-    if as_json:
-        emit(described)
-        return
-    for about in described:
-        _say_capsule(about)
-    if not described:
-        say("No capsules here.")
+    reply_each(app.capsules(everything, limit), _say_capsule, "No capsules here.")
 
 
-@capsule.command(epilog=example("capsule show c3f2a9c41d07e"))
-@capsule_id
-@options.as_json
-@with_app
-def show(app: App, id_: str, as_json: bool) -> None:
+@command("capsule show c3f2a9c41d07e", under=capsule)
+@item_id
+def show(app: App, id_: str) -> None:
     """Show a capsule or a session with its observations."""
     about = app.capsule(id_)
-    if as_json:
-        emit(about)
-        return
+    emit(about)
     _say_capsule(about)
     for each in about["observations"]:
         what = one_line(f"{each['provenance'].get('role') or each['kind']}: {each['content']}")
         say(f"\n{clock.minute(each['ts'])}  {what}")
-        say(" " * 18 + each["id"], dim=True)
+        say_notes(each["id"], indent=18)
 
 
 def _say_capsule(about: Json) -> None:
@@ -175,8 +148,7 @@ def _say_capsule(about: Json) -> None:
         say(" " * 15 + one_line(about["summary"]))
     state = "session" if about["type"] == "session" else about["status"]
     size = count(about["size"], "observation")
-    notes = [state, about["project"], clock.minute(about["opened"]), about["agent"], size]
-    say(" " * 15 + " · ".join(filter(None, notes)), dim=True)
+    say_notes(state, about["project"], clock.minute(about["opened"]), about["agent"], size)
 
 
 @click.command(epilog=example("mcp"))
