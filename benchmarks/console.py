@@ -21,6 +21,7 @@ from mc_hooks.memory import statements
 from mc_hooks.recall import injected
 from mc_hooks.store import ledger, memories, observations, projects
 from mc_hooks.store import sessions as summaries
+from mc_hooks.store.changes import Cursor
 from mc_hooks.store.db import Store
 from tests.serving import Server
 
@@ -117,14 +118,14 @@ def build(home: Path, sessions: int) -> None:
         db.execute("UPDATE calls SET ts = ? + ? * (rowid - 1) / ?", (start, SPAN, sessions))
         for number in range(10):
             memories.pin(db, f"m{number}-1", None)
-        summaries.caught_up(db, summaries.outdated(db)[1] or "")
+        Cursor(db, "summaries").move()
         _skip_vault(db)
 
 
 def _skip_vault(db: Store) -> None:
     """No page reads the vault, and writing one of this size would take minutes."""
-    tables.move_to(db, vault.root())
-    tables.seen(db, tables.unseen(db)[1])
+    tables.move_to(db, vault.root(db))
+    Cursor(db, "vault").move()
     tables.set_untidy(db, False)
     db.execute("UPDATE vault_notes SET needs = NULL")
 
