@@ -7,21 +7,19 @@ from itertools import groupby
 from typing import Generic, TypeVar
 
 from mc_hooks.app import followers
-from mc_hooks.base import clock, keys, validation
+from mc_hooks.base import keys, validation
 from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window, fold
 from mc_hooks.features.review import guarding, questions
 from mc_hooks.features.sources import declared, names, timelines, webhooks
 from mc_hooks.features.sources.schema import Source
 from mc_hooks.features.sync import sharing
-from mc_hooks.learn import spool
 from mc_hooks.memory import contradictions, corrections, statements
 from mc_hooks.recall import injected, moments, past, scope, search, ties
 from mc_hooks.recall.choose import Choice
 from mc_hooks.store import (
     browse,
     graph,
-    ledger,
     memories,
     observations,
     projects,
@@ -364,21 +362,6 @@ class Browsing:
             added=moments.preview(db, place, moment, text, given) if text.strip() else None,
             known=[choice for choice in alone if choice.row["id"] in given],
         )
-
-    def usage(self) -> Json:
-        """Return how much is stored, what waits, and what today has cost."""
-        db, budget = self._db, None
-        with suppress(Problem):  # The check of the settings reports it.
-            budget = db.settings.number("daily-budget-usd")
-        return {
-            **browse.totals(db),
-            **ledger.queue(db),
-            "spooled": len(spool.entries()),
-            "skipped": ledger.count_skipped(db),
-            "unreadable": windows.matching(db, state="unparsed")[:5],
-            "spent": ledger.spend(db, clock.midnight())["usd"],
-            "budget": budget,
-        }
 
     def _completed(self, filters: Filters) -> Filters:
         if filters.status != "shared":

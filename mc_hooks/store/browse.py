@@ -259,15 +259,6 @@ def learnt_in(db: Store, session: str) -> list[Memory]:
     return memories.select(db, latest, session)
 
 
-def totals(db: Store) -> Json:
-    """SQLite counts a whole table without reading its rows, so the rest is taken from that."""
-    sql = f"""SELECT {observations.COUNT} AS observations,
-        (SELECT count(*) FROM memories) - (SELECT count(*) FROM memories
-            WHERE category IN {EACH} AND status IN ('superseded', 'done', 'retired', 'forgotten')
-        ) AS memories"""
-    return dict(db.execute(sql, (each(CATEGORIES),)).fetchone())
-
-
 def _from(cursor: Cursor) -> Json:
     return {"ts": cursor[0], "seq": cursor[1]}
 

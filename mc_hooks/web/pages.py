@@ -1,5 +1,7 @@
 """The console's pages for sessions, entities and sources, and those that report."""
 
+from contextlib import suppress
+
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -96,14 +98,16 @@ def preview(request: Request, app: App) -> Response:
 def health(request: Request, app: App) -> Response:
     findings = app.doctor(whole_store=bool(inputs.query(request, "whole")))
     faults = [finding for finding in findings if not finding.ok]
-    since = inputs.query(request, "since")
+    since, now = inputs.query(request, "since"), None
+    with suppress(Problem):  # A setting that it cannot read is among the faults.
+        now = app.status()
     logged = errorlog.latest(_ERRORS + 1)
     return page(
         request,
         "health",
         faults=faults,
         passed=[finding for finding in findings if finding.status == "ok"],
-        now=app.browse.usage(),
+        now=now,
         since=since,
         report=app.stats(clock.moment(since) if since else None, count_earlier=False),
         errors=[(line, _is_past(line, faults)) for line in logged[:_ERRORS]],

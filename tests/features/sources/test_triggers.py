@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from mc_hooks.app import App
 from mc_hooks.base import clock
 from tests.features.sources.kit import LOGS, declare, event, post, timeline
 from tests.kit import ROOT, files_holding, git, home, make_repo, processes, wait_until
@@ -174,3 +175,16 @@ with open_store() as db:
     triggers.advance(db)
 sys.exit("ruamel.yaml" in sys.modules or "pydantic" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_another_services_event_fires_no_trigger_after_a_merge():
+    watch()
+    post({"content": "up", "key": "service=till"}, {"content": "up", "key": "service=shop"})
+    with App() as app:
+        app.merge_entities("shop", "till")
+        app.remember("It takes cards.", key="service=checkout")
+        app.merge_entities("till", "checkout")
+    post({"content": "down", "labels": {"service": "payments", "project": "checkout"}})
+    assert firings() == []
+    post({"content": "down", "key": "service=shop"})
+    assert len(firings()) == 1
