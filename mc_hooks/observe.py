@@ -235,9 +235,9 @@ def _masked(extraction: Json) -> Json:
 def _ask(request: Request, *, needs_model: bool) -> str | None:
     try:
         backend = backends.configured(Settings())
-        if needs_model and not backends.is_model(backend):
+        if needs_model and not backend.is_model:
             return None
-        if not backends.is_model(backend):
+        if not backend.is_model:
             return backend.complete(request).text
         with open_store() as db:  # The caller asked for this very call, so no budget stops it.
             reply = Run(db, backend, by_hand=True).ask(request, past_budget=True)

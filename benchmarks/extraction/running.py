@@ -13,7 +13,8 @@ from mc_hooks.base import clock, paths
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Evidence, Memory
-from mc_hooks.learn.backends.protocol import Backend, CallFailed, Reply, Request
+from mc_hooks.base.settings import Settings
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request
 from mc_hooks.learn.capture import Capture
 from mc_hooks.learn.run import Run
 from mc_hooks.memory import statements
@@ -28,13 +29,14 @@ class Outcome:
     tokens: tuple[int, int]
 
 
-class Saved:
+class Saved(Backend):
     """A back end that is a file. Tokens are estimated, at four characters each."""
 
     name = "saved replies"
     payer = "nobody"
 
     def __init__(self, path: Path, *, write_prompt: bool) -> None:
+        super().__init__(Settings())
         self._path, self._write_prompt = path, write_prompt
 
     def complete(self, request: Request) -> Reply:
@@ -43,15 +45,12 @@ class Saved:
             self._path.write_text(request.prompt, "utf-8")
             return Reply('{"facts": []}')
         if not self._path.is_file():
-            raise CallFailed(f"there is no reply in {self._path}")
+            raise CallFailed(Cause.SETUP, f"there is no reply in {self._path}")
         text = self._path.read_text("utf-8-sig")
         return Reply(text, tokens=(len(request.prompt) // 4, len(text) // 4))
 
     def price(self, tokens: tuple[int, int]) -> float:
         return 0.0
-
-    def close(self) -> None:
-        """It runs nothing."""
 
 
 def extract(transcript: Path, known: list[dict], backend: Backend) -> Outcome:

@@ -121,13 +121,13 @@ class Batch:
         if self.todo and not yes and (always_ask or cost > max(0, calls.left_today(self.db))):
             beyond = "" if always_ask else ", more than is left of today's budget"
             run.confirmed = confirm(
-                f"Extract {count(len(self.todo), 'window')} with {backends.describe(run.backend)}? "
+                f"Extract {count(len(self.todo), 'window')} with {run.backend.describe()}? "
                 f"That is about {dollars(cost)}{beyond}."
             )
             if not run.confirmed:
                 run.stopped = "Nothing was extracted."
                 return
-        run.jobs = jobs if backends.is_model(run.backend) else 1
+        run.jobs = jobs if run.backend.is_model else 1
         run.max_cost = math.inf if max_cost is None else max_cost
         flow.reopen(self.db, self.todo)
         with self._progress("Extracting", len(self.todo)) as run.on_window:
@@ -138,7 +138,7 @@ class Batch:
         now = windows.matching(self.db, sessions={window.session for window in self.todo})
         return Outcome(
             estimate=calls.estimate(self.run.backend, self.todo),
-            by_model=backends.is_model(self.run.backend),
+            by_model=self.run.backend.is_model,
             learned=[memory for id_ in self.run.learned if (memory := memories.get(self.db, id_))],
             left=[w for w in now if w.state != "done" and (w.id in planned or w.splits)],
             queue=ledger.queue(self.db),

@@ -135,7 +135,7 @@ def _backend() -> Iterator[Result]:
 def _tested_backend() -> Iterator[Result]:
     with claude.hook_environment():
         backend = backends.configured(settings := Settings())
-        if backends.is_model(backend):
+        if backend.is_model:
             result = _test(backend)
         elif (
             settings.text("llm-backend") == "auto"
@@ -144,7 +144,7 @@ def _tested_backend() -> Iterator[Result]:
             result = f"rules (not a model), although {better} is available now", "mc-hooks install"
         else:
             warnings.clear(warnings.BACKEND)
-            result = backends.describe(backend), None
+            result = backend.describe(), None
     detail, fix = result
     if fix and (note := setup.withheld_login()):
         detail, fix = f"{detail}. {note[0]}", note[1]
@@ -156,7 +156,7 @@ def _test(backend: Backend) -> Result:
     with open_store() as db:
         calls.clear_outdated_warnings(db)
         if backend.price((1, 1)) and calls.left_today(db) <= 0:
-            untested = f"{backends.describe(backend)}; not tested, because today's budget is spent"
+            untested = f"{backend.describe()}; not tested, because today's budget is spent"
             return warnings.standing().get(warnings.BACKEND) or (untested, None)
         try:
             Run(db, backend, by_hand=True).ask(Request(_TEST_PROMPT, reply.for_request()))
@@ -165,7 +165,7 @@ def _test(backend: Backend) -> Result:
             return errorlog.masked(f"{backend.name}: {failure}"), failure.fix
         with db.transaction():
             calls.succeeded(db, endpoints.name_of(endpoints.confinement()))
-    return f"{backends.describe(backend)}; a test call worked", None
+    return f"{backend.describe()}; a test call worked", None
 
 
 def _database(whole_store: bool) -> Iterator[Result]:

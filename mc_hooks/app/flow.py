@@ -72,7 +72,7 @@ def reopen(db: Store, done: list[Window]) -> None:
 
 def _keep_up(run: Run) -> None:
     """Bring the list of the user's rules up to date, and then tidy what is new."""
-    if backends.is_model(run.backend):
+    if run.backend.is_model:
         with suppress(Timeout), lock("upkeep").acquire(blocking=run.by_hand):
             user_rules.learn(run)
             tidying.tidy(run)

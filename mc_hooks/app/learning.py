@@ -76,7 +76,6 @@ class Learning(Core):
         until: int | None = None,
     ) -> Batch:
         """Capture these files and folders. With none, take what is pending."""
-        from mc_hooks.learn import backends
         from mc_hooks.store import transcripts, windows
 
         db, batch = self._db, self._batch(progress)
@@ -91,7 +90,7 @@ class Learning(Core):
         ]
         state = None if again else "pending"
         found = windows.matching(db, sessions=chosen, since=since, until=until, state=state)
-        has_model = backends.is_model(batch.run.backend)
+        has_model = batch.run.backend.is_model
         if again and chosen is None and since is None and until is None:
             poor = [w for w in found if w.state == "unparsed" or w.extractor == "rules"]
             found = poor if has_model else []

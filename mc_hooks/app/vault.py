@@ -90,7 +90,7 @@ class Vault(Core):
 
         def agrees(cost: float) -> bool:
             return confirm(
-                f"Write a summary with {backends.describe(backend)}? "
+                f"Write a summary with {backend.describe()}? "
                 f"That is about {dollars(cost)}, more than is left of today's budget."
             )
 

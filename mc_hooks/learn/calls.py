@@ -1,21 +1,14 @@
-"""Calls to a model: what they cost, whether they may be made, and when to try again.
-
-A call is entered at its estimated cost before it starts, and corrected when it ends. So a crash or
-a full disk cannot hide it. Only the calls run in threads: the database stays on the caller's.
-"""
+"""Calls to a model: what they cost, whether they may be made, and when to try again."""
 
 import math
 import sqlite3
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from queue import SimpleQueue
-from typing import Generic, TypeVar
 
 from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.records import Window
-from mc_hooks.learn import backends, prompt
-from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request
+from mc_hooks.learn import prompt
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Request
 from mc_hooks.store import ledger, windows
 from mc_hooks.store.db import Store
 
@@ -32,8 +25,6 @@ FAILURES_IN_A_ROW = 3
 REFUSALS_IN_A_ROW = 10
 THEN_DRAIN = "then run `mc-hooks drain`"
 
-Tag = TypeVar("Tag")
-
 
 @dataclass(slots=True)
 class Estimate:
@@ -43,7 +34,7 @@ class Estimate:
 
 
 def estimate(backend: Backend, windows: list[Window]) -> Estimate:
-    if not backends.is_model(backend):
+    if not backend.is_model:
         return Estimate(len(windows), 0, 0.0)
     overhead = len(prompt.instructions(backend.settings)) + _AROUND_CONVERSATION_CHARS
     sent = math.ceil(sum(window.chars + overhead for window in windows) * _UPKEEP / CHARS_PER_TOKEN)
@@ -128,59 +119,3 @@ def clear_outdated_warnings(db: Store) -> None:
 def _wait(failures: int, retry_after: int) -> int:
     doubled = min(LONGEST_WAIT, FIRST_WAIT << min(failures - 1, 10))
     return max(doubled, min(retry_after * 1000, clock.DAY))
-
-
-@dataclass
-class Spent:
-    calls: int = 0
-    usd: float = 0.0
-
-
-@dataclass
-class _Call(Generic[Tag]):
-    tag: Tag
-    estimate: Reply
-    entry: ledger.Entry | None
-
-
-class Calls(Generic[Tag]):
-    def __init__(self, db: Store, backend: Backend, spent: Spent, *, confirmed: bool) -> None:
-        self._db, self._backend, self._spent, self._confirmed = db, backend, spent, confirmed
-        self._finished: SimpleQueue[tuple[_Call[Tag], Reply | Exception]] = SimpleQueue()
-        self.in_flight: list[Tag] = []
-
-    def start(self, tag: Tag, request: Request) -> None:
-        tokens = tokens_of(request)
-        call = _Call(tag, Reply("", tokens=tokens, cost=self._backend.price(tokens)), None)
-        if backends.is_model(self._backend):
-            call.entry = ledger.record_call(
-                self._db, self._backend.name, tokens, call.estimate.cost, confirmed=self._confirmed
-            )
-        self.in_flight.append(tag)
-        # A daemon thread, unlike an executor's, does not hold up Ctrl-C.
-        threading.Thread(target=self._ask, args=(call, request), daemon=True).start()
-
-    def next_finished(self) -> tuple[Tag, Reply | CallFailed]:
-        call, result = self._finished.get()
-        self.in_flight = [other for other in self.in_flight if other is not call.tag]
-        if isinstance(result, Reply):
-            self._enter(call, result)
-        elif isinstance(result, CallFailed):
-            self._enter(call, result.paid or (call.estimate if result.maybe_paid else None))
-        else:
-            raise result
-        return call.tag, result
-
-    def _enter(self, call: _Call[Tag], bill: Reply | None) -> None:
-        if call.entry and bill:
-            self._spent.calls += 1
-            self._spent.usd += bill.cost
-            ledger.correct_call(self._db, call.entry, bill.tokens, bill.cost)
-        elif call.entry:
-            ledger.cancel_call(self._db, call.entry)
-
-    def _ask(self, call: _Call[Tag], request: Request) -> None:
-        try:
-            self._finished.put((call, backends.ask(self._backend, request)))
-        except Exception as error:
-            self._finished.put((call, error))

@@ -4,11 +4,10 @@ A project's Claude Code settings can set variables, and a worker inherits them f
 session started it. Such a worker serves that project alone.
 """
 
-import contextlib
 import json
 import os
 
-from mc_hooks.base import files, project
+from mc_hooks.base import files, paths, project
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import stable_id
 from mc_hooks.store import projects
@@ -46,15 +45,25 @@ def may_serve(
     return by_hand or not any(map(_own_variables, projects.folders(db, project_id)))
 
 
+def variables_in(settings_file: str) -> dict[str, str]:
+    try:
+        given = json.loads(files.read_text(settings_file))["env"]
+        return {name: str(value) for name, value in given.items()}
+    except Exception:  # Claude Code ignores a broken file too.
+        return {}
+
+
+def variable(name: str) -> str:
+    """A variable as `claude` sees it: the user's settings outrank the shell."""
+    return variables_in(paths.claude("settings.json")).get(name, os.environ.get(name, ""))
+
+
 def _own_variables(folder: str) -> dict[str, str]:
     if folder == os.path.realpath(os.path.expanduser("~")):  # Those are the user's settings.
         return {}
-    found: dict[str, str] = {}
-    for name in ("settings.json", "settings.local.json"):
-        with contextlib.suppress(Exception):  # Claude Code ignores a broken file too.
-            given = json.loads(files.read_text(os.path.join(folder, ".claude", name)))["env"]
-            found |= {k: str(v) for k, v in given.items() if k.upper().startswith(_ROUTING)}
-    return found
+    stem = os.path.join(folder, ".claude", "settings")
+    given = variables_in(f"{stem}.json") | variables_in(f"{stem}.local.json")
+    return {name: value for name, value in given.items() if name.upper().startswith(_ROUTING)}
 
 
 def _has_set_a_variable(folder: str) -> bool:
@@ -62,6 +71,6 @@ def _has_set_a_variable(folder: str) -> bool:
     if folder == os.path.realpath(os.path.expanduser("~")):
         return False
     routing = [each for each in os.environ.items() if each[0].upper().startswith(_ROUTING)]
-    paths = filter(os.path.isfile, (os.path.join(folder, n) for n in (".env", ".gemini/.env")))
-    lines = (line for path in paths for line in files.read_text(path, errors="replace").split("\n"))
+    found = filter(os.path.isfile, (os.path.join(folder, n) for n in (".env", ".gemini/.env")))
+    lines = (line for path in found for line in files.read_text(path, errors="replace").split("\n"))
     return any(name in line and value in line for line in lines for name, value in routing if value)

@@ -1,10 +1,15 @@
-"""One run of extraction over a list of windows. No transaction is open during a call."""
+"""One run of extraction over a list of windows. No transaction is open during a call.
+
+A call is entered in the ledger at its estimated cost before it starts, and corrected when it ends.
+So a crash or a full disk cannot hide it. Only calls run in threads, and never the database.
+"""
 
 import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from queue import SimpleQueue
+from threading import Thread
 
 from mc_hooks.base import errorlog, warnings
 from mc_hooks.base.project import Place
@@ -12,11 +17,11 @@ from mc_hooks.base.records import Json, Memory, Window
 from mc_hooks.learn import backends, calls, cutting, endpoints, outcome
 from mc_hooks.learn import excerpt as excerpts
 from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request
-from mc_hooks.learn.calls import Calls, Spent
 from mc_hooks.learn.excerpt import Excerpt
 from mc_hooks.learn.reply import for_request, object_in
-from mc_hooks.store import projects, sessions, upkeep, windows
+from mc_hooks.store import ledger, projects, sessions, upkeep, windows
 from mc_hooks.store.db import Store
+from mc_hooks.store.ledger import Entry
 
 _RAISE_BUDGET = "raise the budget with `mc-hooks config set daily-budget-usd N`"
 
@@ -35,7 +40,8 @@ class Run:
 
     learned: dict[str, Memory] = field(default_factory=dict)
     done: int = 0
-    spent: Spent = field(default_factory=Spent)
+    calls: int = 0
+    usd: float = 0.0
     stopped: str | None = None
     """Why the run ended early."""
     error: str | None = None
@@ -44,27 +50,28 @@ class Run:
     _failures: int = 0
     _allowed: dict[str | None, bool] = field(default_factory=dict)
 
-    @property
-    def calls(self) -> int:
-        return self.spent.calls
-
-    @property
-    def usd(self) -> float:
-        return self.spent.usd
-
     def extract(self, todo: list[Window]) -> None:
         queue = deque(window.id for window in todo if self.may_serve(window))
-        flying: Calls[Excerpt] = self._calls()
+        flying: list[Window] = []
+        finished: SimpleQueue[tuple[Excerpt, Entry | None, Reply | Exception]] = SimpleQueue()
+
+        def fly(excerpt: Excerpt, entry: Entry | None, request: Request) -> None:
+            finished.put((excerpt, entry, self._try(request)))
+
         try:
-            while flying.in_flight or (queue and not self.stopped):
-                if queue and not self.stopped and len(flying.in_flight) < self.jobs:
-                    if excerpt := self._prepare(queue, flying.in_flight):
-                        flying.start(excerpt, excerpt.request(self.db.settings))
-                        self.overlapped |= len(flying.in_flight) > 1
+            while flying or (queue and not self.stopped):
+                if queue and not self.stopped and len(flying) < self.jobs:
+                    if excerpt := self._prepare(queue, flying):
+                        request = excerpt.request(self.db.settings)
+                        entry = self._enter(request)
+                        # A daemon thread, unlike an executor's, does not hold up Ctrl-C.
+                        Thread(target=fly, args=(excerpt, entry, request), daemon=True).start()
+                        flying.append(excerpt.window)
+                        self.overlapped |= len(flying) > 1
                     continue
-                excerpt, result = flying.next_finished()
-                if backends.is_model(self.backend):
-                    self._allowed.clear()  # A project may have been switched off during the call.
+                excerpt, entry, answer = finished.get()
+                flying.remove(excerpt.window)
+                result = self._settle(entry, answer)
                 if isinstance(result, CallFailed):
                     self._failed(excerpt.window, result)
                     continue
@@ -95,8 +102,6 @@ class Run:
                 return {}
             calls.pause(self.db, endpoints.name_of(self.confined_to), failure)
             return None
-        finally:
-            self._allowed.clear()
         found: Json = self.db.mask.json(object_in(answer, rule))
         return found
 
@@ -107,10 +112,8 @@ class Run:
         """
         if not past_budget and not self._can_afford(self.price(request)):
             raise CallFailed(Cause.LIMIT, self.stopped or "", fix=_RAISE_BUDGET)
-        flying: Calls[None] = self._calls()
         try:
-            flying.start(None, request)
-            result = flying.next_finished()[1]
+            result = self._settle(self._enter(request), self._try(request))
         finally:
             self.backend.close()
         if isinstance(result, CallFailed):
@@ -126,7 +129,7 @@ class Run:
     def may_send(self, project: str | None) -> bool:
         if project not in self._allowed:
             self._allowed[project] = not projects.is_off(self.db, project) and (
-                not backends.is_model(self.backend)
+                not self.backend.is_model
                 or endpoints.may_serve(self.db, self.confined_to, project, by_hand=self.by_hand)
             )
         return self._allowed[project]
@@ -134,17 +137,42 @@ class Run:
     def price(self, request: Request) -> float:
         return self.backend.price(calls.tokens_of(request))
 
-    def _calls(self) -> Calls[Any]:
-        return Calls(self.db, self.backend, self.spent, confirmed=self.confirmed)
+    def _enter(self, request: Request) -> Entry | None:
+        name, guess = self.backend.name, (calls.tokens_of(request), self.price(request))
+        if self.backend.is_model:
+            return ledger.record_call(self.db, name, *guess, confirmed=self.confirmed)
+        return None
 
-    def _prepare(self, queue: deque[str], in_flight: list[Excerpt]) -> Excerpt | None:
+    def _try(self, request: Request) -> Reply | Exception:
+        try:
+            return backends.ask(self.backend, request)
+        except CallFailed as failure:
+            if failure.maybe_paid and not failure.paid:
+                failure.paid = Reply("", tokens=calls.tokens_of(request), cost=self.price(request))
+            return failure
+        except Exception as error:
+            return error
+
+    def _settle(self, entry: Entry | None, result: Reply | Exception) -> Reply | CallFailed:
+        if not isinstance(result, Reply | CallFailed):
+            raise result
+        if entry:
+            self._allowed.clear()  # A project may have been switched off during the call.
+            if bill := (result if isinstance(result, Reply) else result.paid):
+                self.calls += 1
+                self.usd += bill.cost
+                ledger.correct_call(self.db, entry, bill.tokens, bill.cost)
+            else:
+                ledger.cancel_call(self.db, entry)
+        return result
+
+    def _prepare(self, queue: deque[str], flying: list[Window]) -> Excerpt | None:
         """Close the next window to new conversation, and gather what goes with it."""
         with self.db.transaction():
             window = windows.get(self.db, queue.popleft())
             if not window or window.state != "pending" or not self.may_serve(window):
                 return None
-            under_way = [window, *(each.window for each in in_flight)]
-            if not self._can_afford(calls.estimate(self.backend, under_way).usd):
+            if not self._can_afford(calls.estimate(self.backend, [window, *flying]).usd):
                 return None
             window.trigger = window.trigger or "manual"
             excerpt = excerpts.load(self.db, window)
@@ -169,7 +197,7 @@ class Run:
     def _finish(self, excerpt: Excerpt, reply: Reply) -> list[Window]:
         with self.db.transaction():
             learned, retries = outcome.apply(self.db, excerpt, reply, self.backend.name)
-            if backends.is_model(self.backend):
+            if self.backend.is_model:
                 upkeep.await_rules(self.db, excerpt.window.session)
             calls.succeeded(self.db, endpoints.name_of(self.confined_to))
         self.learned |= {memory.id: memory for memory in learned}

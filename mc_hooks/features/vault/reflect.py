@@ -10,7 +10,7 @@ from mc_hooks.base.records import Memory, stable_id
 from mc_hooks.features.vault import markdown, routing, tables, update
 from mc_hooks.features.vault.notes import CHANGED, CRITICAL, OPEN, STABLE
 from mc_hooks.features.vault.tables import Reflection, Topic
-from mc_hooks.learn import backends, calls, prompt
+from mc_hooks.learn import calls, prompt
 from mc_hooks.learn.backends.protocol import CallFailed, Request
 from mc_hooks.learn.reply import after_thinking
 from mc_hooks.learn.run import Run
@@ -86,7 +86,7 @@ def _summarise(run: Run, findings: Findings, agrees: Callable[[float], bool]) ->
         for name, members in findings.sections.items()
         if (lines := [_line(memory) for memory in members if run.may_send(memory.project_id)])
     )
-    if not listing or not backends.is_model(run.backend):
+    if not listing or not run.backend.is_model:
         return None
     text = f"{prompt.bundled('reflect.md')}\n\n{prompt.sections(known=listing)}"
     cost = run.backend.price((round(len(text) / calls.CHARS_PER_TOKEN), _REPLY_TOKENS))

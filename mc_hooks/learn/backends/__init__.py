@@ -1,28 +1,16 @@
-"""Back ends: one file each, each a `Backend`."""
+"""Back ends: one file each, each with a subclass of `Backend`."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 
 from mc_hooks.base.settings import Settings
-from mc_hooks.learn.backends import anthropic, claude, codex, openai, protocol, rules
-from mc_hooks.learn.backends.protocol import (
-    MAX_REPLY_BYTES,
-    Backend,
-    CallFailed,
-    Cause,
-    Reply,
-    Request,
-    cause_of,
-)
+from mc_hooks.learn import endpoints
+from mc_hooks.learn.backends import protocol
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request, cause_of
 
-_BACKENDS: dict[str, Callable[[Settings], Backend]] = {
-    "claude": claude.Claude,
-    "codex": codex.Codex,
-    "anthropic": anthropic.Anthropic,
-    "openai": openai.OpenAI,
-    "rules": rules.Rules,
-}
+# A class is in the module of its name, which is imported only if it is chosen.
+_CLASSES = {name.lower(): name for name in ("Claude", "Codex", "Anthropic", "OpenAI", "Rules")}
 # A notice is recognised by how it starts, because a real answer may be about logins or limits.
 _NOTICE = re.compile(
     r"""(?:Error:\ )?(?:
@@ -53,11 +41,14 @@ def configured(settings: Settings) -> Backend:
     name = settings.text("llm-backend")
     if name == "auto":
         name = settings.text("auto-backend") or detect(settings)
-    return _BACKENDS[name](settings)
+    backend: Backend = getattr(import_module(f"{__name__}.{name}"), _CLASSES[name])(settings)
+    return backend
 
 
 def detect(settings: Settings) -> str:
     """What this machine is set up for. A `claude` that is logged out is an outage, not `rules`."""
+    from mc_hooks.learn.backends import anthropic, claude
+
     if protocol.find_program("claude", settings) and (
         not anthropic.has_key() or claude.Claude(settings).has_login
     ):
@@ -67,16 +58,8 @@ def detect(settings: Settings) -> str:
     return "codex" if protocol.find_program("codex", settings) else "rules"
 
 
-def is_model(backend: Backend) -> bool:
-    return not isinstance(backend, rules.Rules)
-
-
-def describe(backend: Backend) -> str:
-    return f"{backend.name}, paid for by {backend.payer}"
-
-
 def ask(backend: Backend, request: Request) -> Reply:
-    """One call, unrecorded. Only `extract.calls` may use this, because it keeps the ledger."""
+    """One call, unrecorded. Only `run.Run` may use this, because it keeps the ledger."""
     try:
         reply = backend.complete(request)
         text = reply.text.strip()
@@ -91,15 +74,14 @@ def ask(backend: Backend, request: Request) -> Reply:
             raise CallFailed(
                 Cause.ADDRESS, detail, fix=fix, paid=failure.paid, maybe_paid=failure.maybe_paid
             ) from None
-        fixes = _FIXES | dict(backend.fixes())
-        failure.fix = failure.fix or fixes.get(failure.cause, ANOTHER_MODEL)
+        failure.fix = failure.fix or (_FIXES | backend.fixes()).get(failure.cause, ANOTHER_MODEL)
         raise
-    if len(text) > MAX_REPLY_BYTES:
-        text = f"[A reply past the limit of {MAX_REPLY_BYTES:,} characters was refused.]"
+    if len(text) > protocol.MAX_REPLY_BYTES:
+        text = f"[A reply past the limit of {protocol.MAX_REPLY_BYTES:,} characters was refused.]"
     return replace(reply, text=text)
 
 
 def _has_doubled_path(backend: Backend) -> bool:
     """Anthropic's clients add `/v1/messages` to the address, and take any 404 for a wrong model."""
-    address = claude.variable("ANTHROPIC_BASE_URL").rstrip("/").removesuffix("/messages")
-    return isinstance(backend, anthropic.Anthropic | claude.Claude) and address.endswith("/v1")
+    address = endpoints.variable("ANTHROPIC_BASE_URL").rstrip("/").removesuffix("/messages")
+    return backend.name.startswith(("anthropic:", "claude:")) and address.endswith("/v1")

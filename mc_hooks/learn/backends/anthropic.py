@@ -2,19 +2,11 @@
 
 import os
 import time
-from threading import Lock
 from typing import Any
 
 from mc_hooks.base.settings import Settings
 from mc_hooks.learn.backends import protocol
-from mc_hooks.learn.backends.protocol import (
-    MAX_REPLY_TOKENS,
-    CallFailed,
-    Cause,
-    Reply,
-    Request,
-    cause_of,
-)
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request, cause_of
 
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 SET_KEY = "set a valid ANTHROPIC_API_KEY where Claude Code starts, and restart Claude Code"
@@ -27,18 +19,12 @@ def has_key() -> bool:
     return any(os.environ.get(name) for name in KEYS)
 
 
-class Anthropic:
+class Anthropic(Backend):
     payer = "your Anthropic API key"
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._model = protocol.model_id(settings.text("extraction-model"))
-        self._client: Any = None
-        self._starting = Lock()
-        self.name = f"anthropic:{self._model}"
-
-    def price(self, tokens: tuple[int, int]) -> float:
-        return protocol.cost(self.settings, self._model, tokens)
+        super().__init__(settings)
+        self.model = protocol.model_id(self.model)
 
     def complete(self, request: Request) -> Reply:
         if not has_key():
@@ -55,17 +41,16 @@ class Anthropic:
     def fixes(self) -> dict[Cause, str]:
         return {Cause.LOGIN: SET_KEY, Cause.KEY: SET_KEY}
 
-    def close(self) -> None:
-        """Its calls end with the process."""
-
     def _send(self, request: Request) -> Reply:
         import anthropic  # It takes a second, so only a run that makes a call pays for it.
 
         timeout = self.settings.number("llm-timeout")
-        with self._starting, protocol.starting_client():
+        with protocol.starting_client():
             # The SDK's own retries would repeat a call that timed out, and so pay for it unseen.
-            self._client = self._client or anthropic.Anthropic(
-                timeout=timeout, max_retries=0, http_client=anthropic.DefaultHttpxClient()
+            client = self._once(
+                lambda: anthropic.Anthropic(
+                    timeout=timeout, max_retries=0, http_client=anthropic.DefaultHttpxClient()
+                )
             )
         message: Any = None
         options = {}
@@ -73,9 +58,9 @@ class Anthropic:
             schema = anthropic.transform_schema(request.schema)
             options["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         try:
-            message = self._client.messages.create(
-                model=self._model,
-                max_tokens=MAX_REPLY_TOKENS,
+            message = client.messages.create(
+                model=self.model,
+                max_tokens=protocol.MAX_REPLY_TOKENS,
                 messages=[{"role": "user", "content": request.prompt}],
                 **options,
             )
@@ -95,10 +80,4 @@ class Anthropic:
             detail = "Anthropic API: the answer is not a message"
             raise CallFailed(cause, detail, maybe_paid=True) from None
         stop = message.stop_reason
-        return Reply(
-            text,
-            cut_off=stop in _CUT_OFF,
-            tokens=tokens,
-            cost=self.price(tokens),
-            unusable=_UNUSABLE.get(stop),
-        )
+        return Reply(text, stop in _CUT_OFF, tokens, self.price(tokens), _UNUSABLE.get(stop))

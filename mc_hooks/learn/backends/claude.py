@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 
-from mc_hooks.base import files, paths
-from mc_hooks.base.errors import Problem
+from mc_hooks.base import paths
 from mc_hooks.base.records import Json
-from mc_hooks.base.settings import Settings, boolean
+from mc_hooks.base.settings import boolean
 from mc_hooks.learn.backends import protocol
 from mc_hooks.learn.backends.anthropic import KEYS
 from mc_hooks.learn.backends.protocol import CallFailed, Cause, Reply, Request, cause_of
+from mc_hooks.learn.endpoints import variable, variables_in
 
 WITHHELD = "CLAUDE_CODE_OAUTH_TOKEN"
 """Claude Code takes this variable out of a hook's environment."""
@@ -47,29 +47,15 @@ LOG_IN = (
 )
 
 
-def variables() -> dict[str, str]:
-    """The `env` of the user's Claude Code settings."""
-    try:
-        given = json.loads(files.read_text(paths.claude("settings.json")))["env"]
-        return {name: str(value) for name, value in given.items()}
-    except (OSError, Problem, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return {}  # Claude Code ignores a broken file too.
-
-
-def variable(name: str) -> str:
-    """A variable as `claude` sees it: its settings outrank the shell."""
-    return variables().get(name, os.environ.get(name, ""))
-
-
 @contextlib.contextmanager
 def hook_environment() -> Iterator[None]:
     """Give this whole process a hook's variables for a while.
 
     A project's own settings are left out: they could send the user's key to any server.
     """
-    before = dict(os.environ)
+    before, given = dict(os.environ), variables_in(paths.claude("settings.json"))
     try:
-        os.environ.update({k: v for k, v in variables().items() if k and k != "MC_HOOKS_HOME"})
+        os.environ.update({k: v for k, v in given.items() if k and k != "MC_HOOKS_HOME"})
         os.environ.pop(WITHHELD, None)
         yield
     finally:
@@ -77,12 +63,8 @@ def hook_environment() -> Iterator[None]:
         os.environ.update(before)
 
 
-class Claude:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._model = settings.text("extraction-model")
-        self._program = protocol.Program("claude", "Claude Code", settings)
-        self.name = f"claude:{self._model}"
+class Claude(protocol.Program):
+    title = "Claude Code"
 
     @cached_property
     def _login(self) -> Json:
@@ -119,19 +101,17 @@ class Claude:
     @cached_property
     def _priced_as(self) -> str:
         """An alias can be pinned to a model, and at a cloud provider it means an older one."""
-        alias = self._model.lower()
+        alias = self.model.lower()
         if alias not in protocol.ALIASES:
-            return self._model
+            return self.model
         pinned = variable(f"ANTHROPIC_DEFAULT_{alias.upper()}_MODEL")
         return pinned or (f"claude-{alias}-4-5" if _cloud() else alias)
 
     def complete(self, request: Request) -> Reply:
-        options = ["--model", self._model, "--output-format", "json", *_LEAN, "-p"]
+        options = ["--model", self.model, "--output-format", "json", *_LEAN, "-p"]
         # A prompt that starts with a slash would be run as a command.
-        prompt = (
-            f"Task:\n{request.prompt}" if request.prompt.lstrip()[:1] == "/" else request.prompt
-        )
-        output, complaint = self._run(options, prompt, with_key=self._uses_key())
+        lead = "Task:\n" if request.prompt.lstrip().startswith("/") else ""
+        output, complaint = self._run(options, lead + request.prompt, with_key=self._uses_key())
         result = _last_object(output)
         text = str(result.get("result") or "")
         usage = result.get("usage") or {}
@@ -165,9 +145,6 @@ class Claude:
             renew = "run `claude /login`, or renew the token or apiKeyHelper that stands in for it"
         return {Cause.LOGIN: LOG_IN, Cause.KEY: renew}
 
-    def close(self) -> None:
-        self._program.close()
-
     def _uses_key(self) -> bool:
         """Left alone, `claude` would prefer a key to the login, and the key would be billed."""
         return bool(variable(KEYS[0])) and not self.has_login
@@ -181,7 +158,7 @@ class Claude:
         environment["API_TIMEOUT_MS"] = str(int(timeout * 1000) + 5000)  # In case we are killed.
         for name in ("CLAUDECODE", "CLAUDE_PROJECT_DIR", *variables.keys() & KEYS):
             environment.pop(name, None)
-        return self._program.run(arguments, prompt, environment)
+        return self.run(arguments, prompt, environment)
 
 
 def _cloud() -> str | None:

@@ -17,7 +17,8 @@ from mc_hooks.base import files
 from mc_hooks.base.records import Json
 from mc_hooks.base.settings import Settings
 from mc_hooks.learn.backends import protocol
-from mc_hooks.learn.backends.protocol import CallFailed, Cause, Program, Reply, Request, cause_of
+from mc_hooks.learn.backends.protocol import CallFailed, Cause, Reply, Request, cause_of
+from mc_hooks.learn.formats.objects import object_in
 
 _EXEC = ["exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json"]
 _SETTINGS = (
@@ -47,26 +48,19 @@ _ANOTHER_BACKEND = (
 )
 
 
-class Codex:
+class Codex(protocol.Program):
+    title = "Codex"
     payer = "the login or key that Codex uses"
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        chosen = settings.text("extraction-model")
-        self._model = "" if chosen.lower() in protocol.ALIASES else chosen
-        self._program = Program("codex", "Codex", settings)
-        self._lock = threading.Lock()
-        self._proven: tuple[list[str], Json] | None = None
-        self.name = f"codex:{self._model or 'default'}"
-
-    def price(self, tokens: tuple[int, int]) -> float:
-        return protocol.cost(self.settings, self._model, tokens)
+        super().__init__(settings)
+        if self.model.lower() in protocol.ALIASES:
+            self.model = ""
 
     def complete(self, request: Request) -> Reply:
-        with self._lock:
-            self._proven = self._proven or self._without_tools()
-        output, complaint = self._exec(*self._proven, request.prompt.replace("$", _WIDE_DOLLAR))
-        events = [_parsed(line) for line in output.split("\n") if line.startswith("{")]
+        options, model = self._once(self._without_tools)
+        output, complaint = self._exec(options, model, request.prompt.replace("$", _WIDE_DOLLAR))
+        events = [object_in(line) for line in output.split("\n") if line.startswith("{")]
         last = events[-1] if events else {}
         if last.get("type") != "turn.completed":
             said = last.get("error", last).get("message") or complaint or "no output"
@@ -83,9 +77,6 @@ class Codex:
     def fixes(self) -> dict[Cause, str]:
         log_in = "run `codex login`"
         return {Cause.LOGIN: log_in, Cause.KEY: log_in, Cause.SERVER: "check that `codex` works"}
-
-    def close(self) -> None:
-        self._program.close()
 
     def _without_tools(self) -> tuple[list[str], Json]:
         """The options and the model's entry with which this Codex offers the model no tool."""
@@ -108,19 +99,16 @@ class Codex:
     def _entry(self) -> Json:
         """The chosen model's entry. Without a choice, that of the first small model."""
         models = self._listed(["debug", "models"])["models"]
-        named = [model for model in models if model["slug"] == self._model]
+        named = [model for model in models if model["slug"] == self.model]
         small = [model for model in models if _SMALL_MODEL.search(model["slug"])]
         entry: Json = (named or small or models)[0]
-        return entry | {"slug": self._model or entry["slug"]}
+        return entry | {"slug": self.model or entry["slug"]}
 
     def _exec(self, options: list[str], model: Json, prompt: str) -> tuple[str, str]:
         with tempfile.TemporaryDirectory() as folder:
             catalogue = os.path.join(folder, "models.json")
             files.write_text(catalogue, json.dumps({"models": [model]}))
-            own = [
-                f"--model={model['slug']}",
-                f"--config=model_catalog_json={json.dumps(catalogue)}",
-            ]
+            own = f"--model={model['slug']}", f"--config=model_catalog_json={json.dumps(catalogue)}"
             return self._run([*_EXEC, *options, *own, "-"], prompt)
 
     def _listed(self, arguments: list[str]) -> Any:
@@ -134,7 +122,7 @@ class Codex:
     def _run(self, arguments: list[str], prompt: str = "") -> tuple[str, str]:
         direct = f"{os.environ.get('NO_PROXY') or os.environ.get('no_proxy', '')},127.0.0.1"
         variables = {"MC_HOOKS_EXTRACTING": "1", "NO_PROXY": direct, "no_proxy": direct}
-        return self._program.run(arguments, prompt, os.environ | variables)
+        return self.run(arguments, prompt, os.environ | variables)
 
 
 @contextmanager
@@ -146,7 +134,7 @@ def _recording() -> Iterator[tuple[list[str], list[Json]]]:
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            requests.append(_parsed(self.rfile.read(int(self.headers["content-length"]))))
+            requests.append(object_in(self.rfile.read(int(self.headers["content-length"]))))
             self.send_error(400)
 
         def log_message(self, *_: object) -> None:
@@ -170,10 +158,3 @@ def _offers_tools(request: Json) -> bool:
     return any(part.get("tools") for part in (request, *inputs)) or any(
         part.get("type") not in ("message", "additional_tools") for part in inputs
     )
-
-
-def _parsed(text: str | bytes) -> Json:
-    try:
-        return dict(json.loads(text))
-    except (ValueError, TypeError):
-        return {}

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import time
-from threading import Lock
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,15 +11,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, Json
 from mc_hooks.base.settings import Settings
 from mc_hooks.learn.backends import protocol
-from mc_hooks.learn.backends.protocol import (
-    MAX_REPLY_BYTES,
-    MAX_REPLY_TOKENS,
-    CallFailed,
-    Cause,
-    Reply,
-    Request,
-    cause_of,
-)
+from mc_hooks.learn.backends.protocol import Backend, CallFailed, Cause, Reply, Request, cause_of
 
 _TOO_LONG = re.compile(r"context.(?:size|length|window)", re.IGNORECASE)
 _NO_SCHEMA = re.compile(r"response.format|schema|grammar|structured", re.IGNORECASE)
@@ -31,17 +22,9 @@ _SMALLEST_CONTEXT = 2048
 _MOST_CHARS_PER_TOKEN = 6
 
 
-class _TooLong(CallFailed):
-    """The prompt does not fit the model's context."""
-
-
-class _NoSchema(CallFailed):
-    """The server cannot hold a reply to a schema."""
-
-
-class OpenAI:
+class OpenAI(Backend):
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        super().__init__(settings)
         url = urlsplit(settings.text("llm-base-url"))
         if url.scheme not in ("http", "https") or not url.hostname:
             raise Problem(
@@ -51,13 +34,9 @@ class OpenAI:
         path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         self._url = url._replace(path=f"{path}/chat/completions").geturl()
         self._host = url.netloc.rpartition("@")[2]
-        self._model = settings.text("extraction-model")
         self._is_server_here = url.hostname in ("localhost", "127.0.0.1", "::1")
-        self._is_model_here = self._is_server_here and not _HOSTED.search(self._model)
+        self._is_model_here = self._is_server_here and not _HOSTED.search(self.model)
         self._takes_schema = True
-        self._client: Any = None
-        self._starting = Lock()
-        self.name = f"openai:{self._model}"
 
     @property
     def payer(self) -> str:
@@ -70,14 +49,14 @@ class OpenAI:
     def price(self, tokens: tuple[int, int]) -> float:
         if self._is_model_here:
             return protocol.cost(self.settings, "", tokens, (0, 0))
-        return protocol.cost(self.settings, self._model, tokens)
+        return super().price(tokens)
 
     def complete(self, request: Request) -> Reply:
         context = int(self.settings.number("llm-context-tokens"))
         body: Json = {
-            "model": self._model,
+            "model": self.model,
             "messages": [{"role": "user", "content": request.prompt}],
-            "max_tokens": min(MAX_REPLY_TOKENS, context // 4 or MAX_REPLY_TOKENS),
+            "max_tokens": min(protocol.MAX_REPLY_TOKENS, context // 4 or protocol.MAX_REPLY_TOKENS),
         }
         if self._host == "api.openai.com":  # Its newer models refuse the older name.
             body["max_completion_tokens"] = body.pop("max_tokens")
@@ -89,15 +68,21 @@ class OpenAI:
             schema = _bounded(request.schema, most) if most else request.schema
             shape = {"name": "extraction", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
-        try:
-            return self._read(self._post(body), request, most)
-        except _NoSchema:  # The prompt describes the shape too.
-            self._takes_schema = False
-            return self.complete(request)
-        except _TooLong as refusal:
+        status, data, retry_after = self._post(body)
+        if 200 <= status < 300:
+            return self._read(data, request, most)
+        said = data[:2000].decode(errors="replace")
+        cause, detail = cause_of(said, status), f"{self._host}: HTTP {status} {said}"
+        if cause in (Cause.REQUEST, Cause.SERVER) and _TOO_LONG.search(said):
+            fix = "give the model's context size with `mc-hooks config set llm-context-tokens N`"
+            refusal = CallFailed(Cause.REQUEST, detail, fix=fix)
             if not request.schema:
-                raise
+                raise refusal
             return Reply(str(refusal), cut_off=True)  # The window is then tried in halves.
+        if status in (400, 422, 500, 501) and "response_format" in body and _NO_SCHEMA.search(said):
+            self._takes_schema = False  # The prompt describes the shape too.
+            return self.complete(request)
+        raise CallFailed(cause, detail, retry_after=retry_after)
 
     def fixes(self) -> dict[Cause, str]:
         set_key = "set a valid OPENAI_API_KEY where Claude Code starts, and restart Claude Code"
@@ -112,9 +97,6 @@ class OpenAI:
             "or correct its address with `mc-hooks config set llm-base-url URL`",
         }
 
-    def close(self) -> None:
-        """Its calls end with the process."""
-
     def _read(self, data: bytes, request: Request, most: int) -> Reply:
         try:
             answer = json.loads(data)
@@ -125,14 +107,12 @@ class OpenAI:
                 # A server may take all of a reasoning model's output for its thoughts.
                 text = _text_of(message.get("reasoning_content") or message.get("reasoning"))
             read = int(usage.get("prompt_tokens") or 0)
-            tokens = (
-                read or len(request.prompt) // 4,
-                int(usage.get("completion_tokens") or len(text) // 4),
-            )
+            written = int(usage.get("completion_tokens") or len(text) // 4)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             said = data[:200].decode(errors="replace")
             detail = f"{self._host}: the answer is not a chat completion: {said}"
             raise CallFailed(cause_of(said, 200), detail, maybe_paid=True) from None
+        tokens = read or len(request.prompt) // 4, written
         cost = self.price(tokens)
         if message.get("refusal") or ending == "content_filter":
             text = str(message.get("refusal") or text)
@@ -143,38 +123,28 @@ class OpenAI:
         cut_off = ending == "length" or _ran_out_of_items(text, most)
         return Reply(text, cut_off=cut_off, tokens=tokens, cost=cost)
 
-    def _post(self, body: Json) -> bytes:
+    def _post(self, body: Json) -> tuple[int, bytes, str | None]:
         import httpx2
 
         key = os.environ.get("OPENAI_API_KEY")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         timeout, data = self.settings.number("llm-timeout"), bytearray()
         deadline = time.monotonic() + timeout
-        with self._starting, protocol.starting_client():
-            # No connection is kept: one that the server drops would look like a call that was paid.
-            self._client = self._client or httpx2.Client(
-                timeout=timeout,
-                trust_env=not self._is_server_here,
-                limits=httpx2.Limits(max_keepalive_connections=0),
+        # No connection is kept: one that the server drops would look like a call that was paid.
+        limits, direct = httpx2.Limits(max_keepalive_connections=0), self._is_server_here
+        with protocol.starting_client():
+            client = self._once(
+                lambda: httpx2.Client(timeout=timeout, limits=limits, trust_env=not direct)
             )
         try:
-            with self._client.stream("POST", self._url, json=body, headers=headers) as response:
+            with client.stream("POST", self._url, json=body, headers=headers) as response:
                 for chunk in response.iter_bytes():
                     data += chunk
-                    if len(data) > 8 * MAX_REPLY_BYTES or time.monotonic() > deadline:
+                    if len(data) > 8 * protocol.MAX_REPLY_BYTES or time.monotonic() > deadline:
                         raise CallFailed(Cause.TIMEOUT, f"{self._host}: the answer does not end")
         except httpx2.HTTPError as error:
             raise protocol.failure(self._host, error, timeout) from None
-        if response.is_success:
-            return bytes(data)
-        status, said = response.status_code, data[:2000].decode(errors="replace")
-        cause, detail = cause_of(said, status), f"{self._host}: HTTP {status} {said}"
-        if cause in (Cause.REQUEST, Cause.SERVER) and _TOO_LONG.search(said):
-            fix = "give the model's context size with `mc-hooks config set llm-context-tokens N`"
-            raise _TooLong(Cause.REQUEST, detail, fix=fix)
-        if status in (400, 422, 500, 501) and "response_format" in body and _NO_SCHEMA.search(said):
-            raise _NoSchema(cause, detail)
-        raise CallFailed(cause, detail, retry_after=response.headers.get("retry-after"))
+        return response.status_code, bytes(data), response.headers.get("retry-after")
 
 
 def _text_of(content: Any) -> str:

@@ -7,11 +7,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Protocol
+from threading import Lock
+from typing import Any
 
 from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
@@ -105,7 +105,7 @@ _BY_WORDING = {
 }
 
 
-def cause_of(message: str, status: int | None = None) -> Cause:
+def cause_of(message: str, status: int | None) -> Cause:
     # A web server or a router answered, where the API would have sent an error of its own.
     if status in (200, 404, 405) and re.search(_NO_API, message[:2000], re.IGNORECASE):
         return Cause.ADDRESS
@@ -144,29 +144,50 @@ class CallFailed(Problem):
         return self.cause not in (Cause.SERVER, Cause.TIMEOUT, Cause.REQUEST)
 
 
-class Backend(Protocol):
-    settings: Settings
-    name: str
-    """The back end and its model, as recorded with every memory."""
+class Backend:
+    is_model = True
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.model = settings, settings.text("extraction-model")
+        self._lock = Lock()
+        self._prepared: Any = None
+
+    @property
+    def name(self) -> str:
+        """The back end and its model, as recorded with every memory."""
+        return f"{type(self).__name__.lower()}:{self.model or 'default'}"
 
     @property
     def payer(self) -> str:
         """Who pays for its calls."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        return f"{self.name}, paid for by {self.payer}"
 
     def complete(self, request: Request) -> Reply:
         """One call. It raises CallFailed, and may be made from several threads at once."""
+        raise NotImplementedError
 
     def price(self, tokens: tuple[int, int]) -> float:
         """Dollars for this many tokens in and out."""
+        return cost(self.settings, self.model, tokens)
 
-    def fixes(self) -> Mapping[Cause, str]:
+    def fixes(self) -> dict[Cause, str]:
         """What to do about the failures whose fix depends on the back end."""
+        return {}
 
     def close(self) -> None:
-        """End any call that is still running."""
+        """End any call that would outlast this process."""
+
+    def _once(self, prepare: Callable[[], Any]) -> Any:
+        """Return what all calls share, such as a client. The first one makes it."""
+        with self._lock:
+            self._prepared = self._prepared or prepare()
+        return self._prepared
 
 
-@contextmanager
+@contextlib.contextmanager
 def starting_client() -> Iterator[None]:
     """An HTTP client reads the proxy and certificate variables when it is made."""
     import httpx2
@@ -198,9 +219,8 @@ def model_id(name: str) -> str:
 def cost(
     settings: Settings, model: str, tokens: tuple[int, int], default: tuple[float, float] = UNKNOWN
 ) -> float:
-    rates = next((rates for part, rates in _PRICES.items() if part in model_id(model)), default)
-    if own := settings.text("llm-price"):
-        rates = parse_price(own)
+    listed = (rates for part, rates in _PRICES.items() if part in model_id(model))
+    rates = parse_price(own) if (own := settings.text("llm-price")) else next(listed, default)
     return (tokens[0] * rates[0] + tokens[1] * rates[1]) / 1e6
 
 
@@ -212,20 +232,24 @@ def parse_price(price: str) -> tuple[float, float]:
     return per_input, per_output
 
 
-class Program:
-    def __init__(self, name: str, title: str, settings: Settings) -> None:
-        self._name, self._settings = name, settings
-        self._reinstall = f"install {title}, and run `mc-hooks install`"
+class Program(Backend):
+    """A back end that runs an agent's program."""
+
+    title: str
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         self._running: set[subprocess.Popen[bytes]] = set()
 
     def run(
         self, arguments: list[str], stdin: str, environment: Mapping[str, str]
     ) -> tuple[str, str]:
         """Return its output, and the start of its error output."""
-        if not (path := find_program(self._name, self._settings)):
-            detail = f"the {self._name} program was not found"
-            raise CallFailed(Cause.SETUP, detail, fix=self._reinstall)
-        timeout = self._settings.number("llm-timeout")
+        name = type(self).__name__.lower()
+        reinstall = f"install {self.title}, and run `mc-hooks install`"
+        if not (path := find_program(name, self.settings)):
+            raise CallFailed(Cause.SETUP, f"the {name} program was not found", fix=reinstall)
+        timeout = self.settings.number("llm-timeout")
         # Files, not pipes: they bound our memory, and no grandchild can keep us waiting on them.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             try:
@@ -240,13 +264,12 @@ class Program:
                 )
             except OSError as error:
                 detail = f"cannot run {path}: {error.strerror}"
-                raise CallFailed(Cause.SETUP, detail, fix=self._reinstall) from None
+                raise CallFailed(Cause.SETUP, detail, fix=reinstall) from None
             self._running.add(process)
             try:
                 process.communicate(stdin.encode("utf-8", "replace"), timeout)
             except subprocess.TimeoutExpired:
-                detail = f"{self._name}: no reply within {timeout:g} s"
-                raise CallFailed(Cause.TIMEOUT, detail) from None
+                raise CallFailed(Cause.TIMEOUT, f"{name}: no reply within {timeout:g} s") from None
             finally:
                 _kill_with_children(process)
                 self._running.discard(process)

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from mc_hooks.base.authorship import own_words
 from mc_hooks.base.records import Json
-from mc_hooks.base.settings import Settings
-from mc_hooks.learn.backends.protocol import Cause, Reply, Request
+from mc_hooks.learn.backends.protocol import Backend, Reply, Request
 
 _LEAD = (
     r"(?:(?:and|also|oh|ok|okay|so|but|no|yes|right|good|great|please|btw|fyi|by the way|actually"
@@ -64,9 +63,10 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n")
 _MAX_SENTENCE = 300
 
 
-class Rules:
+class Rules(Backend):
     name = "rules"
     payer = "nobody: it is not a model, and keeps only explicit statements"
+    is_model = False
 
     def complete(self, request: Request) -> Reply:
         extraction: dict[str, list[Json]] = {"facts": []}
@@ -75,17 +75,8 @@ class Rules:
                 extraction.setdefault(category, []).append(item)
         return Reply(json.dumps(extraction))
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-
     def price(self, tokens: tuple[int, int]) -> float:
         return 0.0
-
-    def fixes(self) -> dict[Cause, str]:
-        return {}
-
-    def close(self) -> None:
-        """It runs nothing."""
 
 
 def _statements(message: str) -> Iterator[tuple[str, Json]]:
@@ -98,25 +89,17 @@ def _statements(message: str) -> Iterator[tuple[str, Json]]:
             continue
         for category, importance, rule in _RULES:
             if (found := rule.fullmatch(sentence.replace("’", "'"))) and _is_durable(found):
-                personal = re.match("(?i)I |my ", found["said"]) and not _HERE.search(sentence)
-                scope = "global" if personal or _EVERYWHERE.search(sentence) else "project"
-                first, space, rest = found["said"].partition(" ")
-                content = (
-                    (first.capitalize() if first.isalpha() and first.islower() else first)
-                    + space
-                    + rest
-                )
-                yield (
-                    category,
-                    {
-                        "content": content,
-                        "quote": sentence,
-                        "scope": scope,
-                        "importance": importance,
-                        "confidence": 0.7,
-                    },
-                )
+                rating = {"importance": importance, "confidence": 0.7}
+                yield category, _item(found["said"], sentence) | rating
                 break
+
+
+def _item(said: str, sentence: str) -> Json:
+    personal = re.match("(?i)I |my ", said) and not _HERE.search(sentence)
+    scope = "global" if personal or _EVERYWHERE.search(sentence) else "project"
+    first, space, rest = said.partition(" ")
+    first = first.capitalize() if first.isalpha() and first.islower() else first
+    return {"content": first + space + rest, "quote": sentence, "scope": scope}
 
 
 def _is_durable(found: re.Match[str]) -> bool:

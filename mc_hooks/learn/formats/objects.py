@@ -16,6 +16,7 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json
 from mc_hooks.learn.formats import streams
 from mc_hooks.learn.formats.events import Transcript
+from mc_hooks.learn.formats.values import as_object
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
@@ -70,6 +71,11 @@ def parse(line: bytes) -> Any:
             return value
         level = [x for each in level for x in (each.values() if isinstance(each, dict) else each)]
     return None
+
+
+def object_in(text: str | bytes) -> Json:
+    """The object that a text is, or else an empty one."""
+    return as_object(parse(text if isinstance(text, bytes) else text.encode("utf-8", "replace")))
 
 
 def _loads(line: bytes) -> Any:
