@@ -11,7 +11,7 @@ import httpx2
 from ruamel.yaml import YAML
 
 import mc_hooks
-from mc_hooks.base import secrets, words
+from mc_hooks.base import words
 
 for module in pkgutil.walk_packages(mc_hooks.__path__, "mc_hooks."):
     if not module.name.startswith(("mc_hooks.__main__", "mc_hooks.mcp", "mc_hooks.web")):
@@ -29,7 +29,6 @@ for name in (
     "pytest",
 ):
     importlib.import_module(name)
-secrets.hints_in("")  # This compiles the mask's largest pattern.
 words.terms("two words")
 YAML().dump(["true", "1.5", "2020-01-01", "~"], io.StringIO())  # It compiles patterns on first use.
 httpcore2.default_ssl_context = functools.cache(httpcore2.default_ssl_context)

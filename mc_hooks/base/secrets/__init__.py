@@ -5,8 +5,7 @@ masking takes linear time.
 """
 
 import re
-from collections import defaultdict
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from mc_hooks.base.errors import Problem
@@ -15,11 +14,6 @@ from mc_hooks.base.secrets.named import Kind, is_secret, kind_of, named_values
 from mc_hooks.base.secrets.places import blocks, without_private
 from mc_hooks.base.secrets.values import REACH, Span, pattern, tokens
 from mc_hooks.base.settings import Settings
-
-_WITHOUT_STOP = "seed"
-_HINTS = sorted({*named.HINTS, *places.HINTS} - {_WITHOUT_STOP})
-_STOPS = "-5kpcgbu_:"
-"""Few and rare characters, such that every other hint has one."""
 
 MASK = "[masked]"
 MAX_DEPTH = 32
@@ -34,27 +28,6 @@ _ONE_WORD = r"""(?:(?i:it['’]?s|it is|sure,|here:) )?[`"']?(\S{6,200}?)[`"']?"
 _PLAIN = r"[^\W\d_][a-z'’]*[.!?]*|(?:[~.]?/|\w+://|\[masked).*|\$[A-Z_]+|[\w/-]*\.[a-z]{1,5}"
 _SECRET = r"(?i)(?<![a-z])(?:pass(?:word|phrase|code|wort)|secret|token|(?:api|access).key|pin)\b"
 _REQUEST = r"(?i)\?|\b(?:paste|provide|enter|send|share|give|tell|need)\b"
-
-
-def hints_in(lowered: str) -> set[str]:
-    finder, hints = _finder()
-    found = {_WITHOUT_STOP} if _WITHOUT_STOP in lowered else set()
-    for match in finder.finditer(lowered):
-        found.add(hints[(match.lastindex or 0) - 1])
-    return found
-
-
-@cache
-def _finder() -> tuple[re.Pattern[str], list[str]]:
-    """A pattern that stops at few characters, and the hint of each group."""
-    by_character = defaultdict(list)
-    for hint in _HINTS:
-        by_character[next(stop for stop in _STOPS if stop in hint)].append(hint)
-    branches = []
-    for character, hints in by_character.items():
-        rests = (re.escape(h.partition(character)[2]) + f"(?<={re.escape(h)})()" for h in hints)
-        branches.append(f"{re.escape(character)}(?:{'|'.join(rests)})")
-    return re.compile("|".join(branches)), [h for hints in by_character.values() for h in hints]
 
 
 class Masker:
@@ -151,11 +124,9 @@ def storable(text: str) -> str:
 def _secrets(text: str) -> list[Span]:
     plain = text.encode("ascii", "replace")  # Quicker to search, and with the same positions.
     spans, lowered = tokens(text, plain), plain.lower().decode()
-    for hint in hints_in(lowered):
-        if hint in places.HINTS:
-            spans += places.placed_values(text, lowered, hint)
-        if hint in named.HINTS:
-            spans += named_values(text, lowered, hint)
+    spans += places.placed_values(text, lowered)
+    for hint in filter(lowered.__contains__, named.HINTS):
+        spans += named_values(text, lowered, hint)
         if hint in places.COLUMN_HINTS and "\n" in text:
             spans += places.column_values(text, lowered, hint)
     if not text.isascii():

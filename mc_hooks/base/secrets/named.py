@@ -20,6 +20,7 @@ from mc_hooks.base.secrets.values import (
 )
 
 HINTS = {"pass", "pw", "secret", "token", "key", "auth", "cred", "_pat", "_salt", "sig", "psk"}
+HINTS |= {"mnemonic", "recovery", "seed", "kennwort", "wachtwoord"}
 FOREIGN_HINTS = ("パスワード", "密码", "비밀번호", "пароль", "Пароль", "ontraseña")
 """Every name of a secret has one of these in it."""
 
@@ -131,9 +132,6 @@ class Kind(Enum):
     """A machine usually makes it."""
     UNCLEAR = auto()
     """Such as `key`, which names many other things too."""
-
-
-HINTS |= {"mnemonic", "recovery", "seed", "kennwort", "wachtwoord"}
 
 
 @lru_cache(maxsize=4096)

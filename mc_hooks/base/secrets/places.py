@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from mc_hooks.base.secrets.named import Kind, is_secret, kind_of
 from mc_hooks.base.secrets.values import REACH, VALUE, Looks, Span, looks, pattern, value_span
@@ -33,6 +32,22 @@ _USER_AND_PASSWORD = (
     r"""["'](?P<secret>[^"'\n]{1,200}+)["']\)"""
 )
 _HOST = r"(?:(?:[\w-]{1,63}+\.){1,8}(?:[a-z]{2,20}|\d{1,3})[:/]|localhost|[\w-]{1,63}+:\d)"
+_URL_PASSWORD = (
+    r"""://[^\s:/"']{0,256}+:(?!\d{1,5}[/?#]|\$|\{)"""
+    r"""(?P<secret>[^\s"'/]{1,256}|[^\s"'@]{1,256}+)@"""
+)
+# A password with both @ and / in it, where what follows the first @ is no host.
+_URL_PASSWORD_WITH_AT = (
+    r"""://[^\s:/"'@]{0,256}+:(?!\d{1,5}[/?#]|\$|\{)"""
+    rf"""(?P<secret>[^\s"'@]{{1,128}}+@(?!{_HOST})(?:(?!://|[?&]\w{{1,30}}=)[^\s"']){{1,128}})"""
+    r"(?<!/)@(?=[\w\[])"
+)
+_PIPED_PASSWORD = (
+    r"""echo (?:-n )?["']?(?:\w{1,32}:)?(?P<secret>[^\s"'|]{1,500}+)["']? ?\| ?"""
+    r"(?:sudo -s|(?:sudo )?chpasswd|[^\n|]{0,200}?--(?:password-stdin|with-token))"
+)
+_HTPASSWD = r"htpasswd -[a-z]{0,4}b[a-z]{0,4} (?:\S{1,200}+ ){1,2}(?P<secret>[^\s>|;&]++)"
+_SECURE_STRING = r"""securestring (?:-string )?["'](?P<secret>[^"'\n]{1,256}+)"""
 _ORACLE_LOGIN = (
     r"""(?: [^\s/]{1,40}+){0,4}? ["']?(?:userid=)?\w{1,64}+/"""
     r"""(?P<secret>"[^"\n]{1,256}+"|[^\s@"']++)"""
@@ -56,7 +71,6 @@ _OPTIONS = {
     "--body": r"secret set",
 }
 _OPTION = rf" -(?:{'|'.join(option[1:] for option in _OPTIONS)})[ =]?(?=\S)"
-_OPTION_HINTS = {f" {option.lower()}" for option in _OPTIONS}
 
 
 def without_private(text: str) -> str:
@@ -229,75 +243,38 @@ def _cells(text: str, start: int, end: int, separator: str) -> list[tuple[str, i
     return cells
 
 
-class _Place(NamedTuple):
-    """A pattern for text in lower case, and the least that its secret has to look like."""
-
-    expression: str
-    least: Looks = Looks.PLAIN
-
-
-# Each is tried only on text that has the hint under which it is listed.
-_PLACES = {
-    "://": [
-        _Place(
-            r"""://[^\s:/"']{0,256}+:(?!\d{1,5}[/?#]|\$|\{)"""
-            r"""(?P<secret>[^\s"'/]{1,256}|[^\s"'@]{1,256}+)@"""
-        ),
-        # A password with both @ and / in it, where what follows the first @ is no host.
-        _Place(
-            r"""://[^\s:/"'@]{0,256}+:(?!\d{1,5}[/?#]|\$|\{)"""
-            rf"""(?P<secret>[^\s"'@]{{1,128}}+@(?!{_HOST})(?:(?!://|[?&]\w{{1,30}}=)[^\s"']){{1,128}})"""
-            r"(?<!/)@(?=[\w\[])"
-        ),
-        _Place(r"://(?P<secret>[\w-]{16,256}+)@", Looks.GENERATED),
-    ],
-    "jdbc:": [_Place(r"oracle:thin:\w{1,64}+/(?P<secret>[^\s@]{1,256}+)@")],
-    **{
-        name: [_Place(name + _ORACLE_LOGIN)]
-        for name in ("sqlplus", "expdp", "impdp", "rman target")
-    },
-    **{name: [_Place(name + _WALLET_WORDS)] for name in ("phrase", "seed", "mnemonic")},
-    "@tcp(": [_Place(r":(?P<secret>[^\s:@]{1,128}+)@tcp\(")],  # MySQL in Go
-    "auth": [
-        _Place(_AUTHORIZATION + r"(?:bearer|basic|token) ++" + _CREDENTIAL),
-        _Place(_AUTHORIZATION + r"(?:[a-z]{3,10} ++)?" + _CREDENTIAL, Looks.CHOSEN),
-        _Place("auth" + _USER_AND_PASSWORD),
-    ],
-    "bearer ": [_Place(r"bearer (?P<secret>[\w.~+/=-]{12,}+)", Looks.CHOSEN)],
-    "cred": [_Place("credential" + _USER_AND_PASSWORD)],
-    "connect": [_Place("connect" + _USER_AND_PASSWORD, Looks.CHOSEN)],
-    "login": [
-        _Place("login" + _USER_AND_PASSWORD),
-        _Place(r"login (?:with|as) [\w@.-]{1,64}+ ?[/:] ?(?P<secret>\S++)", Looks.CHOSEN),
-        _Place(r"login (?P<secret>[\w.-]++)", Looks.GENERATED),
-    ],
-    " by '": [_Place(r"identified (?:with \w{1,40} )?by '(?P<secret>[^'\n]{1,256}+)")],
-    ":5432:": [_Place(r":5432:[\w*-]{1,64}+:[\w*.-]{1,64}+:(?P<secret>\S++)")],  # .pgpass
-    "echo ": [
-        _Place(
-            r"""echo (?:-n )?["']?(?:\w{1,32}:)?(?P<secret>[^\s"'|]{1,500}+)["']? ?\| ?"""
-            r"(?:sudo -s|(?:sudo )?chpasswd|[^\n|]{0,200}?--(?:password-stdin|with-token))"
-        )
-    ],
-    "pass": [
-        _Place(
-            r"htpasswd -[a-z]{0,4}b[a-z]{0,4} (?:\S{1,200}+ ){1,2}(?P<secret>[^\s>|;&]++)",
-            Looks.CHOSEN,
-        )
-    ],
-    "securestring ": [_Place(r"""securestring (?:-string )?["'](?P<secret>[^"'\n]{1,256}+)""")],
-}
-HINTS = {*_PLACES, *_OPTION_HINTS, "cookie"}
+# A hint, a pattern for lower-case text that has it, and the least that a secret has to look like.
+_PLACES = (
+    ("://", _URL_PASSWORD, Looks.PLAIN),
+    ("://", _URL_PASSWORD_WITH_AT, Looks.PLAIN),
+    ("://", r"://(?P<secret>[\w-]{16,256}+)@", Looks.GENERATED),
+    ("jdbc:", r"oracle:thin:\w{1,64}+/(?P<secret>[^\s@]{1,256}+)@", Looks.PLAIN),
+    *((n, n + _ORACLE_LOGIN, Looks.PLAIN) for n in ("sqlplus", "expdp", "impdp", "rman target")),
+    *((n, n + _WALLET_WORDS, Looks.PLAIN) for n in ("phrase", "seed", "mnemonic")),
+    ("@tcp(", r":(?P<secret>[^\s:@]{1,128}+)@tcp\(", Looks.PLAIN),  # MySQL in Go
+    ("auth", _AUTHORIZATION + r"(?:bearer|basic|token) ++" + _CREDENTIAL, Looks.PLAIN),
+    ("auth", _AUTHORIZATION + r"(?:[a-z]{3,10} ++)?" + _CREDENTIAL, Looks.CHOSEN),
+    ("bearer ", r"bearer (?P<secret>[\w.~+/=-]{12,}+)", Looks.CHOSEN),
+    *((n, n + _USER_AND_PASSWORD, Looks.PLAIN) for n in ("auth", "credential", "login")),
+    ("connect", "connect" + _USER_AND_PASSWORD, Looks.CHOSEN),
+    ("login", r"login (?:with|as) [\w@.-]{1,64}+ ?[/:] ?(?P<secret>\S++)", Looks.CHOSEN),
+    ("login", r"login (?P<secret>[\w.-]++)", Looks.GENERATED),
+    (" by '", r"identified (?:with \w{1,40} )?by '(?P<secret>[^'\n]{1,256}+)", Looks.PLAIN),
+    (":5432:", r":5432:[\w*-]{1,64}+:[\w*.-]{1,64}+:(?P<secret>\S++)", Looks.PLAIN),  # .pgpass
+    ("echo ", _PIPED_PASSWORD, Looks.PLAIN),
+    ("htpasswd", _HTPASSWD, Looks.CHOSEN),
+    ("securestring ", _SECURE_STRING, Looks.PLAIN),
+)
 
 
-def placed_values(text: str, lowered: str, hint: str) -> Iterator[Span]:
-    if hint in _OPTION_HINTS:
+def placed_values(text: str, lowered: str) -> Iterator[Span]:
+    if " -" in text:
         yield from _options(text)
-    elif hint == "cookie":
+    if "cookie" in lowered:
         yield from _cookies(text, lowered)
-    for place in _PLACES.get(hint, ()):
-        for match in pattern(place.expression).finditer(lowered):
-            if looks(text[slice(*match.span("secret"))]) >= place.least:
+    for hint, expression, least in _PLACES:
+        for match in pattern(expression).finditer(lowered) if hint in lowered else ():
+            if looks(text[slice(*match.span("secret"))]) >= least:
                 yield match.span("secret")
 
 
