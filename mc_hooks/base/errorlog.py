@@ -78,8 +78,5 @@ def latest(limit: int) -> list[str]:
 
 
 def _entries() -> list[str]:
-    try:
-        with open(paths.home("errors.log"), encoding="utf-8", errors="replace") as file:
-            return [line for line in file.read().splitlines() if line[:1].isdigit()]
-    except OSError:
-        return []
+    lines = paths.text_of(paths.home("errors.log")).splitlines()
+    return [line for line in lines if line[:1].isdigit()]

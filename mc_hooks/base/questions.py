@@ -1,10 +1,11 @@
 """Reading a question: what it is about, whether it asks for the latest, and what answers it."""
 
-import calendar
 import re
+from contextlib import suppress
 from datetime import date, timedelta
 
 from mc_hooks.base import clock, words
+from mc_hooks.base.errors import Problem
 from mc_hooks.base.secrets import shorten
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
@@ -44,28 +45,17 @@ _STEM_CHARS = 5
 
 def days_named_in(question: str) -> tuple[int, int] | None:
     """The first and last moment of the days that it names."""
-    for pattern in _ABSOLUTE:
-        if (found := pattern.search(question)) and (days := _days(found.groupdict())):
-            return _span(*days)
+    for found in filter(None, (pattern.search(question) for pattern in _ABSOLUTE)):
+        name, day = found["month"].lower(), found.groupdict().get("day")
+        month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
+        spelt = f"{int(found['year'])}-{month:02}" + (f"-{int(day):02}" if day else "")
+        with suppress(Problem):  # There is no such day.
+            return clock.moment(spelt), clock.moment(spelt, end=True)
     for phrase, ago in _RELATIVE.items():
         if re.search(rf"\b{phrase}\b", question, re.IGNORECASE):
-            return _span(*(date.today() - timedelta(days) for days in ago))
+            first, last = (str(date.today() - timedelta(days)) for days in ago)
+            return clock.moment(first), clock.moment(last, end=True)
     return None
-
-
-def _days(parts: dict[str, str]) -> tuple[date, date] | None:
-    year, name = int(parts["year"]), parts["month"].lower()
-    month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
-    try:
-        if "day" in parts:
-            return (date(year, month, int(parts["day"])),) * 2
-        return date(year, month, 1), date(year, month, calendar.monthrange(year, month)[1])
-    except ValueError:
-        return None
-
-
-def _span(first: date, last: date) -> tuple[int, int]:
-    return clock.midnight(first), clock.midnight(last + timedelta(1)) - 1
 
 
 def wants_latest(question: str) -> bool:

@@ -70,7 +70,8 @@ class Settings:
         """A setting's value and where it comes from."""
         if given := self._variables[name]:
             return convert(name, given, variable(name)), variable(name)
-        if self._may_hold(name) and name in self.stored:
+        # Importing tomllib takes as long as starting Python, so hooks do it only when they must.
+        if name.encode() in self._names and name in self.stored:
             return convert(name, self.stored[name], self._path), "config.toml"
         return DEFAULTS[name][0], "default"
 
@@ -87,10 +88,6 @@ class Settings:
         value = self.lookup(name)[0]
         assert isinstance(value, list)
         return value
-
-    def _may_hold(self, name: str) -> bool:
-        # Importing tomllib takes as long as starting Python, so hooks do it only when they must.
-        return name.encode() in self._names
 
 
 def file_text() -> str:

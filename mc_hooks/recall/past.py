@@ -9,7 +9,6 @@ from mc_hooks.base.paths import below, folded
 from mc_hooks.base.records import SUMMARY, Json, Memory, Observation
 from mc_hooks.recall import injected, scope, search
 from mc_hooks.store import browse, graph, memories, projects, sessions
-from mc_hooks.store import sessions as summaries
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
 from mc_hooks.store.search import Narrowing
@@ -48,14 +47,14 @@ def find(
 def get(db: Store, id_: str) -> Summary | None:
     """Return the summary of the session that has this id, or whose id starts so."""
     id_ = id_.strip()
-    if exact := summaries.summary(db, id_):
+    if exact := sessions.summary(db, id_):
         return exact if exact.session == id_ else None
-    if len(id_) < summaries.SHORT_ID:
+    if len(id_) < sessions.SHORT_ID:
         return None
-    sessions = summaries.sessions_starting_with(db, id_)
-    if len(sessions) > 1:
+    alike = sessions.sessions_starting_with(db, id_)
+    if len(alike) > 1:
         raise Problem(f"the ids of several sessions start with {id_!r}. Give more of it.")
-    return summaries.summary(db, sessions[0]) if sessions else None
+    return sessions.summary(db, alike[0]) if alike else None
 
 
 def describe(db: Store, summary: Summary, match: str | None = None) -> Json:
@@ -108,16 +107,14 @@ def _matches(
     if not (terms := questions.topic_of(question)):
         return None
     found: dict[str, str | None] = {}
-    for hit in search.relevant(db, question, view, narrowing):
-        item = hit.item
+    for item in (hit.item for hit in search.relevant(db, question, view, narrowing)):
         if isinstance(item, Observation):
-            sessions, is_summary = [summaries.session_of(db, item)], item.source == SUMMARY
+            origins, is_summary = [sessions.session_of(db, item)], item.source == SUMMARY
         else:
-            sessions, is_summary = [e.session for e in memories.evidence_of(db, item.id)], False
-        for session in filter(None, sessions):
-            found.setdefault(
-                session, None if is_summary else questions.passage(item.content, terms)
-            )
+            origins, is_summary = [e.session for e in memories.evidence_of(db, item.id)], False
+        for session in filter(None, origins):
+            if session not in found:
+                found[session] = None if is_summary else questions.passage(item.content, terms)
     return found
 
 
@@ -154,10 +151,8 @@ def chain(db: Store, memory: Memory) -> list[Memory]:
     found, waiting = {memory.id: memory}, [memory]
     while waiting:
         each = waiting.pop()
-        for linked in (
-            *memories.replaced_by(db, each.id),
-            memories.get(db, each.superseded_by or ""),
-        ):
+        successor = memories.get(db, each.superseded_by or "")
+        for linked in (*memories.replaced_by(db, each.id), successor):
             if linked and linked.id not in found:
                 found[linked.id] = linked
                 waiting.append(linked)

@@ -11,7 +11,7 @@ from mc_hooks.store import memories, projects, sessions
 from mc_hooks.store import search as queries
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
-from mc_hooks.store.search import Narrowing
+from mc_hooks.store.search import Narrowing, Query
 
 CANDIDATES = 200
 # An answer rarely repeats its question's words, so a word counts for the messages around it too.
@@ -94,13 +94,11 @@ def describe(db: Store, hit: Hit) -> Json:
 def _scored(
     db: Store, question: str, view: View, narrowing: Narrowing, only: str | None, pool: int
 ) -> list[Hit]:
-    terms = questions.topic_of(question)
-    hits: list[Hit] = []
-    if only != "observations":
-        hits += _memories(db, question, terms, view, narrowing, pool)
+    query = Query(question, questions.topic_of(question), view, narrowing, pool)
+    hits = [] if only == "observations" else _memories(db, query)
     if only != "memories":
-        said = _observations(db, question, terms, view, narrowing, pool)
-        hits += said + _summaries(db, question, terms, view, narrowing, pool, said)
+        said = _observations(db, query)
+        hits += said + _summaries(db, query, said)
     return _ranked(hits)
 
 
@@ -146,30 +144,21 @@ def _origin(hit: Hit) -> str:
     return (isinstance(item, Observation) and (item.session or item.capsule)) or item.id
 
 
-def _summaries(
-    db: Store,
-    question: str,
-    terms: list[str],
-    view: View,
-    narrowing: Narrowing,
-    pool: int,
-    said: list[Hit],
-) -> list[Hit]:
-    if not terms:
-        is_asked = narrowing.source == SUMMARY or questions.wants_latest(question)
-        latest = sessions.latest_summaries(db, view, narrowing, pool) if is_asked else []
+def _summaries(db: Store, query: Query, said: list[Hit]) -> list[Hit]:
+    if not query.terms:
+        if query.narrowing.source != SUMMARY and not questions.wants_latest(query.question):
+            return []
+        latest = sessions.latest_summaries(db, query.view, query.narrowing, query.limit)
         return [Hit(summary.as_observation(), 1.0) for summary in latest]
-    found = sessions.matching(db, terms, view, narrowing, pool)
-    relevance = dict.fromkeys(found, 0.0)
-    for weight, strength in _weighed(db, "summary_text", terms, list(found)):
-        for seq, value in strength.items():
-            relevance[seq] += weight * _saturated(value)
+    found = sessions.matching(db, query)
+    weighed = _weighed(db, "summary_text", query.terms, list(found))
     best = {_origin(hit): hit for hit in reversed(_ranked(said))}
     hits = []
     for seq, summary in found.items():
         weight = WRITTEN_WEIGHT if summary.by_model else OUTLINE_WEIGHT
-        hit = Hit(summary.as_observation(), weight * relevance[seq])
-        if summary.by_model or _adds_to(hit, best.get(summary.session), terms):
+        relevance = sum(share * _saturated(strength.get(seq, 0)) for share, strength in weighed)
+        hit = Hit(summary.as_observation(), weight * relevance)
+        if summary.by_model or _adds_to(hit, best.get(summary.session), query.terms):
             hits.append(hit)
     return hits
 
@@ -182,24 +171,20 @@ def _adds_to(outline: Hit, message: Hit | None, terms: list[str]) -> bool:
     return own > other and outline.score > message.score
 
 
-def _memories(
-    db: Store, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
-) -> list[Hit]:
-    if not terms:
-        latest = [] if question.strip() else queries.list_memories(db, view, narrowing)[:pool]
-        return [Hit(memory, 0.0) for memory in latest]
-    found = queries.find_memories(db, terms, view, narrowing, pool)
-    relevance: defaultdict[int, float] = defaultdict(float)
-    covered: defaultdict[int, float] = defaultdict(float)
-    for weight, strength in _weighed(db, "memory_text", terms, list(found)):
-        for seq, value in strength.items():
-            relevance[seq] += weight * value
-            covered[seq] += weight
-    # A memory that has only a word of the question must not come before what answers all of it.
-    return [
-        Hit(memory, relevance[seq] * covered[seq] * _memory_weight(memory))
-        for seq, memory in found.items()
-    ]
+def _memories(db: Store, query: Query) -> list[Hit]:
+    if not query.terms:
+        if query.question.strip():
+            return []
+        latest = queries.list_memories(db, query.view, query.narrowing)
+        return [Hit(memory, 0.0) for memory in latest[: query.limit]]
+    found, hits = queries.find_memories(db, query), []
+    weighed = _weighed(db, "memory_text", query.terms, list(found))
+    for seq, memory in found.items():
+        relevance = sum(weight * strength.get(seq, 0) for weight, strength in weighed)
+        # A memory with only a word of the question must not come before what answers all of it.
+        covered = sum(weight for weight, strength in weighed if seq in strength)
+        hits.append(Hit(memory, relevance * covered * _memory_weight(memory)))
+    return hits
 
 
 def _memory_weight(memory: Memory) -> float:
@@ -211,26 +196,22 @@ def _memory_weight(memory: Memory) -> float:
     return 3 * (1 + merit) * (1 if memory.verified and memory.status == "current" else 0.5)
 
 
-def _observations(
-    db: Store, question: str, terms: list[str], view: View, narrowing: Narrowing, pool: int
-) -> list[Hit]:
-    found = queries.find_observations(db, terms, view, narrowing, pool) if terms else []
-    if days := questions.days_named_in(question):
+def _observations(db: Store, query: Query) -> list[Hit]:
+    terms, narrowing = query.terms, query.narrowing
+    found = queries.find_observations(db, query) if terms else []
+    if days := questions.days_named_in(query.question):
         since, until = max(days[0], narrowing.since or 0), min(days[1], narrowing.until or days[1])
+        then = replace(narrowing, since=since, until=until)
         found += queries.recent_observations(
-            db, view, replace(narrowing, since=since, until=until), pool // 4
+            db, replace(query, narrowing=then, limit=query.limit // 4)
         )
-    elif not question.strip():
-        found += queries.recent_observations(db, view, narrowing, pool)
+    elif not query.question.strip():
+        found += queries.recent_observations(db, query)
     if narrowing.include_redacted:  # They have no words left to be found by.
-        found += queries.redacted_observations(db, view, narrowing, pool)
+        found += queries.redacted_observations(db, query)
     if len(terms) > 2:  # For a word or two, people expect to see those words in every hit.
-        places = {
-            (o.session, o.turn + step)
-            for o in found
-            if o.session and o.turn and o.role
-            for step in NEARBY
-        }
+        turns = ((o.session, o.turn) for o in found if o.session and o.turn and o.role)
+        places = {(session, turn + step) for session, turn in turns for step in NEARBY}
         found += queries.messages_at(db, places, narrowing)
     candidates = list({o.seq: o for o in found}.values())
     weighed = _weighed(db, "observation_text", terms, [o.seq for o in candidates])
@@ -242,20 +223,12 @@ def _observations(
     for o in candidates:
         own = [weight for weight, strength in weighed if o.seq in strength]
         score = (relevance[o.seq] + best * _prior(o, days)) * (1 + COVERAGE_WEIGHT * sum(own))
-        hits.append(
-            Hit(
-                o,
-                score * _observation_weight(o, fillers),
-                has_every_term=0 < len(own) == len(terms),
-            )
-        )
+        if o.seq in fillers:
+            score *= FILLER_WEIGHT
+        elif o.source == TRANSCRIPT and not o.role:
+            score *= TOOL_WEIGHT
+        hits.append(Hit(o, score, has_every_term=0 < len(own) == len(terms)))
     return hits
-
-
-def _observation_weight(o: Observation, fillers: set[int]) -> float:
-    if o.seq in fillers:
-        return FILLER_WEIGHT
-    return TOOL_WEIGHT if o.source == TRANSCRIPT and not o.role else 1
 
 
 def _in_context(weighed: Weighed, found: list[Observation]) -> dict[int, float]:

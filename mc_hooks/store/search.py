@@ -7,9 +7,9 @@ from typing import Any
 
 from mc_hooks.base import words
 from mc_hooks.base.records import TRANSCRIPT, Memory, Observation
-from mc_hooks.store import memories, observations, recall
+from mc_hooks.store import memories, observations
 from mc_hooks.store.db import EACH, Store, each, values_of
-from mc_hooks.store.recall import SEEN_MEMORY, SEEN_OBSERVATION, View
+from mc_hooks.store.recall import PINNED, SEEN_MEMORY, SEEN_OBSERVATION, View
 
 
 @dataclass(slots=True, frozen=True)
@@ -59,6 +59,21 @@ class Narrowing:
         return [test for test, bound in bounds.items() if bound is not None]
 
 
+@dataclass(slots=True, frozen=True)
+class Query:
+    """A question, its terms, where to look, and how many candidates of each kind to take."""
+
+    question: str
+    terms: list[str]
+    view: View
+    narrowing: Narrowing
+    limit: int
+
+    def parameters(self) -> dict[str, object]:
+        own = {"query": " OR ".join(map(words.phrase, self.terms)), "limit": self.limit}
+        return self.view.parameters() | self.narrowing.parameters() | own
+
+
 def list_memories(db: Store, view: View, narrowing: Narrowing) -> list[Memory]:
     sql = f"""SELECT {memories.COLUMNS} FROM memories m
         WHERE {SEEN_MEMORY} AND {narrowing.memories()} ORDER BY m.ts DESC, m.seq DESC"""
@@ -66,42 +81,26 @@ def list_memories(db: Store, view: View, narrowing: Narrowing) -> list[Memory]:
     return [memories.from_row(row) for row in rows]
 
 
-def find_memories(
-    db: Store, terms: list[str], view: View, narrowing: Narrowing, limit: int
-) -> dict[int, Memory]:
+def find_memories(db: Store, query: Query) -> dict[int, Memory]:
     """Those with any of the terms, by row number."""
     sql = f"""SELECT {memories.COLUMNS} FROM memory_text t CROSS JOIN memories m ON m.seq = t.rowid
-        WHERE memory_text MATCH :query AND {narrowing.memories()} AND {SEEN_MEMORY}
-        ORDER BY m.id IN {recall.PINNED} DESC, bm25(memory_text) LIMIT :limit"""
-    rows = db.execute(sql, _given(terms, view, narrowing, limit))
-    return {row["seq"]: memories.from_row(row) for row in rows}
+        WHERE memory_text MATCH :query AND {query.narrowing.memories()} AND {SEEN_MEMORY}
+        ORDER BY m.id IN {PINNED} DESC, bm25(memory_text) LIMIT :limit"""
+    return {row["seq"]: memories.from_row(row) for row in db.execute(sql, query.parameters())}
 
 
-def find_observations(
-    db: Store, terms: list[str], view: View, narrowing: Narrowing, limit: int
-) -> list[Observation]:
-    sql = f"""SELECT o.seq FROM observation_text t CROSS JOIN observations o ON o.seq = t.rowid
-        WHERE observation_text MATCH :query AND {SEEN_OBSERVATION} AND {narrowing.observations()}
-        ORDER BY o.id IN {recall.PINNED} DESC, bm25(observation_text) LIMIT :limit"""
-    return _load(db, db.execute(sql, _given(terms, view, narrowing, limit)))
+def find_observations(db: Store, query: Query) -> list[Observation]:
+    source = "observation_text(:query) t CROSS JOIN observations o ON o.seq = t.rowid"
+    return _best(db, query, source, f"o.id IN {PINNED} DESC, bm25(observation_text)")
 
 
-def recent_observations(
-    db: Store, view: View, narrowing: Narrowing, limit: int
-) -> list[Observation]:
+def recent_observations(db: Store, query: Query) -> list[Observation]:
     """What was written on purpose comes before what was captured."""
-    sql = f"""SELECT o.seq FROM observations o
-        WHERE {SEEN_OBSERVATION} AND {narrowing.observations()}
-        ORDER BY o.source = '{TRANSCRIPT}', o.ts DESC LIMIT :limit"""
-    return _load(db, db.execute(sql, _given([], view, narrowing, limit)))
+    return _best(db, query, "observations o", f"o.source = '{TRANSCRIPT}', o.ts DESC")
 
 
-def redacted_observations(
-    db: Store, view: View, narrowing: Narrowing, limit: int
-) -> list[Observation]:
-    sql = f"""SELECT o.seq FROM observations o WHERE o.redacted AND {SEEN_OBSERVATION}
-        AND {narrowing.observations()} ORDER BY o.ts DESC LIMIT :limit"""
-    return _load(db, db.execute(sql, _given([], view, narrowing, limit)))
+def redacted_observations(db: Store, query: Query) -> list[Observation]:
+    return _best(db, query, "(SELECT * FROM observations WHERE redacted) o", "o.ts DESC")
 
 
 def messages_at(
@@ -137,9 +136,10 @@ def strengths(
     return (count + 0.5) / (size + 1), {seq: score / rarity for seq, score in rows}
 
 
-def _given(terms: list[str], view: View, narrowing: Narrowing, limit: int) -> dict[str, object]:
-    query = " OR ".join(map(words.phrase, terms))
-    return view.parameters() | narrowing.parameters() | {"query": query, "limit": limit}
+def _best(db: Store, query: Query, source: str, order: str) -> list[Observation]:
+    sql = f"""SELECT o.seq FROM {source} WHERE {SEEN_OBSERVATION}
+        AND {query.narrowing.observations()} ORDER BY {order} LIMIT :limit"""
+    return _load(db, db.execute(sql, query.parameters()))
 
 
 def _load(db: Store, rows: Iterable[tuple[int]]) -> list[Observation]:

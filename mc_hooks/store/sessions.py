@@ -11,7 +11,7 @@ from mc_hooks.base.records import JOURNAL, SUMMARY, TRANSCRIPT, Json, Observatio
 from mc_hooks.store import changes, observations, projects
 from mc_hooks.store.db import EACH, Store, each, values_of
 from mc_hooks.store.recall import SEEN_OBSERVATION, View
-from mc_hooks.store.search import Narrowing
+from mc_hooks.store.search import Narrowing, Query
 
 PARTS = ("goal", "done", "dropped", "left")
 _WORDS = ("intent", "summary")
@@ -243,16 +243,12 @@ def latest_summaries(
     return map(_from_row, db.execute(sql, given))
 
 
-def matching(
-    db: Store, terms: list[str], view: View, narrowing: Narrowing, limit: int
-) -> dict[int, Summary]:
+def matching(db: Store, query: Query) -> dict[int, Summary]:
     """Return those with any of the terms, by row number."""
     sql = f"""SELECT o.* FROM summary_text t JOIN {_AS_OBSERVATIONS} o ON o.seq = t.rowid
-        WHERE summary_text MATCH :query AND {SEEN_OBSERVATION} AND {narrowing.observations()}
+        WHERE summary_text MATCH :query AND {SEEN_OBSERVATION} AND {query.narrowing.observations()}
         ORDER BY bm25(summary_text) LIMIT :limit"""
-    query = " OR ".join(map(words.phrase, terms))
-    given = view.parameters() | narrowing.parameters() | {"query": query, "limit": limit}
-    return {row["seq"]: _from_row(row) for row in db.execute(sql, given)}
+    return {row["seq"]: _from_row(row) for row in db.execute(sql, query.parameters())}
 
 
 def save_summary(db: Store, session: str, summary: Summary | None) -> None:
