@@ -4,16 +4,15 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import chain
+from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.learn import formats
-from mc_hooks.learn.formats import claude_code, databases
-from mc_hooks.learn.formats.events import Event, Format, Transcript
+from mc_hooks.learn.formats import databases
+from mc_hooks.learn.formats.events import Event
 from mc_hooks.learn.recording import SessionWriter, Wanted
 from mc_hooks.store import ledger
 from mc_hooks.store import transcripts as progress_of
@@ -59,25 +58,24 @@ class Capture:
             raise Problem(f"{path} is not a file")
         if (stat.st_size, stat.st_mtime_ns) == (progress.size, progress.mtime):
             return
-        with _opened(path, progress.live) as (format_, source):
+        with formats.opened(Path(path), from_hook=progress.live) as (format_, source):
             if source.resumable and progress.digest == _digest(path, progress.offset):
                 source.offset = source.file.seek(progress.resume)
                 source.state = json.loads(progress.state)
                 source.counted = progress.offset
             from_start = not source.offset
-            found, left_out = self._write(
-                progress, format_.NAME, format_.read(source), stat.st_mtime_ns // 1_000_000
-            )
+            undated = stat.st_mtime_ns // 1_000_000
+            writer = self._write(progress, format_.name, format_.read(source), undated)
         is_unknown = not source.head and stat.st_size
         has_content = is_unknown or source.head.strip(" \t\r\n[]")
-        is_waiting = format_ is claude_code and source.unanswered is not None
-        if from_start and has_content and not found and not is_waiting:
+        is_waiting = format_.name == "claude-code" and source.unanswered is not None
+        if from_start and has_content and not writer.found and not is_waiting:
             self.empty.append(path)
             if not progress.live:  # It is reported each time, and a later release may read it.
                 return
             if is_unknown:
                 errorlog.record_once(f"{path} is in no known transcript format")
-        if left_out:
+        if writer.left_out:
             return
         with self._db.transaction():
             progress = progress_of.get(self._db, path)  # A hook may have named it meanwhile.
@@ -96,7 +94,9 @@ class Capture:
 
     def _read_database(self, path: str, only: str | None) -> None:
         found = False
-        with formats.opened_database(path) as (format_, db):
+        with closing(databases.AgentDatabase(path)) as db:
+            if not (format_ := databases.format_of(db)):
+                raise Problem(f"{path} is a database in no known transcript format")
             # Older sessions are history, which is extracted only when the user asks for it.
             since = 0 if self._held else clock.now() - clock.HOUR
             sessions = {only: since} if only else format_.sessions(db)
@@ -104,9 +104,9 @@ class Capture:
                 progress = progress_of.get(self._db, os.path.join(path, session))
                 marks = json.loads(progress.state)
                 events = format_.read_session(db, session, marks)
-                any_event, left_out = self._write(progress, format_.NAME, events, clock.now())
-                found |= any_event
-                if not left_out and json.dumps(marks) != progress.state:
+                writer = self._write(progress, format_.NAME, events, clock.now())
+                found |= writer.found
+                if not writer.left_out and json.dumps(marks) != progress.state:
                     with self._db.transaction():
                         progress = progress_of.get(self._db, progress.path)
                         progress.state = json.dumps(marks)
@@ -116,26 +116,16 @@ class Capture:
 
     def _write(
         self, progress: Progress, agent: str, events: Iterable[Event], undated: int
-    ) -> tuple[bool, bool]:
-        """Returns whether there was any event, and whether `wanted` refused any."""
-        if not (first := next(remaining := iter(events), None)):
-            return False, False
-        writer = SessionWriter(
-            self._db,
-            progress.path,
-            agent,
-            folder=progress.folder,
-            held=self._held,
-            wanted=self._wanted,
-        )
+    ) -> SessionWriter:
+        writer = SessionWriter(self._db, progress, agent, held=self._held, wanted=self._wanted)
         try:
-            writer.write(formats.without_injected(chain([first], remaining)), undated)
+            writer.write(events, undated)
         finally:
             self.added += writer.added
             self.held_back |= writer.held_back
         if writer.held_back and not self._held:
             warnings.put(warnings.HELD, *writer.held_back[0])
-        return True, writer.left_out
+        return writer
 
 
 def is_in_database(path: str) -> bool:
@@ -153,19 +143,6 @@ def naming(path: str, error: Exception) -> str:
     """Why a file could not be read, with its name."""
     cause = errorlog.explain(error)
     return cause if path in cause else f"{path}: {cause}"
-
-
-@contextmanager
-def _opened(path: str, from_hook: bool) -> Iterator[tuple[Format, Transcript]]:
-    with ExitStack() as stack:
-        try:
-            found = stack.enter_context(formats.opened(Path(path)))
-        except formats.UnknownFormat:
-            if not from_hook:
-                raise
-            file = stack.enter_context(open(path, "rb"))
-            found = claude_code, Transcript(file, Path(path).stem, resumable=True)
-        yield found
 
 
 def _digest(path: str, offset: int) -> str:

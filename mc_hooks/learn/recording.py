@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
-from itertools import chain
 
 from mc_hooks.base import authorship, off, remotes, slash, switch
 from mc_hooks.base.matching import content_words
@@ -13,7 +12,6 @@ from mc_hooks.base.project import Place, branch_or_none, recorded
 from mc_hooks.base.records import TRANSCRIPT, UNATTENDED, USER, Json, Observation, stable_id
 from mc_hooks.base.secrets import Masker, given_in_answer, shorten, storable
 from mc_hooks.learn import cutting, origins
-from mc_hooks.learn.formats import claude_code, plain
 from mc_hooks.learn.formats.events import Event, Message, ToolUse
 from mc_hooks.memory import forget
 from mc_hooks.recall.injected import Context
@@ -30,6 +28,7 @@ from mc_hooks.store import (
 )
 from mc_hooks.store.db import Store
 from mc_hooks.store.sessions import Capsule
+from mc_hooks.store.transcripts import Progress
 
 COMMAND_CHARS = 500
 OUTPUT_CHARS = 300
@@ -44,9 +43,11 @@ REMEMBER = "mc-hooks remember"
 """The content of an observation of an agent's call to `remember`."""
 
 _ANSWERED = re.compile(r"^\(Asked: (.{0,2000}?)\) (.*)", re.MULTILINE)
+_INJECTED = authorship.named("mc-hooks-memory")
+_ESCAPED_TAG = re.compile(r"&lt;(/?mc-hooks-memory)&gt;")
 _LINE_ID = re.compile(rb'"uuid": ?"([\w-]{1,100})"')
 
-_NAME_THEIR_BRANCH = (claude_code.NAME, plain.NAME)
+_NAME_THEIR_BRANCH = ("claude-code", "plain")
 
 BATCH_SIZE = 2000
 BATCH_CHARS = 2_000_000
@@ -102,9 +103,8 @@ def _tool_use(call: ToolUse, mask: Masker) -> Iterator[tuple[str, str, Json]]:
     elif call.diff is not None:
         subject = " ".join([name, *paths])
         # The diff holds the long arguments.
-        about["arguments"] = _arguments(
-            {k: v for k, v in call.arguments.items() if v in call.paths}, mask
-        )
+        short = {name: value for name, value in call.arguments.items() if value in call.paths}
+        about["arguments"] = _arguments(short, mask)
         if not call.failed:
             yield "file_diff", f"{subject}\n{mask.text(call.diff, DIFF_CHARS)}", about
     else:
@@ -135,31 +135,23 @@ def _our_subcommand(call: ToolUse) -> str | None:
     return found[1] if found else None
 
 
-def without_ruled_out(db: Store, path: str, events: Iterable[Event]) -> Iterable[Event]:
-    """Leave out the lines that a new session shares with a switched-off one."""
-    if not (first := next(remaining := iter(events), None)):
-        return ()
-    events = chain([first], remaining)
+def _not_injected(text: str) -> str:
+    """Recalled memories must not be learned again, wherever an agent saved them."""
+    if "mc-hooks-memory" not in text:
+        return text
+    return authorship.without(_INJECTED, _ESCAPED_TAG.sub(r"<\1>", text))
+
+
+def _ruled_out(db: Store, path: str, first: Event) -> Iterator[tuple[frozenset[str], int]]:
+    """The lines of each switched-off session that a new one copies, and until when it was off."""
     if not (marked := off.marked()) or not first.uuid or sessions.get(db, first.session):
-        return events
+        return
     folder, own = os.path.split(path)
-    parents = []
     for session in marked - {own.removesuffix(".jsonl")}:
         copies = os.path.join(folder, f"{session}.jsonl"), off.lines_of(session)
-        if other := next(filter(os.path.isfile, copies), None):
-            ids = _line_ids(other, os.path.getsize(other))
-            parents += [(ids, off.until(session))] if first.uuid in ids else []
-    return _without_copies(events, parents) if parents else events
-
-
-def _without_copies(
-    events: Iterable[Event], parents: list[tuple[frozenset[str], int]]
-) -> Iterator[Event]:
-    for event in events:
-        if not any(event.uuid in ids and (event.ts or 0) <= until for ids, until in parents):
-            yield event
-        elif event.ts:  # The note outlasts the other transcript, and covers forks of this one.
-            off.mark_until(event.session, event.ts)
+        other = next(filter(os.path.isfile, copies), None)
+        if other and first.uuid in (ids := _line_ids(other, os.path.getsize(other))):
+            yield ids, off.until(session)
 
 
 @lru_cache(maxsize=1000)
@@ -168,9 +160,9 @@ def _line_ids(path: str, _size: int) -> frozenset[str]:
         return frozenset(id_.decode() for line in file for id_ in _LINE_ID.findall(line))
 
 
-def _corrects(db: Store, session: str, message: str) -> bool:
+def _corrects(db: Store, session: str, own: str) -> bool:
     """Return whether the user corrects the agent, or objects in a recalled memory's words."""
-    if _CORRECTS.search(own := authorship.own_words(message)):
+    if _CORRECTS.search(own):
         return True
     if not _OBJECTS.search(own):
         return False
@@ -180,29 +172,14 @@ def _corrects(db: Store, session: str, message: str) -> bool:
     return any(is_short or len(said & content_words(each.content)) > 1 for each in given)
 
 
-def _asks_to_remember(message: str) -> bool:
-    # The second search is the exact one. The first spares nearly every message its cost.
-    return bool(
-        _ASKS_TO_REMEMBER.search(message)
-        and _ASKS_TO_REMEMBER.search(authorship.own_words(message))
-    )
-
-
 class SessionWriter:
     """Writes the events of one file."""
 
     def __init__(
-        self,
-        db: Store,
-        path: str,
-        agent: str,
-        *,
-        folder: str | None,
-        held: bool,
-        wanted: Wanted | None,
+        self, db: Store, file: Progress, agent: str, *, held: bool, wanted: Wanted | None
     ) -> None:
-        self._db, self._path, self._agent = db, path, agent
-        self._folder, self._held, self._wanted = folder, held, wanted
+        self._db, self._path, self._agent = db, file.path, agent
+        self._folder, self._held, self._wanted = file.folder, held, wanted
         self._mask = db.mask
         self._trusts_headless = db.settings.is_on("trust-headless")
         self._replies: dict[str, str] = {}
@@ -216,6 +193,8 @@ class SessionWriter:
         self._branches = cache(Place.branches_in_time)
         self._barred: set[str] = set()
         self._aliases: dict[str, str] = {}
+        self._parents: list[tuple[frozenset[str], int]] = []
+        self.found = False
         self.added = 0
         self.held_back: list[tuple[str, str]] = []
         self.left_out = False
@@ -225,7 +204,11 @@ class SessionWriter:
         """An event without a time gets that of the one before it, or else `undated`."""
         count = chars = 0
         try:
-            for event in without_ruled_out(self._db, self._path, events):
+            for event in events:
+                if not self.found:
+                    self.found, self._parents = True, [*_ruled_out(self._db, self._path, event)]
+                if self._parents and self._is_copied(event):
+                    continue
                 undated = event.ts or undated
                 for observation in self._observe(event, undated):
                     self._batch[event.session].append(observation)
@@ -235,9 +218,15 @@ class SessionWriter:
                     count = chars = 0
         finally:  # What came before a broken part of the file is good.
             self._flush()
-        if self._asked and not self._held:
+        if self._asked:
             with self._db.transaction():
                 windows.make_due(self._db, self._asked, "stop")
+
+    def _is_copied(self, event: Event) -> bool:
+        copied = any(event.uuid in ids and (event.ts or 0) <= until for ids, until in self._parents)
+        if copied and event.ts:  # The note outlasts the other transcript, and covers later forks.
+            off.mark_until(event.session, event.ts)
+        return copied
 
     def _observe(self, event: Event, ts: int) -> list[Observation]:
         event.session = storable(event.session)
@@ -251,11 +240,13 @@ class SessionWriter:
             return []
         event.unattended &= not self._trusts_headless
         if isinstance(event, Message):
+            event.text = _not_injected(event.text)
             self._mask_answer(event)
+        elif isinstance(event, ToolUse):
+            event.output = _not_injected(event.output)
         origin = {"file": storable(self._path), "uuid": storable(event.uuid or event.id)}
-        branch = branch_or_none(
-            self._branch_of(event, place), place.default_branch if place else ""
-        )
+        default = place.default_branch if place else ""
+        branch = branch_or_none(self._branch_of(event, place), default)
         if event.alias:
             id_, alias = (stable_id(self._agent, x, "message") for x in (event.id, event.alias))
             self._aliases[id_] = alias
@@ -363,15 +354,13 @@ class SessionWriter:
             origins.decide(capsule, observation)
             capsule.turns += observation.role is not None
             observation.turn, observation.repo = capsule.turns, capsule.project
-            if observation.origin == USER and _asks_to_remember(observation.content):
-                self._asked.add(session)
-            if (
-                observation.origin == USER
-                and not self._held
-                and _corrects(db, session, observation.content)
-            ):
+            if observation.origin != USER or self._held:
+                continue
+            if _corrects(db, session, own := authorship.own_words(observation.content)):
                 self._asked.add(session)
                 upkeep.await_rules(db, session, due=True)
+            elif _ASKS_TO_REMEMBER.search(own):
+                self._asked.add(session)
         sessions.save(db, capsule)
         forget.keep_out(db, new)
         self.added += len(observations.add(db, *new))

@@ -13,15 +13,7 @@ from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
 from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
 from mc_hooks.learn.formats import claude_code, history, objects
-from mc_hooks.store import (
-    compacting,
-    ledger,
-    observations,
-    projects,
-    transcripts,
-    upkeep,
-    windows,
-)
+from mc_hooks.store import compacting, ledger, observations, projects, transcripts, upkeep, windows
 from mc_hooks.store.db import Store
 
 URGENT = ("precompact", "session-end")
@@ -124,8 +116,7 @@ def _wait_for_last_lines(note: Json, spooled: float) -> None:
 
 def _last_reply_chars(path: str) -> int | None:
     for line in reversed(files.tail_of(path).split(b"\n")[:-1]):
-        record = objects.parse(line)
-        if isinstance(record, dict) and record.get("type") in ("user", "assistant"):
+        if (record := objects.object_in(line)).get("type") in ("user", "assistant"):
             role, text = claude_code.message_in(record)
             return len(text) if role == "assistant" else None
     return None

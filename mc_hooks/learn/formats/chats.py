@@ -7,14 +7,12 @@ from itertools import groupby
 
 from mc_hooks.base import authorship
 from mc_hooks.learn.formats import plain
-from mc_hooks.learn.formats.events import Event, SmallFormat, Transcript
+from mc_hooks.learn.formats.events import Event, Format, Transcript
+from mc_hooks.learn.formats.history import SPECSTORY_FOLDER
 
-AIDER_FILE = ".aider.chat.history.md"
-
+_AIDER_FILE = ".aider.chat.history.md"
 _AIDER_START = re.compile(r"(?m)^#\saider\schat\sstarted\sat\s")
 _QUESTION = re.compile(r"\A/(?:ask|code|architect|context)\s+")
-
-SPECSTORY_FOLDER = ".specstory"
 
 _LABEL = re.compile(r"(?m)^_\*\*(User|Agent|Assistant)\b([^\n]{0,200})\*\*_[ \t\r]*$")
 _MACHINE_TAG = authorship.named(
@@ -44,16 +42,15 @@ def _is_aider(head: str) -> bool:
 
 
 def _read_aider(source: Transcript) -> Iterator[Event]:
-    folder = str(source.path.absolute().parent) if source.path.name == AIDER_FILE else None
+    folder = str(source.path.absolute().parent) if source.path.name == _AIDER_FILE else None
     text = "\n".join(plain.lines_of(source))
     # Aider ends its own lines with two spaces, unless an editor took them off. That tells a
     # prompt from a heading in a reply.
     ending = "  " if re.search(r"(?m)^> .*  $", text) else ""
     for chat in _AIDER_START.split(text + ending)[1:]:
         started, *lines = chat.split("\n")
-        yield from plain.messages(
-            "aider", _said_to_aider(lines, plain.date_in(started), ending), folder=folder
-        )
+        said = _said_to_aider(lines, plain.date_in(started), ending)
+        yield from plain.messages("aider", said, folder=folder)
 
 
 def _said_to_aider(lines: list[str], date: str | None, ending: str) -> Iterator[plain.Said]:
@@ -83,12 +80,9 @@ def _read_specstory(source: Transcript) -> Iterator[Event]:
     intro, *turns = _LABEL.split("\n".join(plain.lines_of(source)))
     title = re.search(r"(?m)^#+ (.+)", intro)
     above = source.path.absolute().parent.parent
-    yield from plain.messages(
-        source.name,
-        _said_in_specstory(turns, plain.date_in(intro)),
-        title=title[1] if title else None,
-        folder=str(above.parent) if above.name == SPECSTORY_FOLDER else None,
-    )
+    folder = str(above.parent) if above.name == SPECSTORY_FOLDER else None
+    said = _said_in_specstory(turns, plain.date_in(intro))
+    yield from plain.messages(source.name, said, title=title and title[1], folder=folder)
 
 
 def _said_in_specstory(turns: list[str], date: str | None) -> Iterator[plain.Said]:
@@ -109,12 +103,9 @@ def _is_terminal(head: str) -> bool:
 
 def _read_terminal(source: Transcript) -> Iterator[Event]:
     text = "\n".join(line.rstrip() for line in plain.lines_of(source))
-    folder = _FOLDER.search(re.split(r"(?m)^[❯>]", text[:_INTRO_CHARS])[0])
-    yield from plain.messages(
-        source.name,
-        _said_in_terminal(text),
-        folder=os.path.expanduser(folder[1]) if folder else None,
-    )
+    shown = _FOLDER.search(re.split(r"(?m)^[❯>]", text[:_INTRO_CHARS])[0])
+    folder = os.path.expanduser(shown[1]) if shown else None
+    yield from plain.messages(source.name, _said_in_terminal(text), folder=folder)
 
 
 def _said_in_terminal(text: str) -> Iterator[plain.Said]:
@@ -143,7 +134,7 @@ def _words(block: str) -> str:
 
 
 FORMATS = (
-    SmallFormat("aider", _is_aider, _read_aider),
-    SmallFormat("specstory", _is_specstory, _read_specstory),
-    SmallFormat("claude-code-text", _is_terminal, _read_terminal),
+    Format("aider", _is_aider, _read_aider),
+    Format("specstory", _is_specstory, _read_specstory),
+    Format("claude-code-text", _is_terminal, _read_terminal),
 )

@@ -8,12 +8,11 @@ from typing import Any
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json, stable_id
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.events import Event, Format, Message, ToolUse, Transcript
 from mc_hooks.learn.formats.values import as_object, as_text, blocks, speech_in, text_of
 
 _MAX_QUEUED = 256
 
-NAME = "claude-code"
 
 _BOOKKEEPING = (
     "summary", "file-history-snapshot", "queue-operation", "permission-mode", "last-prompt",
@@ -49,15 +48,9 @@ class Queue:
             if self.offset() is None:
                 self._busy_since = offset
             when = as_text(record.get("timestamp"))
-            self._queued.append(
-                {
-                    "type": "user",
-                    "uuid": stable_id(session, when or str(offset), text_of(content)),
-                    "sessionId": session,
-                    "timestamp": when,
-                    "message": {"content": content},
-                }
-            )
+            uuid = stable_id(session, when or str(offset), text_of(content))
+            about = {"type": "user", "uuid": uuid, "sessionId": session, "timestamp": when}
+            self._queued.append(about | {"message": {"content": content}})
         elif operation == "popAll":
             self._queued.clear()
         elif operation in ("remove", "dequeue") and self._queued:
@@ -148,8 +141,9 @@ def read(source: Transcript) -> Iterator[Event]:
             yield from _typed_ahead(queue.before_prompt(record), record, source)
         elif (attachment := as_object(record.get("attachment"))).get("type") == "queued_command":
             alias = queue.attached(attachment.get("prompt"))
-        if is_prompt and said:
-            own_call = offset if _is_own_call(said) else None
+        if is_prompt and said:  # `claude -p` may have saved a prompt of ours as a session.
+            is_ours = said.startswith(_OUR_OPENING) or said.endswith(_OUR_ENDING)
+            own_call = offset if is_ours else None
         if own_call is not None:
             continue
         for block in content:
@@ -187,11 +181,6 @@ def _is_wordless(record: Json, only: object, content: list[Json]) -> bool:
 
 def _has_results(content: list[Json]) -> bool:
     return any(block.get("type") == "tool_result" for block in content)
-
-
-def _is_own_call(prompt: str) -> bool:
-    """Whether this is one of our own prompts, which `claude -p` saved as a session."""
-    return prompt.startswith(_OUR_OPENING) or prompt.endswith(_OUR_ENDING)
 
 
 def _typed_ahead(delivered: list[Json], neighbour: Json, source: Transcript) -> Iterator[Message]:
@@ -233,11 +222,9 @@ def _users_words(block: Json, record: Json) -> str:
     if answers := as_object(as_object(record.get("toolUseResult")).get("answers")):
         return "\n".join(f"(Asked: {question}) {answer}" for question, answer in answers.items())
     reason = as_text(record.get("userFeedback") or block.get("userFeedback")) or ""
-    if not reason and block.get("is_error"):
-        result = text_of(block.get("content"))
-        reason = (
-            found[1] if result.startswith(_REJECTIONS) and (found := _REASON.search(result)) else ""
-        )
+    result = text_of(block.get("content")) if block.get("is_error") and not reason else ""
+    if result.startswith(_REJECTIONS) and (found := _REASON.search(result)):
+        reason = found[1]
     canned = reason.startswith("The user wants to clarify these questions")
     return "" if canned else _as_typed(reason)
 
@@ -289,3 +276,6 @@ def _answered(call: ToolUse, result: Json) -> ToolUse:
     if failed and (found := _EXIT_CODE.match(output)):
         output, code = output[found.end() :], int(found[1])
     return events.finish(call, output, exit_code=code if call.command else None, failed=failed)
+
+
+FORMATS = [Format("claude-code", recognises, read, resumable=True)]

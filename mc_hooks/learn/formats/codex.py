@@ -7,10 +7,8 @@ from typing import Any
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import ContentIds, Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.events import ContentIds, Event, Format, Message, ToolUse, Transcript
 from mc_hooks.learn.formats.values import as_object, as_text, blocks, text_of
-
-NAME = "codex"
 
 _WRAPPERS = ("session_meta", "turn_context", "response_item", "event_msg")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
@@ -23,7 +21,6 @@ _MACHINE_TEXT = (
 _ELEMENT = re.compile(r"\s*<([a-z]+(?:_[a-z]+)+)\b.*</\1>\s*", re.DOTALL)
 _EDITORS_CONTEXT = re.compile(r"\A# .*\n## My request for Codex:\s*", re.DOTALL)
 _CITATION = authorship.named("oai-mem-citation")
-_SIGN = re.compile(r'"(?:payload|record_type|instructions|git)"')
 _CWD = re.compile(r"\s*<environment_context>.*?<cwd>([^<]+)</cwd>", re.DOTALL)
 _PLAN_TAG = re.compile(r"</?proposed_plan>")
 _SCRIPTED_COMMAND = re.compile(r'exec_command\(\s*\{\s*"?cmd"?\s*:\s*("(?:[^"\\]|\\.)*+")')
@@ -34,7 +31,7 @@ _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$"
 
 
 def recognises(head: str) -> bool:
-    return bool(_SIGN.search(head)) and any(
+    return any(
         (record.get("type") in _WRAPPERS and "payload" in record)
         or record.get("record_type") == "state"
         or _is_old_header(record)
@@ -102,10 +99,8 @@ def read(source: Transcript) -> Iterator[Event]:
 
 
 def _is_old_header(record: Json) -> bool:
-    keys = record.keys()
-    return (
-        "type" not in keys and {"id", "timestamp"} <= keys and bool({"instructions", "git"} & keys)
-    )
+    is_untyped = "type" not in record and {"id", "timestamp"} <= record.keys()
+    return is_untyped and ("instructions" in record or "git" in record)
 
 
 def _session(meta: Json, source: Transcript) -> dict[str, Any]:
@@ -150,9 +145,8 @@ def _completed(
     code, failed = item.get("exit_code"), item.get("status") == "failed"
     if not (script := waiting.get(item.get("id")) or next(scripts, None)):
         # The script built the command as it ran, or ended before the command did.
-        yield events.finish(
-            ran, text_of(item.get("aggregated_output")), exit_code=code, failed=failed
-        )
+        output = text_of(item.get("aggregated_output"))
+        yield events.finish(ran, output, exit_code=code, failed=failed)
     elif not script.failed:
         events.finish(script, "", exit_code=code, failed=failed)
 
@@ -164,7 +158,8 @@ def _call(item: Json, ids: ContentIds, where: dict[str, Any]) -> ToolUse:
     event_id = ids.of(as_text(item.get("call_id")) or "", name, raw)
     call = events.call(name, given or ({"input": raw} if raw else {}), id=event_id, **where)
     if name == "exec" and not call.command:
-        commands = (_value_in(literal) for literal in _SCRIPTED_COMMAND.findall(raw))
+        literals = _SCRIPTED_COMMAND.findall(raw)
+        commands = (objects.parse(each.encode("utf-8", "replace")) for each in literals)
         call.command = "\n".join(filter(None, commands)) or None
     return call
 
@@ -176,18 +171,13 @@ def _answered(call: ToolUse, output: str) -> ToolUse:
     # Only the preamble is Codex's own: the command may print anything.
     preamble = found[0] if (found := _PREAMBLE.match(output)) else ""
     code = _EXIT_CODE.search(preamble or output.partition("\n")[0])
-    return events.finish(
-        call,
-        output.removeprefix(preamble),
-        exit_code=int(code[1]) if code else None,
-        failed=call.failed
-        or output.startswith(("Script failed", "apply_patch verification failed")),
-    )
+    failed = call.failed or output.startswith(("Script failed", "apply_patch verification failed"))
+    output = output.removeprefix(preamble)
+    return events.finish(call, output, exit_code=code and int(code[1]), failed=failed)
 
 
 def _object_in(text: str) -> Json:
-    return as_object(_value_in(text)) if text.lstrip().startswith("{") else {}
+    return objects.object_in(text) if text.lstrip().startswith("{") else {}
 
 
-def _value_in(text: str) -> Any:
-    return objects.parse(text.encode("utf-8", "replace"))
+FORMATS = [Format("codex", recognises, read, resumable=True)]

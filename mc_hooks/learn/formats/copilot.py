@@ -7,10 +7,8 @@ from typing import Any
 from mc_hooks.base import clock
 from mc_hooks.base.records import Json, stable_id
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.events import Event, Format, Message, ToolUse, Transcript
 from mc_hooks.learn.formats.values import as_object, as_text
-
-NAME = "copilot"
 
 _NOBODY_IS_THERE = "running in non-interactive mode"
 """In the first lines of the system prompt, which are the only mark of `copilot -p`."""
@@ -19,9 +17,7 @@ _FOOTER = re.compile(r"\n?<[^<>\n]* with exit code (-?\d{1,9})>\Z")
 
 
 def recognises(head: str) -> bool:
-    return '"session.start"' in head and any(
-        record.get("type") == "session.start" for record in objects.outlines_of_lines(head)
-    )
+    return any(each.get("type") == "session.start" for each in objects.outlines_of_lines(head))
 
 
 def read(source: Transcript) -> Iterator[Event]:
@@ -79,10 +75,12 @@ def _call(data: Json, where: dict[str, Any]) -> ToolUse:
 
 
 def _answered(call: ToolUse, data: Json) -> ToolUse:
-    said = as_object(data.get("error")).get("message") or as_object(data.get("result")).get(
-        "content"
-    )
+    error, result = as_object(data.get("error")), as_object(data.get("result"))
+    said = error.get("message") or result.get("content")
     output, code = _GUIDANCE.split(as_text(said) or "", 1)[0], None
     if call.command and (footer := _FOOTER.search(output)):
         output, code = output[: footer.start()], int(footer[1])
     return events.finish(call, output, exit_code=code, failed=data.get("success") is False)
+
+
+FORMATS = [Format("copilot", recognises, read, resumable=True)]

@@ -50,8 +50,7 @@ class AgentDatabase:
 
     def rows(self, sql: str, *given: object) -> Iterator[dict[str, Any]]:
         try:
-            if not self._db:
-                self._db = connect(self._file)
+            self._db = self._db or connect(self._file)
             yield from map(dict, self._db.execute(sql, given))
         except sqlite3.Error as error:
             self.close()
@@ -68,11 +67,16 @@ class DatabaseFormat(Protocol):
 
     NAME: str
 
-    def owns(self, db: AgentDatabase) -> bool:
-        """Whether the database is this agent's."""
-
     def sessions(self, db: AgentDatabase) -> dict[str, int]:
         """When each of the user's sessions last changed."""
 
     def read_session(self, db: AgentDatabase, session: str, marks: Marks) -> Iterator[Event]:
         """The events that follow the marks. A few earlier ones may come again."""
+
+
+def format_of(db: AgentDatabase) -> DatabaseFormat | None:
+    from mc_hooks.learn.formats import openclaw, opencode  # They import this module.
+
+    if {"session", "message", "part"} <= db.tables or "session_v2" in db.tables:
+        return opencode
+    return openclaw if "transcript_events" in db.tables else None

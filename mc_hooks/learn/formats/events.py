@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO, NamedTuple
 
 from mc_hooks.base.records import Json, fold, stable_id
 from mc_hooks.learn.formats.values import as_object, as_text, blocks
@@ -91,34 +91,13 @@ class Transcript:
     """What a reader keeps for the next read. It must hold no message text."""
 
 
-class Format(Protocol):
-    """A module in this package, or a `SmallFormat`."""
-
-    NAME: str
-
-    def recognises(self, head: str) -> bool:
-        """Whether a file that starts with this text is in this format."""
-
-    def read(self, source: Transcript) -> Iterator[Event]:
-        """Its conversation and tool activity in order, without machine text."""
-
-
-@dataclass
-class SmallFormat:
-    """A format that shares its file with others of its kind."""
-
-    NAME: str
+class Format(NamedTuple):
+    name: str
     recognises: Callable[[str], bool]
+    """Whether a file that starts with this text is in this format."""
     read: Callable[[Transcript], Iterator[Event]]
-
-
-def lineage(nodes: Json, leaf: Any, link: str) -> list[tuple[str, Json]]:
-    """The ids and nodes from a tree's root to `leaf`. The other branches are abandoned edits."""
-    path: dict[str, Json] = {}
-    while isinstance(leaf, str) and leaf in nodes and leaf not in path:
-        path[leaf] = as_object(nodes[leaf])
-        leaf = path[leaf].get(link)
-    return list(reversed(path.items()))
+    """Its conversation and tool activity in order, without machine text."""
+    resumable: bool = False
 
 
 class ContentIds:
@@ -199,8 +178,8 @@ class Waiting:
 
     def abandoned(self) -> list[ToolUse]:
         """Remove and return all calls. After a new prompt, they will never be answered."""
-        calls, self._calls = self._calls, {}
-        return [use for _, use in calls.values()]
+        calls, self._calls = self.calls(), {}
+        return calls
 
     def offset(self) -> int | None:
         return min((offset for offset, _ in self._calls.values()), default=None)

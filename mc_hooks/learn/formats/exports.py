@@ -7,15 +7,7 @@ from typing import Any
 from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json, stable_id
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import (
-    ContentIds,
-    Event,
-    Message,
-    SmallFormat,
-    ToolUse,
-    Transcript,
-    lineage,
-)
+from mc_hooks.learn.formats.events import ContentIds, Event, Format, Message, ToolUse, Transcript
 from mc_hooks.learn.formats.values import as_object, as_text, blocks, speech_in, text_of
 
 _EMPTY = re.compile(r"(?:\s*\[\s*\])+\s*")
@@ -58,9 +50,8 @@ def _chatgpt_conversation(conversation: Json) -> Iterator[Event]:
         if role == "tool" and call:
             browsed = (as_text(content.get("content_type")) or "").startswith("tether_")
             status = as_object(metadata.get("aggregate_result")).get("status")
-            yield events.finish(
-                call, "" if browsed else text, failed=status not in ("success", None)
-            )
+            output = "" if browsed else text
+            yield events.finish(call, output, failed=status not in ("success", None))
             call = None
         elif role == "assistant" and recipient != "all":
             call = events.call(recipient, {"input": text}, **where)
@@ -73,12 +64,11 @@ def _chatgpt_conversation(conversation: Json) -> Iterator[Event]:
 def _chatgpt_thread(conversation: Json) -> list[tuple[str, Json]]:
     """Return the displayed branch or, if none is named, the one that was added last."""
     nodes = as_object(conversation.get("mapping"))
-    if thread := lineage(nodes, conversation.get("current_node"), "parent"):
+    if thread := _lineage(nodes, conversation.get("current_node"), "parent"):
         return thread
     parents = {as_text(as_object(node).get("parent")) for node in nodes.values()}
-    return lineage(
-        nodes, next((key for key in reversed(nodes) if key not in parents), None), "parent"
-    )
+    last = next((key for key in reversed(nodes) if key not in parents), None)
+    return _lineage(nodes, last, "parent")
 
 
 def _is_claude_ai(head: str) -> bool:
@@ -87,38 +77,28 @@ def _is_claude_ai(head: str) -> bool:
 
 def _read_claude_ai(source: Transcript) -> Iterator[Event]:
     for conversation in objects.in_document(source):
-        title, began = (
-            as_text(conversation.get("name")),
-            clock.parse(conversation.get("created_at")),
-        )
+        title = as_text(conversation.get("name"))
+        began = clock.parse(conversation.get("created_at"))
         session = as_text(conversation.get("uuid")) or stable_id(title or "", str(began))
         ids = ContentIds(session)
         for ts, message in _in_order(_claude_ai_thread(conversation), began):
-            role, uuid = (
-                _ROLES.get(as_text(message.get("sender")) or ""),
-                as_text(message.get("uuid")),
-            )
+            role = _ROLES.get(as_text(message.get("sender")) or "")
+            uuid = as_text(message.get("uuid"))
             # Beside `content`, `text` also holds the thinking and stand-ins for tool blocks.
             text = speech_in(message.get("content") or message.get("text"))
             if role == "assistant":
                 text = authorship.without(_MACHINE_TAG, text)
             if role and text:
-                yield Message(
-                    id=f"{session}:{uuid or ids.of_message(role, text)}",
-                    uuid=uuid,
-                    session=session,
-                    title=title,
-                    ts=ts,
-                    role=role,
-                    text=text,
-                )
+                where: dict[str, Any] = {"session": session, "title": title, "ts": ts, "uuid": uuid}
+                id_ = f"{session}:{uuid or ids.of_message(role, text)}"
+                yield Message(id=id_, role=role, text=text, **where)
 
 
 def _claude_ai_thread(conversation: Json) -> list[Json]:
     """Return the messages of the displayed branch, or all of them if the export names none."""
     messages = blocks(conversation.get("chat_messages"))
     nodes = {uuid: message for message in messages if (uuid := as_text(message.get("uuid")))}
-    thread = lineage(nodes, conversation.get("current_leaf_message_uuid"), "parent_message_uuid")
+    thread = _lineage(nodes, conversation.get("current_leaf_message_uuid"), "parent_message_uuid")
     return [message for _, message in thread] if len(thread) > 1 else messages
 
 
@@ -134,7 +114,16 @@ def _in_order(messages: list[Json], ts: int | None) -> list[tuple[int | None, Js
     return [(ts, message) for _, ts, message in sorted(timed, key=lambda each: each[0])]
 
 
+def _lineage(nodes: Json, leaf: Any, link: str) -> list[tuple[str, Json]]:
+    """The ids and nodes from a tree's root to `leaf`. The other branches are abandoned edits."""
+    path: dict[str, Json] = {}
+    while isinstance(leaf, str) and leaf in nodes and leaf not in path:
+        path[leaf] = as_object(nodes[leaf])
+        leaf = path[leaf].get(link)
+    return list(reversed(path.items()))
+
+
 FORMATS = (
-    SmallFormat("chatgpt", _is_chatgpt, _read_chatgpt),
-    SmallFormat("claude-ai", _is_claude_ai, _read_claude_ai),
+    Format("chatgpt", _is_chatgpt, _read_chatgpt),
+    Format("claude-ai", _is_claude_ai, _read_claude_ai),
 )

@@ -9,10 +9,8 @@ from mc_hooks.base import authorship, clock, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import Json, stable_id
 from mc_hooks.learn.formats import events, objects
-from mc_hooks.learn.formats.events import Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.events import Event, Format, Message, ToolUse, Transcript
 from mc_hooks.learn.formats.values import as_object, as_text, blocks, text_of
-
-NAME = "gemini"
 
 _MACHINE_TAG = authorship.named("hook_context|session_context|state_snapshot")
 _MACHINE_TEXT = re.compile(
@@ -26,8 +24,6 @@ _FOOTER = re.compile(r"(?:Exit Code|Signal|Background PIDs|Process Group PGID): 
 
 
 def recognises(head: str) -> bool:
-    if '"projectHash"' not in head:  # This spares other formats the slower test.
-        return False
     return _is_document(head) or any(map(_is_header, objects.outlines_of_lines(head)))
 
 
@@ -87,9 +83,8 @@ def _events(message: Json, root: str, where: dict[str, Any]) -> Iterator[Event]:
     for number, call in enumerate(blocks(message.get("toolCalls"))):
         if call.get("status") in ("success", "error"):
             use_id = f"{id_}:{as_text(call.get('id')) or number}"
-            yield _answered(
-                events.call(call.get("name"), call.get("args"), id=use_id, **where), call
-            )
+            use = events.call(call.get("name"), call.get("args"), id=use_id, **where)
+            yield _answered(use, call)
 
 
 def _answered(use: ToolUse, call: Json) -> ToolUse:
@@ -103,3 +98,6 @@ def _answered(use: ToolUse, call: Json) -> ToolUse:
             code = int(footer[1])
     output = "\n".join(rows).removeprefix("Output: ")
     return events.finish(use, output, exit_code=code, failed=call["status"] == "error")
+
+
+FORMATS = [Format("gemini", recognises, read, resumable=True)]

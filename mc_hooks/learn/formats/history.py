@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mc_hooks.base import paths
-from mc_hooks.learn.formats import chats
 from mc_hooks.learn.formats.streams import EXPORT_NAME
 
+SPECSTORY_FOLDER = ".specstory"
 _SESSION = re.compile(r".+\.jsonl(?:\.reset\..+|\.zst)?")
 _OTHER_FOLDERS = ("subagents", "tool-results", "session-memory", "__MACOSX")
 _OTHER_FILE = re.compile(
@@ -45,16 +45,12 @@ def roots() -> list[Path]:
     return [folder for folder in folders if folder.is_dir()]
 
 
-def under(folder: Path) -> Iterator[Path]:
-    """The files that may be transcripts, in order. Links to folders are not followed."""
-    return _walk(folder, in_export=False)
-
-
 def _openclaw() -> Path:
     return Path(paths.under("OPENCLAW_STATE_DIR", "~/.openclaw"))
 
 
-def _walk(folder: Path, in_export: bool) -> Iterator[Path]:
+def under(folder: Path, in_export: bool = False) -> Iterator[Path]:
+    """The files that may be transcripts, in order. Links to folders are not followed."""
     try:
         names = sorted(os.listdir(folder))
     except OSError:
@@ -68,12 +64,12 @@ def _walk(folder: Path, in_export: bool) -> Iterator[Path]:
             if not side_file and not _OTHER_FILE.fullmatch(name):
                 yield path
         elif os.path.isdir(path) and not path.is_symlink() and not _is_other_folder(path, names):
-            yield from _walk(path, in_export)
+            yield from under(path, in_export)
 
 
 def _is_other_folder(path: Path, siblings: list[str]) -> bool:
     if path.name == "memory":  # Claude Code's own notes, but not every folder of that name.
         in_project = path.absolute().parent.name.startswith("-")
         return in_project or any(name.endswith(".jsonl") for name in siblings)
-    hidden = path.name.startswith(".") and path.name != chats.SPECSTORY_FOLDER
+    hidden = path.name.startswith(".") and path.name != SPECSTORY_FOLDER
     return hidden or path.name in _OTHER_FOLDERS

@@ -8,7 +8,7 @@ from mc_hooks.base import authorship, clock
 from mc_hooks.base.records import Json
 from mc_hooks.learn.formats import events, objects, streams
 from mc_hooks.learn.formats.databases import AgentDatabase, Marks
-from mc_hooks.learn.formats.events import ContentIds, Event, Message, ToolUse, Transcript
+from mc_hooks.learn.formats.events import ContentIds, Event, Format, Message, Transcript
 from mc_hooks.learn.formats.values import as_object, as_text, blocks, speech_in, text_of
 
 NAME = "openclaw"
@@ -48,10 +48,6 @@ def read(source: Transcript) -> Iterator[Event]:
     return _without_polls(_events(records, source.name.partition(".jsonl")[0]))
 
 
-def owns(db: AgentDatabase) -> bool:
-    return "transcript_events" in db.tables
-
-
 def sessions(db: AgentDatabase) -> dict[str, int]:
     sql = "SELECT session_id, max(created_at) AS ts FROM transcript_events GROUP BY 1 ORDER BY 2"
     return {row["session_id"]: row["ts"] for row in db.rows(sql)}
@@ -69,8 +65,8 @@ def read_session(db: AgentDatabase, session: str, marks: Marks) -> Iterator[Even
 
 def _record(row: Json) -> Json:
     if isinstance(packed := row.get("event_zstd"), bytes):
-        return as_object(objects.parse(streams.expanded(packed, objects.MAX_LINE_BYTES)))
-    return as_object(objects.parse(str(row.get("event_json")).encode()))
+        return objects.object_in(streams.expanded(packed, objects.MAX_LINE_BYTES))
+    return objects.object_in(str(row.get("event_json")))
 
 
 def _without_polls(events: Iterable[Event]) -> Iterator[Event]:
@@ -125,7 +121,10 @@ def _events(records: Iterable[Json], session: str) -> Iterator[Event]:
                 use = events.call(name, given, id=f"{entry}:{number}", **where)
                 yield from waiting.add(block.get("id"), use)
         elif role == "toolResult" and (call := waiting.pop(message.get("toolCallId"))):
-            yield _answered(call, message)
+            details = as_object(message.get("details"))
+            failed = message.get("isError") or details.get("status") in ("error", "failed")
+            code = details.get("exitCode")
+            yield events.finish(call, text_of(content), exit_code=code, failed=failed)
 
 
 def _unwrapped(text: str) -> tuple[str | None, str]:
@@ -138,11 +137,4 @@ def _unwrapped(text: str) -> tuple[str | None, str]:
     return speaker, text[position:].strip()
 
 
-def _answered(call: ToolUse, result: Json) -> ToolUse:
-    details = as_object(result.get("details"))
-    return events.finish(
-        call,
-        text_of(result.get("content")),
-        exit_code=details.get("exitCode"),
-        failed=result.get("isError") or details.get("status") in ("error", "failed"),
-    )
+FORMATS = [Format(NAME, recognises, read)]

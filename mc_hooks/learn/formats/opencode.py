@@ -8,7 +8,7 @@ from mc_hooks.base import clock
 from mc_hooks.base.records import Json
 from mc_hooks.learn.formats import events, objects
 from mc_hooks.learn.formats.databases import AgentDatabase, Marks
-from mc_hooks.learn.formats.events import ContentIds, Event, Message, Transcript
+from mc_hooks.learn.formats.events import ContentIds, Event, Format, Message, Transcript
 from mc_hooks.learn.formats.values import as_object, as_text, blocks, speech_in, text_of
 
 NAME = "opencode"
@@ -33,10 +33,6 @@ def read(source: Transcript) -> Iterator[Event]:
         if not about.get("parentID"):  # In a subagent's session, the "user" is another agent.
             for message in blocks(export.get("messages")):
                 yield from _events(message | as_object(message.get("info")), about, ids)
-
-
-def owns(db: AgentDatabase) -> bool:
-    return {"session", "message", "part"} <= db.tables or {"session_v2"} <= db.tables
 
 
 def sessions(db: AgentDatabase) -> dict[str, int]:
@@ -65,10 +61,8 @@ def _sessions(db: AgentDatabase, test: str, *given: str) -> Iterator[Json]:
 def _version_1(db: AgentDatabase, session: str, since: int) -> Iterator[tuple[int, Json]]:
     if "message" not in db.tables:
         return
-    sql = (
-        "SELECT * FROM message WHERE session_id = ? AND time_created >= ? ORDER BY time_created, id"
-    )
-    for row in db.rows(sql, session, since):
+    sql = "SELECT * FROM message WHERE session_id = ? AND time_created >= ?"
+    for row in db.rows(f"{sql} ORDER BY time_created, id", session, since):
         parts = db.rows("SELECT * FROM part WHERE message_id = ? ORDER BY id", row["id"])
         yield row["time_created"], _data(row) | {"parts": [*map(_data, parts)]}
 
@@ -84,7 +78,7 @@ def _version_2(db: AgentDatabase, session: str, since: int) -> Iterator[tuple[in
 
 
 def _data(row: Json) -> Json:
-    return as_object(objects.parse(str(row["data"]).encode())) | {"id": row["id"]}
+    return objects.object_in(str(row["data"])) | {"id": row["id"]}
 
 
 def _finished(messages: Iterable[tuple[int, Json]]) -> Iterator[tuple[int, Json]]:
@@ -134,3 +128,6 @@ def _events(message: Json, about: Json, ids: ContentIds) -> Iterator[Event]:
                 exit_code=as_object(state.get("metadata")).get("exit"),
                 failed=state["status"] == "error",
             )
+
+
+FORMATS = [Format(NAME, recognises, read)]

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mc_hooks.base import clock, files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import fold, stable_id
-from mc_hooks.learn.formats.events import ContentIds, Event, Message, Transcript
+from mc_hooks.learn.formats.events import ContentIds, Event, Format, Message, Transcript
 
 _LABEL = re.compile(
     r"""[ ]{0,3}(?P<heading>\#{1,6}[ \t]+)?
@@ -42,12 +42,10 @@ _FIELDS = re.compile(
 )
 _SPEECH = re.compile(r"(?i)\b(?:i|we|you|my|our|let['’]s|please|thanks|yes|ok)\b|[?？。]")
 
-NAME = "plain"
 MAX_BYTES = 16 * 1024 * 1024
 
 _MAX_HEAD = 512 * 1024
 _MAX_INTRO_LINES = 8
-_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 TERMINAL_CODE = re.compile(r"\x1b\[[\d;]*m|\x00")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _FIELD = re.compile(r"\W{0,6}(\w++(?:[ /-]\w++){0,3})\**:\**[ \t]*(.*)")
@@ -90,7 +88,7 @@ def label_in(line: str, number: int) -> Label | None:
     return Label(number, found["name"], heading, time, found["text"] or "")
 
 
-def turns(labels: list[Label], lines: list[str]) -> list[Label]:
+def _speaking(labels: list[Label], lines: list[str]) -> list[Label]:
     """The labels that start a turn, with their roles. There are none if nobody converses."""
     # A file keeps to one style, so a label in the other is part of what somebody said.
     styles = [[each for each in labels if each.heading is style] for style in (True, False)]
@@ -168,8 +166,6 @@ class Said(NamedTuple):
 
 
 def recognises(head: str) -> bool:
-    if _JSON.match(head):
-        return False
     lines = _lines(head[:_MAX_HEAD])
     if not (turns := _turns(lines)):
         return False
@@ -197,23 +193,15 @@ def read(source: Transcript) -> Iterator[Event]:
     )
 
 
-def messages(name: str, conversation: Iterable[Said], **about: str | None) -> Iterator[Message]:
+def messages(name: str, conversation: Iterable[Said], **about: Any) -> Iterator[Message]:
     """The turns of a conversation in text. `about` may give its title, folder and branch."""
+    about["title"] = about.get("title") or name
     ids = None
     for role, text, date, speaker in conversation:
         # The opening tells conversations apart, whatever their files are called.
         ids = ids or ContentIds(stable_id(fold(text), (date or "")[:10]))
-        yield Message(
-            id=ids.of_message(role, text),
-            session=f"{name}-{ids.root[:8]}",
-            ts=clock.parse(date),
-            title=about.get("title") or name,
-            folder=about.get("folder"),
-            branch=about.get("branch"),
-            role=role,
-            text=text,
-            speaker=speaker,
-        )
+        about |= {"session": f"{name}-{ids.root[:8]}", "ts": clock.parse(date)}
+        yield Message(id=ids.of_message(role, text), role=role, text=text, speaker=speaker, **about)
 
 
 def is_quoting(intro: str) -> bool:
@@ -254,7 +242,7 @@ def _turns(lines: list[str]) -> list[Label]:
         if mark := _FENCE.match(line):
             closes = mark[1].startswith(fence) and not mark[2].strip()
             fence = mark[1] if not fence else "" if closes else fence
-    return turns(labels, lines)
+    return _speaking(labels, lines)
 
 
 def _about(intro: list[str]) -> dict[str, str]:
@@ -300,3 +288,6 @@ def date_in(text: str) -> str | None:
         return parser.parse(found[0].upper()).isoformat()
     except (ValueError, OverflowError):
         return None
+
+
+FORMATS = [Format("plain", recognises, read)]

@@ -12,7 +12,7 @@ DIALOGUE = [("user", ASKED), ("assistant", ANSWERED)]
 
 def events_of(path):
     with formats.opened(path) as (found, source):
-        return found.NAME, list(found.read(source))
+        return found.name, list(found.read(source))
 
 
 def messages(events):
