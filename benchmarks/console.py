@@ -124,9 +124,9 @@ def build(home: Path, sessions: int) -> None:
 
 def _skip_vault(db: Store) -> None:
     """No page reads the vault, and writing one of this size would take minutes."""
-    tables.move_to(db, vault.root(db))
+    tables.begin(db, vault.root(db))
     Cursor(db, "vault").move()
-    tables.set_untidy(db, False)
+    tables.set_tidy(db)
     db.execute("UPDATE vault_notes SET needs = NULL")
 
 

@@ -44,24 +44,13 @@ class Client:
     ) -> Json:
         """Record an observation and return it. Without `repo`, it is visible everywhere."""
         with App() as app:
-            return app.log(
-                content,
-                kind=kind,
-                provenance=provenance,
-                repo=self._repo,
-                session=self.session,
-                agent=self.agent,
-                user=user,
-                task=self.task,
-                capsule=capsule,
-            ).to_json()
+            about: Json = {"kind": kind, "provenance": provenance, "user": user, "capsule": capsule}
+            return app.log(content, task=self.task, **self._ids | about).to_json()
 
     def observe(self, event: object) -> Observed:
         """Add to the journal: `{"action", "subject", "result", "actor"}`, or any other shape."""
         with App() as app:
-            return app.observe(
-                event, repo=self._repo, session=self.session, agent=self.agent, task=self.task
-            )
+            return app.observe(event, task=self.task, **self._ids)
 
     def remember(
         self,
@@ -82,16 +71,15 @@ class Client:
                 fields=fields,
                 source=source,
                 replaces=replaces,
-                repo=self._repo,
-                session=self.session,
-                agent=self.agent,
+                **self._ids,
             )
 
     def search(self, query: str = "", **options: Unpack[Searching]) -> list[Json]:
         """The hits of `mc-hooks search --json`. Times are such as 2026-03-01, yesterday or 7d."""
         with App() as app:
-            return [hit.record for hit in app.search(query, repo=self._repo, **options)]
+            return [hit.record for hit in app.search(query, repo=self._ids["repo"], **options)]
 
     @property
-    def _repo(self) -> str | None:
-        return os.path.abspath(self.repo) if isinstance(self.repo, os.PathLike) else self.repo
+    def _ids(self) -> Json:
+        repo = os.path.abspath(self.repo) if isinstance(self.repo, os.PathLike) else self.repo
+        return {"repo": repo, "session": self.session, "agent": self.agent}

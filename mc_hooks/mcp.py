@@ -6,7 +6,7 @@ Its structured content has all the fields.
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Annotated, Any, Literal, TypedDict, TypeVar, cast
@@ -18,8 +18,8 @@ from pydantic import Field
 
 from mc_hooks.app import App
 from mc_hooks.base import clock, errorlog, questions
+from mc_hooks.base.phrases import joined
 from mc_hooks.base.plain import cut
-from mc_hooks.base.questions import passage
 from mc_hooks.base.records import KINDS, TRANSCRIPT, Json, caveats
 from mc_hooks.base.results import Observed, Remembered, Timeline
 from mc_hooks.base.secrets import shorten
@@ -66,7 +66,7 @@ def _compact(hit: Json, terms: list[str]) -> Json:
         kept["authors"] = hit["authors"]
     if hit.get("verified") is False:
         kept["verified"] = False
-    return kept | {"content": passage(hit["content"], terms, HIT_CHARS)}
+    return kept | {"content": questions.passage(hit["content"], terms, HIT_CHARS)}
 
 
 def _brief(hit: Json, *, with_project: bool) -> Json:
@@ -78,21 +78,14 @@ def _brief(hit: Json, *, with_project: bool) -> Json:
         *caveats(hit),
         "corrected_by" in hit and f"corrected by {hit['corrected_by']}",
     ]
-    return {"id": hit["id"], "from": _joined(" ", origin), "content": hit["content"]}
+    return {"id": hit["id"], "from": joined(" ", *origin), "content": hit["content"]}
 
 
 def _brief_session(session: Json, *, with_project: bool) -> Json:
     origin = [session["date"], with_project and session["project"], session["branch"]]
     match = "match" in session and f"Match: {session['match']}"
-    return {
-        "id": session["id"],
-        "from": _joined(" ", origin),
-        "content": _joined("\n", [session["title"], session["summary"], match]),
-    }
-
-
-def _joined(separator: str, parts: Iterable[object]) -> str:
-    return separator.join(str(part) for part in parts if part)
+    content = joined("\n", session["title"], session["summary"], match)
+    return {"id": session["id"], "from": joined(" ", *origin), "content": content}
 
 
 class Found(TypedDict):
@@ -251,9 +244,8 @@ def timeline(
         _compact(item, []) | {"date": clock.minute(item["ts"])} for item in found["items"]
     ]
     for document in found["references"]:
-        document["content"] = shorten(
-            document["content"], RECORD_CHARS // len(found["references"]) + HIT_CHARS
-        )
+        share = RECORD_CHARS // len(found["references"]) + HIT_CHARS
+        document["content"] = shorten(document["content"], share)
     brief = [_brief(item, with_project=all) for item in found["items"]]
     return _result(_name(context), {**found}, {**found, "items": brief})
 

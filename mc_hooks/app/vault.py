@@ -3,45 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from mc_hooks.app.core import Core
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.phrases import dollars
 
 if TYPE_CHECKING:
-    from mc_hooks.base.records import Memory
+    from mc_hooks.features.vault.reflect import Findings
     from mc_hooks.features.vault.routing import Destination, Route
-    from mc_hooks.features.vault.update import Report
-
-
-class Rebuilt(NamedTuple):
-    path: str
-    notes: int
-    edited: list[str]
-    report: Report
-
-
-class Reflected(NamedTuple):
-    week: str
-    path: str | None
-    summary: str | None
-    """It is empty if the model's reply was of no use."""
-    sections: dict[str, list[Memory]]
-    backend: str
-    calls: int
-    usd: float
-    problems: list[str]
+    from mc_hooks.features.vault.update import Rebuilt
+    from mc_hooks.learn.run import Run
 
 
 class Vault(Core):
     def rebuild_vault(self) -> Rebuilt:
-        from mc_hooks.features.vault import root, tables, update
+        from mc_hooks.features.vault import root, update
 
-        report = update.rebuild(self._db, root(self._db))
-        folder = update.folders(self._db)[0]
-        edited = sorted(str(folder.root / path) for path in folder.edited())
-        return Rebuilt(str(folder.root), len(tables.all_notes(self._db)), edited, report)
+        return update.rebuild(self._db, root(self._db))
 
     def routes(self) -> list[Route]:
         from mc_hooks.features.vault import tables
@@ -70,38 +48,21 @@ class Vault(Core):
         self, text: str, category: str | None, importance: int | None
     ) -> tuple[str, Destination]:
         """Return the folder that a text would go to, and why."""
-        from mc_hooks.features.vault import routing, update
+        from mc_hooks.features.vault import routing, tables
         from mc_hooks.store import memories
 
         for known in memories.saying(self._db, text):
             if known.status == "current":
                 category, importance = category or known.category, importance or known.importance
         to = routing.destination(self.routes(), text, category, importance or 5)
-        return to.folder or update.FOLDERS["session"], to
+        return to.folder or tables.FOLDERS["session"], to
 
-    def reflect(self, days: int, confirm: Callable[[str], bool], *, yes: bool) -> Reflected:
-        """`confirm` is asked before a call that costs more than is left of today's budget."""
-        from mc_hooks.features.vault import reflect, root, tables, update
+    def reflect(self, days: int, confirm: Callable[[str], bool], yes: bool) -> tuple[Findings, Run]:
+        """Return what was found, and the run that says what its summary cost."""
+        from mc_hooks.features.vault.reflect import gather, reflect
         from mc_hooks.learn import backends, endpoints
         from mc_hooks.learn.run import Run
 
-        db, backend, path, problems = self._db, backends.configured(self.settings), None, []
-        run = Run(db, backend, endpoints.confinement(), by_hand=True, confirmed=yes)
-
-        def agrees(cost: float) -> bool:
-            return confirm(
-                f"Write a summary with {backend.describe()}? "
-                f"That is about {dollars(cost)}, more than is left of today's budget."
-            )
-
-        found = reflect.gather(db, days) if self.dry_run else reflect.reflect(run, days, agrees)
-        week, summary = found.record.week, found.record.summary
-        if not self.dry_run:
-            problems = update.advance(db, root(db)).problems
-            if (note := tables.first_page(db, "reflection", week)) and not problems:
-                path = f"{root(db)}/{note.path}"
-        if cause := run.error or run.stopped:
-            again = "There is no summary yet: run `mc-hooks reflect` again."
-            problems.append(f"{cause.rstrip('.')}. {again}")
-        spent = backend.name, run.calls, run.usd
-        return Reflected(week, path, summary, found.sections, *spent, problems)
+        backend = backends.configured(self.settings)
+        run = Run(self._db, backend, endpoints.confinement(), by_hand=True, confirmed=yes)
+        return gather(self._db, days) if self.dry_run else reflect(run, days, confirm), run

@@ -28,12 +28,11 @@ def vault_commands() -> None:
 @command("vault rebuild", under=vault_commands)
 def rebuild(app: App) -> None:
     """Write every note again from the database. Files that you made or edited stay."""
-    path, notes, edited, report = app.rebuild_vault()
-    emit({"path": path, "notes": notes, "edited": edited} | asdict(report))
-    say(f"{count(notes, 'note')} in {path}, {report.written:,} written.")
-    if edited:
-        say("\n  ".join(["Left alone, because they were edited:", *edited]))
-    _finish(report.problems)
+    done = app.rebuild_vault()
+    reply(asdict(done), f"{count(done.notes, 'note')} in {done.path}, {done.written:,} written.")
+    if done.edited:
+        say("\n  ".join(["Left alone, because they were edited:", *done.edited]))
+    _finish(done.problems)
 
 
 @click.group(epilog=example("route add invoice billing", "route list"))
@@ -91,24 +90,25 @@ def test(app: App, text: str, category: str | None, importance: int | None) -> N
 @options.yes
 def reflect(app: App, days: int, yes: bool) -> None:
     """Write a note on what held, what changed and what is open."""
-    done = app.reflect(days, confirm, yes=yes)
-    about = {"week": done.week, "path": done.path, "summary": done.summary or None}
-    spent = {"calls": done.calls, "usd": done.usd, "dry_run": app.dry_run}
+    done, run = app.reflect(days, confirm, yes)
+    week, summary = done.record.week, done.record.summary
+    about = {"week": week, "path": done.path, "summary": summary or None}
+    spent = {"calls": run.calls, "usd": run.usd, "dry_run": app.dry_run}
     emit(about | {"sections": done.sections} | spent)
     if not any(done.sections.values()):
         say(f"Nothing to reflect on in the last {days:,} days.")
     else:
-        if done.summary:
-            say(done.summary + "\n")
+        if summary:
+            say(summary + "\n")
         for name in filter(done.sections.get, done.sections):
             say(f"{name}:")
             for memory in done.sections[name]:
                 say_memory(memory)
             say()
         say(f"It is in {done.path}" if done.path else "Nothing was written.")
-        if done.calls:
-            say(f"One call to {done.backend}, {dollars(done.usd)}.")
-    if done.calls and done.summary == "":
+        if run.calls:
+            say(f"One call to {run.backend.name}, {dollars(run.usd)}.")
+    if run.calls and summary == "":
         complain("The model's reply was cut off or was not prose, so there is no summary.")
     _finish(done.problems)
 

@@ -6,7 +6,8 @@ crash, and each has an id, so it never gets one twice.
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -56,40 +57,36 @@ def erase(db: Store, erasure: Erasure) -> list[str]:
         for leftover in Path(paths.home("observations")).glob("*.tmp"):
             leftover.unlink()
         for path in _files():
-            kept = (
-                _scrubbed(db, entry, erasure.origins, erasure.holds) for entry in _entries(path)
-            )
-            if (after := "".join(map(_line, kept))) != path.read_text("utf-8-sig", "replace"):
+            after = "".join(_line(_scrubbed(db, entry, erasure)) for entry in _entries(path))
+            if after != path.read_text("utf-8-sig", "replace"):
                 files.write_text(path, after)
     return []
 
 
-def _scrubbed(db: Store, entry: Json, origins: set[str], holds: Callable[[str], bool]) -> Json:
+def _scrubbed(db: Store, entry: Json, erasure: Erasure) -> Json:
     """Return a daily log record without the text. An affected window keeps only its memories."""
-    extraction = entry.get("extraction")
-    affected = entry.get("window") in origins
-    if not isinstance(extraction, dict) or not (affected or holds(text_in(extraction))):
+
+    def is_affected(part: object) -> bool:
+        return entry.get("window") in erasure.origins or erasure.holds(text_in(part))
+
+    def cleared(name: str, items: list[object]) -> Iterator[object]:
+        for item in items:
+            content = item.get("content") if isinstance(item, dict) else item
+            if not is_affected(item):
+                yield item
+            elif name in CATEGORIES and isinstance(content, str):
+                if all(memory.status == "forgotten" for memory in memories.saying(db, content)):
+                    continue
+                if isinstance(item, dict):
+                    item = {k: v for k, v in item.items() if k not in ("quote", "cues", "entities")}
+                yield item
+
+    if not (isinstance(extraction := entry.get("extraction"), dict) and is_affected(extraction)):
         return entry
-
-    def cleared(name: str, item: object) -> list[object]:
-        content = item.get("content") if isinstance(item, dict) else item
-        if not (affected or holds(text_in(item))):
-            return [item]
-        same = (
-            memories.saying(db, content) if name in CATEGORIES and isinstance(content, str) else []
-        )
-        if all(memory.status == "forgotten" for memory in same):
-            return []
-        if not isinstance(item, dict):
-            return [item]
-        return [{k: v for k, v in item.items() if k not in ("quote", "cues", "entities")}]
-
     kept = {
-        name: [each for item in value for each in cleared(name, item)]
-        if isinstance(value, list)
-        else value
+        name: list(cleared(name, value)) if isinstance(value, list) else value
         for name, value in extraction.items()
-        if isinstance(value, list) or not (affected or holds(text_in(value)))
+        if isinstance(value, list) or not is_affected(value)
     }
     return entry | {"extraction": kept}
 
@@ -101,14 +98,17 @@ def _files() -> list[Path]:
 def _replace_extractions(path: Path, extractions: list[object]) -> None:
     """Records that were added since these were read stay."""
     with lock("log"):
-        entries = _entries(path)
+        entries = list(_entries(path))
         for entry, extraction in zip(entries, extractions, strict=False):
             entry["extraction"] = extraction
         files.write_text(path, "".join(map(_line, entries)))
 
 
-def _entries(path: Path) -> list[Json]:
-    return list(filter(None, map(_parse, path.read_text("utf-8-sig", "replace").split("\n"))))
+def _entries(path: Path) -> Iterator[Json]:
+    for line in path.read_text("utf-8-sig", "replace").split("\n"):
+        with suppress(ValueError):
+            if (entry := json.loads(line)) and isinstance(entry, dict):
+                yield entry
 
 
 def _append(entry: Json) -> None:
@@ -129,11 +129,3 @@ def _line(entry: Json) -> str:
     # Escaped, because some readers take these three for the ends of lines.
     breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
     return json.dumps(entry, ensure_ascii=False, default=str).translate(breaks) + "\n"
-
-
-def _parse(line: str) -> Json | None:
-    try:
-        entry = json.loads(line)
-    except ValueError:
-        return None
-    return entry if isinstance(entry, dict) else None

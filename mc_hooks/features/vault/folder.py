@@ -37,12 +37,8 @@ class Folder:
 
     def edited(self) -> list[str]:
         """The files that were once our notes."""
-        notes = (path for path in self.paths() if path.endswith(".md"))
-        return [
-            path
-            for path in notes
-            if _CHECKSUM_LINE.search(self._read(path)) and not self.is_ours(path)
-        ]
+        others = (path for path in self.paths() if path.endswith(".md") and not self.is_ours(path))
+        return [path for path in others if _CHECKSUM_LINE.search(self._read(path))]
 
     def write(self, path: str, render: Callable[[], str]) -> bool:
         """Write a note, and return whether the file had to change."""

@@ -1,10 +1,12 @@
 """What each kind of note is called, and what it says."""
 
 from collections import defaultdict
+from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
 from mc_hooks.base import clock
+from mc_hooks.base.phrases import joined
 from mc_hooks.base.records import Json, Memory
 from mc_hooks.features.vault import routing, tables
 from mc_hooks.features.vault.markdown import document, file_name, inline, link, shortened, slug
@@ -32,12 +34,6 @@ _SOURCES_LINKED = 3
 _RELATIONSHIP_SCORE = "[relationship|c=0.80|i=0.30]"  # The model does not score relationships.
 
 
-class Heading(NamedTuple):
-    name: str
-    title: str
-    tag: str = ""
-
-
 class _About(NamedTuple):
     project: str | None = None
     day: str | None = None
@@ -46,8 +42,8 @@ class _About(NamedTuple):
     topics: tuple[str, ...] = ()
 
 
-def heading(db: Store, note: Note) -> Heading | None:
-    """Return a note's preferred name and its title, or None if the note is empty."""
+def headed(db: Store, note: Note) -> Note | None:
+    """Return the note with its preferred name and its title, or None if it is empty."""
     entity = graph.profile(db, note.subject) if note.kind == "entity" else None
     if tables.is_empty(db, note) and not (entity and note.page == 1):
         return None
@@ -71,7 +67,7 @@ def heading(db: Store, note: Note) -> Heading | None:
             name, title = note.subject, f"Reflection {note.subject}"
     if note.page > 1:
         name, title = f"{name}-part-{note.page}", f"{title} (part {note.page})"
-    return Heading(name, title, tag)
+    return replace(note, name=name, title=title, tag=tag)
 
 
 def render(db: Store, note: Note) -> str:
@@ -85,10 +81,10 @@ def render(db: Store, note: Note) -> str:
     for memory, section in lines:
         type_ = _type_of(memory, linked.get(memory.id, []))
         if note.kind == "digest":
-            section = routing.tier(memory.importance).title()
+            section = "Critical" if memory.importance >= routing.CRITICAL else "Notable"
         elif memory.status != "current" and section != CHANGED:
             section = _PAST
-        details = " · ".join(filter(None, _details(note, about.project, memory, linked)))
+        details = _details(note, about.project, memory, linked)
         line = f"- {_statement(memory, type_)}\n  {details}"
         sections[section or _SECTION_OF[type_]].append(line)
     body = [f"## {name}\n\n" + "\n".join(sections[name]) for name in _ORDER if sections[name]]
@@ -149,7 +145,7 @@ def _relationships(db: Store, note: Note) -> list[str]:
 
     def said(source: str, type_: str, target: str, context: str = "") -> str:
         sentence = f"{named(source)} {inline(type_.replace('_', ' '))} {named(target)}"
-        return ": ".join(filter(None, [sentence, inline(context)]))
+        return joined(": ", sentence, inline(context))
 
     if (note.kind, note.page) == ("session", 1):
         found = tables.relationships_from(db, note.subject)
@@ -166,13 +162,11 @@ def _statement(memory: Memory, type_: str) -> str:
     return f"[{type_}|{scores}] {inline(memory.content)}"
 
 
-def _details(
-    note: Note, project: str | None, memory: Memory, linked: dict[str, list[Note]]
-) -> list[str]:
-    """Return the parts of a memory's second line: its id, scope, sessions, state and entities."""
+def _details(note: Note, project: str | None, memory: Memory, linked: dict[str, list[Note]]) -> str:
+    """Return a memory's second line: its id, scope, sessions, state and entities."""
     is_source = note.kind in ("session", "day")
     others = linked.get(memory.id, [])
-    where = "@".join(filter(None, [memory.project or "global", memory.branch]))
+    where = joined("@", memory.project or "global", memory.branch)
     fate = ""
     if memory.status == "superseded":
         successor = _sources(linked.get(memory.superseded_by or "", []))[:1]
@@ -182,7 +176,8 @@ def _details(
     elif memory.status == "done":
         fate = f"done on {clock.day(memory.closed or memory.ts)}"
     is_given = where == (project or "global") and note.kind not in ("entity", "reflection")
-    return [
+    return joined(
+        " · ",
         inline(f"`{memory.id}`"),
         "" if is_given else inline(where),
         "" if is_source else ", ".join(link(n.name) for n in _sources(others)[-_SOURCES_LINKED:]),
@@ -190,7 +185,7 @@ def _details(
         inline(f"stale: {memory.stale}") if memory.stale else "",
         inline(memory.renamed or ""),
         ", ".join(link(n.name, n.title) for n in others if n.kind == "entity" and n.id != note.id),
-    ]
+    )
 
 
 def _sources(notes: list[Note]) -> list[Note]:
@@ -219,8 +214,5 @@ def _session_title(db: Store, note: Note) -> str:
         return capsule.intent
     current = [memory for memory, _ in tables.lines(db, note) if memory.status == "current"]
     # The first of the top tier, so that the note seldom changes its name as the session goes on.
-    for least in (routing.CRITICAL, routing.NOTABLE, 0):
-        for memory in current:
-            if memory.importance >= least:
-                return memory.content
-    return ""
+    top = max(current, key=lambda memory: routing.tier(memory.importance), default=None)
+    return top.content if top else ""

@@ -1,13 +1,14 @@
 """The weekly reflection: what held, what changed and what is open, under a model's summary."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from mc_hooks.base import clock
 from mc_hooks.base.locks import lock
+from mc_hooks.base.phrases import dollars, joined
 from mc_hooks.base.records import Memory, stable_id
-from mc_hooks.features.vault import markdown, routing, tables, update
+from mc_hooks.features.vault import markdown, root, routing, tables, update
 from mc_hooks.features.vault.notes import CHANGED, CRITICAL, OPEN, STABLE
 from mc_hooks.features.vault.tables import Reflection, Topic
 from mc_hooks.learn import calls, prompt
@@ -28,6 +29,9 @@ _REPLY_TOKENS = 200
 class Findings:
     record: Reflection
     sections: dict[str, list[Memory]]
+    path: str | None = None
+    """The note, once it is written."""
+    problems: list[str] = field(default_factory=list)
 
 
 def gather(db: Store, days: int) -> Findings:
@@ -58,15 +62,12 @@ def gather(db: Store, days: int) -> Findings:
     return Findings(same or Reflection(week, since, clock.now(), basis), sections)
 
 
-def reflect(run: Run, days: int, agrees: Callable[[float], bool]) -> Findings:
-    """Store the reflection. `run.error` or `run.stopped` says why it has no summary, if it should.
-
-    `agrees` is asked before a call that costs more than is left of today's budget.
-    """
+def reflect(run: Run, days: int, confirm: Callable[[str], bool]) -> Findings:
+    """Write the note. `confirm` is asked before a call that would pass today's budget."""
     db = run.db
     with lock("reflect"):
         asked = gather(db, days)
-        summary = _summarise(run, asked, agrees) if asked.record.summary is None else None
+        summary = _summarise(run, asked, confirm) if asked.record.summary is None else None
         with db.transaction():
             findings = gather(db, days)
             record = findings.record
@@ -75,12 +76,18 @@ def reflect(run: Run, days: int, agrees: Callable[[float], bool]) -> Findings:
             elif summary is not None:  # Something in it may have been forgotten meanwhile.
                 run.stopped = "The memories changed while the model was writing."
             lines = {m.id: name for name, members in findings.sections.items() for m in members}
-            topic = Topic("reflection", record.week, update.FOLDERS["reflection"])
+            topic = Topic("reflection", record.week, tables.FOLDERS["reflection"])
             tables.save_reflection(db, topic, record, lines)
+    findings.problems = update.advance(db, root(db)).problems
+    if (note := tables.first_page(db, "reflection", record.week)) and not findings.problems:
+        findings.path = f"{root(db)}/{note.path}"
+    if cause := run.error or run.stopped:
+        again = "There is no summary yet: run `mc-hooks reflect` again."
+        findings.problems.append(f"{cause.rstrip('.')}. {again}")
     return findings
 
 
-def _summarise(run: Run, findings: Findings, agrees: Callable[[float], bool]) -> str | None:
+def _summarise(run: Run, findings: Findings, confirm: Callable[[str], bool]) -> str | None:
     listing = "\n\n".join(
         "\n".join([f"{name}:", *lines[:_SENT_LINES]])
         for name, members in findings.sections.items()
@@ -91,7 +98,10 @@ def _summarise(run: Run, findings: Findings, agrees: Callable[[float], bool]) ->
     text = f"{prompt.bundled('reflect.md')}\n\n{prompt.sections(known=listing)}"
     cost = run.backend.price((round(len(text) / calls.CHARS_PER_TOKEN), _REPLY_TOKENS))
     if not run.confirmed and cost > max(0, calls.left_today(run.db)):
-        run.confirmed = agrees(cost)
+        run.confirmed = confirm(
+            f"Write a summary with {run.backend.describe()}? "
+            f"That is about {dollars(cost)}, more than is left of today's budget."
+        )
         if not run.confirmed:
             run.stopped = "The summary would pass today's budget."
             return None
@@ -108,7 +118,5 @@ def _summarise(run: Run, findings: Findings, agrees: Callable[[float], bool]) ->
 
 def _line(memory: Memory) -> str:
     state = {"superseded": "replaced", "current": ""}.get(memory.status, memory.status)
-    about = ", ".join(
-        filter(None, [memory.project or "every project", clock.day(memory.ts), state])
-    )
+    about = joined(", ", memory.project or "every project", clock.day(memory.ts), state)
     return f"- {markdown.shortened(memory.content, _SENT_CHARS)} ({markdown.flat(about)})"

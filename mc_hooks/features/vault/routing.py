@@ -31,10 +31,9 @@ class Destination:
     route: str | None = None
 
 
-def tier(importance: int) -> str:
-    return (
-        "critical" if importance >= CRITICAL else "notable" if importance >= NOTABLE else "routine"
-    )
+def tier(importance: int) -> int:
+    """0 is routine, 1 notable and 2 critical."""
+    return (importance >= NOTABLE) + (importance >= CRITICAL)
 
 
 def destination(

@@ -15,6 +15,8 @@ from mc_hooks.store.db import EACH, Store, each
 PAGE_LINES = 100
 """A full note goes on in another, so that adding a line never costs more than this many."""
 
+FOLDERS = {"session": "observations", "entity": "entities", "reflection": "reflections"}
+
 Need = Literal["naming", "writing"]
 
 # The wording that an edit replaced was a mistake, not history.
@@ -57,6 +59,7 @@ class Reflection:
     until: int
     basis: str | None
     summary: str | None = None
+    """It is empty if the model's reply was of no use."""
 
 
 def is_behind(db: Store, root: str) -> bool:
@@ -67,11 +70,17 @@ def is_behind(db: Store, root: str) -> bool:
     return bool(db.execute(sql, (root,)).fetchone()[0])
 
 
-def move_to(db: Store, root: str) -> None:
+def begin(db: Store, root: str) -> bool:
+    """Make `root` the vault, untidy until this run ends well. Returns whether it was so before."""
     if roots(db)[:1] != [root]:
         db.execute("UPDATE vault_roots SET current = 0")
         db.execute("REPLACE INTO vault_roots VALUES (?, 1, 1)", (root,))
         change_everything(db)
+    return not db.execute("UPDATE vault_roots SET untidy = 1 WHERE current AND NOT untidy").rowcount
+
+
+def set_tidy(db: Store) -> None:
+    db.execute("UPDATE vault_roots SET untidy = 0 WHERE current")
 
 
 def roots(db: Store) -> list[str]:
@@ -79,25 +88,17 @@ def roots(db: Store) -> list[str]:
     return db.column("SELECT path FROM vault_roots ORDER BY current DESC")
 
 
-def is_untidy(db: Store) -> bool:
-    return bool(db.column("SELECT path FROM vault_roots WHERE current AND untidy"))
-
-
-def set_untidy(db: Store, untidy: bool) -> None:
-    db.execute("UPDATE vault_roots SET untidy = ? WHERE current", (untidy,))
-
-
 def change_everything(db: Store) -> None:
     Cursor(db, "vault").restart()
     db.execute(f"{_STALE} 1")
 
 
-def touch_origin(db: Store, origin: str, folder: str) -> None:
+def touch_origin(db: Store, origin: str) -> None:
     """Have the notes of the entities that an origin names, or once named, looked at again."""
     db.execute(f"{_STALE} id IN (SELECT note FROM vault_origins WHERE origin = ?)", (origin,))
     db.execute("DELETE FROM vault_origins WHERE origin = ?", (origin,))
     for key in db.column("SELECT entity FROM mentions WHERE origin = ?", origin):
-        note = _page(db, Topic("entity", key, folder), 1)
+        note = _page(db, Topic("entity", key, FOLDERS["entity"]), 1)
         db.execute("INSERT INTO vault_origins VALUES (?, ?)", (origin, note))
 
 
@@ -115,20 +116,14 @@ def said_in(db: Store, session: str) -> list[str]:
     return db.column("SELECT DISTINCT memory FROM evidence WHERE session = ?", session)
 
 
-def touch_project(db: Store, project: str) -> None:
-    """Have the notes that may show a project's name looked at again."""
-    db.execute(
-        f"""{_STALE} id IN (SELECT note FROM vault_lines JOIN memories m ON m.id = memory
-        WHERE project_id = (SELECT canonical FROM projects WHERE id = ?1))
-        OR subject IN (SELECT id FROM capsules
-        WHERE project = (SELECT canonical FROM projects WHERE id = ?1))""",
-        (project,),
-    )
-
-
-def of_project(db: Store, project: str) -> list[str]:
-    sql = "SELECT id FROM memories WHERE project_id = (SELECT canonical FROM projects WHERE id = ?)"
-    return db.column(sql, project)
+def touch_project(db: Store, project: str) -> list[str]:
+    """Have the notes that may show a project's name looked at again. Returns its memories."""
+    canonical = "(SELECT canonical FROM projects WHERE id = ?1)"
+    own = f"SELECT id FROM memories WHERE project_id = {canonical}"
+    sql = f"""{_STALE} id IN (SELECT note FROM vault_lines WHERE memory IN ({own}))
+        OR subject IN (SELECT id FROM capsules WHERE project = {canonical})"""
+    db.execute(sql, (project,))
+    return db.column(own, project)
 
 
 def of_merged_entities(db: Store) -> tuple[list[str], list[str]]:
@@ -191,9 +186,9 @@ def is_taken(db: Store, name: str, by_other_than: Note) -> bool:
     return bool(_notes(db, "folded_name = ? AND id != ?", fold(name), by_other_than.id))
 
 
-def rename(db: Store, note: Note, name: str, title: str, tag: str) -> None:
+def rename(db: Store, note: Note) -> None:
     sql = "UPDATE vault_notes SET (name, folded_name, title, tag) = (?, ?, ?, ?) WHERE id = ?"
-    db.execute(sql, (name, fold(name) or None, title, tag, note.id))
+    db.execute(sql, (note.name, fold(note.name) or None, note.title, note.tag, note.id))
     _rewrite_links_to(db, note)
 
 
@@ -208,10 +203,8 @@ def all_notes(db: Store) -> list[Note]:
 
 
 def first_page(db: Store, kind: str, subject: str) -> Note | None:
-    found = _notes(
-        db, "kind = ? AND subject = ? AND name != '' ORDER BY page LIMIT 1", kind, subject
-    )
-    return next(iter(found), None)
+    named = "kind = ? AND subject = ? AND name != '' ORDER BY page LIMIT 1"
+    return next(iter(_notes(db, named, kind, subject)), None)
 
 
 def is_empty(db: Store, note: Note) -> bool:
@@ -240,7 +233,7 @@ def linked(db: Store, ids: Iterable[str]) -> dict[str, list[Note]]:
 def relationships_from(db: Store, session: str) -> list[tuple[str, str, str]]:
     sql = """SELECT DISTINCT source, type, target FROM relationships
         WHERE origin IN (SELECT id FROM windows WHERE session = ?) ORDER BY 1, 2, 3"""
-    return [tuple(row) for row in db.execute(sql, (session,))]
+    return db.execute(sql, (session,)).fetchall()
 
 
 def relationships_of(db: Store, key: str) -> list[tuple[str, str, str, str]]:

@@ -5,9 +5,10 @@ cannot be written. Each step leaves marks for the next, so a crash anywhere is m
 """
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count, islice
+from pathlib import Path
 
 from mc_hooks.base import clock, errorlog
 from mc_hooks.base.errors import Problem
@@ -16,12 +17,11 @@ from mc_hooks.base.matching import Phrases
 from mc_hooks.base.records import Kind
 from mc_hooks.features.vault import notes, routing, tables
 from mc_hooks.features.vault.folder import Folder, NotOurs, text_of
-from mc_hooks.features.vault.tables import Note, Topic
+from mc_hooks.features.vault.tables import FOLDERS, Note, Topic
 from mc_hooks.store import changes as log
 from mc_hooks.store import graph, memories
 from mc_hooks.store.db import Store
 
-FOLDERS = {"session": "observations", "entity": "entities", "reflection": "reflections"}
 _PATIENCE_SECONDS = 10
 _BATCH = 200
 """One transaction takes this many memories or notes, so that other writers get their turn."""
@@ -51,7 +51,10 @@ class Report:
     written: int = 0
     problems: list[str] = field(default_factory=list)
 
-    def failed(self, error: Exception) -> None:
+    def failed(self, error: Exception, file: Path) -> None:
+        """A note's name has words that may later be forgotten, so it stays out of the error log."""
+        if isinstance(error, OSError):
+            error = Problem(f"cannot write in {file.parent} ({error.strerror})")
         self.problems.append(f"the vault is behind: {errorlog.explain(error)}")
 
     def log(self) -> None:
@@ -71,10 +74,21 @@ def advance(db: Store, root: str, *, sweep: bool = False) -> Report:
         return _update(db, root, sweep=sweep)
 
 
-def rebuild(db: Store, root: str) -> Report:
+@dataclass
+class Rebuilt:
+    path: str
+    notes: int
+    edited: list[str]
+    written: int
+    problems: list[str]
+
+
+def rebuild(db: Store, root: str) -> Rebuilt:
     with db.transaction():
         tables.change_everything(db)
-    return advance(db, root, sweep=True)
+    report, folder = advance(db, root, sweep=True), folders(db)[0]
+    edited = sorted(str(folder.root / path) for path in folder.edited())
+    return Rebuilt(str(folder.root), len(tables.all_notes(db)), edited, **vars(report))
 
 
 def folders(db: Store) -> list[Folder]:
@@ -91,22 +105,21 @@ def folders(db: Store) -> list[Folder]:
 def _update(db: Store, root: str, *, sweep: bool) -> Report:
     report = Report()
     with db.transaction():
-        tables.move_to(db, root)
-        untidy = tables.is_untidy(db)
-        tables.set_untidy(db, True)  # Until this run ends well.
+        untidy = tables.begin(db, root)
     folder, *former = folders(db)
     unusable = _prepare(db, folder)
     _place(db)
     left = _name(db, folder)
     if unusable:
-        report.failed(unusable)
+        report.failed(unusable, folder.root)
     else:
         if sweep or untidy:
             left = folder.strays({note.path for note in tables.all_notes(db)})
         removed = _remove(folder, left, report)
         while _write(db, folder, report):
             _name(db, folder)
-        tables.set_untidy(db, not removed)
+        if removed:
+            tables.set_tidy(db)
     if sweep or (untidy and not unusable):  # The old notes stay until there are new ones.
         for old in former:
             _remove(old, old.strays(set()), report)
@@ -150,13 +163,12 @@ def _affected_by(db: Store, kind: Kind, subject: str) -> list[str]:
         case "extracted" | "pinned" | "unpinned" | "located":
             return []
         case "joined" | "named":
-            tables.touch_project(db, subject)
-            return tables.of_project(db, subject)
+            return tables.touch_project(db, subject)
         case "aliased":
             named, origins = tables.of_merged_entities(db)
             return named + [id_ for each in origins for id_ in _affected_by(db, "mentioned", each)]
         case "mentioned" | "redacted" | "described":
-            tables.touch_origin(db, subject, FOLDERS["entity"])
+            tables.touch_origin(db, subject)
             tables.touch_session(db, subject)
             return tables.said_in(db, subject) if kind == "described" else []
     ids = sorted(memories.all_ids(db, subject))
@@ -172,13 +184,11 @@ def _topics(db: Store, id_: str, routes: list[routing.Route]) -> list[Topic]:
     """Return the notes that should list this memory."""
     if not (memory := tables.shown(db, id_)):
         return []
-    project = memory.project_id or ""
+    project, folder = memory.project_id or "", FOLDERS["session"]
     topics = [
-        Topic(
-            "session" if session else "day",
-            session or f"{clock.day(ts)} {project}",
-            FOLDERS["session"],
-        )
+        Topic("session", session, folder)
+        if session
+        else Topic("day", f"{clock.day(ts)} {project}", folder)
         for session, ts in tables.occasions(db, memory) or [(None, memory.ts)]
     ]
     if memory.status == "current":
@@ -192,16 +202,16 @@ def _name(db: Store, folder: Folder) -> list[str]:
     """Name the notes. Return their old paths, which may hold forgotten words and aren't stored."""
     left: list[str] = []
     while batch := tables.needing(db, "naming", _BATCH):
-        headings = [notes.heading(db, note) for note in batch]
+        headed = [notes.headed(db, note) for note in batch]
         with db.transaction():
             tables.set_need(db, batch, "writing")
-            for note, heading in zip(batch, headings, strict=True):
-                name = heading and _free_name(db, folder, note, heading.name)
-                if not (heading and name):
+            for note, wanted in zip(batch, headed, strict=True):
+                now = wanted and replace(wanted, name=_free_name(db, folder, note, wanted.name))
+                if not now:
                     tables.drop(db, note)
-                elif (name, heading.title, heading.tag) != (note.name, note.title, note.tag):
-                    tables.rename(db, note, name, heading.title, heading.tag)
-                if note.name and name != note.name:
+                elif now != note:
+                    tables.rename(db, now)
+                if note.name and not (now and now.name == note.name):
                     left.append(note.path)
     return left
 
@@ -230,11 +240,11 @@ def _write(db: Store, folder: Folder, report: Report) -> bool:
                 "file beside it. `mc-hooks vault rebuild` lists such files."
             )
         except (OSError, Problem) as error:
-            report.failed(_without_name(error, folder, note.path))
+            report.failed(error, folder.root / note.path)
     with db.transaction():
         tables.set_need(db, done, None)
         for note in displaced:
-            tables.rename(db, note, "", note.title, note.tag)
+            tables.rename(db, replace(note, name=""))
         tables.set_need(db, displaced, "naming")
     return bool(displaced)
 
@@ -246,12 +256,5 @@ def _remove(folder: Folder, paths: list[str], report: Report) -> bool:
         try:
             folder.remove(path)
         except (OSError, Problem) as error:
-            report.failed(_without_name(error, folder, path))
+            report.failed(error, folder.root / path)
     return len(report.problems) == before
-
-
-def _without_name(error: Exception, folder: Folder, path: str) -> Exception:
-    """A note's name has words that may later be forgotten, so it stays out of the error log."""
-    if isinstance(error, OSError):
-        return Problem(f"cannot write in {(folder.root / path).parent} ({error.strerror})")
-    return error

@@ -209,7 +209,7 @@ from mc_hooks.app import App
 with App() as app:
     app.place = None
     for number in range(10):
-        app.remember(f"Note {sys.argv[1]}-{number}", memory_type="lesson")"""
+        app.remember(f"Note {sys.argv[1]}-{number}", memory_type="lesson", by_user=True)"""
     writers = [subprocess.Popen([sys.executable, "-c", script, str(n)]) for n in range(8)]
     assert [writer.wait() for writer in writers] == [0] * 8
     assert len(set(scored(notes()["lessons/global-lessons.md"]))) == 80
