@@ -110,12 +110,28 @@ def entries_of(folder: str) -> list[str]:
         return []
 
 
-def text_of(path: str) -> str:
-    """A file's text, if it can be read. A repository's settings could name a pipe or a device."""
-    if not os.path.isfile(path):
+def text_of(path: str, limit: int = -1) -> str:
+    """A UTF-8 file's whole lines within a limit of bytes, if it can be read."""
+    if not os.path.isfile(path):  # A repository's settings could name a pipe or a device.
         return ""
     try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read().removeprefix("\ufeff")
+        with open(path, "rb") as file:
+            data = file.read(limit)
     except OSError:
         return ""
+    data = data.rpartition(b"\n")[0] if len(data) == limit else data
+    text = data.decode("utf-8", "replace").removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_like(pattern: str, word: str) -> bool:
+    """Whether a word fits a pattern with `*` in it. Importing fnmatch would slow the hooks."""
+    first, *parts = pattern.split("*")
+    if not parts or not word.startswith(first):
+        return pattern == word
+    at = len(first)
+    for part in parts[:-1]:
+        if (at := word.find(part, at)) < 0:
+            return False
+        at += len(part)
+    return word[at:].endswith(parts[-1])

@@ -29,6 +29,11 @@ class Place:
         self.branch = branch_or_none(_ref(self._own, "HEAD", "refs/heads/"), self.default_branch)
 
     @property
+    def checkout(self) -> str:
+        """The top folder of the working tree, which in a worktree is not the project's root."""
+        return up_to_repository(self.folder)[-1] if self.git else self.folder
+
+    @property
     def stamp(self) -> str:
         """Tells this repository from an unrelated one that once had the same path."""
         return _stamp(self.git) if self.git else ""
@@ -72,9 +77,11 @@ class Place:
         return self
 
     def worktrees(self) -> list[str]:
-        listed = os.path.join(self.git, "worktrees") if self.git else ""
-        links = ((own, _read(own, "gitdir").strip()) for own in entries_of(listed))
+        links = ((own, _read(own, "gitdir").strip()) for own in self._linked())
         return [os.path.realpath(os.path.join(own, link, "..")) for own, link in links if link]
+
+    def _linked(self) -> list[str]:
+        return entries_of(os.path.join(self.git, "worktrees")) if self.git else []
 
     def is_same_project(self, other: "Place") -> bool:
         return self.root == other.root or (bool(self.remote) and self.remote == other.remote)
@@ -91,10 +98,7 @@ class Place:
 
     def other_worktrees(self) -> list[str | None]:
         """The branches that the repository's other worktrees are on."""
-        linked = os.path.join(self.git, "worktrees")
-        if not (self.git and os.path.isdir(linked)):
-            return []
-        folders = [self.git, *(entry.path for entry in os.scandir(linked))]
+        folders = [self.git, *linked] if (linked := self._linked()) else []
         heads = filter(None, (_ref(folder, "HEAD", "refs/heads/") for folder in folders))
         return list({branch_or_none(head, self.default_branch) for head in heads} - {self.branch})
 

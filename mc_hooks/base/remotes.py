@@ -7,6 +7,7 @@ those settings lead it through a proxy, because teammates know the repository by
 import os
 
 from mc_hooks.base import paths
+from mc_hooks.base.paths import is_like
 
 _SSH_HOSTS = {
     "ssh.github.com": "github.com",
@@ -89,22 +90,14 @@ def _ssh_host_name(host: str, file: str, depth: int = _INCLUDE_DEPTH) -> str:
 
 
 def _applies(patterns: list[str], host: str) -> bool:
-    matching = [each for each in patterns if _matches(each.removeprefix("!"), host)]
+    matching = [each for each in patterns if is_like(each.removeprefix("!"), host)]
     return bool(matching) and not any(each.startswith("!") for each in matching)
-
-
-def _matches(pattern: str, text: str) -> bool:
-    """Whether a text fits a pattern with `*` in it. Importing fnmatch would slow the hooks."""
-    start, star, rest = pattern.partition("*")
-    if not (star and text.startswith(start)):
-        return pattern == text
-    return any(_matches(rest, text[at:]) for at in range(len(start), len(text) + 1))
 
 
 def _ssh_files(pattern: str) -> list[str]:
     path = os.path.join(os.path.expanduser("~/.ssh"), os.path.expanduser(pattern))
     folder, name = os.path.split(path)
-    return [each for each in paths.entries_of(folder) if _matches(name, os.path.basename(each))]
+    return [each for each in paths.entries_of(folder) if is_like(name, os.path.basename(each))]
 
 
 def _with_prefix_expanded(url: str, git: str) -> str:

@@ -5,7 +5,7 @@ import time
 
 from mc_hooks.agents import Agent, Answer, Event
 from mc_hooks.base import detach, off, paths, project, switch
-from mc_hooks.hooks import announce, notices
+from mc_hooks.hooks import notices
 from mc_hooks.hooks.event import sessions
 from mc_hooks.recall import outdated, toolindex
 from mc_hooks.recall.injected import Context
@@ -27,9 +27,9 @@ def to(agent: Agent, event: Event) -> Answer:
     if event.context_is_new:
         context.clear()
     if "opening" in event.moments:
-        answer.warning = announce.start_session(event) or ""
+        answer.warning = notices.start_session(event)
     elif "prompt" in event.moments:
-        answer.warning = announce.new_faults(event.session)
+        answer.warning = notices.new_faults(event.session)
     if not (db := peek()):
         _have_store_migrated()
         return answer

@@ -63,11 +63,12 @@ def _may_need_memory(happened: Event) -> bool:
 
 def _is_time_to_warn(happened: Event) -> bool:
     """When a session opens, or else once at a prompt."""
-    from mc_hooks.hooks.announce import untold
+    from mc_hooks.recall.injected import USER, Context
 
     if not {"opening", "prompt"}.intersection(happened.moments):
         return False
-    return bool(untold(happened.session, ["fault:unavailable"])) or "opening" in happened.moments
+    is_news = Context(happened.session, USER).first_time(["fault:unavailable"])
+    return bool(is_news) or "opening" in happened.moments
 
 
 def _log(error: Exception) -> str | None:

@@ -4,7 +4,7 @@ What holds a command is read generously, and what lets it through is read strict
 loads this file, so it imports nothing heavy.
 """
 
-from mc_hooks.base.paths import below
+from mc_hooks.base.paths import below, is_like
 from mc_hooks.recall import shell, toolindex
 
 END = "end of turn"
@@ -96,7 +96,7 @@ class Guard:
         return max(found, key=len)
 
     def _is_met(self, command: list[str], passed_before: list[list[str]]) -> bool:
-        has_word = any(_is_like(each, word) for each in self.unless.split() for word in command)
+        has_word = any(is_like(each, word) for each in self.unless.split() for word in command)
         return has_word or any(map(self._is_check, passed_before))
 
     def _is_checked_by(self, line: str) -> bool:
@@ -170,19 +170,7 @@ def _may_name(pattern: str, line: str) -> bool:
 def _has(pattern: str, command: list[str], starts: "range | list[int]") -> bool:
     """Whether the program is at one of the `starts`, with its words after it in any order."""
     program, *wanted = _words(pattern) or [""]
-    at = next((at for at in starts if _is_like(program, shell.program(command[at]))), None)
+    at = next((at for at in starts if is_like(program, shell.program(command[at]))), None)
     return at is not None and all(
-        any(_is_like(each, word) for word in command[at + 1 :]) for each in wanted
+        any(is_like(each, word) for word in command[at + 1 :]) for each in wanted
     )
-
-
-def _is_like(pattern: str, word: str) -> bool:
-    first, *parts = pattern.split("*")
-    if not parts or not word.startswith(first):
-        return pattern == word
-    at = len(first)
-    for part in parts[:-1]:
-        if (at := word.find(part, at)) < 0:
-            return False
-        at += len(part)
-    return word[at:].endswith(parts[-1])

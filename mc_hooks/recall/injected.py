@@ -11,6 +11,8 @@ from mc_hooks.base import paths
 
 KEEP_DAYS = 90
 MAIN_AGENT = "-"
+USER = "user"
+"""In place of a subagent, it stands for what the session's user has been told."""
 _CLEARED = "cleared"
 _LOOKED_UP = "looked-up"
 _TASK = "task"
@@ -71,6 +73,13 @@ class Context:
     def record_look_up(self, keys: set[str]) -> None:
         self._append(" ".join([_LOOKED_UP, *keys]))
 
+    def first_time(self, keys: list[str]) -> list[str]:
+        """Return those that it does not hold yet. From now on it does."""
+        held = self.holds() if keys else set()
+        if new := [key for key in keys if key not in held]:
+            self.record_look_up(set(new))
+        return new
+
     def record_task(self, ids: set[str]) -> None:
         """Note what a task calls for: the event that starts its subagent does not carry it."""
         self._append(" ".join([_TASK, *ids]))
@@ -123,7 +132,7 @@ def history(id_: str, enough: int | None = None) -> list[dict[str, object]]:
     for file in sorted(_files(), key=lambda file: -file.stat().st_mtime):
         size = file.stat().st_size
         if _texts.get(file.path, (-1, ""))[0] != size:
-            _texts[file.path] = size, _text(file.path)
+            _texts[file.path] = size, paths.text_of(file.path)
         if id_ in _texts[file.path][1]:
             found += [entry for entry in _injections(file.path) if id_ in entry.ids]
         if enough and len(found) >= enough:
@@ -149,17 +158,9 @@ def _injections(path: str) -> list[Entry]:
     return [entry for entry in _entries(path) if entry.event not in (_CLEARED, _LOOKED_UP, _TASK)]
 
 
-def _text(path: str) -> str:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall().decode("utf-8", "replace")
-    except OSError:
-        return ""
-
-
 def _entries(path: str) -> list[Entry]:
     found = []
-    for line in _text(path).split("\n"):
+    for line in paths.text_of(path).split("\n"):
         try:
             found.append(Entry(os.path.basename(path), line))
         except ValueError:  # The end of the file, or a line that a full disk cut short.

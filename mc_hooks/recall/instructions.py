@@ -11,8 +11,8 @@ import os
 import re
 
 from mc_hooks.base import paths
+from mc_hooks.base.paths import text_of
 from mc_hooks.base.project import Place, ancestors, up_to_repository
-from mc_hooks.recall import scope
 
 CLAUDE_CODE = "claude-code"
 MAX_BYTES = 256 * 1024
@@ -99,7 +99,7 @@ class _Files:
         is_foreign = not real.endswith(".md") and not _is_inside(real, os.path.dirname(path))
         if real in self.texts or (os.path.islink(path) and is_foreign) or self._excludes(path):
             return
-        text = _read(real, min(limit, MAX_BYTES))
+        text = text_of(real, min(limit, MAX_BYTES))
         self._room -= len(text) + 1000  # This also bounds the number of files.
         if is_rule and "\npaths:" in _front_matter(text):  # It loads only with a matching file.
             return
@@ -128,12 +128,13 @@ def _load_for_claude(files: _Files, place: Place) -> None:
     if _is_set("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
         return
     settings = _claude_settings(place)
-    files.excluded = [str(each) for given in settings["claudeMdExcludes"] for each in _list(given)]
+    lists = (given for given in settings["claudeMdExcludes"] if isinstance(given, list))
+    files.excluded = [str(each) for given in lists for each in given]
     for folder in (*_MANAGED, paths.claude()):
         files.add(f"{folder}/CLAUDE.md", hops=_IMPORT_HOPS)
     files.add_rules(paths.claude("rules"))
     # A worktree inside its repository has its own copy of the checked-in files.
-    top = scope.checkout(place)
+    top = place.checkout
     folders = [f for f in ancestors(place.folder) if _is_inside(f, top) or f != place.root]
     found = [os.path.normpath(f"{folder}/{name}") for folder in folders for name in _CLAUDE_NAMES]
     found = [path for path in found if os.path.isfile(path) and path != paths.claude("CLAUDE.md")]
@@ -146,7 +147,7 @@ def _load_for_claude(files: _Files, place: Place) -> None:
     if not (is_off or False in settings["autoMemoryEnabled"] or settings["autoMemoryDirectory"]):
         index = paths.claude("projects", paths.claude_slug(place.root), "memory", "MEMORY.md")
         if os.path.isfile(index):
-            lines = _read(index, _INDEX_BYTES).split("\n")[:_INDEX_LINES]
+            lines = text_of(index, _INDEX_BYTES).split("\n")[:_INDEX_LINES]
             files.texts[index] = visible("\n".join(lines))
 
 
@@ -156,7 +157,7 @@ def _claude_settings(place: Place) -> dict[str, list[object]]:
     found: dict[str, list[object]] = {name: [] for name in names}
     own = (f"{place.folder}/.claude/settings{kind}.json" for kind in ("", ".local"))
     for path in (paths.claude("settings.json"), *own):
-        text = _read(path, MAX_BYTES)
+        text = text_of(path, MAX_BYTES)
         for name in (name for name in names if name in text):
             import json
 
@@ -181,9 +182,8 @@ def _load_for_codex(files: _Files, place: Place) -> None:
 def _codex_settings(place: Place, folders: list[str]) -> tuple[int, list[str]]:
     """Return the allowance, and the other names that a file may have."""
     own = (f"{folder}/.codex/config.toml" for folder in folders)
-    texts = [
-        _read(f, MAX_BYTES) for f in (paths.codex("config.toml"), "/etc/codex/config.toml", *own)
-    ]
+    layers = (paths.codex("config.toml"), "/etc/codex/config.toml", *own)
+    texts = [text_of(path, MAX_BYTES) for path in layers]
     if not any(word in text for text in texts for word in ("project_", "untrusted")):
         return _CODEX_BYTES, []
     import tomllib
@@ -206,11 +206,9 @@ def _codex_settings(place: Place, folders: list[str]) -> tuple[int, list[str]]:
 def _load_for_gemini(files: _Files, place: Place) -> None:
     """It runs no hook in a folder that it does not trust, so trust needs no check."""
     settings = paths.gemini("settings.json"), f"{place.folder}/.gemini/settings.json"
-    stops_elsewhere = any("memoryBoundaryMarkers" in _read(path, MAX_BYTES) for path in settings)
-    for folder in (
-        paths.gemini(),
-        *up_to_repository(place.folder)[: 1 if stops_elsewhere else None],
-    ):
+    stops_early = any("memoryBoundaryMarkers" in text_of(path, MAX_BYTES) for path in settings)
+    own = [place.folder] if stops_early else up_to_repository(place.folder)
+    for folder in (paths.gemini(), *own):
         files.add(f"{folder}/GEMINI.md")
 
 
@@ -221,9 +219,9 @@ def _load_for_opencode(files: _Files, place: Place) -> None:
 
 
 def _load_for_copilot(files: _Files, place: Place) -> None:
-    files.add(paths.under("COPILOT_HOME", "~/.copilot", "copilot-instructions.md"))
+    files.add(paths.copilot("copilot-instructions.md"))
     for name in _COPILOT_NAMES:
-        files.add(f"{scope.checkout(place)}/{name}")
+        files.add(f"{place.checkout}/{name}")
 
 
 AGENTS = {
@@ -252,27 +250,8 @@ def _imports(text: str) -> list[str]:
 
 
 def _front_matter(text: str) -> str:
-    return (
-        text[: end + 4] if text.startswith("---\n") and (end := text.find("\n---", 3)) > 0 else ""
-    )
-
-
-def _read(path: str, limit: int) -> str:
-    """Return the whole lines within a limit. Agents read every such file as UTF-8."""
-    if not os.path.isfile(path):
-        return ""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(limit)
-    except OSError:
-        return ""
-    data = data if len(data) < limit else data.rpartition(b"\n")[0]
-    text = data.decode("utf-8", "replace").removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _list(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
+    end = text.find("\n---", 3) if text.startswith("---\n") else -1
+    return text[: end + 4] if end > 0 else ""
 
 
 def _is_inside(path: str, folder: str) -> bool:
@@ -315,9 +294,8 @@ class Instructions:
         return bool(wanted) and (self._has(" ".join(wanted)) or all(map(self._has, wanted)))
 
     def _has(self, sentence: str) -> bool:
-        word = max(
-            (w for w in sentence.split() if w.isalnum() and w != "never"), key=len, default=""
-        )
+        words = (word for word in sentence.split() if word.isalnum() and word != "never")
+        word = max(words, key=len, default="")
         lines = (line for line in self.lines() if word in _plain(line.text))
         return any(sentence in _statements(line) for line in lines)
 

@@ -3,7 +3,7 @@
 from mc_hooks.base import authorship
 from mc_hooks.base.project import Place
 from mc_hooks.base.settings import Settings
-from mc_hooks.recall import relevance, scope, tickets
+from mc_hooks.recall import relevance, tickets
 from mc_hooks.recall.choose import Choice, Chooser
 from mc_hooks.recall.render import Notes, Work, fit, inert, size
 from mc_hooks.store import projects, recall
@@ -151,7 +151,7 @@ class Recall:
 
     def folders(self) -> list[str]:
         known = projects.folders(self._db, projects.find(self._db, self._place))
-        return [scope.checkout(self._place), *known]
+        return [self._place.checkout, *known]
 
     def _few(self, moment: str, choices: list[Choice]) -> Notes:
         choices = self._not_in_instructions(self._with_caveats(self._new(choices)))

@@ -7,7 +7,7 @@ from mc_hooks.base import clock, project, questions
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.paths import below, folded
 from mc_hooks.base.records import SUMMARY, Json, Memory, Observation
-from mc_hooks.recall import injected, scope, search
+from mc_hooks.recall import injected, search
 from mc_hooks.store import browse, graph, memories, projects, sessions
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
@@ -124,7 +124,7 @@ def _in_checkout(file: str) -> str:
     if os.path.isabs(path) or os.path.exists(path) or path.startswith(("./", "../")):
         path = os.path.realpath(path)
         for place in (project.Place(os.path.dirname(path)), project.here()):
-            rest = below(scope.checkout(place), path)
+            rest = below(place.checkout, path)
             if rest and (place.git or place.folder != os.path.dirname(path)):
                 return rest
         return below(project.here().folder, path) or path.strip("/")

@@ -3,9 +3,8 @@
 import os
 import re
 
-from mc_hooks.base import project
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.project import Place, ancestors
+from mc_hooks.base.project import NOWHERE, Place, ancestors, here
 from mc_hooks.store import projects
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import Row, View
@@ -17,20 +16,18 @@ MANIFESTS = (
 
 
 def checkout(place: Place) -> str:
-    """The top folder of the working tree, which in a worktree is not the project's root."""
-    tops = (f for f in ancestors(place.folder) if os.path.exists(os.path.join(f, ".git")))
-    return next(tops, place.folder) if place.git else place.folder
+    return place.checkout
 
 
 def without_siblings(place: Place, memories: list[Row], prompt: str = "") -> list[Row]:
     """Leave out memories that are only about other packages, unless the prompt names one."""
-    top = checkout(place)
-    if not (here := _package(top, place.folder)):
+    top = place.checkout
+    if not (own := _package(top, place.folder)):
         return memories
     from mc_hooks.recall import ties
 
     def is_elsewhere(package: str) -> bool:
-        nested = package in ancestors(here) or here in ancestors(package)
+        nested = package in ancestors(own) or own in ancestors(package)
         return bool(package) and not nested and os.path.basename(package).lower() not in asked
 
     def packages_of(memory: Row) -> list[str]:
@@ -39,7 +36,7 @@ def without_siblings(place: Place, memories: list[Row], prompt: str = "") -> lis
         # A path that is not there, such as a bare file name, shows nothing about the package.
         return [
             *(_package(top, path) for path in folders if _starts_in(top, path)),
-            *filter(_is_package, (os.path.join(os.path.dirname(here), name) for name in names)),
+            *filter(_is_package, (os.path.join(os.path.dirname(own), name) for name in names)),
         ]
 
     asked = set(re.findall(r"[\w-]+", prompt.lower()))
@@ -62,7 +59,7 @@ def _starts_in(top: str, path: str) -> bool:
 
 def view(db: Store, *, everything: bool = False, repo: str | None = None) -> View:
     """The current folder's project and branch, or those of `repo`: a folder or a project's name."""
-    place = project.Place(repo) if repo else project.here()
+    place = Place(repo) if repo else here()
     found = projects.find_named(db, repo) if repo else projects.find(db, place)
     return View(found, place.branch if found == projects.find(db, place) else None, everything)
 
@@ -73,35 +70,35 @@ def known_project(db: Store, name: str) -> str:
     raise Problem(f"{name!r} is not the folder or the name of exactly one known project")
 
 
-def checkouts(db: Store, id_: str | None) -> list[project.Place]:
+def checkouts(db: Store, id_: str | None) -> list[Place]:
     """Return the top folder of each copy of a project that is still on this machine."""
-    places = map(project.Place, filter(os.path.isdir, sorted(projects.folders(db, id_))))
+    places = map(Place, filter(os.path.isdir, sorted(projects.folders(db, id_))))
     # The root of a submodule or of a bare repository's worktree is no working tree.
-    tops = (checkout(each) if each.root == each.git else each.root for each in places)
-    roots = map(project.Place, dict.fromkeys(tops))
+    tops = (each.checkout if each.root == each.git else each.root for each in places)
+    roots = map(Place, dict.fromkeys(tops))
     return [place for place in roots if is_in_use(db, place, id_)]
 
 
-def is_in_use(db: Store, place: project.Place, id_: str | None) -> bool:
+def is_in_use(db: Store, place: Place, id_: str | None) -> bool:
     """Return whether a folder still holds this project, and is not switched off."""
     return projects.find(db, place) == id_ and not projects.is_off(db, place)
 
 
-def home_of(db: Store, id_: str | None) -> project.Place | None:
+def home_of(db: Store, id_: str | None) -> Place | None:
     return next(iter(checkouts(db, id_)), None)
 
 
-def place_of(db: Store, id_: str | None) -> project.Place:
+def place_of(db: Store, id_: str | None) -> Place:
     """Return a project's checkout, or else a stand-in for it. With None, it is in no project."""
     if place := home_of(db, id_):
         return place
     for key in sorted(projects.keys(db, id_), reverse=True):
         kind, _, value = key.partition(":")
-        place = project.Place(value if kind == "dir" else project.NOWHERE)
+        place = Place(value if kind == "dir" else NOWHERE)
         if kind == "remote":
             place.remote = value
         elif kind == "name":
             place.name = value
         if projects.find(db, place) == id_:
             return place
-    return project.Place(project.NOWHERE)
+    return Place(NOWHERE)

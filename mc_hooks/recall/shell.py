@@ -7,23 +7,8 @@ MAX_CHARS = 200_000
 NAME_WORDS = 3
 """A command is known by this many of its first words, as in `npm run build`."""
 
-_PREFIXES = (
-    "sudo",
-    "env",
-    "time",
-    "timeout",
-    "nohup",
-    "nice",
-    "exec",
-    "command",
-    "if",
-    "then",
-    "else",
-    "do",
-    "while",
-    "!",
-    "{",
-)
+_WRAPPERS = ("sudo", "env", "time", "timeout", "nohup", "nice", "exec", "command")
+_KEYWORDS = ("if", "then", "else", "do", "while", "!", "{")
 _RUNNERS = ("run", "exec", "npx", "uvx", "bunx", "python", "python3")
 _OPTIONS_WITH_A_VALUE = ("-C", "-c", "-R", "--repo", "--prefix", "--filter", "--git-dir")
 _SIMPLER = (
@@ -56,7 +41,7 @@ def starts(command: list[str]) -> list[int]:
 
 def _is_prefix(words: list[str], at: int) -> bool:
     is_its_argument = at > 0 and (words[at][:1].isdigit() or words[at].startswith("-"))
-    return words[at] in _PREFIXES or "=" in words[at] or is_its_argument
+    return words[at] in _WRAPPERS + _KEYWORDS or "=" in words[at] or is_its_argument
 
 
 def name(command: list[str]) -> list[str]:

@@ -81,7 +81,7 @@ def _usual_file(db: Store, memory: Memory, place: Place) -> Path:
         raise Problem(f"the project of {memory.id} is not on this machine. Name a file with --to.")
     # A new CLAUDE.md would keep Claude Code from loading an AGENTS.md that stands alone.
     names = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
-    files = [Path(scope.checkout(home), name) for name in names]
+    files = [Path(home.checkout, name) for name in names]
     return next(filter(os.path.lexists, files), files[0])
 
 
