@@ -19,7 +19,6 @@ from mc_hooks.base.settings import Settings
 from mc_hooks.features import dailylog
 from mc_hooks.hooks.observe import main
 from mc_hooks.learn import backends, outcome, reply
-from mc_hooks.learn import reply as schema
 from mc_hooks.learn.backends.protocol import Request
 from mc_hooks.learn.formats import claude_code, objects
 from mc_hooks.learn.formats.events import Transcript
@@ -75,11 +74,8 @@ def read_new_lines(transcript_path: str, byte_offset: int) -> tuple[list[Json], 
             role, text = claude_code.message_in(record)
             if text:
                 given = as_object(record.get("message"))
-                content = (
-                    [{"type": "text", "text": text}]
-                    if isinstance(given.get("content"), list)
-                    else text
-                )
+                in_blocks = isinstance(given.get("content"), list)
+                content = [{"type": "text", "text": text}] if in_blocks else text
                 kept = {k: v for k, v in record.items() if k not in ("toolUseResult", "attachment")}
                 messages.append(kept | {"type": role, "message": given | {"content": content}})
     place = Place(folder) if folder else None
@@ -134,8 +130,8 @@ def extract_observations(
     prompt = build_extraction_prompt(text, project=project, branch=branch, ts=clock.now())
     entries = re.split(r"^(?=(?:USER|ASSISTANT): )", text, flags=re.MULTILINE)
     user_said = [entry.removeprefix("USER: ") for entry in entries if entry.startswith("USER: ")]
-    reply = _ask(Request(prompt, schema.for_request(), user_said), needs_model=False)
-    return None if reply is None else parse_extraction(reply) or {}
+    answer = _ask(Request(prompt, reply.for_request(), user_said), needs_model=False)
+    return None if answer is None else parse_extraction(answer) or {}
 
 
 def store_extraction(
@@ -152,11 +148,8 @@ def store_extraction(
 def store_entities_and_relationships(extraction: Json, *, project: str | None = None) -> None:
     """Upsert both. An entity that only a relationship names is `unknown` until it gets a type."""
     with open_store() as db, db.transaction():
-        project_id = _admitted(db, project)
-        origin = short_id("a")
-        statements.mention(
-            db, _masked(extraction), origin=origin, project=project_id, ts=clock.now()
-        )
+        project_id, found = _admitted(db, project), _masked(extraction)
+        statements.mention(db, found, origin=short_id("a"), project=project_id, ts=clock.now())
 
 
 def write_raw_extraction(
@@ -235,16 +228,13 @@ def _masked(extraction: Json) -> Json:
 def _ask(request: Request, *, needs_model: bool) -> str | None:
     try:
         backend = backends.configured(Settings())
-        if needs_model and not backend.is_model:
-            return None
         if not backend.is_model:
-            return backend.complete(request).text
+            return None if needs_model else backend.complete(request).text
         with open_store() as db:  # The caller asked for this very call, so no budget stops it.
-            reply = Run(db, backend, by_hand=True).ask(request, past_budget=True)
+            return Run(db, backend, by_hand=True).ask(request, past_budget=True).text
     except Problem as problem:
         errorlog.record(problem)
         return None
-    return reply.text
 
 
 if __name__ == "__main__":

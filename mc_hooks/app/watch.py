@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import Timeout
@@ -19,15 +19,8 @@ from mc_hooks.learn.capture import Capture, naming
 from mc_hooks.learn.formats import history
 from mc_hooks.store import transcripts, windows
 
-ACTIVE_SECONDS = 3600
-_TICK_MS = 30_000
+_TICK_SECONDS = 30
 _PATIENCE_SECONDS = 15
-
-
-def active(candidates: Iterable[Path]) -> list[Path]:
-    """Those that changed lately. Older ones are history, which the user has to ask for."""
-    since = time.time() - ACTIVE_SECONDS
-    return [path for path in candidates if path.is_file() and path.stat().st_mtime >= since]
 
 
 def changes(folders: list[Path]) -> Iterator[list[Path]]:
@@ -38,15 +31,11 @@ def changes(folders: list[Path]) -> Iterator[list[Path]]:
     ticks = watchfiles.watch(*folders, rust_timeout=1000, yield_on_timeout=True, watch_filter=None)
     last = 0.0
     for events in ticks:  # The first scan follows the watch's start, so nothing falls between.
-        if events or time.monotonic() - last > _TICK_MS / 1000 or not last:
-            candidates = [
-                path for folder in folders for path in history.under(folder) if path.is_file()
-            ]
-            states = {
-                path: ((stat := path.stat()).st_size, stat.st_mtime_ns) for path in candidates
-            }
+        if events or time.monotonic() - last > _TICK_SECONDS or not last:
+            found = (path for folder in folders for path in history.under(folder) if path.is_file())
+            states = {path: ((stat := path.stat()).st_size, stat.st_mtime_ns) for path in found}
             changed = [path for path in states if states[path] != seen.get(path)]
-            yield changed if last else active(changed)
+            yield changed if last else history.active(changed)
             seen, last = states, time.monotonic()
 
 

@@ -25,7 +25,7 @@ from mc_hooks.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from mc_hooks.app.batch import Batch, Outcome
+    from mc_hooks.app.batch import Batch
     from mc_hooks.base.records import Window
 
 _LISTED = 40
@@ -53,7 +53,7 @@ def backfill(
     It finds the sessions of Claude Code, and of the other agents on this machine. Ctrl-C loses
     nothing, and the next run goes on.
     """
-    batch = app.backfill(since, project, progress)
+    batch = app.batch(progress).of_history(since, project)
     plan = _show_plan(batch)
     if not batch.found:
         say("No history was found. For an export or a folder, run `mc-hooks extract PATH`.")
@@ -100,7 +100,7 @@ def observe(
         reply({"stopped": pid}, f"{done} process {pid}." if pid else "No daemon is running.")
     elif compress or active or (app.dry_run and (folders or daemon)):
         everywhere = active or (daemon and not folders)
-        batch = app.capture_active(compress, folders, everywhere, progress)
+        batch = app.batch(progress).of_active(compress, folders, everywhere)
         _extract_or_plan(batch, yes)
     elif daemon:
         pid, watched = watch.start_daemon(list(folders))
@@ -132,7 +132,7 @@ def extract(app: App, paths: tuple[Path, ...], capture_only: bool, yes: bool, **
     With no PATHS it takes what is pending. --again works from the database, so the transcript may
     be gone. Alone, it retries unreadable replies and redoes with a model what `rules` extracted.
     """
-    batch = app.extract(paths, progress, **which)
+    batch = app.batch(progress).of_paths(paths, **which)
     if capture_only and not app.dry_run:
         _finish(batch, {}, extracted=False)
     else:
@@ -143,7 +143,7 @@ def extract(app: App, paths: tuple[Path, ...], capture_only: bool, yes: bool, **
 @options.yes
 def drain(app: App, yes: bool) -> None:
     """Learn now from all the conversation that is waiting."""
-    _extract_or_plan(app.drain(progress), yes)
+    _extract_or_plan(app.batch(progress).of_spool(), yes)
 
 
 def _extract_or_plan(batch: Batch, yes: bool) -> None:
@@ -175,14 +175,14 @@ def _show_plan(batch: Batch, *, each_window: bool = False) -> dict[str, object]:
 
 def _finish(batch: Batch, plan: dict[str, object], *, extracted: bool) -> None:
     """Report, and exit 1 if work was left undone."""
-    run, outcome = batch.run, batch.outcome()
-    learned, undone = outcome.learned, extracted and bool(outcome.left or run.stopped)
+    run, learned, left = batch.run, batch.learned(), batch.left()
+    undone = extracted and bool(left or run.stopped)
     counts = {"files": batch.files, "observations": batch.captured, "windows": len(batch.todo)}
     done = {"extracted": run.done, "calls": run.calls, "usd": run.usd, "memories": len(learned)}
     details = {
         "backend": run.backend.name,
         "dry_run": batch.dry_run,
-        "estimate": asdict(outcome.estimate),
+        "estimate": asdict(batch.estimate()),
         "learned": learned,
         "stopped": run.stopped,
         "error": run.error,
@@ -191,7 +191,7 @@ def _finish(batch: Batch, plan: dict[str, object], *, extracted: bool) -> None:
         "held_back": batch.held_back,
         "removed_activity": batch.removed,
     }
-    emit(counts | done | outcome.queue | plan | details)
+    emit(counts | done | batch.queue() | plan | details)
     if batch.removed:
         removed = count(batch.removed, "observation")
         say(f"Removed {removed} of tool activity older than keep-activity-days.")
@@ -201,18 +201,18 @@ def _finish(batch: Batch, plan: dict[str, object], *, extracted: bool) -> None:
         say(f"… and {len(learned) - _LISTED:,} more: `mc-hooks list --all`")
     if learned:
         say()
-    say(_summary(batch, outcome, extracted))
+    say(_summary(batch, len(learned), extracted))
     if batch.empty and not batch.problems:
         files = count(len(batch.empty), "file")
         complain(f"No conversation was found in {files}, such as {batch.empty[0]}.")
     complain(*batch.held_back, *batch.problems)
     if undone:
-        _explain(batch, outcome.left)
+        _explain(batch, left)
     raise SystemExit(undone or bool(batch.problems))
 
 
-def _summary(batch: Batch, outcome: Outcome, extracted: bool) -> str:
-    run, estimate, learned = batch.run, outcome.estimate, len(outcome.learned)
+def _summary(batch: Batch, learned: int, extracted: bool) -> str:
+    run, estimate = batch.run, batch.estimate()
     read = f"{count(batch.captured, 'new observation')}, "
     if not extracted:
         then = "Nothing was written." if batch.dry_run else "`mc-hooks drain` extracts them."
@@ -222,7 +222,7 @@ def _summary(batch: Batch, outcome: Outcome, extracted: bool) -> str:
         return f"{read}nothing to extract."
     how = (
         f"{count(run.calls, 'call')} to {run.backend.name}, {dollars(run.usd)}."
-        if outcome.by_model
+        if run.backend.is_model
         else "The rules back end is not a model: it keeps only explicit statements."
     )
     return f"{read}{count(run.done, 'window')} extracted, {count(learned, 'memory')}. {how}"

@@ -20,7 +20,7 @@ def take_in(app: App, only_here: bool, agrees: Callable[[str], bool] | None, *, 
     if not (agrees and agrees(question)):
         say("To learn from earlier sessions, run `mc-hooks backfill`.")
         return
-    batch = app.backfill(None, os.getcwd() if only_here else None, progress)
+    batch = app.batch(progress).of_history(None, os.getcwd() if only_here else None)
     complain(*batch.held_back, *batch.problems)
     if wants_json() or not batch.todo:
         return
@@ -30,10 +30,10 @@ def take_in(app: App, only_here: bool, agrees: Callable[[str], bool] | None, *, 
     if not yes:
         batch.extract(confirm, yes=False, always_ask=True, jobs=_JOBS)
     complain(batch.run.error)
-    if (outcome := batch.outcome()).learned:
-        say(f"Learned {count(len(outcome.learned), 'memory')}, for {dollars(batch.run.usd)}.")
-    if outcome.left:
-        cost = dollars(outcome.estimate.usd * len(outcome.left) / len(batch.todo))
+    if learned := batch.learned():
+        say(f"Learned {count(len(learned), 'memory')}, for {dollars(batch.run.usd)}.")
+    if left := batch.left():
+        cost = dollars(batch.estimate().usd * len(left) / len(batch.todo))
         say(f"`mc-hooks backfill` learns from them, for about {cost}.")
     _show_something(app)
 

@@ -40,16 +40,8 @@ def extend(
 
 
 def opening_at(session: str, turn: int, offset: int, ts: int) -> Window:
-    return Window(
-        id=stable_id(session, str(turn), str(offset)),
-        session=session,
-        first_turn=turn,
-        first_offset=offset,
-        last_turn=turn,
-        last_offset=offset,
-        chars=0,
-        ts=ts,
-    )
+    id_ = stable_id(session, str(turn), str(offset))
+    return Window(id_, session, turn, offset, last_turn=turn, last_offset=offset, chars=0, ts=ts)
 
 
 def pieces(text: str, limit: int) -> list[tuple[int, int]]:

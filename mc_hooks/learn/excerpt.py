@@ -41,25 +41,23 @@ Part = tuple[Observation, str]
 """An observation, and as much of it as is shown."""
 
 
-def activity_digest(
+def _activity_digest(
     before: list[Observation], within: list[Observation], limit: int
-) -> list[tuple[Observation, str]]:
+) -> list[Part]:
     """Return each line with its observation. Failures from `before` count until they are fixed."""
     lines = _activity_lines(before + within)
     past = {o.id for o in before}
-    passed = [
-        at for at, (o, line) in enumerate(lines) if o.id in past and line.startswith("PASSED")
-    ]
+    passed = (n for n, (o, line) in enumerate(lines) if o.id in past and line.startswith("PASSED"))
     lines = lines[max(passed, default=-1) + 1 :]
     if all(o.id in past for o, _ in lines):
         return []
     return _trimmed(lines, limit)
 
 
-def _trimmed(lines: list[tuple[Observation, str]], limit: int) -> list[tuple[Observation, str]]:
+def _trimmed(lines: list[Part], limit: int) -> list[Part]:
     """Keep the last lines, which show what worked, and the failure that came before them."""
     size = sum(prompt.size(line) for _, line in lines)
-    failure: list[tuple[Observation, str]] = []
+    failure: list[Part] = []
     for start, (observation, line) in enumerate(lines):
         lead = [] if observation.kind == "error" else failure
         if size + sum(prompt.size(text) for _, text in lead) <= limit:
@@ -70,8 +68,8 @@ def _trimmed(lines: list[tuple[Observation, str]], limit: int) -> list[tuple[Obs
     return [entry for entry in failure if prompt.size(entry[1]) <= limit]
 
 
-def _activity_lines(activity: list[Observation]) -> list[tuple[Observation, str]]:
-    lines: list[tuple[Observation, str]] = []
+def _activity_lines(activity: list[Observation]) -> list[Part]:
+    lines: list[Part] = []
     failing: set[str] = set()
     others_left = 0
     for o in activity:
@@ -99,9 +97,8 @@ def _activity_lines(activity: list[Observation]) -> list[tuple[Observation, str]
 
 def related_lines(db: Store, place: Place, agent: str, text: str, room: int) -> dict[str, Line]:
     """Return masked lines by their ids: first those with the largest share of rare words said."""
-    lines = list(
-        {line.meaning: line for line in contradictions.lines_at(place, db.mask, agent)}.values()
-    )
+    found = contradictions.lines_at(place, db.mask, agent)
+    lines = list({line.meaning: line for line in found}.values())
     words = [content_words(line.meaning[:_LINE_CHARS]) for line in lines]
     uses = Counter(word for own in words for word in own)
     said = contradictions.with_alternatives(content_words(text))
@@ -112,11 +109,6 @@ def related_lines(db: Store, place: Place, agent: str, text: str, room: int) -> 
         if score and prompt.size(listing_of_lines(more)) <= room:
             chosen = more
     return chosen
-
-
-def _size_of_lines(lines: dict[str, Line]) -> int:
-    """Return what they add to a prompt, with their explanation."""
-    return prompt.size(prompt.bundled("instructions.md") + listing_of_lines(lines)) if lines else 0
 
 
 def listing_of_lines(lines: dict[str, Line]) -> str:
@@ -142,12 +134,12 @@ class Excerpt:
     """The user's turns that the agent answered by calling `remember` itself."""
     project: str | None
     project_name: str | None
-    known: list[Memory]
     ended: int
     """The time of its last message or tool call."""
     so_far: Session
     around: list[Observation]
     """All that is stored of its turns and the few before them, whether shown or not."""
+    known: list[Memory] = field(default_factory=list)
     lines: dict[str, Line] = field(default_factory=dict)
     """Related lines of the agent's instruction files, by the ids that the model is given."""
 
@@ -232,10 +224,9 @@ def load(db: Store, window: Window) -> Excerpt | None:
             earlier.append((o, o.content))
         elif o.role:
             start = window.first_offset if o.turn == first else 0
+            end = window.last_offset if o.turn == window.last_turn else None
             earlier.append((o, o.content[:start]))
-            messages.append(
-                (o, o.content[start : window.last_offset if o.turn == window.last_turn else None])
-            )
+            messages.append((o, o.content[start:end]))
     if not messages:
         return None
     tools = [o for o in found if not o.role and not o.redacted]
@@ -247,11 +238,10 @@ def load(db: Store, window: Window) -> Excerpt | None:
         window=window,
         messages=messages,
         earlier=_ending(earlier, min(EARLIER_BYTES, share)),
-        activity=activity_digest(before, tools[len(before) :], min(ACTIVITY_BYTES, share)),
+        activity=_activity_digest(before, tools[len(before) :], min(ACTIVITY_BYTES, share)),
         already_saved=saved,
         project=project,
         project_name=projects.name_of(db, project),
-        known=[],
         ended=ended,
         so_far=summaries.so_far(db, window, ended),
         around=found,
@@ -269,16 +259,15 @@ def with_known(db: Store, excerpt: Excerpt) -> Excerpt:
     own = memories.from_window(db, window.id) if window.again else []
     retired = [old for memory in own for old in memories.replaced_by(db, memory.id)]
     hidden = {memory.id for memory in own if not memory.edited}
-    related = filter(
-        None, (memories.get(db, id_) for id_ in dict.fromkeys(row["id"] for row in rows))
-    )
+    related = (memories.get(db, id_) for id_ in dict.fromkeys(row["id"] for row in rows))
     budget, known = min(KNOWN_CHARS, cutting.window_chars(db.settings) // 3), []
     said = " ".join(text for _, text in excerpt.messages)
     agent = excerpt.messages[0][0].agent or ""
     place, room = _place_of(db, project, window.session), min(budget // 3, INSTRUCTION_BYTES)
     lines = related_lines(db, place, agent, said, room) if place else {}
-    budget -= _size_of_lines(lines)
-    for memory in (*retired, *related):
+    if lines:  # They come with an explanation.
+        budget -= prompt.size(prompt.bundled("instructions.md") + listing_of_lines(lines))
+    for memory in filter(None, (*retired, *related)):
         fits = memory.branch in (None, excerpt.branch) and (size := len(listing([memory]))) < budget
         if fits and memory.id not in hidden:
             hidden.add(memory.id)
@@ -309,18 +298,10 @@ def halves(excerpt: Excerpt) -> tuple[Window, Window] | None:
     else:
         return None
     assert last.turn and next_.turn
-    second = cutting.opening_at(window.session, next_.turn, offset, next_.ts)
-    return (
-        replace(window, last_turn=last.turn, last_offset=end, chars=chars),
-        replace(
-            window,
-            id=second.id,
-            first_turn=next_.turn,
-            first_offset=offset,
-            ts=next_.ts,
-            chars=sum(sizes) - chars,
-        ),
-    )
+    id_ = cutting.opening_at(window.session, next_.turn, offset, next_.ts).id
+    second = replace(window, id=id_, first_turn=next_.turn, first_offset=offset, ts=next_.ts)
+    second.chars = sum(sizes) - chars
+    return replace(window, last_turn=last.turn, last_offset=end, chars=chars), second
 
 
 def _dialogue(parts: list[Part]) -> str:

@@ -31,7 +31,6 @@ from mc_hooks.learn.excerpt import Excerpt, is_quoted_from
 from mc_hooks.memory import contradictions, statements, summaries, tombstones
 from mc_hooks.memory.apply import record
 from mc_hooks.recall import signatures
-from mc_hooks.recall.instructions import Line
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories, windows
 from mc_hooks.store.db import Store
@@ -43,7 +42,7 @@ MAX_SPLITS = 3
 _KEPT_REPLY_CHARS = 20_000
 
 
-def grounded(
+def _grounded(
     db: Store, excerpt: Excerpt, category: str, item: Json, extractor: str
 ) -> tuple[Json, Evidence, str | None]:
     """The item as far as its quote supports it, with its evidence and branch."""
@@ -111,7 +110,7 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
     names = [entity["name"] for entity in extraction.get("entities", [])]
     learned: list[tuple[Memory, Evidence]] = []
     for category, given in list(items_of(extraction)):
-        item, evidence, branch = grounded(db, excerpt, category, given, extractor)
+        item, evidence, branch = _grounded(db, excerpt, category, given, extractor)
         if category == "preferences" and evidence.speaker == UNATTENDED:
             continue
         reworded = not memories.saying(db, item["content"])
@@ -124,10 +123,7 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
             extraction |= {"entities": [], "relationships": []}  # They may say it in other words.
             continue
         learned.append((memory, evidence))
-        for other in replaced_ids(item, excerpt.known) if evidence.verified else ():
-            if statements.may_replace(db, memory, other):
-                statements.replace(db, memory.id, other.id)
-        note_conflicts(db, memory, item, excerpt.lines)
+        _note_replaced(db, memory, item, excerpt, verified=evidence.verified)
         if category == "bugs_fixed" or (category == "lessons" and evidence.speaker == "tool"):
             _note_error(db, memory, evidence, excerpt)
     statements.mention(
@@ -136,17 +132,19 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
     pinned = memories.pinned(db)
     for old, quotes in earlier.values() if window.again else ():
         if not (old.edited or old.closed or old.retired or old.id in pinned):
-            heirs = [
-                m.id for m, new in learned if m.id not in earlier and _same_passage(new, quotes)
-            ]
+            heirs = [m.id for m, e in learned if m.id not in earlier and _same_passage(e, quotes)]
             _retract(db, old.id, heirs, {"window": window.id, "before": began})
     return list({m.id: memories.get(db, m.id) or m for m, _ in learned}.values())
 
 
-def replaced_ids(item: Json, shown: list[Memory]) -> list[Memory]:
-    """The memories that an item replaces. An id that the model was not shown means nothing."""
-    named = {cited_id(id_) for id_ in item.get("replaces", [])}
-    return [memory for memory in shown if memory.id in named]
+def _note_replaced(db: Store, new: Memory, item: Json, shown: Excerpt, *, verified: bool) -> None:
+    """An id that the model was not shown means nothing. A contradicted line goes up for review."""
+    cited = [cited_id(id_) for id_ in item.get("replaces", [])]
+    for old in shown.known if verified else ():
+        if old.id in cited and statements.may_replace(db, new, old):
+            statements.replace(db, new.id, old.id)
+    for line in filter(None, map(shown.lines.get, cited)):
+        memories.add_conflict(db, new.id, contradictions.key_of(line))
 
 
 def _note_error(db: Store, fix: Memory, evidence: Evidence, excerpt: Excerpt) -> None:
@@ -179,13 +177,8 @@ def _same_passage(new: Evidence, others: list[Evidence]) -> bool:
         mine, theirs = set(bare(one).split()), set(bare(other).split())
         return fold(one) in fold(other) or 2 * len(mine & theirs) > min(len(mine), len(theirs))
 
-    return any(
-        old.observation == new.observation
-        and old.quote
-        and new.quote
-        and overlap(new.quote, old.quote)
-        for old in others
-    )
+    quotes = (old.quote for old in others if old.observation == new.observation)
+    return any(new.quote and quote and overlap(new.quote, quote) for quote in quotes)
 
 
 def apply(
@@ -211,9 +204,9 @@ def apply(
             ending = {"through": excerpt.ended, "branch": excerpt.branch}
             summaries.keep_written(db, window, excerpt.so_far, mask.json(told), ending)
         window.again = False
-        about = {"project": excerpt.project_name, "branch": excerpt.branch, "window": window.id}
-        entry = log_entry(extraction, window.trigger or "manual", **about)
-        record(db, "extracted", window.id, words=entry)
+        trigger, ids = window.trigger or "manual", {"id": str(uuid.uuid4()), "window": window.id}
+        entry = log_entry(extraction, trigger, excerpt.project_name, excerpt.branch)
+        record(db, "extracted", window.id, words=entry | ids)
     window.extractor, window.attempts, window.retry_at = extractor, 0, 0
     retries: list[Window] = []
     if cut_off and window.splits < MAX_SPLITS:
@@ -242,25 +235,6 @@ def _report(window: Window, cause: str, retry: str) -> None:
     warnings.put(warnings.REPLY, cause, fix)
 
 
-def note_conflicts(db: Store, memory: Memory, item: Json, shown: dict[str, Line]) -> None:
-    """Put it up for review if an item contradicts a line that the model was shown."""
-    for id_ in item.get("replaces", []):
-        if line := shown.get(cited_id(id_)):
-            memories.add_conflict(db, memory.id, contradictions.key_of(line))
-
-
-def log_entry(
-    extraction: Json,
-    trigger: str,
-    project: str | None,
-    branch: str | None,
-    window: str | None = None,
-) -> Json:
-    entry = {
-        "timestamp": clock.iso(clock.now()),
-        "trigger": trigger,
-        "project": project,
-        "branch": branch,
-    }
-    ids = {"id": str(uuid.uuid4()), "window": window} if window else {}
-    return entry | {"extraction": extraction} | ids
+def log_entry(extraction: Json, trigger: str, project: str | None, branch: str | None) -> Json:
+    about = {"trigger": trigger, "project": project, "branch": branch, "extraction": extraction}
+    return {"timestamp": clock.iso(clock.now())} | about

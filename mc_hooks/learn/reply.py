@@ -38,8 +38,7 @@ def fields(**properties: Json) -> Json:
 
 def object_in(reply: str, rule: Json) -> Json:
     """Return the valid part of the first object in a reply that has any, by another schema."""
-    texts = _candidates(after_thinking(reply))
-    found = (_valid(_loads(text, repair=not cut_off), rule) for text, cut_off in texts)
+    found = (_valid(value, rule) for value, _ in _candidates(reply))
     return next((each for each in found if each and any(each.values())), {})
 
 
@@ -71,10 +70,6 @@ def for_request(node: Any = None) -> Any:
 def clean(extraction: object) -> Json | None:
     """The valid part of an extraction, or None if it has none of the expected lists."""
     return _valid(extraction, _lists()) or None
-
-
-def clean_summary(summary: object) -> Json | None:
-    return _valid(summary, schema()["properties"]["summary"]) or None
 
 
 def _valid(value: Any, rule: Json) -> Any:
@@ -129,8 +124,8 @@ def read(reply: str) -> Reading:
     if not isinstance(reply, str) or len(reply) > MAX_REPLY_BYTES:
         return Reading()
     best = Reading()
-    for text, cut_off in _candidates(after_thinking(reply)):
-        found, dropped, summary = _extraction_in(_loads(text, repair=not cut_off))
+    for value, cut_off in _candidates(reply):
+        found, dropped, summary = _extraction_in(value)
         if found and any(found.values()):
             return Reading(found, cut_off, dropped, summary)
         if found or best.extraction is None:  # An empty one may only repeat the template.
@@ -143,19 +138,20 @@ def after_thinking(reply: str) -> str:
     return reply.partition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
 
 
-def _candidates(reply: str) -> Iterator[tuple[str, bool]]:
-    position = 0
+def _candidates(reply: str) -> Iterator[tuple[object, bool]]:
+    """Each object in a reply, and whether it was cut off."""
+    reply, position = after_thinking(reply), 0
     for _ in range(_MAX_CANDIDATES):
         if not (opening := _OPENING.search(reply, position)):
             return
         text, end = _scan(reply, opening.start())
         if end is None and (whole := _despite_stray_quote(reply[opening.start() :])):
             yield whole, False
-        yield text, end is None
+        yield _loads(text, repair=end is not None), end is None
         position = opening.end() if end is None else end
 
 
-def _despite_stray_quote(text: str) -> str | None:
+def _despite_stray_quote(text: str) -> object:
     """An object that seems to have no end only because a quote in it was not escaped.
 
     json_repair would run the string on into the next items, so the quote is escaped here.
@@ -166,8 +162,7 @@ def _despite_stray_quote(text: str) -> str | None:
     text = body + brace
     for _ in range(_MAX_STRAY_QUOTES):
         try:
-            json.loads(text, strict=False)
-            return text
+            return json.loads(text, strict=False)
         except json.JSONDecodeError as error:
             if "delimiter" not in error.msg or error.pos == len(text):
                 break
@@ -223,7 +218,7 @@ def _extraction_in(value: object) -> tuple[Json | None, int, Json | None]:
     for lists in (value, *(value.values() if len(value) == 1 else ())):
         if found := clean(lists):
             given = {name.strip().lower(): each for name, each in lists.items()}
-            summary = clean_summary(given.pop("summary", None))
+            summary = _valid(given.pop("summary", None), schema()["properties"]["summary"]) or None
             offered = sum(map(_count_items, given.values()))
             return found, max(0, offered - sum(map(len, found.values()))), summary
     return None, 0, None
@@ -236,6 +231,5 @@ def _count_items(given: object) -> int:
 
 
 def _is_blank(item: object) -> bool:
-    if isinstance(item, dict) and "" in map(item.get, ("content", "name", "source")):
-        return True
-    return not item
+    texts = map(item.get, ("content", "name", "source")) if isinstance(item, dict) else ()
+    return not item or "" in texts

@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mc_hooks.base import paths
 from mc_hooks.learn.formats.streams import EXPORT_NAME
 
 SPECSTORY_FOLDER = ".specstory"
+_ACTIVE_SECONDS = 3600
 _SESSION = re.compile(r".+\.jsonl(?:\.reset\..+|\.zst)?")
 _OTHER_FOLDERS = ("subagents", "tool-results", "session-memory", "__MACOSX")
 _OTHER_FILE = re.compile(
@@ -43,6 +45,12 @@ def roots() -> list[Path]:
         *sorted(_openclaw().glob("agents/*/sessions")),
     ]
     return [folder for folder in folders if folder.is_dir()]
+
+
+def active(candidates: Iterable[Path]) -> list[Path]:
+    """Those that changed lately. Older ones are history, which the user has to ask for."""
+    since = time.time() - _ACTIVE_SECONDS
+    return [path for path in candidates if path.is_file() and path.stat().st_mtime >= since]
 
 
 def _openclaw() -> Path:
