@@ -86,9 +86,8 @@ class Recall:
         else:
             work = handoff.for_new_session(self._db, self._place, session)
         budget = min(opening_budget(self._db.settings), MAX_CHARS - size(work.text) - 1)
-        choices = self._not_in_instructions(
-            self._with_caveats(self._chooser.opening(), stale=False)
-        )
+        choices = self._with_caveats(self._chooser.opening(), stale=False)
+        choices = self._not_in_instructions(choices)
         count = self._chooser.count(_MAX_COUNTED)
         chosen = fit("opening", choices, budget)
         if _more(count, chosen):
@@ -176,7 +175,7 @@ class Recall:
         if not (texts := instructions.load(self._place, self._agent)):
             return choices
         files = instructions.Instructions(texts)
-        wordings = ((c, [c.row["content"], recall.field(c.row, "covered") or ""]) for c in choices)
+        wordings = ((c, [c.row["content"], c.row["covered"]]) for c in choices)
         return [c for c, texts in wordings if c.caveat or not any(map(files.say, texts))]
 
     def _new(self, choices: list[Choice]) -> list[Choice]:

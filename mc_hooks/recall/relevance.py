@@ -97,9 +97,8 @@ def strength(memory: Row, shared: float, asked: float) -> float:
     The cube root makes both that and the memory's importance a mild correction.
     """
     correction = (memory["importance"] / USUAL_IMPORTANCE / max(1, asked)) ** (1 / 3)
-    return float(
-        shared * correction * (FIXED_BUG_SHARE if memory["category"] == "bugs_fixed" else 1)
-    )
+    share = FIXED_BUG_SHARE if memory["category"] == "bugs_fixed" else 1
+    return float(shared * correction * share)
 
 
 def bearing_on(db: Store, project: str | None, prompt: str) -> list[Match]:

@@ -5,7 +5,6 @@ import time
 
 from mc_hooks.recall.choose import Choice
 from mc_hooks.recall.injected import Context
-from mc_hooks.store.recall import field
 
 TAG = "mc-hooks-memory"
 """Capture leaves out whatever stands between these tags, so nothing is learned twice."""
@@ -78,9 +77,9 @@ def _framed(moment: str, lines: str) -> str:
 def _line(moment: str, choice: Choice) -> str:
     row = choice.row
     text = inert(f"{row['content']} ({choice.caveat})" if choice.caveat else row["content"])
-    if authors := field(row, "authors"):
+    if authors := row["authors"]:
         text = f"(from {', '.join(authors.split())}) {text}"
-    if field(row, "once"):
+    if row["once"]:
         text += " (said once)"
     # Where room is short, only a commitment keeps its id and date: it has to be closed in time.
     if moment in ("opening", "subagent") and row["category"] != "commitments":

@@ -102,15 +102,9 @@ def _study(db: Store, project: str) -> None:
     calls |= _calls_by_commands(db, memories, {session for session, _ in prompts})
     # A word that was used once weighs nearly the same as a new one, and is better not kept.
     repeated = {toolindex.hashed(stem): count for stem, count in used.items() if count > 1}
+    demand = Counter(id_ for id_, _ in calls)
     with db.transaction():
-        recall.save_study(
-            db,
-            project,
-            prompts=len(prompts),
-            memories=len(memories),
-            words=list(repeated.items()),
-            sessions=Counter(id_ for id_, _ in calls),
-        )
+        recall.save_study(db, project, (len(prompts), len(memories)), repeated, demand)
 
 
 def _calls_by_prompts(

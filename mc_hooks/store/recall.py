@@ -1,8 +1,6 @@
 """Who may see what, and what recall reads.
 
 Memories are plain rows here, because dataclasses would slow the hooks.
-
-Hooks never migrate, so the readers also answer for a store that has none of these tables yet.
 """
 
 import _sqlite3 as sqlite3
@@ -89,7 +87,6 @@ class View:
 
 
 EVERYTHING = View(everything=True)
-
 
 _TO_HAND_OVER = """project = ?1 AND active >= ?2 AND session != ?3
     AND NOT EXISTS (SELECT 1 FROM capsules WHERE id = s.session AND origin = 'unattended')"""
@@ -211,21 +208,16 @@ def share_changed(db: Store, project: str) -> float:
 
 
 def save_study(
-    db: Store,
-    project: str,
-    *,
-    prompts: int,
-    memories: int,
-    words: list[tuple[int, int]],
-    sessions: dict[str, int],
+    db: Store, project: str, size: tuple[int, int], words: dict[int, int], sessions: dict[str, int]
 ) -> None:
+    """`size` is how many prompts and memories were studied."""
     merged_away = "SELECT id FROM projects WHERE id != canonical"
     for table in ("studies", "prompt_words", "demand"):
         sql = f"DELETE FROM {table} WHERE project IN (SELECT ? UNION {merged_away})"
         db.execute(sql, (project,))
-    db.execute("INSERT INTO studies VALUES (?, ?, ?, 0)", (project, prompts, memories))
-    db.executemany("INSERT INTO prompt_words VALUES (?, ?, ?)", [(project, *w) for w in words])
-    db.executemany("INSERT INTO demand VALUES (?, ?, ?)", [(project, *s) for s in sessions.items()])
+    db.execute("INSERT INTO studies VALUES (?, ?, ?, 0)", (project, *size))
+    for table, counts in (("prompt_words", words.items()), ("demand", sessions.items())):
+        db.executemany(f"INSERT INTO {table} VALUES (?, ?, ?)", [(project, *c) for c in counts])
 
 
 def seen(db: Store, view: View, rows: list[Row]) -> list[Row]:
@@ -262,7 +254,7 @@ def standing(db: Store, project: str | None) -> list[Row]:
         ),
     ]
     rows = [row for condition in conditions for row in _rows(db, condition, project=project)]
-    if len(rows) >= _MOST and any(field(row, "author") for row in rows[:_MOST]):
+    if len(rows) >= _MOST and any(row["author"] for row in rows[:_MOST]):
         # Teammates must not crowd the user out.
         rows += _rows(db, f"+m.author IS NULL AND {conditions[0]}", project=project)
     return list({row["seq"]: row for row in rows}.values())
@@ -301,7 +293,9 @@ def pinned_memories(db: Store, project: str | None) -> list[Row]:
 
 
 def pinned_observations(db: Store, project: str | None) -> list[Row]:
-    sql = f"""SELECT id, ts, content, 'observation' AS category FROM observations
+    """They have the columns of a memory that recall reads."""
+    sql = f"""SELECT id, ts, content, 'observation' AS category,
+        NULL AS author, '' AS authors, 0 AS once, '' AS covered FROM observations
         WHERE id IN {PINNED} AND NOT redacted AND (repo IS NULL OR repo IN {FAMILY})"""
     return db.execute(sql, {"project": project}).fetchall()
 
@@ -354,9 +348,7 @@ def stems(db: Store, texts: list[str]) -> list[list[str]]:
     db.execute("SAVEPOINT sample")
     try:
         db.executemany("INSERT INTO sample (rowid, text) VALUES (?, ?)", enumerate(texts))
-        for index, stem in db.execute(
-            "SELECT doc, term FROM stems ORDER BY doc, offset"
-        ).fetchall():
+        for index, stem in db.execute("SELECT doc, term FROM stems ORDER BY doc, offset"):
             found[index].append(stem)
     finally:
         db.execute("ROLLBACK TO sample")
