@@ -26,14 +26,14 @@ from mc_hooks.store.sessions import Session
 
 _ACTIVITY_LINE_CHARS = 300
 
-INSTRUCTION_BYTES = 1200
+INSTRUCTION_BYTES = 600
 _LINE_CHARS = 300
 
 # With the prompt and the schema, these keep what a call adds to its conversation under 9,000 bytes,
 # beside the known memories and the summary so far.
 EARLIER_BYTES = 600
 ACTIVITY_BYTES = 850
-KNOWN_CHARS = 4000
+KNOWN_CHARS = 3000
 _LATEST_KNOWN = 8
 _MIN_SPLIT_CHARS = 400
 

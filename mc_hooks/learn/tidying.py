@@ -18,7 +18,7 @@ from mc_hooks.store.db import Store
 
 DUE = 8
 """A call waits for this many new memories, unless one lacks cues or windows ran side by side."""
-_MOST_NEW, _NEAREST, _LINE_BYTES = 30, 6, 3000
+_MOST_NEW, _NEAREST, _LINE_BYTES = 30, 6, 2000
 
 _IDS, _TEXTS = array(INTEGER), array(TEXT)
 _SCHEMA = fields(

@@ -31,7 +31,7 @@ FADE_SESSIONS = 40
 """A rule that was said once, in passing, fades if it is not said again in this many sessions."""
 _SHOWN_RULES = 60
 _LEAST_CHANCE = 0.35
-_MESSAGE_CHARS, _CONTEXT_CHARS, _RULE_CHARS = 700, 140, 300
+_MESSAGE_CHARS, _CONTEXT_CHARS, _RULE_CHARS = 700, 100, 300
 _MIN_BYTES = 8
 """Shorter messages are "yes" and "go on"."""
 _PERMISSION = re.compile(
@@ -105,7 +105,7 @@ def _update(run: Run, project: str | None, said: list[Said]) -> bool:
     db, ids = run.db, [each.message.id for each in said]
     if observations.any_redacted(db, ids):  # Since they were read. The next run reads again.
         return False
-    rules = upkeep.rules(db, project)[:_SHOWN_RULES]
+    rules = sorted(upkeep.rules(db, project)[:_SHOWN_RULES], key=lambda rule: rule.ts)
     given = run.ask_aside(_prompt(rules, said), _SCHEMA)
     with db.transaction():
         if given is None or tombstones.any_forgotten(db, ids, rules):
@@ -118,7 +118,7 @@ def _update(run: Run, project: str | None, said: list[Said]) -> bool:
 
 def _prompt(rules: list[Memory], said: list[Said]) -> str:
     listed = (
-        f"{number}. {one_line(rule.content)} (said {rule.confirmations}x, {clock.day(rule.ts)})"
+        f"{number}. {one_line(rule.content)} ({rule.confirmations}x)"
         for number, rule in enumerate(rules, 1)
     )
     lines = []

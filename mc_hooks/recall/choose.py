@@ -27,7 +27,7 @@ RULES = ("preferences", "procedures", "lessons")
 RULE_BONUS = 1.15
 """A prompt names the things that it is about, but seldom the rules that apply to it."""
 WORTH_A_GUESS = 5
-"""A less important memory comes on a command only if a model tied it to that, not by its words."""
+"""A less important memory does not come with a file, nor with a command that it only mentions."""
 SHORTEST = 100
 """A memory counts as at least one sentence long, so that a scrap does not win by its size."""
 
@@ -115,7 +115,7 @@ class Chooser:
         if not (path := below(top, path)):
             return []
         rows = self._seen(self._tied_to(toolindex.keys_of_file(path)))
-        rows = scope.without_siblings(around, rows)
+        rows = scope.without_siblings(around, [r for r in rows if r["importance"] >= WORTH_A_GUESS])
         return [Choice(each.row, "tied to this file") for each in self._by_demand(rows)]
 
     def guarding(self, holds: "Callable[[Guard], bool]") -> "dict[Choice, Guard]":

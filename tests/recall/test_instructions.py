@@ -175,7 +175,7 @@ def test_the_extractor_is_shown_related_lines_and_names_a_contradiction(mc, shop
     model.reply = reply
     mc("extract", chat.turn(f"{said} Mind the token.").path)
     shown = section(model.prompts[0], "instructions")
-    assert "The release token is" in shown and len(shown) <= 1200
+    assert "The release token is" in shown and len(shown) <= 600
     assert not re.search("a1B2|</instructions>|palette|Mondays", shown)
     conflict, quoted = mc.json("review")
     assert (conflict["content"], conflict["line"]["number"]) == (said, 1)

@@ -42,3 +42,13 @@ def test_a_minor_note_comes_on_a_command_only_if_the_model_tied_it(mc, chat, mod
     mc("extract", chat.turn(f"{aside} {RULE}").path)
     context = run(mc, "git commit")
     assert RULE in context and aside in mc.contents() and aside not in context
+
+
+def test_a_minor_note_does_not_come_with_its_file(mc, chat, shop, model):
+    minor, major = "The footer's year is hard-coded.", "The footer must name the licence."
+    notes = [item(text, paths=["footer.py"], importance=n) for text, n in ((minor, 4), (major, 5))]
+    model.reply = {"facts": notes}
+    mc.hook(chat.turn(f"{minor} {major}").event())
+    read = {"file_path": str(shop / "footer.py")}
+    context = mc.recall("PreToolUse", tool_name="Read", tool_input=read)
+    assert (minor in context, major in context) == (False, True)
