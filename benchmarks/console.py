@@ -117,7 +117,7 @@ def build(home: Path, sessions: int) -> None:
             writer.session(db, number, start + SPAN * number // sessions)
         db.execute("UPDATE calls SET ts = ? + ? * (rowid - 1) / ?", (start, SPAN, sessions))
         for number in range(10):
-            memories.pin(db, f"m{number}-1", None)
+            db.insert("pins", {"id": f"m{number}-1"})
         Cursor(db, "summaries").move()
         _skip_vault(db)
 

@@ -1,18 +1,15 @@
 """Changing `config.toml`, with the user's comments kept, and switching a project off or on."""
 
-from __future__ import annotations
-
 import os
 from contextlib import closing
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from mc_hooks.app.core import Core
-from mc_hooks.base import files, paths, settings, warnings
+from mc_hooks.base import files, paths, settings, switch, warnings
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.project import Place
 from mc_hooks.base.settings import Settings
-
-if TYPE_CHECKING:
-    from mc_hooks.base.project import Place
+from mc_hooks.store import projects
 
 
 class BadSetting(Problem):
@@ -44,8 +41,7 @@ class Configuring(Core):
 
     def switch_project(self, place: Place, *, on: bool) -> list[str]:
         """Returns the entries of the projects that this one replaced, which stay off."""
-        from mc_hooks.base import switch
-        from mc_hooks.store import projects, schema
+        from mc_hooks.store import schema
 
         db = self._db if schema.exists() else self.enter_context(closing(schema.empty_database()))
         ours = switch.entries_for(place, projects.keys(db, projects.find(db, place)))

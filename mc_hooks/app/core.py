@@ -1,17 +1,12 @@
 """What every use case stands on: the settings, and the store while it is open."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from functools import cached_property
 
 from mc_hooks.base import project
 from mc_hooks.base.settings import Settings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from mc_hooks.store.db import Store
-    from mc_hooks.store.recall import View
+from mc_hooks.store.db import Store
+from mc_hooks.store.recall import EVERYTHING, View
 
 
 class Core(ExitStack):
@@ -39,7 +34,6 @@ class Core(ExitStack):
 
     def _view(self, everything: bool = False, repo: str | None = None) -> View:
         from mc_hooks.recall import scope
-        from mc_hooks.store.recall import EVERYTHING
 
         if not (self.place or repo):
             return EVERYTHING

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 from mc_hooks.app.erasing import Erasing
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place, here
+from mc_hooks.base.records import Json, Memory, Observation
+from mc_hooks.store import projects
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
     from pathlib import Path
 
-    from mc_hooks.base.records import Json, Memory, Observation
     from mc_hooks.features.review.guarding import Standing
     from mc_hooks.features.review.promote import Promotion
     from mc_hooks.features.review.questions import Item
@@ -83,7 +84,6 @@ class Correcting(Erasing):
 
     def _project_named(self, name: str) -> str:
         from mc_hooks.recall import scope
-        from mc_hooks.store import projects
 
         folder = os.path.expanduser(name)
         with self._db.transaction():
@@ -180,7 +180,6 @@ class Correcting(Erasing):
     def review(self, id_: str | None = None, everything: bool = False) -> list[Item]:
         """Return what needs a person. `id_` is a memory's, or the key of one of its items."""
         from mc_hooks.features.review import questions
-        from mc_hooks.memory import corrections
 
         self.advance("review")
         items = questions.items(self._db, self._view(everything or bool(id_)), self.place)
@@ -188,7 +187,7 @@ class Correcting(Erasing):
             return items
         if named := [item for item in items if item.key == id_]:
             return named
-        wanted = corrections.living(self._db, id_).id
+        wanted = self.living(id_).id
         return [item for item in items if item.memory.id == wanted]
 
     def question(self, id_: str) -> Item:
@@ -233,8 +232,6 @@ class Correcting(Erasing):
         statements.separate_entity(self._db, name)
 
     def projects(self, only: str | None = None) -> list[Json]:
-        from mc_hooks.store import projects
-
         return projects.overview(self._db, only)
 
     def merge_projects(self, one: str, into: str) -> Json:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
+from mc_hooks import agents
 from mc_hooks.app.core import Core
 from mc_hooks.base import paths
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Memory
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mc_hooks.base.records import Memory
     from mc_hooks.memory.forget import Forgotten, Selection
     from mc_hooks.memory.masking import Report
 
@@ -20,7 +21,6 @@ class Erasing(Core):
         self, *ids: str, session: str | None = None, project: str | None = None
     ) -> Selection:
         """Return all that forgetting these items, a session or a project would erase."""
-        from mc_hooks import agents
         from mc_hooks.app.holders import backups_since
         from mc_hooks.learn import spool
         from mc_hooks.memory import forget

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
+from dataclasses import asdict
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 from mc_hooks.app.core import Core
 from mc_hooks.base import clock, paths, project
 from mc_hooks.base.errors import Problem
+from mc_hooks.base.records import Json, Memory, Observation, Window, cited_id, known_kind
+from mc_hooks.store import projects
 
 if TYPE_CHECKING:
     from mc_hooks.app.browsing import Browsing
     from mc_hooks.app.stats import Stats
-    from mc_hooks.base.records import Json, Memory, Observation, Window
     from mc_hooks.base.results import Timeline
     from mc_hooks.features.sources.schema import Source
     from mc_hooks.recall.moments import Preview
@@ -73,10 +76,7 @@ class Reading(Core):
 
     def named(self, name: str, *, history: bool = False) -> list[Memory]:
         """Return the memories whose id starts so, or else those here that have all these words."""
-        import re
-
         from mc_hooks.base.matching import content_words, words_in
-        from mc_hooks.base.records import cited_id
         from mc_hooks.store import news
 
         if re.fullmatch("m[0-9a-f]{4,12}", start := cited_id(name)):
@@ -124,7 +124,6 @@ class Reading(Core):
         **filters: Unpack[Filters],
     ) -> list[Found]:
         """Search from here, or from `repo`. A session is found in any project."""
-        from mc_hooks.base.records import known_kind
         from mc_hooks.recall import search
         from mc_hooks.store.search import Narrowing
 
@@ -142,14 +141,10 @@ class Reading(Core):
         return [Found(hit.item, search.describe(db, hit)) for hit in hits]
 
     def knows_project(self, name: str) -> bool:
-        from mc_hooks.store import projects
-
         return bool(projects.find_named(self._db, name))
 
     def show(self, id_: str) -> Found:
         """Return all of a session, a memory, an observation, or a window with its reply."""
-        from dataclasses import asdict
-
         from mc_hooks.recall import past
         from mc_hooks.store import windows
 
@@ -161,7 +156,6 @@ class Reading(Core):
 
     def hit(self, id_: str) -> Found:
         """Open a hit of `search`. An observation comes with the messages around it."""
-        from mc_hooks.base.records import Observation
         from mc_hooks.recall import past
 
         summary = past.get(self._db, id_)
@@ -169,17 +163,13 @@ class Reading(Core):
         record = past.record_of(self._db, item)
         if isinstance(item, Observation):
             record["around"] = past.around(self._db, item)
+        elif os.path.exists(paths.hubs()):
+            from mc_hooks.features.sync import sharing
+
+            record["shared_with"] = sharing.teams_with(self._db, [item]).get(item.id, [])
         else:
-            record["shared_with"] = self.teams_with([item]).get(item.id, [])
+            record["shared_with"] = []
         return Found(item, record)
-
-    def teams_with(self, among: list[Memory]) -> dict[str, list[str]]:
-        """Return the remotes of the teams that get each of these memories."""
-        if not os.path.exists(paths.hubs()):
-            return {}
-        from mc_hooks.features.sync import sharing
-
-        return sharing.teams_with(self._db, among)
 
     def item(self, id_: str) -> Memory | Observation:
         from mc_hooks.memory import corrections
@@ -210,12 +200,8 @@ class Reading(Core):
         if repo:
             scope.known_project(self._db, repo)
         view, narrowing = self._view(everything, repo), Narrowing(since=since, until=until)
-        return [
-            Found(each.summary, past.describe(self._db, each.summary, each.match))
-            for each in past.find(
-                self._db, view, query, file=file, narrowing=narrowing, limit=limit
-            )
-        ]
+        found = past.find(self._db, view, query, file=file, narrowing=narrowing, limit=limit)
+        return [Found(f.summary, past.describe(self._db, f.summary, f.match)) for f in found]
 
     def recall(self, moment: str, text: str = "") -> Preview:
         """Return what an agent here would be given at a moment, for a prompt, command or file."""

@@ -8,14 +8,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypedDict, cast
 
 from mc_hooks import agents
+from mc_hooks.agents import Agent, Result
 from mc_hooks.app import config
 from mc_hooks.app.core import Core
-from mc_hooks.base import clock, paths, warnings
+from mc_hooks.base import clock, paths, project, switch, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.settings import Settings
+from mc_hooks.store import projects
+from mc_hooks.store.db import check_sqlite, peek
 
 if TYPE_CHECKING:
-    from mc_hooks.agents import Agent, Result
     from mc_hooks.app.doctor import Finding, Status
 
 AGENTS = agents.NAMES
@@ -57,9 +59,9 @@ class Setup(Core):
         import sqlite3
 
         from mc_hooks.agents import claude_code, installing
-        from mc_hooks.store import db, schema
+        from mc_hooks.store import schema
 
-        db.check_sqlite()
+        check_sqlite()
         installing.check_location()
         backend, payer = self._choose_backend()
         changes, refusals = _install_each(asked := _chosen(names), project)
@@ -144,10 +146,9 @@ class Setup(Core):
 
     def glance(self, session: str) -> Glance:
         """How memory stands in a session here. Like a hook, it never creates, migrates or waits."""
-        from mc_hooks.base import off, project, switch
+        from mc_hooks.base import off
         from mc_hooks.recall import injected
-        from mc_hooks.store import news, projects
-        from mc_hooks.store.db import peek
+        from mc_hooks.store import news
 
         place, db = self.place or project.here(), peek()
         if db:
@@ -200,10 +201,8 @@ def is_present(agent: Agent) -> bool:
 def suggestion(name: str) -> str:
     from mc_hooks.agents import installing
 
-    command = installing.command("install", name, None)
-    return (
-        f"{agents.named(name).TITLE} is on this machine too: `{command}` gives it the same memory"
-    )
+    title, command = agents.named(name).TITLE, installing.command("install", name, None)
+    return f"{title} is on this machine too: `{command}` gives it the same memory"
 
 
 def withheld_login() -> tuple[str, str] | None:

@@ -12,11 +12,13 @@ from mc_hooks import agents
 from mc_hooks.app.core import Core
 from mc_hooks.base import files, paths, warnings
 from mc_hooks.base.errors import Problem, ShutOut
+from mc_hooks.base.project import Place
+from mc_hooks.base.records import Memory, stable_id
+from mc_hooks.base.remotes import as_spelt, name_of, respelt
+from mc_hooks.store import projects
 
 if TYPE_CHECKING:
     from mc_hooks.app.batch import Progress
-    from mc_hooks.base.project import Place
-    from mc_hooks.base.records import Memory
     from mc_hooks.features.sync.export import Merged
     from mc_hooks.features.sync.importers import Moved
     from mc_hooks.features.sync.rounds import Report
@@ -165,7 +167,6 @@ class Sharing(Core):
 
     def add_member(self, admin: str, name: str, remotes: Iterable[str]) -> tuple[str, str | None]:
         """Returns the URL to join with, and a warning if an earlier login could not be ended."""
-        from mc_hooks.base.remotes import as_spelt, name_of, respelt
         from mc_hooks.features.sync import team_hub
 
         # A team that was joined under another spelling of a remote still uses that too.
@@ -183,7 +184,6 @@ class Sharing(Core):
         self, place: Place, url: str, agrees: Callable[[Offer], bool], *, manual: bool
     ) -> Report:
         from mc_hooks.features.sync import hubs, postgres, sharing, team, team_hub
-        from mc_hooks.store import projects
 
         db = self._db
         if projects.is_off(db, place):
@@ -249,10 +249,8 @@ class Sharing(Core):
 
         A global memory goes to the team at `place`. Without one, every team loses it.
         """
-        from mc_hooks.base.records import stable_id
         from mc_hooks.features.sync.sharing import joined
         from mc_hooks.memory import apply, corrections
-        from mc_hooks.store import projects
 
         memory = corrections.living(db := self._db, id_)
         if memory.author:
@@ -292,7 +290,6 @@ class Sharing(Core):
     def _joined_at(self, place: Place) -> tuple[str, str]:
         """Return the remote, perhaps a former one, by which a team knows a project, and its id."""
         from mc_hooks.features.sync import rounds, sharing
-        from mc_hooks.store import projects
 
         project = projects.find(self._db, place)
         remotes = [r for r, each in sharing.joined(self._db).items() if each == project]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import uuid
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from mc_hooks import agents
 from mc_hooks.app.core import Core
 from mc_hooks.base import clock
 from mc_hooks.base.errors import NotStored, Problem
+from mc_hooks.base.records import JOURNAL, KINDS, Json, Observation, known_kind, short_id, stable_id
 
 if TYPE_CHECKING:
-    from mc_hooks.base.records import Json, Observation
     from mc_hooks.base.results import Observed, Remembered
     from mc_hooks.memory.admission import Admission
     from mc_hooks.store.sessions import Capsule
@@ -54,7 +56,6 @@ class Writing(Core):
         task: str | None = None,
     ) -> Observed:
         """Add to the journal. A repeat in a project on the same day gives the first event's id."""
-        from mc_hooks.base.records import JOURNAL, KINDS, Observation, stable_id
         from mc_hooks.memory import journal
         from mc_hooks.store import observations
 
@@ -96,9 +97,6 @@ class Writing(Core):
         capsule: str | None = None,
     ) -> Observation:
         """Store an observation, visible everywhere without `repo`."""
-        import uuid
-
-        from mc_hooks.base.records import Observation, known_kind
         from mc_hooks.memory.admission import check_project
         from mc_hooks.store import observations
 
@@ -125,7 +123,6 @@ class Writing(Core):
         return observation
 
     def open_capsule(self, intent: str, repo: str | None = None, agent: str | None = None) -> Json:
-        from mc_hooks.base.records import short_id
         from mc_hooks.store import sessions
 
         admission = self._admission()
@@ -181,13 +178,9 @@ class Writing(Core):
 
     def agent_session(self) -> str | None:
         """Return the session of the coding agent that runs this command, if one does."""
-        from mc_hooks import agents
-
         return agents.session()
 
     def is_run_by_user(self) -> bool:
-        from mc_hooks import agents
-
         return not agents.started_this_process()
 
     def _admission(self, session: str | None = None) -> Admission:

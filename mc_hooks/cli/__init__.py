@@ -48,6 +48,7 @@ _OTHERS = {
     "Move and share": "sync team share unshare export import",
     "Markdown notes": "vault route reflect",
 }
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True}
 
 # The masker judges whether a value looks secret. Here its place in a URL is enough.
 _PASSWORD = re.compile(r"(://[^\s:/]*:).*(?=@)|(\w:)(?!//)\S*(?=@)|(password\s*=).*", re.I)
@@ -116,7 +117,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings=_SETTINGS,
     epilog="Start with `mc-hooks install`. `mc-hooks COMMAND --help` has an example.",
 )
 @click.version_option(package_name="mc-hooks", prog_name="mc-hooks")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,26 +15,21 @@ from mc_hooks.app import App
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
-from mc_hooks.base.records import DECISIONS, REDACTED, SCOPES, Json, Memory
-from mc_hooks.cli import options
+from mc_hooks.base.records import DECISIONS, REDACTED, SCOPES, Json, Memory, Observation
+from mc_hooks.cli import options, output
 from mc_hooks.cli.options import command, example, item_id, with_app
 from mc_hooks.cli.output import (
     complain,
     confirm,
     emit,
-    has_terminal,
     reply,
     reply_each,
     say,
     say_memory,
     say_notes,
-    wants_json,
 )
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from mc_hooks.base.records import Observation
     from mc_hooks.features.review.questions import Item
     from mc_hooks.memory.forget import Selection
     from mc_hooks.memory.masking import Report
@@ -42,7 +38,7 @@ if TYPE_CHECKING:
 @command('edit m3f2a9c41d07e --content "Staging runs on port 8081."')
 @item_id
 @click.option("--content", help="The new text. With no option at all, $EDITOR opens.")
-@click.option("--scope", type=click.Choice(SCOPES, case_sensitive=False))
+@click.option("--scope", type=options.one_of(SCOPES))
 @click.option("--project", metavar="NAME", help="Move it to this project: its folder or name.")
 @click.option("--importance", type=click.IntRange(1, 10))
 @click.option("--guard", metavar="PATTERN", help="Hold a matching command once.")
@@ -178,7 +174,7 @@ def forget(
     result = app.forget(selection, by_user=app.is_run_by_user())
     for failure in result.unreached:
         complain(f"If you shared it, the team's hub still has the text: {failure}")
-    if wants_json():
+    if output.wants_json():
         emit(result)
         return
     _say_forgotten(selection)
@@ -277,7 +273,7 @@ The decisions (`edit` needs a terminal, and `replace` and `yield` need a rival):
 @click.argument("id_", metavar="[ID]", required=False)
 @click.option(
     "--decide",
-    type=click.Choice(_WITHOUT_TEXT, case_sensitive=False),
+    type=options.one_of(_WITHOUT_TEXT),
     help="Decide on the memory ID without being asked.",
 )
 @options.everything
@@ -291,7 +287,7 @@ def review(app: App, id_: str | None, decide: str | None, everything: bool, yes:
         reply(done, f"Decided on {item.memory.id}: {decide}.")
         return
     items = app.review(id_, everything)
-    if items and has_terminal() and not (yes or wants_json()):
+    if items and output.has_terminal() and not (yes or output.wants_json()):
         _walk(app, items)
         return
     reply_each(items, _show, "Nothing needs review.")
@@ -354,7 +350,7 @@ def promote(app: App, id_: str, to: Path | None, yes: bool) -> None:
     path, is_new = promotion.path, bool(promotion.addition)
     if is_new:
         say(promotion.diff)
-        if wants_json() and not yes:
+        if output.wants_json() and not yes:
             complain(promotion.diff)
         if not (yes or confirm(f"Add this to {path}?")):
             raise Problem("nothing was written")

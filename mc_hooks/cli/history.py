@@ -11,18 +11,9 @@ from mc_hooks.base import clock, keys
 from mc_hooks.base.phrases import count, dollars, one_line
 from mc_hooks.base.records import Json, caveats
 from mc_hooks.base.results import MAX_LIMIT
-from mc_hooks.cli import options
+from mc_hooks.cli import options, output
 from mc_hooks.cli.options import command
-from mc_hooks.cli.output import (
-    complain,
-    emit,
-    reply,
-    reply_each,
-    say,
-    say_notes,
-    say_summary,
-    table,
-)
+from mc_hooks.cli.output import complain, emit, reply, reply_each, say, say_notes, say_summary
 
 if TYPE_CHECKING:
     from mc_hooks.app.stats import Stats
@@ -34,7 +25,7 @@ _LISTED = 5
 @command("sessions", "sessions rate limiter", "sessions --file src/cart.py")
 @click.argument("query", nargs=-1)
 @click.option("--file", metavar="PATH", help="Those that edited this file, or one in this folder.")
-@click.option("--limit", type=click.IntRange(1, 100_000), default=10, show_default=True)
+@click.option("--limit", type=click.IntRange(1, 100_000), default=10)
 @click.option("--repo", metavar="DIR", help="Another project: its folder or its name.")
 @options.since
 @options.until
@@ -53,7 +44,7 @@ def sessions(app: App, query: tuple[str, ...], everything: bool, **by: Any) -> N
 @command("timeline service=checkout --window 7d", "timeline checkout")
 @click.argument("entity")
 @click.option("--window", type=options.DURATION, help="Only this far back: 12h, 7d.")
-@click.option("--limit", type=LIMIT, default=200, show_default=True, help="The newest items.")
+@click.option("--limit", type=LIMIT, default=200, help="The newest items.")
 @options.everything
 def timeline(app: App, entity: str, everything: bool, **span: Any) -> None:
     """Show the history of a person, a service or a tool.
@@ -77,7 +68,7 @@ def timeline(app: App, entity: str, everything: bool, **span: Any) -> None:
 
 @command("sources", "sources agent_memory --limit 10")
 @click.argument("name", required=False)
-@click.option("--limit", type=LIMIT, default=50, show_default=True, help="The newest events.")
+@click.option("--limit", type=LIMIT, default=50, help="The newest events.")
 @click.option("--token", is_flag=True, help="Print a token that can only send to this webhook.")
 def sources(app: App, name: str | None, limit: int, token: bool) -> None:
     """List the sources of events, or show one's recent events.
@@ -97,9 +88,8 @@ def sources(app: App, name: str | None, limit: int, token: bool) -> None:
         reply_each(events, lambda event: _say_item(event, event["key"]), "No events yet.")
     else:
         listed = [source.to_json() for source in app.sources()]
-        reply_each(
-            listed, _say_source, f"No sources yet. They are declared in {app.sources_file()}."
-        )
+        none = f"No sources yet. They are declared in {app.sources_file()}."
+        reply_each(listed, _say_source, none)
         app.check_sources()
 
 
@@ -145,7 +135,9 @@ def stats(app: App, since: int | None) -> None:
         if day["usd"] or any(day[name] for name in names)
     ]:
         say()
-        table(["Day", *(name.replace("_", " ").capitalize() for name in names), "Spent"], rows)
+        output.table(
+            ["Day", *(name.replace("_", " ").capitalize() for name in names), "Spent"], rows
+        )
     _list("Recalled most", report["recalled"]["most"])
     _list("Repeated most", report["repeated"]["most"])
     _list("Never used, oldest first", report["never_used"]["oldest"])

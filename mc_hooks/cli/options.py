@@ -39,6 +39,7 @@ class Parsed(click.ParamType[int]):
 
 
 DURATION = Parsed("duration", clock.duration)
+one_of = partial(click.Choice, case_sensitive=False)
 since = click.option(
     "--since", type=Parsed("time", clock.moment), help="From this time: 2026-03-01, yesterday, 7d."
 )

@@ -12,17 +12,9 @@ from mc_hooks.app import App
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.records import CATEGORIES, KINDS, Json, Memory, Observation
-from mc_hooks.cli import options
+from mc_hooks.cli import options, output
 from mc_hooks.cli.options import command, item_id
-from mc_hooks.cli.output import (
-    complain,
-    emit,
-    reply_each,
-    say,
-    say_memory,
-    say_notes,
-    say_session,
-)
+from mc_hooks.cli.output import complain, emit, reply_each, say, say_memory, say_notes
 
 include_redacted = click.option("--include-redacted", is_flag=True, help="Also what was forgotten.")
 history = click.option("--history", is_flag=True, help="Also memories that are superseded or done.")
@@ -31,7 +23,7 @@ history = click.option("--history", is_flag=True, help="Also memories that are s
 @command("list --category decisions", "list --since yesterday")
 @options.everything
 @history
-@click.option("--category", type=click.Choice(CATEGORIES, case_sensitive=False))
+@click.option("--category", type=options.one_of(CATEGORIES))
 @click.option("--session", help="What was learned in this session.")
 @options.since
 @include_redacted
@@ -47,18 +39,18 @@ def list_(app: App, everything: bool, category: str | None, **filters: Any) -> N
 @command(
     'search "why did we drop Redis?"',
     "search --kind error --since yesterday",
-    context_settings={"ignore_unknown_options": True},
+    context_settings={"ignore_unknown_options": True},  # A question may start with a dash.
 )
 @click.argument("query", nargs=-1)
-@click.option("--limit", type=click.IntRange(1, 100_000), default=10, show_default=True)
-@click.option("--only", type=click.Choice(["memories", "observations"], case_sensitive=False))
+@click.option("--limit", type=click.IntRange(1, 100_000), default=10)
+@click.option("--only", type=options.one_of(["memories", "observations"]))
 @click.option("--session")
 @click.option("--repo", metavar="DIR", help="Another project: its folder or its name.")
 @click.option("--agent")
 @click.option("--user")
 @click.option("--task")
 @click.option("--source", help="transcript, log, journal, or a source's name.")
-@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False))
+@click.option("--kind", type=options.one_of(KINDS))
 @options.since
 @options.until
 @options.everything
@@ -133,12 +125,12 @@ def show(app: App, id_: str) -> None:
     elif "reply" in record:
         say(record["reply"] or f"This window is {record['state']}.")
     else:
-        say_session(record)
+        output.say_session(record)
 
 
 def _show_memory(app: App, memory: Memory, record: Json) -> None:
     merits = f"importance {memory.importance}", f"confidence {memory.confidence:g}"
-    say_memory(memory, *merits, "pinned" if record["pinned"] else "")
+    say_memory(memory, *merits, record["pinned"] and "pinned")
     say(f"\nOrigin: {record['origin']}\n\nEvidence")
     for each in record["evidence"]:
         quote = f': "{one_line(each["quote"])}"' if each["quote"] else ""

@@ -12,17 +12,10 @@ from mc_hooks.app.config import BadSetting, known
 from mc_hooks.app.setup import AGENTS, suggestion
 from mc_hooks.base import paths, settings
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.phrases import count, dollars, one_line
-from mc_hooks.cli import welcome
+from mc_hooks.base.phrases import count, dollars, joined, one_line
+from mc_hooks.cli import options, welcome
 from mc_hooks.cli.options import command, example
-from mc_hooks.cli.output import (
-    complain,
-    confirm,
-    emit,
-    has_terminal,
-    reply,
-    say,
-)
+from mc_hooks.cli.output import complain, confirm, emit, has_terminal, reply, say
 
 if TYPE_CHECKING:
     from socket import socket
@@ -33,10 +26,10 @@ in_project = click.option("--project", is_flag=True, help="This folder's setting
 for_agent = click.option(
     "--agent",
     "names",
-    type=click.Choice([*AGENTS, "all"], case_sensitive=False),
+    type=options.one_of([*AGENTS, "all"]),
     multiple=True,
     default=AGENTS[:1],
-    help="The coding agent. By default claude-code.",
+    help="The coding agent.",
 )
 
 
@@ -111,9 +104,7 @@ def status(app: App) -> None:
         "Spooled": now["spooled"] and count(now["spooled"], "hook event"),
         "Unparsed": now["unparsed"]
         and f"{now['unparsed']:,}: retry with `mc-hooks extract --again`",
-        **{
-            each["id"]: one_line(each["reply"], 80) or "(empty)" for each in now["unparsed_replies"]
-        },
+        **{w["id"]: one_line(w["reply"], 80) or "(empty)" for w in now["unparsed_replies"]},
         "Skipped": now["skipped"]
         and f"{now['skipped']:,} broken, or past a limit of size or nesting",
         "Today": f"{spent['today']}, with a budget of {dollars(spend['daily_budget_usd'])}",
@@ -141,10 +132,9 @@ def statusline(app: App) -> None:
     except (ValueError, TypeError, RecursionError):
         raise Problem("standard input is not the JSON object of a session") from None
     now = app.glance(str(about.get("session_id", "")))
-    parts = [f"{now['recalled']} recalled", f"{now['learned']} learned"]
-    parts += ["review waits"] if now["review"] else []
-    parts += ["fault: run mc-hooks doctor"] if now["warning"] else []
-    reply(now, f"mc-hooks: {'off' if now['off'] else ' · '.join(parts)}")
+    counts = f"{now['recalled']} recalled", f"{now['learned']} learned"
+    alerts = now["review"] and "review waits", now["warning"] and "fault: run mc-hooks doctor"
+    reply(now, f"mc-hooks: {'off' if now['off'] else joined(' · ', *counts, *alerts)}")
 
 
 @command(
@@ -218,13 +208,7 @@ def _shown(value: settings.Value) -> str:
 
 
 @click.command(epilog=example("serve", "serve --port 0"))
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=7411,
-    show_default=True,
-    help="0 takes any free port.",
-)
+@click.option("--port", type=click.IntRange(0, 65535), default=7411, help="0 takes any free port.")
 def serve(port: int) -> None:
     """Start the web console and the HTTP API on this machine."""
     import signal

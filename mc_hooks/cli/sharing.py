@@ -13,17 +13,9 @@ from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
 from mc_hooks.base.project import here
-from mc_hooks.cli import options
+from mc_hooks.cli import options, output
 from mc_hooks.cli.options import command, example, item_id, with_app
-from mc_hooks.cli.output import (
-    complain,
-    confirm,
-    emit,
-    progress,
-    reply,
-    say,
-    table,
-)
+from mc_hooks.cli.output import complain, confirm, emit, reply, say
 
 if TYPE_CHECKING:
     from mc_hooks.features.sync.export import Merged
@@ -49,7 +41,7 @@ def export(app: App, file: str, project: str | None) -> None:
 @click.option(
     "--from",
     "tool",
-    type=click.Choice(TOOLS, case_sensitive=False),
+    type=options.one_of(TOOLS),
     help="Another tool's store. FILE defaults to its usual place.",
 )
 @options.dry_run
@@ -96,7 +88,7 @@ def _import_from(app: App, tool: str, given: str | None, yes: bool) -> None:
         return not (app.dry_run or preview.moved.is_empty) and confirm(question)
 
     asks = agrees if app.dry_run or not yes else None
-    path, moved, written, problems = app.import_from(tool, given, asks, progress)
+    path, moved, written, problems = app.import_from(tool, given, asks, output.progress)
     failed = bool(problems) or not (written or app.dry_run or moved.is_empty)
     about = {"ok": not failed, "source": tool, "path": path, "dry_run": not written}
     emit(about | asdict(moved) | {"problems": problems})
@@ -111,7 +103,7 @@ def _import_from(app: App, tool: str, given: str | None, yes: bool) -> None:
 def _say_moved(moved: Moved, opening: str) -> None:
     if moved.projects:
         rows = [[name, f"{number:,}"] for name, number in sorted(moved.projects.items())]
-        table(["Project", "Memories"], rows)
+        output.table(["Project", "Memories"], rows)
     others = {
         "session summary": moved.sessions,
         "entity": moved.entities,

@@ -9,15 +9,7 @@ from mc_hooks.base.phrases import count, dollars
 from mc_hooks.base.records import CATEGORIES
 from mc_hooks.cli import options
 from mc_hooks.cli.options import command, example
-from mc_hooks.cli.output import (
-    complain,
-    confirm,
-    emit,
-    reply,
-    reply_each,
-    say,
-    say_memory,
-)
+from mc_hooks.cli.output import complain, confirm, emit, reply, reply_each, say, say_memory
 
 
 @click.group("vault", epilog=example("vault rebuild"))
@@ -79,13 +71,7 @@ def test(app: App, text: str, category: str | None, importance: int | None) -> N
 
 
 @command("reflect", "reflect --days 30 --dry-run")
-@click.option(
-    "--days",
-    type=click.IntRange(1, 10_000),
-    default=14,
-    show_default=True,
-    help="How far to look back.",
-)
+@click.option("--days", type=click.IntRange(1, 10_000), default=14, help="How far to look back.")
 @options.dry_run
 @options.yes
 def reflect(app: App, days: int, yes: bool) -> None:

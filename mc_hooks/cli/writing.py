@@ -43,9 +43,7 @@ repo = click.option("--repo", metavar="DIR", help="The project: its folder or it
     """log - --kind error --provenance '{"tool": "make"}' < build.log""",
 )
 @text
-@click.option(
-    "--kind", type=click.Choice(KINDS, case_sensitive=False), default="message", show_default=True
-)
+@click.option("--kind", type=options.one_of(KINDS), default="message")
 @click.option("--session")
 @repo
 @click.option("--agent")
@@ -72,9 +70,7 @@ def log(app: App, text: str, **about: Any) -> None:
     "--type", "memory_type", help="fact (the default), preference, decision, procedure, lesson ..."
 )
 @click.option(
-    "--scope",
-    type=click.Choice(SCOPES, case_sensitive=False),
-    help="By default global for a preference, else project.",
+    "--scope", type=options.one_of(SCOPES), help="By default global for a preference, else project."
 )
 @repo
 @click.option("--replaces", metavar="ID", help="The memory that this one corrects.")

@@ -167,5 +167,5 @@ def remove_old_activity(db: Store) -> None:
     since_compacting = removed - int(db.state("activity-compacted") or 0)
     if since_compacting > _WORTH_COMPACTING * observations.count(db):
         with suppress(Problem):  # Another program is reading. The file shrinks when it has done.
-            compacting.compact(db, mark=0)
+            compacting.shrink(db)
         db.set_state("activity-compacted", str(removed))

@@ -11,7 +11,7 @@ from mc_hooks.base.records import BY_HAND, SCOPES, Change, Json, Kind, Memory, f
 from mc_hooks.memory import exchanges, teammates, tombstones
 from mc_hooks.memory.replay import evidence_in, replay
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, graph, memories, observations, projects, sessions
+from mc_hooks.store import erase, graph, memories, observations, projects, sessions, windows
 from mc_hooks.store.db import Store
 from mc_hooks.store.memories import Entry
 
@@ -82,10 +82,11 @@ def catch_up(db: Store) -> None:
 
 def _apply_what_fits(db: Store, batch: list[Change]) -> None:
     """A change from outside can be well formed and yet make no sense. It must stop no other."""
+    db.execute("SAVEPOINT part")
     try:
-        with db.savepoint():
-            apply(db, batch)
+        apply(db, batch)
     except (LookupError, TypeError, ValueError) as error:
+        db.execute("ROLLBACK TO part")
         if len(batch) > 1:
             for change in batch:
                 _apply_what_fits(db, [change])
@@ -94,6 +95,7 @@ def _apply_what_fits(db: Store, batch: list[Change]) -> None:
         else:
             errorlog.record(f"the change {batch[0].id} to {batch[0].subject} failed: {error!r}")
             log.mark_applied(db, batch)
+    db.execute("RELEASE part")
 
 
 def _take_effect(db: Store, change: Change) -> list[str]:
@@ -123,16 +125,16 @@ def _take_effect(db: Store, change: Change) -> list[str]:
 
 
 def _redact(db: Store, change: Change) -> None:
-    memories.unpin(db, change.subject)
+    db.delete("pins", "id", change.subject)
     if summary := sessions.summary(db, change.subject):
-        erase.add(db, text=None, origin=summary.session)
+        erase.add(db, summary.session)
     if (said := observations.get(db, change.subject)) and not said.redacted:
         observations.redact(db, said)
         if session := sessions.session_of(db, said):
-            erase.add(db, text=None, origin=session)
-        erase.add(db, text=said.content if change.data.get("alone") else None, origin=said.id)
-        for window in erase.windows_over(db, said):
-            erase.add(db, text=None, origin=window)
+            erase.add(db, session)
+        erase.add(db, said.id, said.content if change.data.get("alone") else None)
+        for window in windows.over(db, said):
+            erase.add(db, window.id)
 
 
 class _Rebuilt:
@@ -148,16 +150,16 @@ class _Rebuilt:
         self._redactions = log.about(db, filter(None, sources), "redacted")
         erased = tombstones.erase_words(db, self._changes, self._redactions)
         self._is_teammates = any(change.teammate for change in self._changes)
-        result = replay(main, self._changes)
-        self._entries = [self._in_local_terms(entry) for entry in result.entries]
+        entries, pin = replay(main, self._changes)
+        self._entries = [self._in_local_terms(entry) for entry in entries]
         if self._entries:
             self._entries[0].claims |= {entry.memory.id for entry in self._entries[1:]}
         rivals = {rival for each in self._ids for rival in memories.rival_ids(db, each)}
         texts = memories.save(db, main, self._ids, self._entries)
         for each in self._ids:
-            memories.unpin(db, each)
-        if result.pin:
-            memories.pin(db, main, result.pin.data.get("until"))
+            db.delete("pins", "id", each)
+        if pin:
+            db.insert("pins", {"id": main, "until": pin.data.get("until")}, replace=True)
         rivals |= memories.rival_ids(db, main)
         _update_status(db, {main, *rivals})
         teammates.choose_current(db, texts, rivals)
@@ -166,8 +168,8 @@ class _Rebuilt:
 
     def _fact(self, statement: Change) -> exchanges.Fact:
         db, text = self._db, statement.words["content"]
-        erase.add(db, text=text, origin=statement.subject)
-        erase.add(db, text=None, origin=statement.data.get("session"))
+        erase.add(db, statement.subject, text)
+        erase.add(db, statement.data.get("session"))
         project = self._entries[0].memory.project_id if self._entries else None
         return exchanges.fact_of(db, text, evidence_in(statement), project, set())
 
@@ -289,7 +291,7 @@ def _latest_note(db: Store, kind: Kind, subject: str) -> tuple[Json, Json]:
             change.words = kept
             log.rewrite(db, [change])
             if is_forgotten:
-                erase.add(db, text=None, origin=None)
+                erase.add(db, origin=None)
     if starts := [change.data["opened"] for change in changes if "opened" in change.data]:
         data["opened"] = min(starts)
     return data | {"project": projects.canonical(db, data.get("project"))}, words
@@ -334,7 +336,7 @@ def _update_status(db: Store, ids: Iterable[str]) -> None:
         else:
             status = "retired" if memory.retired else "done" if memory.closed else "current"
         if (status, successor) != (memory.status, memory.superseded_by):
-            memories.set_status(db, memory.id, status, successor)
+            db.update("memories", memory.id, status=status, superseded_by=successor)
 
 
 def _successor(db: Store, memory: Memory) -> str | None:

@@ -34,7 +34,7 @@ def finish(db: Store, secrets: Sequence[str] = ()) -> list[str]:
         if not erase.is_unfinished(db):
             return []
         if secrets:
-            erase.add(db, text=None, origin=erase.ANYWHERE)
+            erase.add(db, erase.ANYWHERE)
         texts, origins, mark = erase.unfinished(db)
         since = 0 if erase.ANYWHERE in origins else erase.first_stored(db, origins)
         holds, spoken_in = recogniser(texts), sessions.sessions_of(db, origins)

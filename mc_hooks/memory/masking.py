@@ -188,7 +188,7 @@ def _records(db: Store) -> Iterator[Text]:
 
 def _write(db: Store, edits: list[tuple[Text, Any]]) -> None:
     # From here on, whoever opens the store next also clears the old bytes out of every file.
-    erase.add(db, text=None, origin=erase.ANYWHERE)
+    erase.add(db, erase.ANYWHERE)
     for is_file, group in groupby(edits, lambda edit: edit[0].kind == "logs"):
         if is_file:
             for record, after in group:
@@ -257,7 +257,7 @@ def _move_windows(db: Store, message: Observation, masked: str) -> None:
         shift = sum(len(MASK) - (min(end, offset) - at) for at, end in spans if at < offset)
         return len(masked) if offset >= size else min(offset + shift, len(masked))
 
-    for window in erase.windows_on(db, message):
+    for window in windows.over(db, message, ahead=0):
         start = window.first_offset if window.first_turn == message.turn else 0
         end = window.last_offset if window.last_turn == message.turn else size
         window.chars += (moved(end) - moved(start)) - (end - start)

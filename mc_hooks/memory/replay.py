@@ -4,7 +4,7 @@ Each field follows its own kind of change, so changes to different fields never 
 The result depends only on which changes there are, never on the order in which they arrived.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from mc_hooks.base.records import (
     BY_HAND,
@@ -20,24 +20,17 @@ from mc_hooks.base.records import (
 from mc_hooks.store.memories import Entry
 
 
-@dataclass
-class Replayed:
-    entries: list[Entry] = field(default_factory=list)
-    """The memory, then its earlier wordings. There are none if every statement was retracted."""
-    pin: Change | None = None
-
-
-def replay(id_: str, changes: list[Change]) -> Replayed:
-    """Work out a memory from changes whose forgotten words are already erased."""
+def replay(id_: str, changes: list[Change]) -> tuple[list[Entry], Change | None]:
+    """Work out a memory, its earlier wordings and its pin, once forgotten words are erased."""
     changes = _redated(changes)
     said = [c for c in changes if c.kind in WITH_TEXT and not is_retracted(c, changes)]
     living = [change for change in said if "content" in change.words]
     forgotten = [change.ts for change in changes if change.kind == "forgotten"]
     stated = [change for change in changes if change.kind == "stated"]
     if not stated:  # The subject is an observation, or its statement is yet to arrive.
-        return Replayed(pin=_pin(changes))
-    if not (living or (said and forgotten)):
-        return Replayed()
+        return [], _pin(changes)
+    if not (living or (said and forgotten)):  # Every statement was retracted.
+        return [], None
     current = _latest_wording(living or said)
     memory = _with_fields(id_, stated, changes)
     main = _entry(memory, current, said, living or said)
@@ -46,14 +39,13 @@ def replay(id_: str, changes: list[Change]) -> Replayed:
     main.claims.update(stated[0].data.get("rivals", ()))
     main.entities = {name for change in living for name in change.words.get("entities", [])}
     for change in changes:
-        main.fixes |= dict.fromkeys(
-            change.words.get("signatures", []), change.data.get("observation", "")
-        )
+        for signature in change.words.get("signatures", []):
+            main.fixes[signature] = change.data.get("observation", "")
     entries = [main, *_earlier_wordings(main, said)]
     for entry in entries:
         if entry.memory.content == REDACTED and forgotten:
             entry.memory.status, entry.memory.closed = "forgotten", max(forgotten)
-    return Replayed(entries, _pin(changes) if living else None)
+    return entries, _pin(changes) if living else None
 
 
 def is_retracted(change: Change, changes: list[Change]) -> bool:

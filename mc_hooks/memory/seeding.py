@@ -10,7 +10,7 @@ from dataclasses import replace
 from mc_hooks.base.records import OWNER, REDACTED, Change, Evidence, Json, Kind, Memory, stable_id
 from mc_hooks.memory.apply import catch_up
 from mc_hooks.store import changes as log
-from mc_hooks.store import erase, graph, memories, observations, sessions, transfer
+from mc_hooks.store import erase, graph, memories, observations, sessions, transfer, windows
 from mc_hooks.store.db import Store, values_of
 
 _FOR_GOOD = 10**14
@@ -26,24 +26,24 @@ def seed(db: Store) -> None:
 
 def changes_for(db: Store) -> Iterator[Change]:
     yield from _of_projects(db)
-    for alias in transfer.unlogged_aliases(db):
+    for alias in () if log.of_kind(db, "aliased") else transfer.rows(db, "aliases"):
         yield _change("aliased", stable_id(alias["alias"]), 0, {}, alias)
     scrubbed: set[str] = set()
     for o in filter(None, (observations.get(db, id_) for id_ in transfer.unlogged(db, "redacted"))):
         living = (m.id for m in memories.quoting(db, o.id) if m.status != "forgotten")
         spared = sorted(memories.fingerprint_of(db, id_) for id_ in living)
-        scrubbed.update(erase.windows_over(db, o))
+        scrubbed.update(window.id for window in windows.over(db, o))
         yield _change("redacted", o.id, o.ts, {"spared": spared or None})
-    for capsule in filter(
-        None, (sessions.get(db, id_) for id_ in transfer.unlogged(db, "described"))
-    ):
+    capsules = (sessions.get(db, id_) for id_ in transfer.unlogged(db, "described"))
+    for capsule in filter(None, capsules):
         data, words = sessions.parts_of(capsule)
         said = erase.of_session(db, capsule.id) if not capsule.intent else None
         if said is not None and (not said or any(o.redacted for o in said)):
             data["generation"] = 1  # Its intent was forgotten.
         yield _change("described", capsule.id, capsule.closed or capsule.opened, data, words)
     for origin in sorted({*transfer.unlogged(db, "mentioned"), *scrubbed}):
-        first = transfer.row(db, "mentions", origin=origin) or {"ts": 0, "project": None}
+        unmentioned: Json = {"ts": 0, "project": None}
+        first = next(transfer.rows(db, "mentions", origin=origin), unmentioned)
         data = {"project": first["project"], "mentioned": first["ts"]}
         data["generation"] = 1 if origin in scrubbed else None
         yield _change("mentioned", origin, first["ts"], data, graph.of_origin(db, origin))
@@ -54,7 +54,7 @@ def changes_for(db: Store) -> Iterator[Change]:
         if memory.id not in taken:
             yield from _of_memory(db, memory, earlier.get(memory.id, []))
     for id_ in transfer.unlogged(db, "pinned"):
-        until = (transfer.row(db, "pins", id=id_) or {}).get("until")
+        until = next(transfer.rows(db, "pins", id=id_))["until"]
         pinned = _change("pinned", id_, 0, {"until": until})
         yield replace(pinned, clock=until or _FOR_GOOD)  # The longer pin wins, and any unpin.
 
@@ -69,9 +69,8 @@ def _of_projects(db: Store) -> Iterator[Change]:
     logged = {change.words.get("key") for change in log.of_kind(db, "located")}
     for key in transfer.rows(db, "project_keys"):
         if key["key"] not in logged:
-            yield _change(
-                "located", key["project"], 0, {"stamp": key["stamp"]}, {"key": key["key"]}
-            )
+            data, words = {"stamp": key["stamp"]}, {"key": key["key"]}
+            yield _change("located", key["project"], 0, data, words)
 
 
 def _earlier_wordings(db: Store, memory: Memory) -> list[Memory]:
@@ -96,9 +95,8 @@ def _of_memory(db: Store, memory: Memory, earlier: list[Memory]) -> Iterator[Cha
         for each in memories.evidence_of(db, old.id)
     }
     if all(each.is_edit for each in evidence):
-        evidence.insert(
-            0, Evidence(min([memory.ts, *(e.ts - 1 for e in evidence)]), "import", memory.verified)
-        )
+        first = min([memory.ts, *(each.ts - 1 for each in evidence)])
+        evidence.insert(0, Evidence(first, "import", memory.verified))
     for each in evidence:
         wording = wording_at.get(_occasion(each), memory)
         data: Json = {"fingerprint": memories.fingerprint_of(db, wording.id)}

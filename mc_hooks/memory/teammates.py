@@ -33,7 +33,7 @@ def put(db: Store, id_: str, author: str, ts: int, data: Json, words: Json) -> b
     if old and (old.ts, old.data) == (ts, data) and (is_hidden or old.words == words):
         return False
     if old and old.words and old.data["fingerprint"] != data.get("fingerprint"):
-        erase.add(db, text=None, origin=None)  # Its old text must leave the file, and only that.
+        erase.add(db, origin=None)  # Its old text must leave the file, and only that.
     kind: Kind = "stated" if words else "withdrawn"
     change = log.new(db, kind, id_, data, {} if is_hidden else words, ts=ts)
     # At clock 0 it never moves our clock, and never counts as said anew after it was hidden.
@@ -60,12 +60,13 @@ def choose_current(db: Store, fingerprints: Iterable[str], ids: Iterable[str]) -
             theirs = [m for m in same if m.author and m.project_id == project]
             mine = next((m for m in own if m.project_id in (None, project)), None)
             first = mine or _own_rival(db, theirs) or theirs[0]
+            stands = first.wording_of or first.id
             for memory in theirs:
                 if memory is first:
                     status = "retired" if any(m.retired for m in theirs) else "current"
-                    memories.set_status(db, memory.id, status, None)
+                    db.update("memories", memory.id, status=status, superseded_by=None)
                 else:
-                    memories.set_status(db, memory.id, "superseded", first.wording_of or first.id)
+                    db.update("memories", memory.id, status="superseded", superseded_by=stands)
                 authors[memory.id] = str(memory.author)
             names = [str(memory.author) for memory in theirs]
             if mine and mine.project_id:
@@ -74,7 +75,7 @@ def choose_current(db: Store, fingerprints: Iterable[str], ids: Iterable[str]) -
             elif first is theirs[0]:
                 authors[first.id] = " ".join(dict.fromkeys(names))
         for id_, names_ in authors.items():
-            memories.set_authors(db, id_, names_)
+            db.update("memories", id_, authors=names_)
 
 
 def disputes(db: Store) -> list[tuple[Memory, Memory]]:

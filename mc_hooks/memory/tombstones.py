@@ -64,7 +64,7 @@ def erase_words(db: Store, changes: list[Change], redactions: list[Change]) -> l
         if change.words != before:
             altered.append(change)
             if not is_retracted(change, changes):
-                erase.add(db, text=None, origin=data.get("window"))
+                erase.add(db, data.get("window"))
     log.rewrite(db, altered)
     return forgotten
 

@@ -1,7 +1,6 @@
 """The change log. Call the writers in a transaction."""
 
 import os
-import sqlite3
 from collections.abc import Iterable
 
 import orjson
@@ -40,8 +39,7 @@ class Cursor:
         """Return each kind and subject that was applied since."""
         sql = """SELECT kind, subject FROM changes WHERE seq > ? AND seq <= ?
             GROUP BY kind, +subject ORDER BY min(seq)"""
-        rows = self._db.execute(sql, (self.change, self.last_change))
-        return [(kind, subject) for kind, subject in rows]
+        return list(map(tuple, self._db.execute(sql, (self.change, self.last_change))))
 
     def move(self) -> None:
         """Do this last, so that a crash leaves the work to be redone. A restart meanwhile wins."""
@@ -66,17 +64,14 @@ def new(
     ts: int | None = None,
 ) -> Change:
     """Make a change of this device's. It is not in the log yet."""
-    last, device = db.execute(
-        "SELECT (SELECT max(clock) FROM changes), value FROM state WHERE name = 'device'"
-    ).fetchone()
     now = clock.now()
     return Change(
         id=os.urandom(10).hex(),
         kind=kind,
         subject=subject,
         ts=now if ts is None else ts,
-        clock=max(now * 1000, (last or 0) + 1),
-        device=device,
+        clock=max(now * 1000, last_clock(db) + 1),
+        device=db.state("device") or "",
         author=OWNER,
         data=data or {},
         words=words or {},
@@ -141,7 +136,7 @@ def about(db: Store, subjects: Iterable[str], kind: Kind | None = None) -> list[
 
 
 def last_clock(db: Store) -> int:
-    return int(db.column("SELECT ifnull(max(clock), 0) FROM changes")[0])
+    return int(db.value("SELECT ifnull(max(clock), 0) FROM changes"))
 
 
 def between(db: Store, after: int, last: int) -> list[Change]:
@@ -159,7 +154,7 @@ def waiting(db: Store, limit: int) -> list[Change]:
 
 def any_waiting(db: Store, subjects: Iterable[str]) -> bool:
     sql = f"SELECT 1 FROM changes WHERE subject IN {EACH} AND NOT +applied"
-    return bool(db.execute(sql, (each(subjects),)).fetchone())
+    return bool(db.value(sql, each(subjects)))
 
 
 def mark_applied(db: Store, changes: Iterable[Change]) -> None:
@@ -168,13 +163,7 @@ def mark_applied(db: Store, changes: Iterable[Change]) -> None:
 
 def select(db: Store, condition: str, *parameters: object) -> list[Change]:
     rows = db.execute(f"SELECT {_COLUMNS} FROM changes WHERE {condition}", parameters)
-    return [from_row(row) for row in rows]
-
-
-def from_row(row: sqlite3.Row) -> Change:
-    change = Change(*row)
-    change.data, change.words = orjson.loads(row["data"]), orjson.loads(row["words"])
-    return change
+    return [Change(*row[:-2], *map(orjson.loads, row[-2:])) for row in rows]
 
 
 def _dump(value: Json) -> str:

@@ -55,8 +55,8 @@ def _rewrite(db: Store) -> None:
 def _merge(db: Store, index: str) -> None:
     """Small steps use the pages that they free again, and write half as much as `optimize`."""
     # A single segment would not be merged, and its delete markers would keep their terms.
-    db.execute(f"INSERT INTO {index} (rowid, text) VALUES (-1, 'x')")
-    db.execute(f"INSERT INTO {index} ({index}, rowid, text) VALUES ('delete', -1, 'x')")
+    db.index(index, [(-1, "x")])
+    db.index(index, [(-1, "x")], remove=True)
     step = f"INSERT INTO {index} ({index}, rank) VALUES ('merge', ?)"
     with db.transaction():
         before = db.total_changes
@@ -102,7 +102,7 @@ def _has_copies(db: Store, texts: list[str], ids: set[str]) -> bool:
 
 def _pages(db: Store) -> Iterator[bytes]:
     if path := db.execute("PRAGMA database_list").fetchone()["file"]:  # A dry run has none.
-        size, file = db.execute("PRAGMA page_size").fetchone()[0], os.stat(path)
+        size, file = db.value("PRAGMA page_size"), os.stat(path)
         for offset in range(size, file.st_size, size):
             yield _read(path, file.st_ino, size, offset) or b"\0"
 
@@ -126,7 +126,7 @@ def _empty_wal(db: Store) -> None:
     try:
         for _ in range(6):
             db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-            if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if not db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
                 return
     finally:
         db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")

@@ -63,12 +63,13 @@ class Store(sqlite3.Connection):
         """Take the write lock first, and commit all or nothing. It nests."""
         return _Transaction(self)
 
-    def savepoint(self) -> "_Savepoint":
-        """In a transaction, undo this part alone if it fails."""
-        return _Savepoint(self)
+    def column(self, sql: str, *parameters: object, **named: object) -> list[str]:
+        return [row[0] for row in self.execute(sql, named or parameters)]
 
-    def column(self, sql: str, *parameters: object) -> list[str]:
-        return [row[0] for row in self.execute(sql, parameters)]
+    def value(self, sql: str, *parameters: object, **named: object) -> "Any":
+        """Return the first column of the first row, or None if there is no row."""
+        row = self.execute(sql, named or parameters).fetchone()
+        return row and row[0]
 
     def insert(self, table: str, row: "Mapping[str, Any]", *, replace: bool = False) -> int | None:
         """Return the new row's number, or None if the row was there already."""
@@ -77,13 +78,28 @@ class Store(sqlite3.Connection):
         cursor = self.execute(sql, tuple(row.values()))
         return cursor.lastrowid if cursor.rowcount else None
 
+    def update(self, table: str, id_: str, /, **values: object) -> None:
+        columns = ", ".join(f"{name} = ?" for name in values)
+        self.execute(f"UPDATE {table} SET {columns} WHERE id = ?", (*values.values(), id_))
+
+    def delete(self, table: str, column: str, value: object) -> None:
+        self.execute(f"DELETE FROM {table} WHERE {column} = ?", (value,))
+
+    def index(self, name: str, texts: "Iterable[tuple[Any, str]]", *, remove: bool = False) -> None:
+        """Make rows searchable by their numbers. Removing one takes the text that it was given."""
+        command = "'delete'" if remove else "NULL"
+        self.executemany(
+            f"INSERT INTO {name} ({name}, rowid, text) VALUES ({command}, ?, ?)", texts
+        )
+
     def state(self, name: str) -> str | None:
         """Return a small named value, such as a count."""
-        return next(iter(self.column("SELECT value FROM state WHERE name = ?", name)), None)
+        found: str | None = self.value("SELECT value FROM state WHERE name = ?", name)
+        return found
 
     def set_state(self, name: str, value: str | None) -> None:
         if value is None:
-            self.execute("DELETE FROM state WHERE name = ?", (name,))
+            self.delete("state", "name", name)
         else:
             self.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
 
@@ -106,7 +122,7 @@ def peek() -> Store | None:
 
 
 def version_of(db: Store) -> int:
-    found: int = db.execute("PRAGMA user_version").fetchone()[0]
+    found: int = db.value("PRAGMA user_version")
     if found > VERSION:
         raise Problem(
             f"{paths.home('memory.db')} is from a newer release of mc-hooks (format {found}; "
@@ -136,20 +152,6 @@ class _Transaction:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if self._outermost and self._db.in_transaction:
             self._db.execute("ROLLBACK" if failure else "COMMIT")
-
-
-class _Savepoint:
-    def __init__(self, db: Store) -> None:
-        self._db = db
-
-    def __enter__(self) -> None:
-        self._db.execute("SAVEPOINT part")
-
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if self._db.in_transaction:
-            if failure:
-                self._db.execute("ROLLBACK TO part")
-            self._db.execute("RELEASE part")
 
 
 def each(values: "Iterable[object]") -> str:

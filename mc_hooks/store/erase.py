@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 from mc_hooks.base import words
 from mc_hooks.base.matching import Digests, digest
-from mc_hooks.base.records import EARLIER_TURNS, Change, Memory, Observation, Window
-from mc_hooks.store import changes, memories, observations, sessions, windows
+from mc_hooks.base.records import Change, Memory, Observation
+from mc_hooks.store import changes, memories, observations, sessions
 from mc_hooks.store.db import EACH, Store, each
 from mc_hooks.store.projects import FAMILY
 
@@ -93,7 +93,7 @@ def sessions_with(db: Store, word: str) -> int:
     """Count the sessions that have a word. For a very common word, any high number will do."""
     sql = f"""SELECT max(count(DISTINCT ifnull(session, id)), count(*) / 50) FROM observations
         WHERE seq IN (SELECT rowid FROM observation_text(?) LIMIT {_CANDIDATES})"""
-    return int(db.execute(sql, (words.phrase(word),)).fetchone()[0])
+    return int(db.value(sql, words.phrase(word)))
 
 
 def sessions_saying(db: Store, text: str, project: str | None) -> list[str]:
@@ -101,8 +101,7 @@ def sessions_saying(db: Store, text: str, project: str | None) -> list[str]:
     sql = f"""SELECT DISTINCT session FROM observations
         WHERE seq IN (SELECT rowid FROM observation_text(:words))
         AND session NOT NULL AND (:project IS NULL OR +repo IN {FAMILY})"""
-    given = {"words": _all_of(text), "project": project}
-    return [session for (session,) in db.execute(sql, given)]
+    return db.column(sql, words=_all_of(text), project=project)
 
 
 def memories_with_all(db: Store, text: str) -> list[str]:
@@ -143,7 +142,7 @@ def last_exchange(db: Store, session: str) -> list[Observation]:
 
 def any_forgotten_since(db: Store, ts: int) -> bool:
     sql = "SELECT 1 FROM changes WHERE clock >= ? AND kind IN ('forgotten', 'redacted')"
-    return bool(db.execute(sql, (ts * 1000,)).fetchone())
+    return bool(db.value(sql, ts * 1000))
 
 
 def first_stored(db: Store, ids: Iterable[str]) -> float:
@@ -151,23 +150,17 @@ def first_stored(db: Store, ids: Iterable[str]) -> float:
     sql = f"""WITH ids AS {EACH} SELECT min(ts) FROM (
         SELECT min(ts, clock / 1000) AS ts FROM changes WHERE subject IN ids
         UNION ALL SELECT ts FROM observations WHERE id IN ids)"""
-    first = db.execute(sql, (each(ids),)).fetchone()[0]
+    first = db.value(sql, each(ids))
     return math.inf if first is None else float(first)
 
 
-def windows_over(db: Store, observation: Observation) -> list[str]:
-    """Return the windows that showed it to a model: its own, and the next, as context."""
-    sql = "SELECT id FROM windows WHERE session = ?1 AND first_turn <= ?2 + ?3 AND last_turn >= ?2"
-    return db.column(sql, observation.session, observation.turn, EARLIER_TURNS)
-
-
-def add(db: Store, *, text: str | None, origin: str | None) -> None:
-    """Note a text that must leave every file, and the id of something whose notes must go."""
+def add(db: Store, origin: str | None, text: str | None = None) -> None:
+    """Note the id of something whose notes must go, and a text that must leave every file."""
     db.execute("INSERT INTO erasures (text, origin) VALUES (?, ?)", (text, origin))
 
 
 def is_unfinished(db: Store) -> bool:
-    return bool(db.execute("SELECT 1 FROM erasures").fetchone())
+    return bool(db.value("SELECT 1 FROM erasures"))
 
 
 def unfinished(db: Store) -> tuple[list[str], set[str], int]:
@@ -204,7 +197,7 @@ def cutoff(db: Store, session: str, project: str | None) -> int:
     """Return the time up to which the user has forgotten this session or its project."""
     sql = f"""SELECT ifnull(max(ts), -1) FROM cutoffs
         WHERE kind = 'session' AND id = :session OR kind = 'project' AND id IN {FAMILY}"""
-    return int(db.execute(sql, {"session": session, "project": project}).fetchone()[0])
+    return int(db.value(sql, session=session, project=project))
 
 
 def set_to_retell(db: Store, session: str, *, owed: bool) -> None:
@@ -256,12 +249,6 @@ def observations_unguarded(db: Store) -> Iterator[None]:
     db.execute("DROP TRIGGER observations_are_immutable")
     yield
     db.execute(guard)
-
-
-def windows_on(db: Store, message: Observation) -> list[Window]:
-    sql = "SELECT id FROM windows WHERE session = ? AND ? BETWEEN first_turn AND last_turn"
-    ids = db.column(sql, message.session, message.turn)
-    return [window for id_ in ids if (window := windows.get(db, id_))]
 
 
 def apply_again(db: Store, ids: list[str]) -> None:

@@ -34,9 +34,7 @@ class Profile:
 
 def key_of(db: Store, name: str) -> str:
     """The key that a name goes by, after any merges."""
-    return next(
-        iter(db.column("SELECT entity FROM aliases WHERE alias = ?", fold(name))), fold(name)
-    )
+    return db.value("SELECT entity FROM aliases WHERE alias = ?", fold(name)) or fold(name)
 
 
 def aliases_of(db: Store, key: str) -> list[str]:
@@ -45,23 +43,17 @@ def aliases_of(db: Store, key: str) -> list[str]:
 
 def of_origin(db: Store, origin: str) -> Json:
     """Return the mentions and relationships that came from one window or observation."""
-    queries = {
-        "mentions": "SELECT entity, name, type, context FROM mentions",
-        "relationships": "SELECT source, target, type, context FROM relationships",
-    }
-    return {
-        name: [
-            dict(row) for row in db.execute(f"{sql} WHERE origin = ? ORDER BY 1, 2, 3", (origin,))
-        ]
-        for name, sql in queries.items()
-    }
+    own = "WHERE origin = ? ORDER BY 1, 2, 3"
+    named = db.execute(f"SELECT entity, name, type, context FROM mentions {own}", (origin,))
+    links = db.execute(f"SELECT source, target, type, context FROM relationships {own}", (origin,))
+    return {"mentions": list(map(dict, named)), "relationships": list(map(dict, links))}
 
 
 def save(db: Store, origin: str, data: Json, words: Json) -> None:
     """Put these mentions and relationships in place of the origin's."""
     shared = {"origin": origin, "project": data["project"]}
     for table in ("mentions", "relationships"):
-        db.execute(f"DELETE FROM {table} WHERE origin = ?", (origin,))
+        db.delete(table, "origin", origin)
     for mention in words.get("mentions", []):
         own = {"entity": key_of(db, mention["entity"]), "ts": data.get("mentioned", 0)}
         db.insert("mentions", mention | shared | own)
@@ -144,5 +136,5 @@ def get(db: Store, name: str, view: View) -> Entity | None:
 def entities(db: Store, view: View) -> list[Entity]:
     """Return the entities in a view, in the order of their keys."""
     sql = f"SELECT DISTINCT entity FROM mentions WHERE {_SEEN} ORDER BY 1"
-    keys = db.execute(sql, view.parameters()).fetchall()
-    return [entity for (key,) in keys if (entity := get(db, key, view))]
+    keys = db.column(sql, **view.parameters())
+    return [entity for key in keys if (entity := get(db, key, view))]

@@ -21,12 +21,7 @@ from mc_hooks.store.recall import PINNED
 COLUMNS = (
     f"m.*, (SELECT name FROM projects WHERE id = m.project_id) AS project, {recall.CHECK_COLUMNS}"
 )
-_DETAILS = {
-    "evidence": "memory",
-    "rivals": "claimant",
-    "fixes": "memory",
-    "memory_entities": "memory",
-}
+_ROWS = {"evidence": "memory", "rivals": "claimant", "fixes": "memory", "memory_entities": "memory"}
 
 
 @dataclass(slots=True)
@@ -60,7 +55,7 @@ def get(db: Store, id_: str) -> Memory | None:
 
 def main_id(db: Store, id_: str) -> str:
     """Return the id of the memory that this one was merged into, or is an earlier wording of."""
-    return next(iter(db.column("SELECT memory FROM memory_ids WHERE id = ?", id_)), id_)
+    return db.value("SELECT memory FROM memory_ids WHERE id = ?", id_) or id_
 
 
 def all_ids(db: Store, id_: str) -> set[str]:
@@ -181,8 +176,8 @@ def save(db: Store, main: str, ids: set[str], entries: list[Entry]) -> list[str]
     before = {row["id"]: row for row in rows}
     for id_, row in before.items():
         _index(db, row, remove=True)
-        for table, name in (*_DETAILS.items(), ("memories", "id")):
-            db.execute(f"DELETE FROM {table} WHERE {name} = ?", (id_,))
+        for table, name in (*_ROWS.items(), ("memories", "id")):
+            db.delete(table, name, id_)
     if len(ids) > 1:
         db.executemany("REPLACE INTO memory_ids VALUES (?, ?)", [(id_, main) for id_ in ids])
         db.execute(f"UPDATE OR REPLACE rivals SET other = ? WHERE other IN {EACH}", (main, *listed))
@@ -191,11 +186,6 @@ def save(db: Store, main: str, ids: set[str], entries: list[Entry]) -> list[str]
         id_ = entry.memory.id
         _insert(db, entry, before[id_]["seq"] if id_ in before else number)
     return [*(row["fingerprint"] for row in before.values()), *(e.fingerprint for e in entries)]
-
-
-def set_status(db: Store, id_: str, status: str, superseded_by: str | None) -> None:
-    sql = "UPDATE memories SET status = ?, superseded_by = ? WHERE id = ?"
-    db.execute(sql, (status, superseded_by, id_))
 
 
 def _insert(db: Store, entry: Entry, seq: int) -> None:
@@ -215,22 +205,11 @@ def _insert(db: Store, entry: Entry, seq: int) -> None:
 
 def _index(db: Store, row: sqlite3.Row, *, remove: bool = False) -> None:
     if row["status"] != "forgotten":
-        db.execute(
-            "INSERT INTO memory_text (memory_text, rowid, text) VALUES (?, ?, ?)",
-            ("delete" if remove else None, row["seq"], recall.indexed(row)),
-        )
-
-
-def pin(db: Store, id_: str, until: int | None) -> None:
-    db.execute("REPLACE INTO pins VALUES (?, ?)", (id_, until))
-
-
-def unpin(db: Store, id_: str) -> bool:
-    return db.execute("DELETE FROM pins WHERE id = ?", (id_,)).rowcount > 0
+        db.index("memory_text", [(row["seq"], recall.indexed(row))], remove=remove)
 
 
 def is_pinned_for_good(db: Store, id_: str) -> bool:
-    return bool(db.column("SELECT 1 FROM pins WHERE id = ? AND until IS NULL", id_))
+    return bool(db.value("SELECT 1 FROM pins WHERE id = ? AND until IS NULL", id_))
 
 
 def pinned(db: Store) -> set[str]:
@@ -258,10 +237,6 @@ def with_text(db: Store, fingerprint: str) -> list[Memory]:
     """Return everyone's memories with this text, in an order on which all devices agree."""
     condition = "fingerprint = ? AND +status != 'forgotten' ORDER BY ts, author, id"
     return select(db, condition, fingerprint)
-
-
-def set_authors(db: Store, id_: str, authors: str) -> None:
-    db.execute("UPDATE memories SET authors = ? WHERE id = ?", (authors, id_))
 
 
 def drop_earlier_versions(db: Store, latest: Change) -> None:

@@ -30,7 +30,7 @@ def corrected(db: Store, ids: list[str]) -> list[Row]:
 def text_of(db: Store, id_: str) -> str:
     sql = """SELECT content FROM memories WHERE id = ?1
         UNION ALL SELECT content FROM observations WHERE id = ?1"""
-    return next(iter(db.column(sql, id_)), "")
+    return db.value(sql, id_) or ""
 
 
 def ids_starting_with(db: Store, start: str) -> list[str]:

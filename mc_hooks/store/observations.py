@@ -14,12 +14,8 @@ import orjson
 from mc_hooks.base import words
 from mc_hooks.base.records import EARLIER_TURNS, REDACTED, TRANSCRIPT, Json, Observation, fold
 from mc_hooks.store import changes
-from mc_hooks.store.db import EACH, Store, each
+from mc_hooks.store.db import EACH, Store, each, values_of
 
-_COLUMNS = [name for name in Observation.__slots__ if name != "seq"]
-_INSERT = (
-    f"INSERT INTO observations ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
-)
 COUNT = """((SELECT ifnull(max(seq), 0) FROM observations)
     - ifnull((SELECT value FROM state WHERE name = 'activity-removed'), 0))"""
 """SQL for the number of observations, which reads none of them."""
@@ -45,7 +41,12 @@ _UNNEEDED = f"""session = ?1 AND ts <= ?2
 
 def _file_number(db: Store, path: str) -> int:
     db.execute("INSERT OR IGNORE INTO provenance_files (path) VALUES (?)", (path,))
-    return int(db.column("SELECT number FROM provenance_files WHERE path = ?", path)[0])
+    return int(db.value("SELECT number FROM provenance_files WHERE path = ?", path))
+
+
+def _row(o: Observation, number_of: Callable[[str], int]) -> Json:
+    texts = {"provenance": _dump(_packed(o, number_of)), "labels": _dump(o.labels)}
+    return values_of(o, without=("seq",)) | texts
 
 
 def _packed(o: Observation, number_of: Callable[[str], int]) -> Json:
@@ -64,7 +65,7 @@ def unpacked(db: Store, row: sqlite3.Row | Json) -> Json:
     if row["source"] != TRANSCRIPT or not isinstance(found.get("file"), int):
         return found
     sql = "SELECT path FROM provenance_files WHERE number = ?"
-    found["file"] = next(iter(db.column(sql, str(found["file"]))), found["file"])
+    found["file"] = db.value(sql, str(found["file"])) or found["file"]
     if row["role"] and not row["redacted"]:
         found.setdefault("role", row["role"])
     if path := _first_path(found):
@@ -88,22 +89,11 @@ def add(db: Store, *observations: Observation) -> list[Observation]:
         if o.id in forgotten:  # On another device, before it got here.
             o.redacted, o.content, o.key, o.labels = True, REDACTED, None, {}
             o.provenance = _redacted_provenance(o.source, o.provenance)
-        row = (
-            o.id, o.kind, o.content, o.ts, o.source, _dump(_packed(o, file_number)),
-            o.session, o.repo, o.agent, o.user, o.task, o.capsule,
-            o.key, _dump(o.labels), o.role, o.branch, o.turn, o.redacted,
-        )  # fmt: skip
-        cursor = db.execute(_INSERT, row)
-        if cursor.rowcount and cursor.lastrowid:
-            o.seq = cursor.lastrowid
+        if seq := db.insert("observations", _row(o, file_number)):
+            o.seq = seq
             added.append(o)
     # Indexed afterwards and together: FTS5 writes a segment whenever a trigger runs in between.
-    db.executemany(
-        "INSERT INTO observation_text (rowid, text) VALUES (?, ?)",
-        [(o.seq, searchable(o)) for o in added if not o.redacted],
-    )
-    labels = [row for o in added for row in _label_rows(o)]
-    db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", labels)
+    _index(db, [o for o in added if not o.redacted])
     return added
 
 
@@ -118,40 +108,29 @@ def any_redacted(db: Store, ids: Iterable[str]) -> bool:
     return bool(select(db, f"id IN {EACH} AND redacted", each(ids)))
 
 
-def redact(db: Store, observation: Observation) -> None:
-    o = observation
-    if o.redacted:
-        return
-    _unindex(db, o)
-    [stored] = db.column("SELECT provenance FROM observations WHERE seq = ?", o.seq)
-    db.execute(
-        """UPDATE observations
-        SET redacted = 1, content = ?, provenance = ?, labels = '{}', key = NULL
-        WHERE seq = ?""",
-        (REDACTED, _dump(_redacted_provenance(o.source, json.loads(stored))), o.seq),
+def redact(db: Store, o: Observation) -> None:
+    _unindex(db, [o])
+    stored = json.loads(db.value("SELECT provenance FROM observations WHERE seq = ?", o.seq))
+    kept = _dump(_redacted_provenance(o.source, stored))
+    db.update(
+        "observations", o.id, redacted=1, content=REDACTED, provenance=kept, labels="{}", key=None
     )
 
 
 def rewrite(db: Store, before: Observation, o: Observation) -> None:
     """Put masked text in place. The database refuses this outside `store/erase.py`."""
-    _unindex(db, before)
-    packed = _packed(o, partial(_file_number, db))
-    db.execute(
-        """UPDATE observations SET (content, provenance, labels, key, agent, user, task)
-        = (?, ?, ?, ?, ?, ?, ?) WHERE seq = ?""",
-        (o.content, _dump(packed), _dump(o.labels), o.key, o.agent, o.user, o.task, o.seq),
-    )
-    db.execute("INSERT INTO observation_text (rowid, text) VALUES (?, ?)", (o.seq, searchable(o)))
-    db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", _label_rows(o))
+    _unindex(db, [before])
+    db.update("observations", o.id, **_row(o, partial(_file_number, db)))
+    _index(db, [o])
 
 
-def remove(db: Store, activity: list[Observation]) -> None:
-    """Remove captured tool activity for good. The database refuses this for anything else."""
-    db.executemany("INSERT INTO removed_activity VALUES (?)", [(o.id,) for o in activity])
-    for o in activity:
-        _unindex(db, o)
-    db.execute(f"DELETE FROM observations WHERE seq IN {EACH}", (each(o.seq for o in activity),))
-    db.set_state("activity-removed", str(removed(db) + len(activity)))
+def remove_activity(db: Store, session: str, until: int) -> None:
+    """Remove a session's tool activity up to a time, for good. Call it in a transaction."""
+    if old := select(db, _UNNEEDED, session, until):
+        db.executemany("INSERT INTO removed_activity VALUES (?)", [(o.id,) for o in old])
+        _unindex(db, old)
+        db.execute(f"DELETE FROM observations WHERE seq IN {EACH}", (each(o.seq for o in old),))
+        db.set_state("activity-removed", str(removed(db) + len(old)))
 
 
 def removed(db: Store) -> int:
@@ -159,7 +138,7 @@ def removed(db: Store) -> int:
 
 
 def count(db: Store) -> int:
-    return int(db.column(f"SELECT {COUNT}")[0])
+    return int(db.value(f"SELECT {COUNT}"))
 
 
 def last_seq(db: Store) -> int:
@@ -198,12 +177,15 @@ def searchable(o: Observation) -> str:
     return words.searchable(" ".join([o.content, *sorted(o.labels.values())]))
 
 
-def _unindex(db: Store, o: Observation) -> None:
-    sql = "INSERT INTO observation_text (observation_text, rowid, text) VALUES ('delete', ?, ?)"
-    db.execute(sql, (o.seq, searchable(o)))
-    db.executemany(
-        "DELETE FROM labels WHERE (value, ts, observation, name) = (?, ?, ?, ?)", _label_rows(o)
-    )
+def _index(db: Store, said: list[Observation]) -> None:
+    db.index("observation_text", [(o.seq, searchable(o)) for o in said])
+    db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", _label_rows(said))
+
+
+def _unindex(db: Store, said: list[Observation]) -> None:
+    db.index("observation_text", [(o.seq, searchable(o)) for o in said], remove=True)
+    sql = "DELETE FROM labels WHERE (value, ts, observation, name) = (?, ?, ?, ?)"
+    db.executemany(sql, _label_rows(said))
 
 
 def _redacted_provenance(source: str, whole: Json) -> Json:
@@ -211,8 +193,10 @@ def _redacted_provenance(source: str, whole: Json) -> Json:
     return {name: value for name, value in whole.items() if name in names}
 
 
-def _label_rows(o: Observation) -> list[tuple[str, int, int, str]]:
-    return [(fold(value), o.ts, o.seq, fold(name)) for name, value in o.labels.items()]
+def _label_rows(said: list[Observation]) -> list[tuple[str, int, int, str]]:
+    return [
+        (fold(value), o.ts, o.seq, fold(name)) for o in said for name, value in o.labels.items()
+    ]
 
 
 def _dump(value: Json) -> str:
@@ -224,9 +208,3 @@ def _dump(value: Json) -> str:
 
 def all_sessions(db: Store) -> list[str]:
     return db.column("SELECT id FROM capsules")
-
-
-def remove_activity(db: Store, session: str, until: int) -> None:
-    """Remove a session's activity up to a time, for good. Call it in a transaction."""
-    if old := select(db, _UNNEEDED, session, until):
-        remove(db, old)

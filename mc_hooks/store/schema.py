@@ -31,39 +31,27 @@ def rebuild(db: Store) -> None:
             USING fts5 (text, content = '', tokenize = "{words.TOKENIZER}")"""
         )
     said = observations.from_rows(db, db.execute("SELECT * FROM observations WHERE NOT redacted"))
-    db.executemany(
-        "INSERT INTO observation_text (rowid, text) VALUES (?, ?)",
-        ((each.seq, observations.searchable(each)) for each in said),
-    )
+    db.index("observation_text", ((each.seq, observations.searchable(each)) for each in said))
     kept = db.execute("SELECT * FROM memories WHERE status != 'forgotten'")
-    db.executemany(
-        "INSERT INTO memory_text (rowid, text) VALUES (?, ?)",
-        ((row["seq"], recall.indexed(row)) for row in kept),
-    )
-    db.executemany(
-        "INSERT INTO summary_text (rowid, text) VALUES (?, ?)",
-        ((row["seq"], sessions.searchable(row)) for row in db.execute("SELECT * FROM summaries")),
-    )
+    db.index("memory_text", ((row["seq"], recall.indexed(row)) for row in kept))
+    told = db.execute("SELECT * FROM summaries")
+    db.index("summary_text", ((row["seq"], sessions.searchable(row)) for row in told))
 
 
 def damaged_files() -> list[Path]:
     return sorted(Path(paths.home()).glob("memory.damaged-*.db"))
 
 
-def reindex(path: Path) -> Reindexed | None:
+def reindex(path: Path) -> bool:
     """Make the file anew from its tables. It is left untouched unless all of them can be read."""
     with suppress(sqlite3.DatabaseError), closing(Store(str(path))) as db:
         while True:
-            version = _data_version(db)
+            version = db.value("PRAGMA data_version")
             with closing(_copy_tables(db)) as sound:
-                if version == _data_version(db):  # Else another process has written meanwhile.
+                if version == db.value("PRAGMA data_version"):  # Else another process has written.
                     sound.backup(db)
-                    problem = Reindexed(
-                        f"an index in {path} was damaged. It is rebuilt, and nothing was lost."
-                    )
-                    errorlog.record(problem)
-                    return problem
-    return None
+                    return True
+    return False
 
 
 def set_aside(path: Path) -> Path:
@@ -77,8 +65,7 @@ def set_aside(path: Path) -> Path:
 def salvage(aside: Path, db: Store) -> None:
     """Copy into a new store what can still be read of the log, so that forgotten text stays out."""
     with suppress(sqlite3.DatabaseError), db.transaction():
-        old = sqlite3.connect(f"{aside.as_uri()}?mode=ro", uri=True)
-        with closing(old):
+        with closing(sqlite3.connect(f"{aside.as_uri()}?mode=ro", uri=True)) as old:
             for table in ("projects", "project_keys", "cutoffs", "changes"):
                 with suppress(sqlite3.DatabaseError):
                     _copy_rows(old, db, table)
@@ -95,7 +82,7 @@ def _copy_tables(db: Store) -> Store:
                 if each["type"] == "table" and each["rootpage"]:
                     _copy_rows(db, sound, each["name"])
         rebuild(sound)
-    sound.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]}")
+    sound.execute(f"PRAGMA user_version = {db.value('PRAGMA user_version')}")
     return sound
 
 
@@ -104,10 +91,6 @@ def _copy_rows(source: sqlite3.Connection, target: Store, table: str) -> None:
     names = ", ".join(f'"{name}"' for name, *_ in rows.description)
     marks = ", ".join("?" * len(rows.description))
     target.executemany(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
-
-
-def _data_version(db: Store) -> int:
-    return int(db.execute("PRAGMA data_version").fetchone()[0])
 
 
 @contextmanager
@@ -125,7 +108,8 @@ def open_database(settings: Settings | None = None) -> Iterator[Store]:
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise
-        raise _repair(path, inode, error) from error
+        errorlog.record(problem := _repair(path, inode, error))
+        raise problem from error
 
 
 def is_damage(error: sqlite3.Error) -> bool:
@@ -150,7 +134,7 @@ def copy_of(db: Store) -> Store:
 
 def migrate(db: Store, folder: Path) -> None:
     """Apply the numbered scripts that `db` lacks, all or none, after a backup."""
-    current = db.execute("PRAGMA user_version").fetchone()[0]
+    current = db.value("PRAGMA user_version")
     scripts = [path for path in sorted(folder.glob("*.sql")) if int(path.name[:4]) > current]
     if scripts and current:
         name = f"memory-format-{current}-{time.strftime('%Y%m%d-%H%M%S')}.db"
@@ -173,7 +157,7 @@ def migrate(db: Store, folder: Path) -> None:
 
 def check(db: Store) -> None:
     """Read the whole file, and fail as any other reader would on meeting damage."""
-    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+    if (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
         error = sqlite3.DatabaseError(" ".join(verdict.split()))
         error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
         raise error
@@ -198,16 +182,16 @@ def _inode(path: Path) -> int | None:
 def _repair(path: Path, inode: int | None, cause: Exception) -> Damaged:
     with lock("migrate"):
         if _inode(path) == inode:  # Else another process was here first, and this file is new.
-            if reindexed := reindex(path):
-                return reindexed
+            if reindex(path):
+                return Reindexed(
+                    f"an index in {path} was damaged. It is rebuilt, and nothing was lost."
+                )
             aside = set_aside(path)
             with closing(Store(str(path))) as db:
                 migrate(db, MIGRATIONS)
                 salvage(aside, db)
     names = ", ".join(aside.name for aside in damaged_files())
-    problem = Damaged(
+    return Damaged(
         f"{path} was damaged ({cause}). It is set aside as {names}, and a new one has the "
         "memories that could still be read. `mc-hooks backfill` reads your history again."
     )
-    errorlog.record(problem)
-    return problem

@@ -89,13 +89,8 @@ def with_words(db: Store) -> list[tuple[str, Json]]:
 
 
 def _write(db: Store, capsule: Capsule) -> None:
-    names = ", ".join(Capsule.__slots__)
-    values = ", ".join(f":{name}" for name in Capsule.__slots__)
-    db.execute(
-        f"""INSERT INTO capsules ({names}) VALUES ({values})
-        ON CONFLICT DO UPDATE SET ({names}) = ({values})""",
-        values_of(capsule),
-    )
+    if not db.insert("capsules", values_of(capsule)):
+        db.update("capsules", capsule.id, **values_of(capsule, without=("id",)))
 
 
 def latest(db: Store, view: View, limit: int) -> list[Capsule]:
@@ -109,14 +104,12 @@ def contents(db: Store, id_: str) -> list[Observation]:
 
 
 def describe(db: Store, capsule: Capsule) -> Json:
-    size = db.execute(f"SELECT count(*) FROM observations WHERE {_INSIDE}", (capsule.id,))
-    opening = db.execute(f"SELECT {OPENING} FROM (SELECT ? AS id) c", (capsule.id,))
     return values_of(capsule, without=("turns",)) | {
         "type": "session" if capsule.turns else "capsule",
         "status": "closed" if capsule.closed else "open",
         "project": projects.name_of(db, capsule.project),
-        "size": size.fetchone()[0],
-        "opening": opening.fetchone()[0],
+        "size": db.value(f"SELECT count(*) FROM observations WHERE {_INSIDE}", capsule.id),
+        "opening": db.value(f"SELECT {OPENING} FROM (SELECT ? AS id) c", capsule.id),
     }
 
 
@@ -175,13 +168,10 @@ def read(db: Store, id_: str) -> Session:
     described = "FROM changes WHERE subject = ? AND kind = 'described'"
     note = f"""SELECT json_extract(words, ?) AS note {described} AND note NOT NULL
         ORDER BY +clock DESC, id DESC LIMIT 1"""
-    written, outline = (
-        json.loads(next(iter(db.column(note, path, id_)), "{}"))
-        for path in ("$.written", "$.outline")
-    )
-    generation = f"SELECT ifnull(max(json_extract(data, '$.generation')), 0) {described}"
-    scrubbed, until = int(db.column(generation, id_)[0]), forgotten_until(db, id_)
-    return Session(id_, get(db, id_), Written(**written), Outline(**outline), scrubbed, until)
+    written = Written(**json.loads(db.value(note, "$.written", id_) or "{}"))
+    outline = Outline(**json.loads(db.value(note, "$.outline", id_) or "{}"))
+    scrubbed = db.value(f"SELECT max(json_extract(data, '$.generation')) {described}", id_) or 0
+    return Session(id_, get(db, id_), written, outline, scrubbed, forgotten_until(db, id_))
 
 
 @dataclass(slots=True)
@@ -257,14 +247,12 @@ def save_summary(db: Store, session: str, summary: Summary | None) -> None:
     if old and _from_row(old) == summary:
         return
     if old:
-        sql = "INSERT INTO summary_text (summary_text, rowid, text) VALUES ('delete', ?, ?)"
-        db.execute(sql, (old["seq"], searchable(old)))
-        db.execute("DELETE FROM summaries WHERE seq = ?", (old["seq"],))
+        db.index("summary_text", [(old["seq"], searchable(old))], remove=True)
+        db.delete("summaries", "seq", old["seq"])
     if summary:
         lists = {"files": "\n".join(summary.files), "topics": "\n".join(summary.topics)}
         row = values_of(summary) | lists | {"id": id_of(session)}
-        entry = db.insert("summaries", row), searchable(row)
-        db.execute("INSERT INTO summary_text (rowid, text) VALUES (?, ?)", entry)
+        db.index("summary_text", [(db.insert("summaries", row), searchable(row))])
 
 
 def searchable(row: Json | sqlite3.Row) -> str:
@@ -297,7 +285,7 @@ def sessions_of(db: Store, origins: Iterable[str]) -> set[str]:
 def awaits_extraction(db: Store, session: str) -> bool:
     """Return whether the hooks still have something to extract from a session."""
     sql = "SELECT 1 FROM windows WHERE session = ? AND +state = 'pending' AND NOT +held"
-    return bool(db.execute(sql, (session,)).fetchone())
+    return bool(db.value(sql, session))
 
 
 def messages(
@@ -324,14 +312,10 @@ def journal(db: Store, session: str, after: int = -1, last: int = -1) -> list[Ob
     return observations.select(db, condition, session, after, last)[::-1]
 
 
-def session_of(db: Store, observation: Observation) -> str | None:
+def session_of(db: Store, o: Observation) -> str | None:
     """Return the session whose summary covers an observation."""
-    if observation.session or observation.capsule:
-        return observation.session or observation.capsule
-    return next(
-        iter(db.column(f"SELECT {_SESSION_OF} FROM observations WHERE id = ?", observation.id)),
-        None,
-    )
+    sql = f"SELECT {_SESSION_OF} FROM observations WHERE id = ?"
+    return o.session or o.capsule or db.value(sql, o.id) or None
 
 
 def outdated(db: Store, cursor: changes.Cursor) -> list[str]:
@@ -344,8 +328,7 @@ def outdated(db: Store, cursor: changes.Cursor) -> list[str]:
         UNION SELECT subject FROM changed WHERE kind = 'described'
         UNION SELECT session FROM windows WHERE id IN (SELECT subject FROM changed)
         UNION SELECT session FROM summaries WHERE id IN (SELECT subject FROM changed)"""
-    rows = db.execute(sql, {"said": cursor.observation, "logged": cursor.change})
-    return [session for (session,) in rows if session]
+    return list(filter(None, db.column(sql, said=cursor.observation, logged=cursor.change)))
 
 
 def _from_row(row: sqlite3.Row) -> Summary:

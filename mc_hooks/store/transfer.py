@@ -88,51 +88,27 @@ def unlogged(db: Store, kind: str) -> list[str]:
     return db.column(sql, kind)
 
 
-def unlogged_aliases(db: Store) -> list[Json]:
-    return [] if has(db, "changes", kind="aliased") else list(rows(db, "aliases"))
-
-
 def rows(db: Store, table: str, **equal: object) -> Iterator[Json]:
     order = {"observations": "seq", "changes": "seq", "evidence": "memory, ts"}.get(table)
+    matching = " AND ".join(["1", *(f"{name} IS :{name}" for name in equal)])
     sql = f"""SELECT {", ".join(COLUMNS[table].split())} FROM {_VIEWS.get(table, table)}
-        WHERE {_matching(equal)} {f"ORDER BY {order}" if order else ""}"""
+        WHERE {matching} {f"ORDER BY {order}" if order else ""}"""
     for found in map(dict, db.execute(sql, equal)):
         if table == "observations":
             found["provenance"] = json.dumps(observations.unpacked(db, found))
         yield found
 
 
-def row(db: Store, table: str, **equal: object) -> Json | None:
-    return next(iter(list(rows(db, table, **equal))), None)
-
-
-def remove(db: Store, table: str, **equal: object) -> None:
-    db.execute(f"DELETE FROM {table} WHERE {_matching(equal)}", equal)
-
-
-def overwrite(db: Store, table: str, values: Json) -> None:
-    changes = ", ".join(f"{name} = :{name}" for name in values if name != "id")
-    db.execute(f"UPDATE {table} SET {changes} WHERE id = :id", values)
-
-
-def has(db: Store, table: str, **equal: object) -> bool:
-    return bool(db.execute(f"SELECT 1 FROM {table} WHERE {_matching(equal)}", equal).fetchone())
-
-
-def sessions(db: Store) -> Iterator[str]:
+def sessions(db: Store) -> list[str]:
     """Those that were read from transcripts, in the order of their capture."""
     sql = """SELECT session FROM observations WHERE session IS NOT NULL AND turn IS NOT NULL
         GROUP BY 1 ORDER BY min(seq)"""
-    return (session for (session,) in db.execute(sql))
+    return db.column(sql)
 
 
 def said(db: Store, session: str | None) -> Iterator[Observation]:
     """What was read from a session's transcript, or for None, what was read from none."""
-    which = (
-        "session = ? AND turn IS NOT NULL"
-        if session is not None
-        else "? IS session OR turn IS NULL"
-    )
+    which = "? IS session OR turn IS NULL" if session is None else "session = ? AND turn NOT NULL"
     found = db.execute(f"SELECT * FROM observations WHERE {which} ORDER BY seq", (session,))
     return observations.from_rows(db, found)
 
@@ -153,7 +129,3 @@ def counts(db: Store, among: Json | None = None) -> Json:
         + (SELECT count(*) FROM memories WHERE status = 'forgotten' AND seq <= :last)
         AS forgotten"""
     return dict(db.execute(sql, among or {"observations": 1 << 62, "last": 1 << 62}).fetchone())
-
-
-def _matching(equal: Json) -> str:
-    return " AND ".join(["1", *(f"{name} IS :{name}" for name in equal)])

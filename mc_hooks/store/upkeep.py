@@ -52,12 +52,12 @@ def last_forgotten(db: Store, project: str | None) -> int:
     """Return when a preference that applied to this project was last forgotten, or 0."""
     sql = """SELECT ifnull(max(closed), 0) FROM memories WHERE category = 'preferences'
         AND status = 'forgotten' AND (project_id IS NULL OR project_id = ?)"""
-    return int(db.column(sql, project)[0])
+    return int(db.value(sql, project))
 
 
 def sessions_between(db: Store, project: str | None, start: int, end: int) -> int:
     sql = "SELECT count(*) FROM capsules WHERE project IS ? AND opened > ? AND opened <= ?"
-    return int(db.column(sql, project, start, end)[0])
+    return int(db.value(sql, project, start, end))
 
 
 def is_fixed(db: Store, memory: Memory) -> bool:

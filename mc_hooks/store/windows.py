@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mc_hooks.base.records import Window
+from mc_hooks.base.records import EARLIER_TURNS, Observation, Window
 from mc_hooks.store.db import EACH, Store, each, values_of
 
 
@@ -20,13 +20,7 @@ def last_of(db: Store, session: str) -> Window | None:
 
 
 def pending(db: Store, *, held: bool | None = None) -> list[Window]:
-    """Oldest first, but those that keep failing last, so that they hold nothing up."""
-    return _select(
-        db,
-        "state = 'pending' AND held IN (?, ?) ORDER BY attempts, ts, first_turn, first_offset",
-        held is True,
-        held is not False,
-    )
+    return matching(db, state="pending", held=held)
 
 
 def matching(
@@ -34,18 +28,27 @@ def matching(
     *,
     sessions: Iterable[str] | None = None,
     state: str | None = None,
+    held: bool | None = None,
     since: int | None = None,
     until: int | None = None,
 ) -> list[Window]:
+    """Oldest first, but those that keep failing last, so that they hold nothing up."""
     tests = {
         f"session IN {EACH}": None if sessions is None else each(sessions),
         "state = ?": state,
+        "held = ?": held,
         "ts >= ?": since,
         "ts <= ?": until,
     }
     given = {test: value for test, value in tests.items() if value is not None}
     order = " ORDER BY attempts, ts, first_turn, first_offset"
     return _select(db, " AND ".join(["1", *given]) + order, *given.values())
+
+
+def over(db: Store, said: Observation, ahead: int = EARLIER_TURNS) -> list[Window]:
+    """Return the windows that showed it to a model: its own, and those `ahead`, as context."""
+    showing = "session = ?1 AND first_turn <= ?2 + ?3 AND last_turn >= ?2"
+    return _select(db, showing, said.session, said.turn, ahead)
 
 
 def make_due(db: Store, sessions: Iterable[str], trigger: str) -> None:

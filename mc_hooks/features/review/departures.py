@@ -23,13 +23,13 @@ _RUNNERS = {"npm": "npm", "pnpm": "npm", "yarn": "npm", "bun": "npm"}
 _RUN = re.compile(
     r"(?:\b(npm|pnpm|yarn|bun|mise) (?:run )?|(?:`|\b[Rr]un )(make|just) )([\w:-]*\w)"
 )
-_TASK = r"^@?(?P<name>[\w:-]*\w)(?: [^:=]*)?:(?!=)"
+_TASK = r"^@?([\w:-]*\w)(?: [^:=]*)?:(?!=)"
 _SCRIPT_IN = {
-    "package.json": ("npm", r'"(?P<name>[\w:-]+)"\s*:\s*"(?![\^~]?\d)'),
+    "package.json": ("npm", r'"([\w:-]+)"\s*:\s*"(?![\^~]?\d)'),
     "makefile": ("make", _TASK),
     "gnumakefile": ("make", _TASK),
     "justfile": ("just", _TASK),
-    "mise.toml": ("mise", r'^\[tasks\."?(?P<name>[\w:-]+)'),
+    "mise.toml": ("mise", r'^\[tasks\."?([\w:-]+)'),
 }
 _SYMBOL = re.compile(r"`(\w{4,})`|\b(\w{4,})\(|\b(?=\w*(?:[a-z][A-Z]|[^\W_]_[^\W_]))(\w{4,})")
 _DEFINITION = re.compile(
@@ -69,9 +69,8 @@ def word_of(name: str) -> str:
 
 def defined_in(path: str, line: str) -> set[str]:
     if script := _SCRIPT_IN.get(os.path.basename(path).lower().lstrip(".")):
-        return {
-            f"script {script[0]} {each['name']}" for each in re.finditer(script[1], line[:5000])
-        }
+        runner, pattern = script
+        return {f"script {runner} {name}" for name in re.findall(pattern, line[:5000])}
     if path.endswith(DOCUMENTS) or len(line) > _LONGEST_LINE:
         return set()
     return {f"symbol {''.join(groups)}" for groups in _DEFINITION.findall(line)}
@@ -162,10 +161,8 @@ class History:
         found = {path for path in paths if os.path.lexists(f"{self._place.folder}/{path}")}
         asked = "\n".join(path + ending for path in paths - found for ending in ("", "/"))
         with suppress(GitFailed):  # A bare repository ignores nothing.
-            ignored = (
-                self._git("check-ignore", "--no-index", "--stdin", given=asked) if asked else ()
-            )
-            found |= {path.rstrip("/") for path in ignored}
+            ask = ("check-ignore", "--no-index", "--stdin")
+            found |= {path.rstrip("/") for path in self._git(*ask, given=asked)} if asked else set()
         return found
 
     def _git(self, *arguments: str, given: str = "") -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What needs a person: stale, conflicting and unverified memories, and what to do about each."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -28,10 +28,10 @@ class Item:
     kind: Literal["stale", "conflict", "unverified", "guard"]
     memory: Memory
     reason: str
-    evidence: list[Evidence]
     rival: Memory | None = None
     line: Line | None = None
     standing: guarding.Standing | None = None
+    evidence: list[Evidence] = field(default_factory=list)
 
     @property
     def decisions(self) -> list[str]:
@@ -85,9 +85,9 @@ def items(
     conflicting += (item for memory in trusted if memory.edited for item in _lost(db, memory))
     conflicting += _between_authors(db, {memory.id for memory in trusted})
     found = [
-        *(Item("stale", m, m.stale, []) for m in current if m.stale),
+        *(Item("stale", m, m.stale) for m in current if m.stale),
         *(item for item in conflicting if (item.memory.id, item.other) not in dismissed),
-        *(Item("unverified", m, _doubt(db, m), []) for m in current if not m.verified),
+        *(Item("unverified", m, _doubt(db, m)) for m in current if not m.verified),
         *_about_guards(db, trusted),
     ]
     for item in found:
@@ -151,7 +151,7 @@ def _about_guards(db: Store, trusted: list[Memory]) -> Iterator[Item]:
         if each.proposed or each.is_nuisance:
             state = "is proposed" if each.proposed else "is mostly overridden"
             reason = f"the guard `{each.guard}` {state}: it {each.summary}"
-            yield Item("guard", each.memory, reason, [], standing=each)
+            yield Item("guard", each.memory, reason, standing=each)
 
 
 def _lost(db: Store, memory: Memory) -> Iterator[Item]:
@@ -159,7 +159,7 @@ def _lost(db: Store, memory: Memory) -> Iterator[Item]:
     for edit in replay.lost_edits(log.about(db, memories.all_ids(db, memory.id), "reworded")):
         for wording in memories.with_fingerprint(db, edit.data["fingerprint"]):
             if wording.wording_of == memory.id:
-                yield Item("conflict", memory, "two machines reworded it at once", [], wording)
+                yield Item("conflict", memory, "two machines reworded it at once", wording)
 
 
 def _doubt(db: Store, memory: Memory) -> str:
@@ -196,7 +196,7 @@ def _against_files(
                     opposed += given.values()
             for line in opposed:
                 reason = f"it may contradict {line.path}:{line.number}"
-                yield Item("conflict", memory, reason, [], line=line)
+                yield Item("conflict", memory, reason, line=line)
 
 
 def _between_authors(db: Store, current: set[str]) -> Iterator[Item]:
@@ -204,7 +204,7 @@ def _between_authors(db: Store, current: set[str]) -> Iterator[Item]:
     for pair in teammates.disputes(db):
         memory, rival = sorted(pair, key=lambda each: bool(each.author))
         if memory.id in current and (rival.id in current or not memory.author):
-            yield Item("conflict", memory, f"it contradicts {rival.author}'s {rival.id}", [], rival)
+            yield Item("conflict", memory, f"it contradicts {rival.author}'s {rival.id}", rival)
 
 
 def _against_each_other(db: Store, newest_first: list[Memory]) -> Iterator[Item]:
@@ -216,10 +216,10 @@ def _against_each_other(db: Store, newest_first: list[Memory]) -> Iterator[Item]
                 subject = (memory.project_id, memory.branch, question)
                 newer_answer, newer = latest.setdefault(subject, (answer, memory))
                 if answer != newer_answer:
-                    yield Item("conflict", newer, f"it may contradict {memory.id}", [], memory)
+                    yield Item("conflict", newer, f"it may contradict {memory.id}", memory)
     for (project, _, question), (answer, memory) in latest.items():
         for home in dict.fromkeys([(project, None), (None, None)]) if project else ():
             theirs, wider = latest.get((*home, question), (answer, memory))
             is_settled = theirs == answer or wider.id in memories.rival_ids(db, memory.id)
             if not is_settled:
-                yield Item("conflict", memory, f"it may contradict {wider.id}", [], wider)
+                yield Item("conflict", memory, f"it may contradict {wider.id}", wider)

@@ -38,9 +38,8 @@ class _Check:
         """Each name and its spelling. A file that the model tied it to counts if it is alone."""
         content, tied = self.memory["content"], self.memory["paths"].splitlines()
         is_subject = len(tied) == 1 and os.path.basename(tied[0].rstrip("/")) not in content
-        return ({departures.file(tied[0]): tied[0]} if is_subject else {}) | departures.in_text(
-            content
-        )
+        subject = {departures.file(tied[0]): tied[0]} if is_subject else {}
+        return subject | departures.in_text(content)
 
 
 def _last_said(db: Store, memory: Row) -> int:
@@ -152,9 +151,8 @@ def _judge(history: History, own: list[_Check], tip: str, mask: Masker) -> None:
     endings = {ending for name in on_branch for ending in _endings(name)}
     in_code = history.mentioned(left - files, tip)
     local = history.mentioned(left - files - in_code, "HEAD")
-    local |= set(
-        map(departures.file, history.are_local(set(map(departures.word_of, files - on_branch))))
-    )
+    missing = set(map(departures.word_of, files - on_branch))
+    local |= set(map(departures.file, history.are_local(missing)))
     for check in own:
         gone, renamed = [], []
         for name, (was, now) in list(check.departed.items()):
@@ -163,10 +161,8 @@ def _judge(history: History, own: list[_Check], tip: str, mask: Masker) -> None:
                 del check.departed[name]
             elif was in local or name not in check.named:
                 continue
-            elif now in on_branch:
-                renamed.append(
-                    f"{check.named[name]} was renamed to {departures.word_of(now or '')}"
-                )
+            elif now and now in on_branch:
+                renamed.append(f"{check.named[name]} was renamed to {departures.word_of(now)}")
             else:
                 gone.append(f"{check.named[name]} is gone from the repository")
         check.stale = mask.text("; ".join(gone[:3])) or None

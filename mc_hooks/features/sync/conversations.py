@@ -50,7 +50,7 @@ def _add_session(db: Store, theirs: Store, session: str) -> dict[int, int]:
     said = (replace(o, turn=turns.get(o.turn or 0, 0)) for o in transfer.said(theirs, session))
     while batch := list(islice(said, _BATCH)):
         observations.add(db, *batch)
-    transfer.overwrite(db, "capsules", {"id": session, "turns": last})
+    db.update("capsules", session, turns=last)
     return turns
 
 
@@ -79,7 +79,7 @@ def _merge_windows(db: Store, theirs: Store, session: str, turns: dict[int, int]
 
     before = {window.id: window for window in own}
     for id_ in before.keys() - kept.keys():
-        transfer.remove(db, "windows", id=id_)
+        db.delete("windows", "id", id_)
     for id_, window in kept.items():
         if id_ not in before or _rank(window) != _rank(before[id_]):
             windows.save(db, window)
