@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from mc_hooks.agents.installing.entries import Entries
     from mc_hooks.base.records import Json
 
+    Agrees = Callable[[str], bool] | None
+    """Puts a question to the user, if there is one to ask."""
+
 Output = dict[str, object] | list[dict[str, str]]
 """What a hook prints: an object, or one to a line."""
 Result = tuple[str, str | None]
@@ -173,7 +176,7 @@ class Agent:
         here = (os.path.join(os.getcwd(), *self.SETTINGS, name) for name in names)
         return [*dict.fromkeys([self.home(names[0]), *here])] if self.SETTINGS else []
 
-    def install(self, project: str | None) -> list[str]:
+    def install(self, project: str | None, agrees: "Agrees") -> list[str]:
         """Add the hooks and the MCP server. Returns a line for each file that changed."""
         return self.entries(project).add()
 

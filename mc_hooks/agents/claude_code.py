@@ -7,8 +7,9 @@ from mc_hooks.base import paths
 
 TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
 
+    from mc_hooks.agents import Agrees
     from mc_hooks.agents.installing.entries import Entries
     from mc_hooks.base.records import Json
 
@@ -55,33 +56,34 @@ class ClaudeCode(Agent):
             command_file=os.path.join(folder, "commands", "mc.md"),
         )
 
-    def install(self, project: str | None) -> list[str]:
+    def install(self, project: str | None, agrees: "Agrees") -> list[str]:
         """Add the hooks, the MCP server, `/mc` and the status line, unless the plugin is there."""
-        from mc_hooks.agents.installing import status_line
+        from mc_hooks.agents.installing import allowed_tools, settings_files
+        from mc_hooks.agents.installing.allowed_tools import with_rules
+        from mc_hooks.agents.installing.status_line import with_status_line, without_status_line
 
         entries, users = self.entries(project), self.home("settings.json")
-        if not (plugin := _plugin_for(entries)):
-            return entries.add(lambda new: status_line.with_status_line(new, users))
-        # A plugin that only this project enables cannot stand in for the user's hooks elsewhere.
-        stands_in = plugin in (entries.hooks_file, users)
-        return entries.remove(status_line.without_status_line) if stands_in else []
+        path, plugin = entries.hooks_file, _plugin_for(entries)
+        server = "plugin_mc-hooks_mc-hooks" if plugin else "mc-hooks"
+        rules = allowed_tools.agreed(path, server, agrees) if agrees else []
+        if not plugin:
+            changes = entries.add(lambda new: with_rules(with_status_line(new, users), rules))
+        elif plugin in (path, users):
+            changes = entries.remove(lambda new: with_rules(without_status_line(new), rules))
+        else:  # A plugin that only this project enables cannot stand in for the user's hooks.
+            old = settings_files.load(path)
+            changes = settings_files.save(path, old, with_rules(old, rules))
+        allowed_tools.note(path, [*allowed_tools.added_to(path), *rules])
+        return changes
 
     def uninstall(self, project: str | None) -> list[str]:
-        from mc_hooks.agents.installing import allowed_tools, status_line
+        from mc_hooks.agents.installing.allowed_tools import added_to, note, without_rules
+        from mc_hooks.agents.installing.status_line import without_status_line
 
-        changes = (entries := self.entries(project)).remove(status_line.without_status_line)
-        return changes + allowed_tools.remove(entries.hooks_file)
-
-    def allow_tools(self, project: str | None, agrees: "Callable[[str], bool]") -> list[str]:
-        """Ask whether the tools that change no memory may run unasked, unless the settings say."""
-        from mc_hooks.agents.installing import allowed_tools
-
-        entries = self.entries(project)
-        server = "plugin_mc-hooks_mc-hooks" if _plugin_for(entries) else "mc-hooks"
-        rules = allowed_tools.missing(entries.hooks_file, server)
-        tools = ", ".join(rule.rpartition("__")[2] for rule in rules)
-        asked = f"Let Claude Code search, and keep its journal ({tools}), without asking each time?"
-        return allowed_tools.add(entries.hooks_file, rules) if rules and agrees(asked) else []
+        rules = added_to((entries := self.entries(project)).hooks_file)
+        changes = entries.remove(lambda new: without_rules(without_status_line(new), rules))
+        note(entries.hooks_file, [])
+        return changes
 
     def notes(self, project: str | None) -> list[str]:
         entries, found = self.entries(project), super().notes(project)

@@ -9,6 +9,7 @@ TYPE_CHECKING = False  # Importing typing would slow the hooks.
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from mc_hooks.agents import Agrees
     from mc_hooks.agents.installing.entries import Entries
     from mc_hooks.base.records import Json
 
@@ -56,7 +57,7 @@ class Codex(Agent):
             server={"env_vars": ["MC_HOOKS_HOME", "MC_HOOKS_DISABLE"]},
         )
 
-    def install(self, project: str | None) -> list[str]:
+    def install(self, project: str | None, agrees: "Agrees") -> list[str]:
         before = _hashes(entries := self.entries(project))
         return entries.add() + _keep_trust(entries, before)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypedDict, cast
 
@@ -18,6 +18,7 @@ from mc_hooks.store import projects
 from mc_hooks.store.db import check_sqlite, peek
 
 if TYPE_CHECKING:
+    from mc_hooks.agents import Agrees
     from mc_hooks.app.doctor import Finding, Status
 
 AGENTS = agents.NAMES
@@ -52,9 +53,7 @@ class Glance(TypedDict):
 
 
 class Setup(Core):
-    def install(
-        self, names: Collection[str], project: str | None, allows: Callable[[str], bool] | None
-    ) -> Installed:
+    def install(self, names: Collection[str], project: str | None, allows: Agrees) -> Installed:
         """`allows` is asked whether Claude Code may search and journal without a question."""
         import sqlite3
 
@@ -64,7 +63,7 @@ class Setup(Core):
         check_sqlite()
         installing.check_location()
         backend, payer = self._choose_backend()
-        changes, refusals = _install_each(asked := _chosen(names), project)
+        changes, refusals = _install_each(asked := _chosen(names), project, allows)
         chosen = [agent for agent in asked if agent not in refusals]
         notes = [note for agent in chosen for note in agent.notes(project)]
         for detail, fix in (result for agent in chosen for result in _findings(agent)):
@@ -75,8 +74,6 @@ class Setup(Core):
         with suppress(Problem, sqlite3.Error):  # `doctor` reports a store that cannot be opened.
             if schema.exists():
                 self.open()
-        if claude_code.AGENT in chosen and allows:
-            changes += claude_code.AGENT.allow_tools(project, allows)
         others = (agent for agent in agents.every() if agent not in asked)
         return Installed(
             changes=changes,
@@ -181,12 +178,14 @@ def _chosen(names: Collection[str]) -> list[Agent]:
     return [agent for agent in agents.every() if {agent.NAME, "all"} & {*names}]
 
 
-def _install_each(chosen: list[Agent], project: str | None) -> tuple[list[str], dict[Agent, str]]:
+def _install_each(
+    chosen: list[Agent], project: str | None, allows: Agrees
+) -> tuple[list[str], dict[Agent, str]]:
     """One agent's broken settings do not keep the others from being installed."""
     changes, refusals = [], {}
     for agent in chosen:
         try:
-            changes += agent.install(project)
+            changes += agent.install(project, allows)
         except Problem as problem:
             if len(chosen) == 1:
                 raise

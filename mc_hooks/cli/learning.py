@@ -213,7 +213,8 @@ def _finish(batch: Batch, plan: dict[str, object], *, extracted: bool) -> None:
 
 def _summary(batch: Batch, learned: int, extracted: bool) -> str:
     run, estimate = batch.run, batch.estimate()
-    read = f"{count(batch.captured, 'new observation')}, "
+    was_read_before = batch.todo and not batch.captured
+    read = "" if was_read_before else f"{count(batch.captured, 'new observation')}, "
     if not extracted:
         then = "Nothing was written." if batch.dry_run else "`mc-hooks drain` extracts them."
         cost = f"about {dollars(estimate.usd)} with {run.backend.name}"

@@ -34,6 +34,8 @@ admin = click.option("--admin", metavar="ADMIN_URL", required=True, help="As giv
 def export(app: App, file: str, project: str | None) -> None:
     """Write the whole store as JSON Lines. With no FILE, it goes to standard output."""
     app.export(file, project)
+    if file != "-":
+        reply({"file": file}, f"Wrote {file}")
 
 
 @command("import memory.jsonl", "import --from claude-mem")

@@ -363,10 +363,16 @@ def test_install_allows_the_read_only_tools_only_if_told_to(mc):
     assert json.loads(path.read_text())["permissions"] == own["permissions"]
     mc("install", "--yes")
     allowed = json.loads(path.read_text())["permissions"]["allow"]
-    assert allowed == ["mcp__mc-hooks__search", "mcp__mc-hooks__sessions"]
+    assert allowed == [f"mcp__mc-hooks__{tool}" for tool in ("search", "sessions", "observe")]
     assert mc.json("install", "--yes")["changes"] == []
     mc("uninstall")
     assert json.loads(path.read_text()) == own
+
+
+def test_a_first_install_writes_the_settings_once(mc):
+    changes = mc.json("install", "--yes")["changes"]
+    assert sum("settings.json" in line for line in changes) == 1
+    assert not list(Path.home().rglob("*.bak"))
 
 
 @needs_claude

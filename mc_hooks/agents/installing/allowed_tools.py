@@ -4,60 +4,54 @@ The rules that we add are noted in our own folder, so that `uninstall` leaves th
 """
 
 import json
+from collections.abc import Callable
 
 from mc_hooks.agents.installing import settings_files
 from mc_hooks.agents.installing.entries import load
+from mc_hooks.agents.installing.settings_files import with_part
 from mc_hooks.base import files, paths
+from mc_hooks.base.records import Json
 
 HARMLESS = ("search", "sessions", "timeline", "observe")
+_LISTS = ("allow", "ask", "deny")
 _ADDED = "allowed-tools.json"
 
 
-def missing(path: str, server: str) -> list[str]:
-    """Return the rules that a settings file lacks. A tool with any rule is left alone."""
-    permissions = _permissions(path)
-    listed = {str(rule) for name in ("allow", "ask", "deny") for rule in permissions.get(name, [])}
-    if listed & {f"mcp__{server}", f"mcp__{server}__*"}:
-        return []
-    return [rule for tool in HARMLESS if (rule := f"mcp__{server}__{tool}") not in listed]
-
-
-def add(path: str, rules: list[str]) -> list[str]:
-    changes = _save(path, [*_permissions(path).get("allow", []), *rules])
-    added = _added()
-    _note(added | {path: [*added.get(path, []), *rules]})
-    return changes
-
-
-def remove(path: str) -> list[str]:
-    added = _added()
-    if not (ours := added.pop(path, None)):
-        return []
-    changes = _save(path, [r for r in _permissions(path).get("allow", []) if r not in ours])
-    _note(added)
-    return changes
-
-
-def _permissions(path: str) -> dict[str, list[str]]:
+def agreed(path: str, server: str, agrees: Callable[[str], bool]) -> list[str]:
+    """Ask about the rules that a settings file lacks. A tool with any rule is left alone."""
     found = load(path).get("permissions", {})
-    if not isinstance(found, dict) or not all(
-        isinstance(found.get(name, []), list) for name in ("allow", "ask", "deny")
-    ):
+    if not isinstance(found, dict) or not all(isinstance(found.get(n, []), list) for n in _LISTS):
         raise settings_files.untouched(f"{path}: permissions should be an object with lists")
-    return found
+    listed = {str(rule) for name in _LISTS for rule in found.get(name, [])}
+    tools = [tool for tool in HARMLESS if f"mcp__{server}__{tool}" not in listed]
+    if not tools or listed & {f"mcp__{server}", f"mcp__{server}__*"}:
+        return []
+    asked = f"Let Claude Code search, and keep its journal ({', '.join(tools)}), without asking"
+    return [f"mcp__{server}__{tool}" for tool in tools] if agrees(f"{asked} each time?") else []
 
 
-def _save(path: str, allowed: list[str]) -> list[str]:
-    old, permissions = load(path), _permissions(path) | {"allow": allowed}
-    if not allowed:
-        del permissions["allow"]
-    return settings_files.save(path, old, settings_files.with_part(old, "permissions", permissions))
+def with_rules(document: Json, rules: list[str]) -> Json:
+    return _allowing(document, lambda allowed: [*allowed, *rules]) if rules else document
 
 
-def _added() -> dict[str, list[str]]:
-    return dict(settings_files.load(paths.home(_ADDED)))
+def without_rules(document: Json, rules: list[str]) -> Json:
+    if not rules:
+        return document
+    return _allowing(document, lambda allowed: [rule for rule in allowed if rule not in rules])
 
 
-def _note(added: dict[str, list[str]]) -> None:
-    paths.folder()
-    files.write_text(paths.home(_ADDED), json.dumps(added, indent=2) + "\n")
+def _allowing(document: Json, change: Callable[[list[str]], list[str]]) -> Json:
+    found = document.get("permissions", {})
+    allowed = change(found.get("allow", []))
+    return with_part(document, "permissions", with_part(found, "allow", allowed))
+
+
+def added_to(path: str) -> list[str]:
+    return list(settings_files.load(paths.home(_ADDED)).get(path, []))
+
+
+def note(path: str, rules: list[str]) -> None:
+    if rules != added_to(path):
+        paths.folder()
+        added = with_part(settings_files.load(paths.home(_ADDED)), path, rules)
+        files.write_text(paths.home(_ADDED), json.dumps(added, indent=2) + "\n")

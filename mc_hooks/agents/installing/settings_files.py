@@ -72,7 +72,7 @@ def save_text(path: str, text: str) -> list[str]:
     return [f"Wrote {path}"]
 
 
-def with_part(document: Json, key: str, part: Json) -> Json:
+def with_part(document: Json, key: str, part: object) -> Json:
     """The document with that part, or without the key if the part is empty."""
     return document | {key: part} if part else {k: v for k, v in document.items() if k != key}
 

@@ -114,8 +114,8 @@ def check(given: str) -> str:
     if "password=" in given or (given.startswith("postgres") and "@" in given):
         raise Problem("give a URL like postgresql://USER:PASSWORD@HOST/DATABASE, or a folder")
     folder = os.path.abspath(os.path.expanduser(given))
-    if not os.path.isdir(folder if os.path.exists(folder) else os.path.dirname(folder)):
-        raise Problem(f"{folder} is not a folder, and cannot be made in one")
+    if not os.path.isdir(needed := folder if os.path.exists(folder) else os.path.dirname(folder)):
+        raise Problem(f"{needed} is not a folder. Check the path, or connect its drive.")
     if paths.below(os.path.realpath(folder), os.path.realpath(paths.home())):
         raise Problem(f"{folder} holds mc-hooks' own home. Give a folder that is kept in step.")
     return folder
