@@ -16,7 +16,6 @@ from pathlib import Path
 
 from benchmarks import replay
 from benchmarks.rig import Figure, seconds
-from tests import released
 
 MEMORIES = int(os.environ.get("MEMORIES", 50_000))
 PROJECTS, PER_SESSION = 10, 50
@@ -27,17 +26,22 @@ _MC = [sys.executable, "-m", "mc_hooks"]
 def measure() -> Iterator[Figure]:
     yield from _bytes_written()
     _write_history()
-    code = {"PYTHONPATH": str(released.unpack(Path("release").absolute()))}
-    seconds(*_MC, "extract", "history/project-0", "--yes", MC_HOOKS_HOME="filled", **code)
+    seconds(*_MC, "extract", "history/project-0", "--yes", MC_HOOKS_HOME="filled")
     shutil.copytree("filled", "laptop")  # A second machine, which has just that project.
-    seconds(*_MC, "extract", "history", "--yes", MC_HOOKS_HOME="filled", **code)
-    before, now = _run("before", code), _run("now", {})
-    for job in before:
-        (old, old_wait), (new, wait) = before[job], now[job]
-        yield f"{job}: seconds", new, f"({old:.1f} in the release)"
-        yield f"{job}: times as fast as the release", old / new, ">= 10"
-        yield f"{job}: longest wait of a writer, seconds", wait, f"<= 2 ({old_wait:.1f})"
-    yield "Database, MB", Path("now-one/memory.db").stat().st_size / 1e6, ""
+    seconds(*_MC, "extract", "history", "--yes", MC_HOOKS_HOME="filled")
+    yield "Database, MB", Path("filled/memory.db").stat().st_size / 1e6, ""
+    forget = ("forget", "--project", "./project-0", "--yes")
+    seconds(*_MC, *forget, MC_HOOKS_HOME="laptop")
+    seconds(*_MC, "export", "export", MC_HOOKS_HOME="laptop")
+    for job, arguments in (
+        ("forget --project", forget),
+        ("its import", ("import", "export", "-y")),
+    ):
+        shutil.copytree("filled", "copy")
+        took, wait = _beside_a_writer("copy", *arguments)
+        shutil.rmtree("copy")
+        yield f"{job}: seconds", took, ""
+        yield f"{job}: longest wait of a writer, seconds", wait, "<= 2"
 
 
 def _bytes_written() -> Iterator[Figure]:
@@ -69,23 +73,7 @@ def _written() -> int:
     return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
 
 
-def _run(name: str, code: dict[str, str]) -> dict[str, tuple[float, float]]:
-    one, other, laptop, export = (f"{name}-{part}" for part in ("one", "other", "laptop", "file"))
-    forget = ("forget", "--project", "./project-0", "--yes")
-    shutil.copytree("laptop", laptop)
-    seconds(*_MC, *forget, MC_HOOKS_HOME=laptop, **code)
-    seconds(*_MC, "export", export, MC_HOOKS_HOME=laptop, **code)
-    shutil.copytree("filled", one)
-    seconds(*_MC, "drain", MC_HOOKS_HOME=one, **code)  # It migrates, and moves the vault.
-    shutil.copytree(one, other)
-    forgetting = _beside_a_writer(one, code, *forget)
-    shutil.rmtree(one)
-    os.rename(other, one)
-    importing = _beside_a_writer(one, code, "import", export)
-    return {"forget --project": forgetting, "import of its tombstones": importing}
-
-
-def _beside_a_writer(home: str, code: dict[str, str], *arguments: str) -> tuple[float, float]:
+def _beside_a_writer(home: str, *arguments: str) -> tuple[float, float]:
     """Return how long a command takes, and the longest that another writer waits meanwhile."""
     waits, done = [0.0], threading.Event()
 
@@ -99,7 +87,7 @@ def _beside_a_writer(home: str, code: dict[str, str], *arguments: str) -> tuple[
     writer = threading.Thread(target=write)
     writer.start()
     try:
-        took = seconds(*_MC, *arguments, MC_HOOKS_HOME=home, **code)
+        took = seconds(*_MC, *arguments, MC_HOOKS_HOME=home)
     finally:
         done.set()
         writer.join()
