@@ -68,6 +68,7 @@ def reopen(db: Store, done: list[Window]) -> None:
                 window.state, window.trigger, window.splits = "pending", "again", 0
                 window.held = window.again = True
                 windows.save(db, window)
+                upkeep.read_again(db, window.session, window.first_turn)
 
 
 def _keep_up(run: Run) -> None:

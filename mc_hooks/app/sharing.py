@@ -137,6 +137,11 @@ class Sharing(Core):
             raise Problem("nothing was set up")
         return rounds.set_up(self._db, hub, key)
 
+    def has_other_machines(self) -> bool:
+        from mc_hooks.features.sync import hubs
+
+        return bool(hubs.load().own)
+
     def sync_key(self) -> str:
         """A hub from an earlier release gets its key in the first exchange."""
         from mc_hooks.features.sync import hubs, rounds

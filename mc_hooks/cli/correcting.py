@@ -180,6 +180,9 @@ def forget(
     _say_forgotten(selection)
     for path in selection.backups:
         say(f"Deleted {path}, which may have held it.")
+    say("Your agent's own transcripts and history are not changed.", dim=True)
+    if app.has_other_machines():
+        say("Run `mc-hooks sync` on your other machines, or their next session may still get it.")
     _point_out(result.instruction_files)
     for old in result.retired:
         say(f"What it replaced stays superseded. `mc-hooks reopen {old}` brings it back.")

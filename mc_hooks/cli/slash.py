@@ -17,17 +17,18 @@ from mc_hooks.cli.output import say
 USAGE = {
     "search": "/mc search WORDS",
     "show": "/mc show MEMORY",
-    "remember": "/mc remember TEXT",
+    "remember": "/mc remember TEXT [--type preference]",
     "edit": "/mc edit MEMORY: NEW TEXT",
     "retire": "/mc retire MEMORY",
     "reopen": "/mc reopen MEMORY",
     "forget": "/mc forget MEMORY",
-    "guard": "/mc guard [MEMORY[: COMMAND]]",
+    "guard": "/mc guard [MEMORY[: COMMAND [--unless WORD | --after COMMAND]]]",
     "off": "/mc off [project]",
 }
 _VALUE_OF = {"edit": "--content", "guard": "--guard"}
 _NAMING = "MEMORY is an id, the start of one, or a few of its words."
-_NAME_AND_VALUE = re.compile(r'(?is)(\[?m[0-9a-f]{4,12}\b\]?|"[^"]+"|.*?(?=:\s|:?$)):?\s*(.*)')
+_ID = r"\[?m[0-9a-f]{4,12}\b\]?"
+_NAME_AND_VALUE = re.compile(rf'(?is)({_ID}|"[^"]+"|.*?(?=:\s|:?$)):?\s*(.*)')
 _QUOTED = re.compile(r"""(?s)"([^"]*)"|'([^']*)'|`([^`]*)`""")
 _LISTED = 30
 
@@ -52,7 +53,7 @@ def answer(app: Typed, typed: str) -> None:
     verb, rest = verb.lower(), rest.strip()
     try:
         match verb, rest.lower():
-            case "", _:
+            case "" | "list", _:
                 _overview(app)
             case "guard", "":
                 _run(app, "guards")
@@ -98,9 +99,11 @@ def _id_of(app: App, verb: str, name: str) -> str:
         found = app.named(name, history=True)
     if not found:
         raise click.UsageError(f"No memory here fits {one_line(name, 60)!r}.")
-    if len(found) > 1:
-        _list(f"{count(len(found), 'memory')} fit", found)
-        raise click.UsageError("Nothing was changed. Name one of them by its id.")
+    # One word may fit by chance, and forgetting cannot be undone.
+    is_doubtful = verb == "forget" and " " not in name and not re.match(_ID, name.lower())
+    if len(found) > 1 or is_doubtful:
+        _list(f"That fits {count(len(found), 'memory')}", found)
+        raise click.UsageError("Nothing was changed. Name the one that you mean by its id.")
     return found[0].id
 
 

@@ -102,6 +102,8 @@ class Run:
                 return {}
             calls.pause(self.db, endpoints.name_of(self.confined_to), failure)
             return None
+        if "{" not in answer:
+            errorlog.record("a reply was unreadable, and `mc-hooks extract --again` asks anew")
         found: Json = self.db.mask.json(object_in(answer, rule))
         return found
 

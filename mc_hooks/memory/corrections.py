@@ -22,7 +22,7 @@ from mc_hooks.memory import statements
 from mc_hooks.memory.apply import apply, catch_up, record
 from mc_hooks.recall import guards
 from mc_hooks.store import changes as log
-from mc_hooks.store import memories, observations, projects, sessions
+from mc_hooks.store import memories, news, observations, projects, sessions
 from mc_hooks.store.db import Store
 
 MAX_CHARS = 2000
@@ -31,13 +31,17 @@ _UNDOABLE = (*BY_HAND, "pinned", "unpinned", "closed", "retired", "replaced", "r
 
 
 def find(db: Store, id_: str) -> Memory | Observation:
-    """Return the memory or observation that has this id, or had it before a merge."""
+    """Return the memory or observation with this id, which may be short or from before a merge."""
     wanted = cited_id(id_).encode("utf-8", "replace").decode()
     memory = memories.get(db, wanted) or memories.get(db, memories.main_id(db, wanted))
     if found := memory or observations.get(db, wanted):
         return found
     if (summary := sessions.summary(db, wanted)) and summary.session != wanted:
         return summary.as_observation()
+    if len(fitting := news.ids_starting_with(db, wanted)) > 1:
+        raise Problem(f"several ids start with {wanted}: {', '.join(fitting[:5])}")
+    if fitting:
+        return find(db, fitting[0])
     raise Problem(f"there is no memory or observation with the id {id_!r}")
 
 

@@ -118,7 +118,7 @@ def spelt(command: str | None, unless: str | None, after: str | None, at_end: bo
     command = END if at_end else command
     parts = {name: x for name, x in (("unless", unless), ("after", after)) if x is not None}
     if parts and not (command and all(map(str.strip, parts.values()))):
-        raise Problem("`unless` and `after` need a value, and a command to guard or a turn's end")
+        raise Problem("--unless and --after need a value, and go with --guard or --guard-end")
     return command and command + "".join(f"; {name} {value}" for name, value in parts.items())
 
 

@@ -34,7 +34,9 @@ def text_of(db: Store, id_: str) -> str:
 
 
 def ids_starting_with(db: Store, start: str) -> list[str]:
-    return db.column("SELECT id FROM memories WHERE id BETWEEN ? AND ?", start, f"{start}~")
+    """Fewer than five characters name nothing."""
+    sql = "SELECT id FROM memories WHERE length(?1) > 4 AND id BETWEEN ?1 AND ?1 || '~'"
+    return db.column(sql, start)
 
 
 def successor(db: Store, memory: Row) -> Row | None:

@@ -41,6 +41,11 @@ def mark_read(db: Store, session: str, turn: int, *, due: bool) -> None:
     db.execute(sql, (turn, due, session))
 
 
+def read_again(db: Store, session: str, turn: int) -> None:
+    sql = "UPDATE rule_reading SET turn = min(turn, ? - 1) WHERE session = ?"
+    db.execute(sql, (turn, session))
+
+
 def rules(db: Store, project: str | None) -> list[Memory]:
     """Return the user's preferences that apply in a project, the most often said first."""
     applying = f"""{_OWN} AND category = 'preferences' AND branch IS NULL

@@ -15,6 +15,14 @@ def test_export_overwrites_only_an_export(mc):
     assert PORT in (mc.folder / "all.jsonl").read_text()
 
 
+def test_the_start_of_an_id_names_a_memory(mc):
+    id_ = mc.json("remember", "Staging runs on port 8080.")["memory_id"]
+    assert mc.json("show", id_[:5])["id"] == id_
+    assert "there is no memory" in mc("retire", id_[:4], code=1).stderr
+    mc("retire", id_[:5])
+    assert mc.contents() == []
+
+
 def test_search_marks_what_was_corrected(mc):
     old = mc.json("remember", PORT)["memory_id"]
     assert "corrected" not in mc("search", "staging").stdout

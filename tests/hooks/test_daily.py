@@ -113,7 +113,8 @@ def test_mc_lists_what_was_given_and_taught_and_acts_as_the_user(mc, chat):
 
 @pytest.mark.parametrize(
     "slip",
-    ["retyre staging", "forget", "forget the", "forget redis", "edit 5433", "guard redis:",
+    ["retyre staging", "forget", "forget the", "forget redis", "forget 5433",
+     "edit 5433", "guard redis:",
      "off now", "edit 5433 --importance 99", "edit 5433 --content 'open", "remember --help"],
 )  # fmt: skip
 def test_a_slip_gets_a_usage_line_and_changes_nothing(mc, chat, slip):

@@ -32,6 +32,14 @@ def test_a_remark_in_passing_opens_the_next_session(mc, say):
     assert f"- {DRAFT} (said once)" in mc.recall("SessionStart")
 
 
+def test_a_rule_whose_reply_was_unreadable_is_learned_on_extracting_again(mc, model, say):
+    say(ORDER, "OK")
+    assert "extract --again" in mc.json("status")["last_error"]
+    model.aside["messages"] = new()
+    mc("extract", "--again", "--since", "10000d", "--yes")
+    assert mc.contents() == [DRAFT]
+
+
 def test_it_stays_in_its_project(mc, say, tmp_path):
     say(ORDER, new())
     assert mc.recall("SessionStart", cwd=make_repo(tmp_path / "blog")) == ""

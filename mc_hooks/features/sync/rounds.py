@@ -123,10 +123,12 @@ def check(given: str) -> str:
 
 def set_up(db: Store, hub: str, key: str | None) -> Report:
     """Use what `check` returned from now on, if it can be reached."""
-    if not hubs.is_url(hub):
+    if not (key or hubs.is_url(hub)):
         os.makedirs(hub, mode=0o700, exist_ok=True)
     with _opened(hub) as opened, hubs.editing() as known:
         names = opened.listing()
+        if key and not names:
+            raise Problem(f"{hubs.describe(hub)} holds no hub to join. Is that the right place?")
         if key:
             Sealed(opened, key)  # A wrong key changes nothing.
             if known.key not in (None, key) and known.own == hub:

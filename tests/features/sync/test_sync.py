@@ -358,6 +358,8 @@ def test_only_a_machine_with_the_key_reads_the_hub(laptop, hub, tmp_path):
     assert "has no key" in desktop.warning()
     desktop.wait_for_workers()
     assert "another key" in desktop("sync", "setup", hub, "--key", "0" * 64, "-y", code=1).stderr
+    (typo := hub.with_name("typo")).mkdir()
+    assert "no hub to join" in desktop("sync", "setup", typo, "--key", key, "-y", code=1).stderr
     assert "64 letters" in desktop("sync", "setup", hub, "--key", key[1:], "-y", code=1).stderr
     assert (desktop.contents(), files_in(hub)) == ([PORT], before)
     desktop("sync", "setup", hub, "--key", f"{key.upper()}\r\n", "--yes")
