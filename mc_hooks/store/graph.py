@@ -54,13 +54,18 @@ def save(db: Store, origin: str, data: Json, words: Json) -> None:
     shared = {"origin": origin, "project": data["project"]}
     for table in ("mentions", "relationships"):
         db.delete(table, "origin", origin)
-    for mention in words.get("mentions", []):
+    # Of two names that were merged, the one that stayed comes first, and so is kept.
+    for mention in sorted(words.get("mentions", []), key=lambda m: _was_merged(db, m)):
         own = {"entity": key_of(db, mention["entity"]), "ts": data.get("mentioned", 0)}
         db.insert("mentions", mention | shared | own)
     for link in words.get("relationships", []):
         ends = {end: key_of(db, link[end]) for end in ("source", "target")}
         if ends["source"] != ends["target"]:
             db.insert("relationships", link | shared | ends)
+
+
+def _was_merged(db: Store, mention: Json) -> bool:
+    return key_of(db, mention["entity"]) != str(mention["entity"])
 
 
 def is_named_by_a_memory(db: Store, key: str) -> bool:

@@ -203,7 +203,8 @@ def test_doctor_and_install_see_claude_as_the_worker_does(mc, chat):
     assert requests[-1]["output_config"]["effort"] == "medium"
     assert requests[-1]["max_tokens"] == 8192 and "cache_control" not in str(requests[-1])
     status = mc.json("status")
-    assert (status["unparsed"], status["pending"], status["spend"]["today"]["calls"]) == (1, 0, 2)
+    calls = status["spend"]["today"]["calls"]  # The window, the list of rules, and `doctor`.
+    assert (status["unparsed"], status["pending"], calls) == (1, 0, 3)
 
 
 def test_the_first_request_has_the_search_tool(mc):

@@ -53,8 +53,8 @@ def test_old_activity_goes_for_good_and_its_space_is_freed(mc, shop):
 
 def test_what_is_needed_stays(mc, shop, model):
     chat = Chat(shop, at=LONG_AGO).user("Look around.")
-    for name in ("pinned", "forgotten", "unneeded"):
-        chat.tool("Read", {"file_path": f"{name}.py"})
+    for name in ("pinned", "forgotten", "unneeded"):  # Forgetting takes a whole exchange.
+        chat.tool("Read", {"file_path": f"{name}.py"}).assistant("Read.").user("Go on.")
     chat.tool("Write", {"file_path": "unrelated.py", "content": "x"}).assistant("I see.")
     chat.user("Fix the cart.")
     chat.tool("Bash", {"command": "pytest"}, "Exit code 1\nKeyError: 'cart_total'", failed=True)
