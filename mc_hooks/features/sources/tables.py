@@ -1,7 +1,10 @@
 """The queries behind timelines and triggers. Each walks an index, newest first, up to a limit."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 
 from mc_hooks.base.records import ENTITY_TYPES, TRANSCRIPT, Memory, Observation, fold
 from mc_hooks.store import graph, memories, observations
@@ -44,24 +47,21 @@ def labelled(
     db: Store, labels: list[LabelFilter], view: View, *, span: tuple[int, int], limit: int
 ) -> list[Observation]:
     """The newest observations with all of the labels: up to `limit` for each name of an entity."""
-    given = view.parameters() | {"since": span[0], "until": span[1], "limit": limit}
-    tests = ""
-    for n, label in enumerate(labels):
-        given |= {f"names{n}": each(label.names), f"values{n}": each(label.values)}
-        named = f"AND +x.name IN (SELECT value FROM json_each(:names{n}))" if label.names else ""
-        if label.deciding:
-            given[f"deciding{n}"] = label.deciding
-            named += f""" AND (+x.name IN ('', :deciding{n})
-                OR NOT EXISTS (SELECT 1 FROM json_each(o.labels) WHERE key = :deciding{n}))"""
-        tests += f""" AND EXISTS (SELECT 1 FROM labels x
-            WHERE x.value IN (SELECT value FROM json_each(:values{n}))
-            AND x.ts = l.ts AND x.observation = l.observation {named})"""
+
+    @cache  # Most events have the same labels as many others.
+    def fits(stored: str) -> bool:
+        return all(label.is_in(json.loads(stored)) for label in labels)
+
     sql = f"""SELECT o.* FROM labels l CROSS JOIN observations o ON o.seq = l.observation
-        WHERE l.value = :value AND l.ts BETWEEN :since AND :until {tests} AND {SEEN_OBSERVATION}
-        GROUP BY l.ts, l.observation ORDER BY l.ts DESC, l.observation DESC LIMIT :limit"""
-    walked = min(labels, key=lambda label: _roughly(db, "labels", "value", label.values))
-    rows = (row for value in walked.values for row in db.execute(sql, given | {"value": value}))
-    return list({o.id: o for o in observations.from_rows(db, rows)}.values())
+        WHERE l.value = :value AND l.ts BETWEEN :since AND :until AND {SEEN_OBSERVATION}
+        GROUP BY l.ts, l.observation ORDER BY l.ts DESC, l.observation DESC"""
+    rarest = min(labels, key=lambda label: _roughly(db, "labels", "value", label.values))
+    given = view.parameters() | {"since": span[0], "until": span[1]}
+    found: dict[str, Observation] = {}
+    for value in rarest.values:
+        rows = (row for row in db.execute(sql, given | {"value": value}) if fits(row["labels"]))
+        found |= {o.id: o for o in observations.from_rows(db, islice(rows, limit))}
+    return list(found.values())
 
 
 def naming(
@@ -115,4 +115,4 @@ def arrived(db: Store, source: str, *, after: int, since: int) -> Iterator[Obser
 def _roughly(db: Store, table: str, name: str, values: tuple[str, ...]) -> int:
     """How many rows have one of the values. Counting stops at `_MANY`."""
     sql = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {name} IN {EACH} LIMIT ?)"
-    return int(db.execute(sql, (each(values), _MANY)).fetchone()[0])
+    return int(db.value(sql, each(values), _MANY))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from mc_hooks.base import clock, errorlog, files, keys
+from mc_hooks.base import clock, errorlog, files, keys, validation
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import ENTITY_TYPES, Json, Memory, Observation
+from mc_hooks.base.records import ENTITY_TYPES, Json, Observation
 from mc_hooks.base.results import MAX_LIMIT, Timeline
 from mc_hooks.base.secrets import Masker
 from mc_hooks.features.sources import commits, declared, schema, tables
@@ -109,7 +109,7 @@ def read(
     labels = keys.labels_of(selector) if isinstance(selector, str) else keys.checked(selector)
     if not labels:
         raise Problem('a selector needs a label, such as {"service": "checkout"}')
-    _check(limit)
+    validation.whole("a limit", limit, MAX_LIMIT)
     faults = [] if read_only else commits.advance(db)
     kind, name = keys.main_label(labels)
     wanted = [tables.label_filter(db, *label) for label in ({kind: name} | labels).items()]
@@ -142,7 +142,7 @@ def recent_events(
 ) -> list[Json]:
     """Newest first. For the next page, `before` is the last event's `id`; a time works too."""
     source = declared.named(source_name)
-    _check(limit)
+    validation.whole("a limit", limit, MAX_LIMIT)
     if source.connector == "reference":
         found = [] if before else documents(source)[0]
         return [each.to_json() for each in sorted(found, key=lambda each: -each.ts)[:limit]]
@@ -158,11 +158,6 @@ def faults(db: Store) -> list[str]:
     return commits.advance(db) + [f for source in libraries for f in documents(source)[1]]
 
 
-def _check(limit: int) -> None:
-    if not 1 <= limit <= MAX_LIMIT:
-        raise Problem(f"a limit is a number from 1 to {MAX_LIMIT:,}")
-
-
 def _position(db: Store, before: str | int | None) -> tuple[int, int]:
     if before is None:
         return tables.END_OF_TIME, 0
@@ -174,21 +169,18 @@ def _position(db: Store, before: str | int | None) -> tuple[int, int]:
 
 
 def _described(db: Store, said: list[Observation]) -> list[Json]:
-    made = tables.made_from(db, said)
-    return [_item(observation, made.get(observation.id)) for observation in said]
-
-
-def _item(observation: Observation, memory: Memory | None) -> Json:
     """What was remembered is one item: the observation, in its memory's present words."""
-    item = observation.to_json() | {"key": observation.key, "labels": observation.labels}
-    if observation.source == FIRINGS:
-        item["type"] = "trigger"
-    if memory:
-        item |= {"memory": memory.id, "category": memory.category, "status": memory.status}
-        item |= {"stale": memory.stale, "renamed": memory.renamed}
-        if memory.edited:
-            item["content"] = memory.content
-    return item
+    made = tables.made_from(db, said)
+    items: list[Json] = [each.to_json() | {"key": each.key, "labels": each.labels} for each in said]
+    for item in items:
+        if item["source"] == FIRINGS:
+            item["type"] = "trigger"
+        if memory := made.get(item["id"]):
+            item |= {"memory": memory.id, "category": memory.category, "status": memory.status}
+            item |= {"stale": memory.stale, "renamed": memory.renamed}
+            if memory.edited:
+                item["content"] = memory.content
+    return items
 
 
 def _references(db: Store, wanted: list[LabelFilter], view: View) -> tuple[list[Json], list[str]]:

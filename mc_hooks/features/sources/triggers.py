@@ -60,20 +60,14 @@ def _firings(
 ) -> list[Observation]:
     """Store and return at most one firing for each project, which has its own cooldown."""
     wanted = [tables.label_filter(db, *label) for label in trigger.selector.items()]
-    matching = defaultdict(list)
+    matching, found = defaultdict(list), []
     for event in events:
         if all(w.is_in(event.labels) for w in wanted) and all(c.holds(event) for c in trigger.when):
             matching[event.repo].append(event)
-    found = [
-        _record(source, trigger, matches[-1])
-        for repo, matches in matching.items()
-        if _fires(
-            db,
-            f"trigger:{source.name}:{trigger.name}:{projects.canonical(db, repo)}",
-            trigger,
-            matches,
-        )
-    ]
+    for repo, matches in matching.items():
+        mark = f"trigger:{source.name}:{trigger.name}:{projects.canonical(db, repo)}"
+        if _fires(db, mark, trigger, matches):
+            found.append(_record(source, trigger, matches[-1]))
     return observations.add(db, *found)
 
 

@@ -6,9 +6,9 @@ import io
 import json
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from mc_hooks.base import clock, files, keys, off
+from mc_hooks.base import clock, files, keys, off, plain
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
 from mc_hooks.base.secrets import MAX_DEPTH, Masker
@@ -36,11 +36,10 @@ def parse_body(data: bytes) -> list[Json]:
         text = files.open_text(io.BytesIO(data)).read()
     except UnicodeDecodeError as error:
         raise Problem(f"the body is not UTF-8 text (byte {error.start})") from None
-    decoder, events = json.JSONDecoder(), []
-    position = _past_space(text, 0)
-    while position < len(text):
+    decoder, events, end = json.JSONDecoder(), [], 0
+    while start := _NOT_SPACE.search(text, end):
         try:
-            value, end = decoder.raw_decode(text, position)
+            value, end = decoder.raw_decode(text, start.start())
             batch = value if isinstance(value, list) else [value]
             events += batch
             _check_shape(batch, len(events))
@@ -49,9 +48,8 @@ def parse_body(data: bytes) -> list[Json]:
             raise Problem(f"bad JSON at {place}: {error.msg}") from None
         except (Problem, ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-            line = text.count("\n", 0, position) + 1
+            line = text.count("\n", 0, start.start()) + 1
             raise Problem(f"line {line}: {cause}") from None
-        position = _past_space(text, end)
     if not text.strip():
         raise Problem('the body is empty; an event looks like {"content": "deployed 1.4"}')
     return events
@@ -127,13 +125,7 @@ def _check_shape(events: list[Json], total: int) -> None:
 
 
 def _check_size(extras: Json) -> None:
-    level: list[Any] = [extras]
-    for _ in range(MAX_DEPTH):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for items in inner for item in items if isinstance(item, dict | list)]
-        if not level:
-            break
-    else:
+    if plain.cut(extras, containers=MAX_BYTES)[1]:
         raise Problem(f"it is nested more than {MAX_DEPTH} levels deep")
     try:
         size = len(json.dumps(extras, allow_nan=False))
@@ -141,7 +133,3 @@ def _check_size(extras: Json) -> None:
         raise Problem("it has a number that JSON cannot hold, such as NaN") from None
     if size > MAX_EXTRA_BYTES:
         raise Problem(f"its other keys are over the limit of {MAX_EXTRA_BYTES:,} bytes")
-
-
-def _past_space(text: str, position: int) -> int:
-    return found.start() if (found := _NOT_SPACE.search(text, position)) else len(text)
