@@ -112,7 +112,7 @@ class Correcting(Erasing):
 
     def undo(self, step: str, question: str = "") -> bool:
         """Take back a step, which may have answered a question. Returns False if that was done."""
-        from mc_hooks.features.review import tables
+        from mc_hooks.features.review import questions
         from mc_hooks.memory import corrections
         from mc_hooks.store import changes as log
 
@@ -121,7 +121,7 @@ class Correcting(Erasing):
         with self.together() as undoing:
             if made := log.between(self._db, int(span[1]), int(span[2])):
                 corrections.undo(self._db, made)
-            is_open_again = tables.ask_again(self._db, question)
+            is_open_again = questions.ask_again(self._db, question)
         return undoing.changed or is_open_again
 
     def change_each(

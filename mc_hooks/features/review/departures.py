@@ -76,11 +76,6 @@ def defined_in(path: str, line: str) -> set[str]:
     return {f"symbol {''.join(groups)}" for groups in _DEFINITION.findall(line)}
 
 
-def mentioned_in(path: str, line: str) -> set[str]:
-    words = [] if path.endswith(DOCUMENTS) else re.findall(r"\w+", line)
-    return defined_in(path, line) | {f"symbol {word}" for word in words}
-
-
 def _is_said_to_be_gone(name: str, text: str) -> bool:
     """A memory such as "old.sh was removed" is written before the commit that removes it."""
     word, few_words = re.escape(word_of(name)), r"(?:\S*[^\s.;] ){0,3}"
@@ -146,15 +141,16 @@ class History:
         """Return a commit's files and folders."""
         return set(self._git("ls-tree", "-r", "-t", "--name-only", "--full-tree", tip))
 
-    def mentioned(self, wanted: set[str], *commits: str) -> set[str]:
-        """Return the scripts and symbols among these that one of the commits has."""
+    def mentioned(self, wanted: set[str], commit: str) -> set[str]:
+        """Return the scripts and symbols among these that a commit has."""
         found: set[str] = set()
         words = "\n".join(map(word_of, wanted))
         search = ("grep", "-IFwz", "--no-color", "--no-line-number", "--no-column", "-f", "-")
-        for line in self._git(*search, *commits, "--", given=words) if wanted else ():
+        for line in self._git(*search, commit, "--", given=words) if wanted else ():
             where, _, text = line.partition("\0")
-            found |= mentioned_in(where.partition(":")[2], text) & wanted
-        return found
+            if not (path := where.partition(":")[2]).endswith(DOCUMENTS):
+                found |= defined_in(path, text) | {f"symbol {w}" for w in re.findall(r"\w+", text)}
+        return found & wanted
 
     def are_local(self, paths: set[str]) -> set[str]:
         """Return the paths that are in the working tree, or that git is told to ignore."""

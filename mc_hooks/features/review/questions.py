@@ -8,7 +8,7 @@ from typing import Literal
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import DECISIONS, Evidence, Json, Memory, fingerprint
-from mc_hooks.features.review import guarding, tables
+from mc_hooks.features.review import guarding, staleness
 from mc_hooks.memory import contradictions, corrections, replay, teammates
 from mc_hooks.recall import instructions, scope
 from mc_hooks.recall.instructions import Line
@@ -77,7 +77,7 @@ def items(
     """
     current = list_memories(db, view, Narrowing()) if among is None else among
     trusted = [memory for memory in current if memory.verified]
-    dismissed = tables.conflicts(db, dismissed=True)
+    dismissed = _conflicts(db, dismissed=True)
     conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(db, trusted)]
     conflicting = [
         i for i in conflicting if not (i.rival and memories.are_apart(db, i.memory.id, i.rival.id))
@@ -130,10 +130,10 @@ def decide(
         elif item.other:
             memories.add_conflict(db, item.memory.id, item.other, dismissed=True)
         elif item.memory.author:  # A copy would go to the team as the user's.
-            tables.vouch(db, item.memory.id)
+            staleness.vouch(db, item.memory.id)
         else:
             # It counts as said now. That is a change, so the user's other machines learn it too.
-            tables.vouch(db, edit(content=item.memory.content).id)
+            staleness.vouch(db, edit(content=item.memory.content).id)
 
 
 def is_open(db: Store, item: Item) -> bool:
@@ -143,6 +143,24 @@ def is_open(db: Store, item: Item) -> bool:
         and (now.status, now.content, now.ts) == (shown.status, shown.content, shown.ts)
         for shown in filter(None, (item.memory, item.rival))
     )
+
+
+def ask_again(db: Store, key: str) -> bool:
+    """Take back what a decision on this item left here. Returns whether it had left anything."""
+    id_, _, other = key.rpartition("-")
+    before = db.total_changes
+    if other == "stale":
+        db.execute("DELETE FROM checks WHERE memory = ? AND stale IS NULL", (id_,))
+    dismissed = "memory = ? AND dismissed AND substr(other, 1, 8) = ?"
+    db.execute(f"UPDATE conflicts SET dismissed = 0 WHERE {dismissed}", (id_, other))
+    return db.total_changes > before
+
+
+def _conflicts(db: Store, *, dismissed: bool) -> set[tuple[str, str]]:
+    """Return each memory that still has the same text, and the hash of what it contradicts."""
+    sql = """SELECT memory, other FROM conflicts c CROSS JOIN memories m
+        ON m.id = c.memory AND m.fingerprint = c.fingerprint WHERE dismissed = ?"""
+    return {(memory, other) for memory, other in db.execute(sql, (dismissed,))}
 
 
 def _about_guards(db: Store, trusted: list[Memory]) -> Iterator[Item]:
@@ -173,13 +191,13 @@ def _against_files(
 ) -> Iterator[Item]:
     """Yield the contradictions that the extractor reported, and those that the words show."""
     reported: dict[str, list[str]] = {}
-    for id_, other in sorted(tables.conflicts(db, dismissed=False)):
+    for id_, other in sorted(_conflicts(db, dismissed=False)):
         reported.setdefault(id_, []).append(other)
     by_project: dict[str | None, list[Memory]] = {view.project: []}
     for memory in trusted:
         by_project.setdefault(memory.project_id, []).append(memory)
     everywhere = by_project.get(None, [])
-    for id_ in tables.projects(db) if view.everything else ():
+    for id_ in staleness.projects(db) if view.everything else ():
         by_project.setdefault(id_, [])
     for project, own in by_project.items():
         where = place if place and project == view.project else scope.home_of(db, project)

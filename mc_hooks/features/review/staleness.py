@@ -14,13 +14,23 @@ from mc_hooks.base.locks import lock
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import WITH_TEXT, stable_id
 from mc_hooks.base.secrets import Masker
-from mc_hooks.features.review import departures, tables
+from mc_hooks.features.review import departures
 from mc_hooks.features.review.departures import Departure, History, last_moves
 from mc_hooks.recall import scope, study
 from mc_hooks.store import changes as log
 from mc_hooks.store import memories
 from mc_hooks.store.db import Store
-from mc_hooks.store.recall import Row
+from mc_hooks.store.recall import OWN_CHECK, STAMP, Row
+
+_TO_CHECK = f"""SELECT m.id, m.content, m.paths, m.ts, m.edited, m.branch, {STAMP} AS stamp,
+        c.departures, c.stale, c.renamed
+    FROM memories m LEFT JOIN checks c ON {OWN_CHECK}
+    WHERE m.project_id = :project AND m.status = 'current' AND m.category != 'milestones'
+    AND (:has_moved OR c.memory IS NULL)"""
+"""A project's memories with their last check. `departures` is NULL if there is none."""
+_SAVE = f"""REPLACE INTO checks SELECT id, ?2, ?3, ?4, ?5 FROM memories m
+    WHERE id = ?1 AND {STAMP} = ?2 AND status = 'current'"""
+"""It saves nothing if the memory was changed or forgotten while git was being asked."""
 
 
 class _Check:
@@ -56,11 +66,25 @@ def _last_said(db: Store, memory: Row) -> int:
 def advance(db: Store) -> None:
     """Check new memories, and all of a project's if its repository has moved."""
     with lock("staleness"):
-        for project in tables.projects(db):
+        for project in projects(db):
             if places := [place for place in scope.checkouts(db, project) if place.git]:
                 latest = max(places, key=lambda place: max(last_moves(place), default=0))
                 with suppress(GitFailed):
                     _follow_project(db, project, latest)
+
+
+def projects(db: Store) -> list[str]:
+    """Return those that have a current memory."""
+    sql = """SELECT id FROM projects p
+        WHERE EXISTS (SELECT 1 FROM memories WHERE project_id = p.id AND status = 'current')"""
+    return db.column(sql)
+
+
+def vouch(db: Store, id_: str) -> None:
+    """Count nothing that has left the repository so far against this memory."""
+    sql = f"""REPLACE INTO checks SELECT id, {STAMP}, '{{}}', NULL, NULL FROM memories m
+        WHERE id = ? AND project_id IS NOT NULL"""
+    db.execute(sql, (id_,))
 
 
 def _follow_project(db: Store, project: str, place: Place) -> None:
@@ -70,7 +94,8 @@ def _follow_project(db: Store, project: str, place: Place) -> None:
     has_moved = basis != stable_id(place.git, str(moves)) or _is_a_file_back(db, project, place)
     if not has_moved and cursor.change == cursor.last_change:
         return
-    found = [_Check(db, row) for row in tables.to_check(db, project, only_new=not has_moved)]
+    rows = db.execute(_TO_CHECK, {"project": project, "has_moved": has_moved}).fetchall()
+    found = [_Check(db, row) for row in rows]
     by_branch: defaultdict[str, list[_Check]] = defaultdict(list)
     for check in found:
         by_branch[check.memory["branch"] or ""].append(check)
@@ -84,7 +109,7 @@ def _follow_project(db: Store, project: str, place: Place) -> None:
         for check in found:
             row, result = check.memory, (json.dumps(check.departed), check.stale, check.renamed)
             if result != (row["departures"], row["stale"], row["renamed"]):
-                tables.save(db, row, *result)
+                db.execute(_SAVE, (row["id"], row["stamp"], *result))
                 work.let_others_write()
         db.set_state(name, json.dumps([stable_id(place.git, str(moves)), tips]))
         cursor.move()
@@ -94,9 +119,11 @@ def _follow_project(db: Store, project: str, place: Place) -> None:
 
 def _is_a_file_back(db: Store, project: str, place: Place) -> bool:
     """A file that is put back counts before it is committed."""
+    sql = f"""SELECT departures, stale FROM checks c INDEXED BY checks_stale CROSS JOIN memories m
+        WHERE stale IS NOT NULL AND {OWN_CHECK} AND m.project_id = ?"""
     return any(
         os.path.isfile(os.path.join(place.folder, departures.word_of(was)))
-        for departed, reason in tables.of_stale(db, project)
+        for departed, reason in db.execute(sql, (project,))
         for name, (was, _) in json.loads(departed).items()
         if name.startswith("file") and f"{departures.word_of(name)} is gone" in reason
     )
