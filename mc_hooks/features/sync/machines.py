@@ -34,17 +34,6 @@ _MOST_SMALL = 16
 """When a device has this many parcels that are not full, it joins them."""
 
 
-def unsent(db: Store) -> int:
-    """Count the changes that the next exchange will look at sending."""
-    cursor = Cursor(db, "own machines")
-    return len(parcels.unsent(db, cursor.change, cursor.last_change))
-
-
-def owes_erasure(db: Store) -> bool:
-    """Return whether the hub still has words that were forgotten or masked here."""
-    return any(parcel.stale for parcel in parcels.known(db).values())
-
-
 class Exchange:
     def __init__(self, db: Store, hub: Hub) -> None:
         self._db, self._hub = db, hub
@@ -69,9 +58,9 @@ class Exchange:
 
     def erase(self) -> Outcome:
         """Take erased words off the hub and send the tombstones, but exchange nothing else."""
-        db, logged = self._db, Cursor(self._db, "own machines")
+        db = self._db
         stale = [parcel for parcel in parcels.known(db).values() if parcel.stale]
-        new = parcels.changes(db, parcels.unsent(db, logged.change, logged.last_change))
+        new = parcels.changes(db, parcels.unsent(db))
         tombstones = [change.id for change in new if change.kind in ("forgotten", "redacted")]
         self._send_changes(parcels.contents(db, stale), tombstones)
         if any(parcel.session for parcel in stale):  # They go again when sync is switched on.
@@ -121,16 +110,13 @@ class Exchange:
                 refused.append(problem)
         if new and self._is_in_own_folder(name):  # A copy of this home writes under our id.
             self._device = _device(db, anew=True)
-        cause = None
-        if refused:
-            cause = f"{count(len(refused), 'change')} refused, perhaps from a newer release"
-            cause += f" ({refused[0]})"
+        how_many = f"{count(len(refused), 'change')} refused"
+        cause = f"{how_many}, perhaps from a newer release ({refused[0]})" if refused else None
         with db.transaction():
             log.append(db, new)
             if not self._is_in_own_folder(name):
-                parcels.add(db, name, self._listing[name] or 0, given, mine=False, problem=cause)
-                if is_stale:
-                    parcels.mark_stale(db, name)
+                size = self._listing[name] or 0
+                parcels.add(db, name, size, given, problem=cause, stale=is_stale)
         self._outcome.received += len(new)
 
     def _take_conversation(self, name: str, body: bytes) -> None:
@@ -147,11 +133,10 @@ class Exchange:
                 conversations.merge(db, theirs)
                 if before.observation == before.last_observation:  # It need not go back.
                     Cursor(db, "conversations").move()
-                parcels.add(db, name, self._listing[name] or 0, mine=False, session=session)
                 erased = observations.select(db, "session = ? AND redacted", session)
                 whole = observations.select(theirs, "NOT redacted")
-                if is_stale or {o.id for o in erased} & {o.id for o in whole}:
-                    parcels.mark_stale(db, name)
+                is_stale |= bool({o.id for o in erased} & {o.id for o in whole})
+                parcels.add(db, name, self._listing[name] or 0, session=session, stale=is_stale)
 
     def _compare(self, copies: dict[str, tuple[Json, object]]) -> bool:
         """Mask what their copies have masked. Returns whether they have words that ours lost."""
@@ -170,7 +155,7 @@ class Exchange:
         gone = [p for p in known.values() if p.name not in self._listing]
         outdated = self._outdated([p for p in known.values() if p.name in self._listing])
         logged, said = Cursor(db, "own machines"), Cursor(db, "conversations")
-        new = parcels.unsent(db, logged.change, logged.last_change)
+        new = parcels.unsent(db)
         # Another device's changes are put back too, because that device may never return.
         self._send_changes([*parcels.contents(db, outdated), *parcels.only_in(db, gone)], new)
         sessions = {p.session for p in outdated if self._with_conversations or not p.mine}

@@ -109,15 +109,16 @@ def add(
     size: int,
     changes: Collection[str] = (),
     *,
-    mine: bool,
+    mine: bool = False,
     session: str | None = None,
     problem: str | None = None,
+    stale: bool = False,
 ) -> None:
-    """Note a parcel, and the ids of the changes in it."""
-    sql = """INSERT INTO parcels (name, size, mine, changes, session, problem)
-        VALUES (?, ?, ?, ?, ?, ?)
-        ON CONFLICT (name) DO UPDATE SET problem = excluded.problem RETURNING id"""
-    [parcel] = db.column(sql, name, size, mine, len(changes), session, problem)
+    """Note a parcel, and the ids of the changes in it. A stale one has words that are lost here."""
+    sql = """INSERT INTO parcels (name, size, mine, changes, session, problem, stale)
+        VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name)
+        DO UPDATE SET problem = excluded.problem, stale = stale OR excluded.stale RETURNING id"""
+    [parcel] = db.column(sql, name, size, mine, len(changes), session, problem, stale)
     sql = f"INSERT OR IGNORE INTO parcel_changes SELECT ?, seq FROM changes WHERE id IN {EACH}"
     db.execute(sql, (parcel, each(changes)))
 
@@ -125,10 +126,6 @@ def add(
 def remove(db: Store, parcel: Parcel) -> None:
     db.execute("DELETE FROM parcel_changes WHERE parcel = ?", (parcel.id,))
     db.execute("DELETE FROM parcels WHERE id = ?", (parcel.id,))
-
-
-def mark_stale(db: Store, name: str) -> None:
-    db.execute("UPDATE parcels SET stale = 1 WHERE name = ?", (name,))
 
 
 def contents(db: Store, parcels: Iterable[Parcel]) -> list[str]:
@@ -144,11 +141,12 @@ def only_in(db: Store, parcels: list[Parcel]) -> list[str]:
     return db.column(sql, *[each(p.id for p in parcels)] * 2)
 
 
-def unsent(db: Store, after: int, until: int) -> list[str]:
-    """Return the ids of the user's changes in this part of the log that are in no parcel."""
+def unsent(db: Store) -> list[str]:
+    """Return the ids of the user's changes since the last exchange that are in no parcel."""
+    cursor = log.Cursor(db, "own machines")
     sql = f"""SELECT id FROM changes WHERE seq > ? AND seq <= ?
         AND kind != 'extracted' AND author = '{OWNER}' AND {_IN_NO_PARCEL} ORDER BY seq"""
-    return db.column(sql, after, until)
+    return db.column(sql, cursor.change, cursor.last_change)
 
 
 def changes(db: Store, ids: Iterable[str]) -> list[Change]:

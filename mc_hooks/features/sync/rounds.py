@@ -65,7 +65,7 @@ def status(db: Store) -> list[Report]:
         for remote, team in known.teams.items()
     ]
     if known.own and ((own := _last(db, known.own, None)).error or not known.off):
-        reports.insert(0, replace(own, unsent=None if known.off else machines.unsent(db)))
+        reports.insert(0, replace(own, unsent=None if known.off else len(parcels.unsent(db))))
     return reports
 
 
@@ -103,7 +103,7 @@ def tell(db: Store, changed: list[Memory] | None) -> list[str]:
 def _is_due(db: Store, known: hubs.Hubs, only: str | None) -> bool:
     """While sync is off, only forgetting and masking ask for the hub, until they reach it."""
     is_asked = only == OWN or _last(db, str(known.own), None).error
-    return not known.off or bool(is_asked and machines.owes_erasure(db))
+    return not known.off or bool(is_asked and any(p.stale for p in parcels.known(db).values()))
 
 
 def check(given: str) -> str:

@@ -103,7 +103,6 @@ class _Exchange:
     ) -> None:
         self._member, self._remote, self.outcome = member, remote, Outcome()
         self._db, self._project, self._team, self._is_off = db, project, team, is_off
-        self._mask = db.mask
         self._policy = sharing.Policy(db, project, remote, manual=team.manual)
         if db.state(f"member {project}") != member:
             db.set_state(f"member {project}", member)
@@ -208,7 +207,7 @@ class _Exchange:
         except ValidationError as error:
             raise Problem(validation.explain(error)) from None
         texts = shared.model_dump(include={"content", "cues", "commands", "paths"})
-        words = {name: self._mask.text(text) for name, text in texts.items() if text}
+        words = {name: self._db.mask.text(text) for name, text in texts.items() if text}
         data = {
             "fingerprint": fingerprint(words["content"]),
             "category": shared.category,
