@@ -1,7 +1,6 @@
 """The Markdown vault: a view of the database, for people who would rather read."""
 
 import os
-from collections.abc import Iterator
 from functools import partial
 
 from mc_hooks.base import paths
@@ -25,10 +24,16 @@ def advance(db: Store) -> None:
         update.in_passing(db, root(db)).log()
 
 
-def texts(db: Store) -> Iterator[Text]:
+def texts(db: Store) -> list[Text]:
     """The notes follow from the store, but for what a model wrote in a reflection."""
-    for week, summary in tables.summaries(db):
-        yield Text("notes", week, summary, partial(tables.replace_summary, db, week, summary))
+
+    def replace(week: str, before: str, after: str) -> None:
+        sql = "UPDATE vault_reflections SET summary = ? WHERE week = ? AND summary = ?"
+        db.execute(sql, (after, week, before))
+        tables.change_everything(db)
+
+    written = db.execute("SELECT week, summary FROM vault_reflections WHERE summary NOT NULL")
+    return [Text("notes", week, text, partial(replace, week, text)) for week, text in written]
 
 
 def erase(db: Store, erasure: Erasure) -> list[str]:

@@ -171,10 +171,9 @@ def _details(note: Note, project: str | None, memory: Memory, linked: dict[str, 
     if memory.status == "superseded":
         successor = _sources(linked.get(memory.superseded_by or "", []))[:1]
         fate = " in ".join(["replaced", *(link(n.name) for n in successor if n.id != note.id)])
-    elif memory.status == "retired":
-        fate = "its branch was dropped"
-    elif memory.status == "done":
-        fate = f"done on {clock.day(memory.closed or memory.ts)}"
+    elif memory.status != "current":
+        since = memory.closed if memory.status == "done" else memory.retired
+        fate = f"{memory.status} on {clock.day(since or memory.ts)}"
     is_given = where == (project or "global") and note.kind not in ("entity", "reflection")
     return joined(
         " · ",

@@ -10,7 +10,7 @@ from mc_hooks.base.phrases import dollars, joined
 from mc_hooks.base.records import Memory, stable_id
 from mc_hooks.features.vault import markdown, root, routing, tables, update
 from mc_hooks.features.vault.notes import CHANGED, CRITICAL, OPEN, STABLE
-from mc_hooks.features.vault.tables import Reflection, Topic
+from mc_hooks.features.vault.tables import Reflection
 from mc_hooks.learn import calls, prompt
 from mc_hooks.learn.backends.protocol import CallFailed, Request
 from mc_hooks.learn.reply import after_thinking
@@ -76,8 +76,7 @@ def reflect(run: Run, days: int, confirm: Callable[[str], bool]) -> Findings:
             elif summary is not None:  # Something in it may have been forgotten meanwhile.
                 run.stopped = "The memories changed while the model was writing."
             lines = {m.id: name for name, members in findings.sections.items() for m in members}
-            topic = Topic("reflection", record.week, tables.FOLDERS["reflection"])
-            tables.save_reflection(db, topic, record, lines)
+            tables.save_reflection(db, record, lines)
     findings.problems = update.advance(db, root(db)).problems
     if (note := tables.first_page(db, "reflection", record.week)) and not findings.problems:
         findings.path = f"{root(db)}/{note.path}"

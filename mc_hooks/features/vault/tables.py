@@ -67,7 +67,7 @@ def is_behind(db: Store, root: str) -> bool:
         return True
     sql = """SELECT EXISTS (SELECT 1 FROM vault_notes WHERE needs IS NOT NULL)
         OR NOT EXISTS (SELECT 1 FROM vault_roots WHERE path = ? AND current AND NOT untidy)"""
-    return bool(db.execute(sql, (root,)).fetchone()[0])
+    return bool(db.value(sql, root))
 
 
 def begin(db: Store, root: str) -> bool:
@@ -93,23 +93,17 @@ def change_everything(db: Store) -> None:
     db.execute(f"{_STALE} 1")
 
 
-def touch_origin(db: Store, origin: str) -> None:
-    """Have the notes of the entities that an origin names, or once named, looked at again."""
-    db.execute(f"{_STALE} id IN (SELECT note FROM vault_origins WHERE origin = ?)", (origin,))
-    db.execute("DELETE FROM vault_origins WHERE origin = ?", (origin,))
-    for key in db.column("SELECT entity FROM mentions WHERE origin = ?", origin):
+def touch(db: Store, subject: str) -> None:
+    """Mark the notes of a session, window or observation, and of the entities it names or named."""
+    sql = f"""{_STALE} id IN (SELECT note FROM vault_origins WHERE origin = ?1)
+        OR kind = 'session' AND subject IN (SELECT ?1
+            UNION SELECT session FROM windows WHERE id = ?1
+            UNION SELECT session FROM observations WHERE id = ?1)"""
+    db.execute(sql, (subject,))
+    db.delete("vault_origins", "origin", subject)
+    for key in db.column("SELECT entity FROM mentions WHERE origin = ?", subject):
         note = _page(db, Topic("entity", key, FOLDERS["entity"]), 1)
-        db.execute("INSERT INTO vault_origins VALUES (?, ?)", (origin, note))
-
-
-def touch_session(db: Store, of: str) -> None:
-    """Have the notes of a session looked at again, given its id or a window's or observation's."""
-    db.execute(
-        f"""{_STALE} kind = 'session' AND subject IN (SELECT ?1
-        UNION SELECT session FROM windows WHERE id = ?1
-        UNION SELECT session FROM observations WHERE id = ?1)""",
-        (of,),
-    )
+        db.insert("vault_origins", {"origin": subject, "note": note})
 
 
 def said_in(db: Store, session: str) -> list[str]:
@@ -247,7 +241,7 @@ def has_forgotten(db: Store, session: str) -> bool:
     sql = """SELECT EXISTS (SELECT 1 FROM observations WHERE session = ?1 AND redacted)
         OR EXISTS (SELECT 1 FROM evidence JOIN memories ON id = memory
             WHERE session = ?1 AND status = 'forgotten')"""
-    return bool(db.execute(sql, (session,)).fetchone()[0])
+    return bool(db.value(sql, session))
 
 
 def routes(db: Store) -> list[tuple[str, str]]:
@@ -274,9 +268,9 @@ def reflection(db: Store, week: str) -> Reflection | None:
     return Reflection(**row) if row else None
 
 
-def save_reflection(db: Store, topic: Topic, record: Reflection, sections: dict[str, str]) -> None:
+def save_reflection(db: Store, record: Reflection, sections: dict[str, str]) -> None:
     """`sections` has the section of each memory, in the order of the lines."""
-    note = _page(db, topic, 1)
+    note = _page(db, Topic("reflection", record.week, FOLDERS["reflection"]), 1)
     db.execute("REPLACE INTO vault_reflections VALUES (?, ?, ?, ?, ?)", astuple(record))
     db.execute("DELETE FROM vault_lines WHERE note = ?", (note,))
     db.executemany(
@@ -292,15 +286,13 @@ def _notes(db: Store, condition: str, *parameters: object) -> list[Note]:
 def _page(db: Store, topic: Topic, page: int) -> int:
     sql = """INSERT INTO vault_notes (kind, subject, folder, page) VALUES (?, ?, ?, ?)
         ON CONFLICT DO UPDATE SET needs = 'naming' RETURNING id"""
-    id_: int = db.execute(sql, (*topic, page)).fetchall()[0][0]
-    return id_
+    return int(db.column(sql, *topic, page)[0])
 
 
 def _page_with_room(db: Store, topic: Topic) -> int:
     sql = """SELECT page + ((SELECT count(*) FROM vault_lines WHERE note = id) >= ?)
         FROM vault_notes WHERE (kind, subject, folder) = (?, ?, ?) ORDER BY page DESC LIMIT 1"""
-    last = db.execute(sql, (PAGE_LINES, *topic)).fetchone()
-    return _page(db, topic, last[0] if last else 1)
+    return _page(db, topic, db.value(sql, PAGE_LINES, *topic) or 1)
 
 
 def _rewrite_links_to(db: Store, note: Note) -> None:
@@ -320,15 +312,3 @@ def _rewrite_links_to(db: Store, note: Note) -> None:
         db.execute(sql, {"id": note.id, "subject": note.subject})
     if note.kind == "entity" and note.page == 1:
         db.execute(f"{_STALE} kind = 'entity' AND subject = ? AND page > 1", (note.subject,))
-
-
-def summaries(db: Store) -> list[tuple[str, str]]:
-    """Return the week and the text of each reflection's summary."""
-    sql = "SELECT week, summary FROM vault_reflections WHERE summary NOT NULL"
-    return db.execute(sql).fetchall()
-
-
-def replace_summary(db: Store, week: str, before: str, after: str) -> None:
-    sql = "UPDATE vault_reflections SET summary = ? WHERE week = ? AND summary = ?"
-    db.execute(sql, (after, week, before))
-    change_everything(db)

@@ -74,13 +74,11 @@ def advance(db: Store, root: str, *, sweep: bool = False) -> Report:
         return _update(db, root, sweep=sweep)
 
 
-@dataclass
-class Rebuilt:
+@dataclass(kw_only=True)
+class Rebuilt(Report):
     path: str
     notes: int
     edited: list[str]
-    written: int
-    problems: list[str]
 
 
 def rebuild(db: Store, root: str) -> Rebuilt:
@@ -88,7 +86,7 @@ def rebuild(db: Store, root: str) -> Rebuilt:
         tables.change_everything(db)
     report, folder = advance(db, root, sweep=True), folders(db)[0]
     edited = sorted(str(folder.root / path) for path in folder.edited())
-    return Rebuilt(str(folder.root), len(tables.all_notes(db)), edited, **vars(report))
+    return Rebuilt(path=root, notes=len(tables.all_notes(db)), edited=edited, **vars(report))
 
 
 def folders(db: Store) -> list[Folder]:
@@ -168,8 +166,7 @@ def _affected_by(db: Store, kind: Kind, subject: str) -> list[str]:
             named, origins = tables.of_merged_entities(db)
             return named + [id_ for each in origins for id_ in _affected_by(db, "mentioned", each)]
         case "mentioned" | "redacted" | "described":
-            tables.touch_origin(db, subject)
-            tables.touch_session(db, subject)
+            tables.touch(db, subject)
             return tables.said_in(db, subject) if kind == "described" else []
     ids = sorted(memories.all_ids(db, subject))
     for id_ in ids if kind in ("reworded", "undone", "retracted", "forgotten") else ():

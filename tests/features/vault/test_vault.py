@@ -233,6 +233,14 @@ def test_what_is_replaced_or_done_stays_only_as_history(mc, session):
     assert_in_step(mc)
 
 
+def test_what_the_user_retires_is_not_put_down_to_a_branch(mc, session):
+    session(decisions=[item(QUEUE)])
+    mc("retire", mc.id_of(QUEUE))
+    (note,) = holding(QUEUE)
+    assert sections(notes()[note])["No longer current"].endswith(f" · retired on {day()}\n")
+    assert_in_step(mc)
+
+
 def test_an_edit_reaches_every_note_and_name(mc, session):
     session(decisions=[item("Staging is on port 8080")], entities=[entity("Staging")])
     id_ = mc.id_of("Staging is on port 8080")
