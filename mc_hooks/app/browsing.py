@@ -11,7 +11,7 @@ from mc_hooks.base import keys, validation
 from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.base.records import Evidence, Json, Memory, Observation, Window, fold
 from mc_hooks.features.review import guarding, questions
-from mc_hooks.features.sources import declared, names, timelines, webhooks
+from mc_hooks.features.sources import declared, schema, timelines, webhooks
 from mc_hooks.features.sources.schema import Source
 from mc_hooks.features.sync import sharing
 from mc_hooks.memory import contradictions, corrections, statements
@@ -44,7 +44,7 @@ Rule = tuple[Memory, guarding.Standing | None]
 """A rule, with its guard or the one that is proposed."""
 
 MOST, STATUSES, MAX_CHARS = browse.MOST, browse.STATUSES, corrections.MAX_CHARS
-MAX_BYTES, CONNECTORS = webhooks.MAX_BYTES, names.CONNECTORS
+MAX_BYTES, CONNECTORS = webhooks.MAX_BYTES, schema.CONNECTORS
 RECALLS = 8
 DRAWN = 10
 """Relationships in each direction."""

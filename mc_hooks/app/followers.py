@@ -1,10 +1,10 @@
 """The one list of what follows the store, and the way to bring it up to date."""
 
-import os
 import sqlite3
 from importlib import import_module
 
-from mc_hooks.base import errorlog, paths, warnings
+from mc_hooks.base import errorlog, warnings
+from mc_hooks.features import sources
 from mc_hooks.store import schema
 from mc_hooks.store.db import Store
 
@@ -21,6 +21,7 @@ OF_REPOSITORIES = {
     "review": "features.review.staleness",
     "commits": "features.sources.commits",
 }
+_ONLY_IF_DECLARED = {"triggers": b"trigger", "commits": b"git"}
 
 
 def advance(db: Store, *names: str) -> None:
@@ -28,9 +29,8 @@ def advance(db: Store, *names: str) -> None:
     failing = warnings.standing().get(warnings.FOLLOWER, ("", ""))[0]
     for name in names or OF_WRITES:
         try:
-            module = (OF_WRITES | OF_REPOSITORIES)[name]
-            if ".sources." not in module or os.path.exists(paths.home("sources.yaml")):
-                import_module(f"mc_hooks.{module}").advance(db)
+            if name not in _ONLY_IF_DECLARED or sources.may_declare(_ONLY_IF_DECLARED[name]):
+                import_module(f"mc_hooks.{(OF_WRITES | OF_REPOSITORIES)[name]}").advance(db)
         except Exception as error:
             if isinstance(error, sqlite3.Error) and schema.is_damage(error):
                 raise  # Whoever opened the store repairs it.

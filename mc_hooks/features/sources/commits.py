@@ -1,19 +1,13 @@
 """The git connector: a repository's commits and tags, as events."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from mc_hooks.base import errorlog, files, git
+from mc_hooks.base import errorlog, git
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.features.sources import declared, triggers, webhooks
+from mc_hooks.features.sources.schema import Source
 from mc_hooks.store import observations, projects
 from mc_hooks.store.db import Store
-
-if TYPE_CHECKING:
-    from mc_hooks.features.sources.schema import Source
 
 MAX_COMMITS = 5000
 """One reading takes this many of the newest, and as many tags."""
@@ -24,8 +18,7 @@ _TAG = "%(refname:strip=2)%00%(objectname)%00%(creatordate:unix)%00%(contents:su
 def advance(db: Store) -> list[str]:
     """Store what is new in every git source, and return what went wrong."""
     faults = []
-    # Every worker calls this, and most have no reason to import the parsers.
-    for source in declared.in_force() if b"git" in files.names_in(declared.path()) else []:
+    for source in declared.in_force():
         try:
             if source.connector == "git" and _store_new(db, source):
                 triggers.advance(db)
@@ -43,11 +36,10 @@ def _store_new(db: Store, source: Source) -> bool:
     known = (db.state(mark) or "").split()
     if tips == known:
         return False
-    masker = db.mask
     filed = source.model_copy(deep=True)
     filed.config.key = source.config.key or f"project={place.name}"
     events = _commits(source, tips, known) + _tags(source)
-    prepared = [webhooks.observation_of(filed, event, masker) for event in events]
+    prepared = [webhooks.observation_of(filed, event, db.mask) for event in events]
     with db.transaction():
         repo = projects.register(db, place)
         for observation in prepared:

@@ -11,7 +11,7 @@ from mc_hooks.base import errorlog, files, keys, paths
 from mc_hooks.base.errors import Missing, Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.records import Json, fold
-from mc_hooks.features.sources import names
+from mc_hooks.features.sources import FILE, LAST_GOOD, MAX_CHARS
 
 if TYPE_CHECKING:
     from mc_hooks.features.sources.schema import Source
@@ -26,7 +26,7 @@ class MemorySource(NamedTuple):
 
 
 def path() -> str:
-    return paths.home("sources.yaml")
+    return paths.home(FILE)
 
 
 def load() -> list[Source]:
@@ -36,7 +36,7 @@ def load() -> list[Source]:
 
 def in_force() -> list[Source]:
     """As `load`, but while the file has a mistake, the last version without one applies."""
-    last_good = paths.home("sources.last-good")
+    last_good = paths.home(LAST_GOOD)
     try:
         text = _text(path())
         found = _parse(path(), text)
@@ -100,7 +100,7 @@ def remove(name: str) -> None:
 
 def _text(file: str) -> str:
     try:
-        return files.read_text(file, names.MAX_CHARS + 1)
+        return files.read_text(file, MAX_CHARS + 1)
     except FileNotFoundError:
         return ""
     except OSError as error:

@@ -23,8 +23,23 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from mc_hooks.base import clock, keys, paths, validation
 from mc_hooks.base.errors import Problem
-from mc_hooks.base.records import Json, Observation, fold
-from mc_hooks.features.sources.names import CONNECTORS, MAX_CHARS, MAX_COUNT, RESERVED
+from mc_hooks.base.records import TRANSCRIPT, Json, Observation, fold
+from mc_hooks.features.sources import MAX_CHARS
+
+CONNECTORS = {
+    "memory": ("key",),
+    "webhook": ("key", "labels", "project"),
+    "git": ("path", "key", "labels"),
+    "reference": ("path", "key", "labels", "project"),
+}
+"""Each connector, and what its `config` may hold."""
+FIRINGS = "trigger"
+"""The source of the observations that record a trigger's firing."""
+RESERVED = (TRANSCRIPT, "log", "journal", FIRINGS)
+MAX_COUNT = 1000
+"""The most events that a trigger can count."""
+MAX_DEPTH = 8
+MAX_ALIASES = 100
 
 _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
@@ -41,12 +56,7 @@ _CONDITION = re.compile(r"([\w.@-]++) *+(==?|!=|[<>]=?|contains(?= )) *+(.+)", r
 
 _BLANK: tuple[object, ...] = (None, "", "~", "null", [], {})
 
-
 Text = Annotated[str, Field(pattern=r"^\P{Cc}*\s*$"), After(str.strip)]
-
-MAX_DEPTH = 8
-MAX_ALIASES = 100
-
 T = TypeVar("T")
 
 

@@ -12,8 +12,7 @@ from mc_hooks.base.records import ENTITY_TYPES, Json, Observation
 from mc_hooks.base.results import MAX_LIMIT, Timeline
 from mc_hooks.base.secrets import Masker
 from mc_hooks.features.sources import commits, declared, schema, tables
-from mc_hooks.features.sources.names import FIRINGS
-from mc_hooks.features.sources.schema import Source
+from mc_hooks.features.sources.schema import FIRINGS, Source
 from mc_hooks.features.sources.tables import LabelFilter
 from mc_hooks.store import graph, observations, projects
 from mc_hooks.store.db import Store

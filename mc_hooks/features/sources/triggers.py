@@ -1,39 +1,32 @@
 """The trigger engine. It runs after every write, over the events that came since its last run."""
 
-from __future__ import annotations
-
 import json
 import os
 import threading
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
-from mc_hooks.base import clock, detach, errorlog, files, keys
+from mc_hooks.base import clock, detach, errorlog, keys
 from mc_hooks.base.records import Observation, stable_id
 from mc_hooks.features.sources import declared, tables
-from mc_hooks.features.sources.names import FIRINGS, MAX_COUNT
+from mc_hooks.features.sources.schema import FIRINGS, MAX_COUNT, Source, Trigger
 from mc_hooks.store import observations, projects
 from mc_hooks.store.changes import Cursor
 from mc_hooks.store.db import Store
-
-if TYPE_CHECKING:
-    from mc_hooks.features.sources.schema import Source, Trigger
 
 
 def advance(db: Store) -> None:
     """Call it outside any transaction. It never fails, for the write before it has succeeded."""
     try:
-        if b"trigger" in files.names_in(declared.path()):  # Otherwise no parser is imported.
-            _run(db, os.stat(declared.path()).st_mtime_ns // 1_000_000)
+        if watched := [source for source in declared.in_force() if source.triggers]:
+            _run(db, watched, os.stat(declared.path()).st_mtime_ns // 1_000_000)
     except Exception as error:
         errorlog.record_once(f"triggers did not run: {errorlog.explain(error)}")
 
 
-def _run(db: Store, saved: int) -> None:
+def _run(db: Store, watched: list[Source], saved: int) -> None:
     """`saved` is when sources.yaml last changed. A new trigger leaves alone what came before."""
-    watched = [source for source in declared.in_force() if source.triggers]
     cursor = Cursor(db, "triggers")
-    if not watched or (cursor.observation == cursor.last_observation and _version(db) == saved):
+    if cursor.observation == cursor.last_observation and _version(db) == saved:
         return
     fired = []
     with db.transaction():

@@ -1,23 +1,18 @@
 """Events that other programs send: logs, deploys, alerts."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
 import re
-from typing import TYPE_CHECKING
 
 from mc_hooks.base import clock, files, keys, off, plain
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import ENTITY_TYPES, KINDS, Json, Observation, stable_id
 from mc_hooks.base.secrets import MAX_DEPTH, Masker
 from mc_hooks.features.sources import declared, triggers
+from mc_hooks.features.sources.schema import Source
 from mc_hooks.store import observations, projects
 from mc_hooks.store.db import Store
-
-if TYPE_CHECKING:
-    from mc_hooks.features.sources.schema import Source
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_EVENTS = 10_000

@@ -165,8 +165,11 @@ def test_eight_processes_make_the_default_source_once():
 
 def test_the_default_source_alone_needs_no_parser():
     declared.memory_source(None)
-    code = """import sys; from mc_hooks.features.sources import commits, declared
-declared.memory_source(None), commits.advance(None); sys.exit("pydantic" in sys.modules)"""
+    code = """import sys
+from mc_hooks.app import followers
+from mc_hooks.features.sources import declared
+declared.memory_source(None), followers.advance(None, "commits")
+sys.exit("pydantic" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -112,6 +112,14 @@ def test_a_trigger_over_memories_copies_no_text_and_keeps_projects_apart(mc, tmp
     assert files_holding("zanzibar") == []
 
 
+def test_a_trigger_stays_in_force_while_its_own_key_is_mistyped(mc):
+    watch("- name: agent_memory\n  connector: memory\n")
+    mc("remember", "The cart is slow.", "--key", "service=cart")
+    declare((home() / "sources.yaml").read_text().replace("triggers", "trigers"))
+    mc("remember", "Checkout times out.", "--key", "service=checkout")
+    assert len(firings()) == 1
+
+
 def test_a_git_trigger_fires_on_new_commits_and_not_on_history(shop, monkeypatch):
     watch(f"- name: code\n  connector: git\n  config: {{path: '{shop}', key: service=checkout}}\n")
     assert (len(timeline("service=checkout")["items"]), firings()) == (1, [])
@@ -169,10 +177,10 @@ def test_delivery_gives_up_and_says_so_without_the_address(mc, receiver, statuse
 def test_a_write_with_no_trigger_declared_loads_no_yaml():
     declare(LOGS)
     code = """import sys
+from mc_hooks.app import followers
 from mc_hooks.app.opening import open_store
-from mc_hooks.features.sources import triggers
 with open_store() as db:
-    triggers.advance(db)
+    followers.advance(db, "triggers")
 sys.exit("ruamel.yaml" in sys.modules or "pydantic" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
