@@ -48,6 +48,7 @@ class Run:
     overlapped: bool = False
     """Windows were extracted side by side, and could not see each other's memories."""
     _failures: int = 0
+    _outage_aside: bool = False
     _allowed: dict[str | None, bool] = field(default_factory=dict)
 
     def extract(self, todo: list[Window]) -> None:
@@ -92,7 +93,7 @@ class Run:
         request = Request(text, for_request(rule))
         cost = self.price(request)
         in_budget = self.confirmed or not cost or cost <= calls.left_today(self.db)
-        if self.stopped or not in_budget or self.usd + cost > self.max_cost:
+        if self.stopped or self._outage_aside or not in_budget or self.usd + cost > self.max_cost:
             return None
         try:
             answer = self.ask(request).text
@@ -100,6 +101,7 @@ class Run:
             errorlog.record(failure)
             if failure.cause is Cause.REQUEST:  # Asking again would give the same.
                 return {}
+            self._outage_aside = failure.outage
             calls.pause(self.db, endpoints.name_of(self.confined_to), failure)
             return None
         if "{" not in answer:

@@ -40,6 +40,15 @@ def test_a_rule_whose_reply_was_unreadable_is_learned_on_extracting_again(mc, mo
     assert mc.contents() == [DRAFT]
 
 
+def test_an_outage_in_this_call_keeps_tidying_from_calling(mc, say, model):
+    mc("remember", "Staging runs on port 8080.")  # It needs cues, so tidying is due.
+    say(ORDER, Answer(status=429))
+    assert (len(model.asked["messages"]), model.asked["notes"]) == (1, [])
+    model.aside["messages"] = new()
+    mc("drain")
+    assert DRAFT in mc.contents() and len(model.asked["notes"]) == 1
+
+
 def test_it_stays_in_its_project(mc, say, tmp_path):
     say(ORDER, new())
     assert mc.recall("SessionStart", cwd=make_repo(tmp_path / "blog")) == ""
