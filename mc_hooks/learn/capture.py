@@ -11,8 +11,8 @@ from pathlib import Path
 from mc_hooks.base import clock, errorlog, warnings
 from mc_hooks.base.errors import Problem
 from mc_hooks.learn import formats
-from mc_hooks.learn.formats import databases
 from mc_hooks.learn.formats.events import Event
+from mc_hooks.learn.formats.streams import is_database
 from mc_hooks.learn.recording import SessionWriter, Wanted
 from mc_hooks.store import ledger
 from mc_hooks.store import transcripts as progress_of
@@ -46,7 +46,7 @@ class Capture:
         """A file, an agent's database, or one session in a database: `DATABASE/SESSION`."""
         if is_in_database(path):
             self._read_database(*os.path.split(path))
-        elif databases.is_database(path):
+        elif is_database(path):
             self._read_database(path, None)
         else:
             self._read_file(path)
@@ -93,6 +93,8 @@ class Capture:
             )
 
     def _read_database(self, path: str, only: str | None) -> None:
+        from mc_hooks.learn.formats import databases  # Most agents keep none.
+
         found = False
         with closing(databases.AgentDatabase(path)) as db:
             if not (format_ := databases.format_of(db)):
@@ -129,14 +131,7 @@ class Capture:
 
 
 def is_in_database(path: str) -> bool:
-    return databases.is_database(os.path.dirname(path))
-
-
-def named_by_hook(path: str, session: str) -> str:
-    """A hook that names a database means one session in it, and not the user's whole history."""
-    if not databases.is_database(path):
-        return path
-    return os.path.join(path, os.path.basename(session) or "none")
+    return is_database(os.path.dirname(path))
 
 
 def naming(path: str, error: Exception) -> str:

@@ -11,8 +11,9 @@ from mc_hooks.base.errors import Problem
 from mc_hooks.base.project import Place
 from mc_hooks.base.records import Json
 from mc_hooks.base.secrets import storable
-from mc_hooks.learn.capture import Capture, is_in_database, named_by_hook, naming
-from mc_hooks.learn.formats import claude_code, history, objects
+from mc_hooks.learn.capture import Capture, is_in_database, naming
+from mc_hooks.learn.formats import claude_code, objects
+from mc_hooks.learn.formats.streams import is_database
 from mc_hooks.store import compacting, ledger, observations, projects, transcripts, upkeep, windows
 from mc_hooks.store.db import Store
 
@@ -35,6 +36,8 @@ def entries() -> list[Path]:
 def _follow_missed(capture: Capture) -> None:
     """A hook that found the disk full has left an empty file, named after its transcript."""
     if missed := {str(mark) for mark in Path(paths.home("spool")).glob("*.missed")}:
+        from mc_hooks.learn.formats import history
+
         for path in history.find():
             if paths.missed(str(path)) in missed:
                 capture.follow(str(path), None)
@@ -47,16 +50,13 @@ def take_in(db: Store) -> int:
     capture = Capture(db, held=False)
     _follow_missed(capture)
     notes = {entry: _load(entry) for entry in entries()}
-    named = {entry: note for entry, note in notes.items() if _is_wanted(db, note)}
-    for note in named.values():
-        note["transcript_path"] = named_by_hook(note["transcript_path"], note["session_id"])
-        capture.follow(note["transcript_path"], note.get("project_dir"))
+    named = {entry: note for entry, note in notes.items() if _follow(db, capture, note)}
     latest = {note["transcript_path"]: (entry, note) for entry, note in named.items()}
     for entry, note in latest.values():
         _wait_for_last_lines(note, entry.stat().st_mtime)
     warnings.clear(warnings.TRANSCRIPT)
     for path in dict.fromkeys([*latest, *_grown(db)]):
-        _read(db, capture, path)
+        _read(capture, path)
     with db.transaction():
         for note in named.values():
             if note["trigger"] in URGENT:
@@ -74,13 +74,13 @@ def capture_now(db: Store, sessions: list[str]) -> None:
     live, history = Capture(db, held=False), Capture(db, held=True)
     for entry in entries():
         with suppress(FileNotFoundError):  # A worker has just dealt with it.
-            if "transcript_path" in (note := _load(entry)) and _is_wanted(db, note):
-                live.follow(note["transcript_path"], note.get("project_dir"))
+            if "transcript_path" in (note := _load(entry)):
+                _follow(db, live, note)
     for path in _grown(db):
-        _read(db, live, path)
+        _read(live, path)
     for path in transcripts.files_of(db, sessions):
         if not transcripts.get(db, path).live:
-            _read(db, history, path)
+            _read(history, path)
 
 
 def _load(entry: Path) -> Json:
@@ -90,7 +90,8 @@ def _load(entry: Path) -> Json:
         return {"skipped": f"the spool entry {entry.name} was unreadable"}
 
 
-def _is_wanted(db: Store, note: Json) -> bool:
+def _follow(db: Store, capture: Capture, note: Json) -> bool:
+    """Follow the transcript that a hook has named. Returns False if it is not wanted."""
     if not {"transcript_path", "session_id", "trigger"} <= note.keys():
         ledger.count_skipped(db, 1)
         errorlog.record(note.get("skipped", "a spool entry was incomplete"))
@@ -99,6 +100,9 @@ def _is_wanted(db: Store, note: Json) -> bool:
     if folder and projects.is_off(db, Place(folder)):
         off.mark(note["session_id"], for_ever=False)
         return False
+    if is_database(path := note["transcript_path"]):  # One session of it, not the whole history.
+        note["transcript_path"] = os.path.join(path, os.path.basename(note["session_id"]) or "none")
+    capture.follow(note["transcript_path"], note.get("project_dir"))
     return True
 
 
@@ -139,7 +143,7 @@ def _grown(db: Store) -> list[str]:
     return grown
 
 
-def _read(db: Store, capture: Capture, path: str) -> None:
+def _read(capture: Capture, path: str) -> None:
     """One unreadable transcript must not hold up the others. It stays on the list."""
     try:
         capture.read(path)

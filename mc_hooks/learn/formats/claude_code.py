@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mc_hooks.base import authorship, clock
@@ -34,13 +34,13 @@ class Queue:
 
     def __init__(self) -> None:
         self._queued: deque[Json] = deque(maxlen=_MAX_QUEUED)
-        self._delivered: deque[Json] = deque(maxlen=_MAX_QUEUED)
+        self.delivered: deque[Json] = deque(maxlen=_MAX_QUEUED)
         self._dequeued = False
         self._busy_since: int | None = None
 
     def offset(self) -> int | None:
         """Where reading must start again to rebuild the queue. None if it is empty."""
-        return self._busy_since if self._queued or self._delivered else None
+        return self._busy_since if self._queued or self.delivered else None
 
     def apply(self, record: Json, offset: int, session: str) -> None:
         operation, content = record.get("operation"), record.get("content")
@@ -59,22 +59,22 @@ class Queue:
             if operation == "dequeue":
                 self._dequeued = True
             else:
-                self._delivered.append(line | {"timestamp": record.get("timestamp")})
+                self.delivered.append(line | {"timestamp": record.get("timestamp")})
 
     def attached(self, content: object) -> str | None:
         """An attachment stands in for a queued message. Returns the id that it would have had."""
-        if line := _matching(self._delivered, content):
-            self._delivered.remove(line)
+        if line := _matching(self.delivered, content):
+            self.delivered.remove(line)
         elif line := _matching(self._queued, content):  # Its `remove` is still to come.
             line["message"] = {"content": None}
-        elif self._delivered:
-            self._delivered.popleft()
+        elif self.delivered:
+            self.delivered.popleft()
         return line["uuid"] if line else None
 
     def before_reply(self, record: Json) -> list[Json]:
         """What was delivered before this line of Claude's. The log can run ahead of the turn."""
         self._dequeued = False
-        if self._delivered and _is_earlier(record, self._delivered[0]):
+        if self.delivered and _is_earlier(record, self.delivered[0]):
             return []
         return self._take_delivered()
 
@@ -84,13 +84,9 @@ class Queue:
             self._queued.popleft()
         return self._take_delivered()
 
-    def at_end(self) -> list[Json]:
-        """Return what was delivered, but keep it, because an attachment may still follow."""
-        return list(self._delivered)
-
     def _take_delivered(self) -> list[Json]:
-        delivered = self.at_end()
-        self._delivered.clear()
+        delivered = list(self.delivered)
+        self.delivered.clear()
         return delivered
 
 
@@ -129,10 +125,8 @@ def read(source: Transcript) -> Iterator[Event]:
             continue
         latest, latest_offset = record, offset
         content = blocks(as_object(record.get("message")).get("content"))
-        only = content[0].get("type") if len(content) == 1 else None
-        is_result = only == "tool_result" or (not only and _has_results(content))
-        is_prompt = kind == "user" and not is_result and not record.get("isMeta")
-        role, said = ("", "") if _is_wordless(record, only, content) else message_in(record)
+        is_prompt = kind == "user" and not _has_results(content) and not record.get("isMeta")
+        role, said = ("", "") if _is_wordless(record, content) else message_in(record)
         alias = None
         if kind == "assistant":
             if delivered := queue.before_reply(record):
@@ -162,13 +156,15 @@ def read(source: Transcript) -> Iterator[Event]:
             yield message
         if said and is_prompt:
             yield from waiting.abandoned()
-    yield from _typed_ahead(queue.at_end(), latest, source)
+    # They stay in the queue, because an attachment may still follow.
+    yield from _typed_ahead(queue.delivered, latest, source)
     unfinished = (waiting.offset(), queue.offset(), own_call)
     source.unanswered = min((at for at in unfinished if at is not None), default=None)
 
 
-def _is_wordless(record: Json, only: object, content: list[Json]) -> bool:
+def _is_wordless(record: Json, content: list[Json]) -> bool:
     """A quick test for most lines: a thought, a call, or a result that holds no user's words."""
+    only = content[0].get("type") if len(content) == 1 else None
     if only != "tool_result":
         return only in ("tool_use", "thinking")
     return not (
@@ -183,9 +179,9 @@ def _has_results(content: list[Json]) -> bool:
     return any(block.get("type") == "tool_result" for block in content)
 
 
-def _typed_ahead(delivered: list[Json], neighbour: Json, source: Transcript) -> Iterator[Message]:
+def _typed_ahead(lines: Iterable[Json], neighbour: Json, source: Transcript) -> Iterator[Message]:
     """The queue's lines name no folder or branch, so they take those of a line next to them."""
-    for line in delivered:
+    for line in lines:
         role, said = message_in(line)
         if said and not _BARE_COMMAND.fullmatch(said):
             yield Message(role=role, text=said, **_whereabouts(neighbour | line, source, 0))

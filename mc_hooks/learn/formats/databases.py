@@ -14,13 +14,6 @@ Marks = dict[str, int]
 """How far a session has been read. Reading moves them."""
 
 
-def is_database(path: str) -> bool:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
-
-
 def connect(path: Path, *, leave_no_trace: bool = False) -> sqlite3.Connection:
     """Plain `mode=ro` is safest beside a writer, but it writes the -wal and -shm files."""
     file = path.resolve()

@@ -166,7 +166,8 @@ class Said(NamedTuple):
 
 
 def recognises(head: str) -> bool:
-    lines = _lines(head[:_MAX_HEAD])
+    # A head is read as UTF-8, so a letter of a name in Windows-1252 is missing from it.
+    lines = _lines(head[:_MAX_HEAD].replace("\ufffd", "X"))
     if not (turns := _turns(lines)):
         return False
     # A manual may show a conversation, but it does not open with one.

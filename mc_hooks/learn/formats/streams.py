@@ -6,8 +6,9 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 from mc_hooks.base import files
@@ -20,29 +21,36 @@ MAX_EXPANSION = 1000
 EXPORT_NAME = re.compile(r"conversations(?:[-_]\d+)?\.json", re.IGNORECASE)
 
 
-def unpacked(file: "io.BufferedReader[io.FileIO]") -> BinaryIO | None:
-    """The file's text, or None for a zip that holds no export. Only UTF-8 files can seek."""
-    start = file.peek(CHUNK)
-    if start.startswith(b"PK\3\4"):
-        text = _unzipped(file)
-        first = next(text, None)
-        return None if first is None else _stream(chain([first], text))
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
-        allowed = max(32 * CHUNK, MAX_EXPANSION * os.fstat(file.fileno()).st_size)
-        return _stream(recoded(_stream(_zstd(file, min(allowed, MAX_UNZIPPED_BYTES)))))
-    ends_in_cr = b"\r" in start and b"\n" not in start
-    zeroed = start.startswith(bytes(4))  # By a crash. The later lines are good.
-    if zeroed or (json.detect_encoding(start).startswith("utf-8") and not ends_in_cr):
-        return file
-    return _stream(recoded(file))
+class UnknownFormat(Problem):
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} is in no known transcript format")
 
 
-def rewound(file: BinaryIO, head: bytes) -> BinaryIO:
-    """The file at its start again, after `head` was read from it."""
-    if not file.seekable():
-        return _stream(chain([head], iter(partial(file.read, CHUNK), b"")))
-    file.seek(0)
-    return file
+def is_database(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """The file's text. It can seek only if the bytes on the disk are that text already."""
+    with io.BufferedReader(io.FileIO(str(path)), CHUNK) as file:
+        start = file.peek(CHUNK)
+        if start.startswith(b"PK\3\4"):
+            yield _stream(_unzipped(file))
+        elif start.startswith(b"\x28\xb5\x2f\xfd"):
+            allowed = max(32 * CHUNK, MAX_EXPANSION * path.stat().st_size)
+            yield _stream(recoded(_stream(_zstd(file, min(allowed, MAX_UNZIPPED_BYTES)))))
+        elif start.startswith(bytes(4)):  # Zeroed by a crash. The later lines are good.
+            yield file
+        elif not json.detect_encoding(start).startswith("utf-8"):
+            yield _stream(recoded(file))
+        elif b"\r" in start and b"\n" not in start:
+            yield _stream(chunk.replace(b"\r", b"\n") for chunk in iter(file.read1, b""))
+        else:
+            yield file
 
 
 def recoded(file: IO[bytes]) -> Iterator[bytes]:
@@ -82,6 +90,8 @@ def _unzipped(file: BinaryIO) -> Iterator[bytes]:
             shards = [
                 m for m in members if EXPORT_NAME.fullmatch(re.split(r"[/\\]", m.filename)[-1])
             ]
+            if not shards:
+                raise UnknownFormat(file.name)
             if sum(shard.file_size for shard in shards) > MAX_UNZIPPED_BYTES:
                 raise Problem(f"the zip expands to over {MAX_UNZIPPED_BYTES >> 30} GB. Unzip it.")
             for shard in shards:

@@ -23,11 +23,15 @@ def gemini(id_, kind, content, **more):
     return {"id": id_, "timestamp": NOON, "type": kind, "content": content, **more}
 
 
-def hook(path, session="s1"):
-    """What the worker does with the note that a hook leaves."""
+def leave_note(path, session="s1"):
     (home() / "spool").mkdir(parents=True, exist_ok=True)
     note = {"trigger": "start", "session_id": session, "transcript_path": str(path)}
     (home() / "spool" / "1.json").write_text(json.dumps(note))
+
+
+def hook(path, session="s1"):
+    """What the worker does with the note that a hook leaves."""
+    leave_note(path, session)
     with open_store() as db:
         return spool.take_in(db)
 
@@ -45,7 +49,7 @@ class OpenCode:
         self.path = Path.home() / ".local/share/opencode/opencode.db"
         self.path.parent.mkdir(parents=True)
         self.db, self.version = sqlite3.connect(self.path, isolation_level=None), version
-        table = "session" if version == 1 else "session_v2"
+        self.table = table = "session" if version == 1 else "session_v2"
         self.db.executescript(f"""PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
             CREATE TABLE {table} (id, parent_id, directory, title, time_created, time_updated);
             CREATE TABLE session_message (id PRIMARY KEY, session_id, type, seq, data);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.learn.formats import objects
 from tests.kit import SHARED, files_holding, needs, sql
@@ -20,6 +21,7 @@ from tests.learn.formats.growing import (
     gemini,
     gemini_turn,
     hook,
+    leave_note,
 )
 from tests.learn.formats.samples import (
     ANSWERED,
@@ -302,6 +304,16 @@ def test_a_hook_takes_one_session_of_the_database_as_its_replies_finish(mc, open
         hook(opencode.path, "another") == 1
     )  # The worker catches up on a session that it follows.
     assert said() == ["first", "queued", "Half, and the rest"]
+
+
+def test_forgetting_takes_only_the_spooled_session_of_the_database(mc, opencode):
+    mc("remember", "Staging runs on port 8080.")
+    opencode.put(0, "user", "no hook named this", session="old")
+    opencode.put(1, "user", "first")
+    opencode.db.execute(f"UPDATE {opencode.table} SET time_updated = ?", (clock.now(),))
+    leave_note(opencode.path)
+    mc("forget", mc.id_of("Staging runs on port 8080."), "--yes")
+    assert "first" in said() and "no hook named this" not in said()
 
 
 def test_a_new_turn_in_the_database_reads_only_the_end(opencode, parsed):

@@ -433,6 +433,12 @@ class TestPlain:
     def test_windows_1252(self, read):
         assert messages(read(TEXTS["plain"].encode("cp1252"))) == DIALOGUE
 
+    @pytest.mark.parametrize("ending", ["\n", "\r"])
+    def test_windows_1252_in_names_and_with_any_line_end(self, read, ending):
+        said = [("José", "Shall we ship?"), ("Émile", "Yes, à midi."), ("José", "Thanks.")]
+        events = read(ending.join(map(": ".join, said)).encode("cp1252"), "plain")
+        assert [(event.speaker, event.text) for event in events] == said
+
 
 class TestHistory:
     @staticmethod
