@@ -111,7 +111,7 @@ class Chooser:
     def for_file(self, path: str) -> list[Choice]:
         path = os.path.realpath(os.path.join(self._place.folder, path))
         around = Place(os.path.dirname(path))
-        top = scope.checkout(around if around.is_same_project(self._place) else self._place)
+        top = (around if around.is_same_project(self._place) else self._place).checkout
         if not (path := below(top, path)):
             return []
         rows = self._seen(self._tied_to(toolindex.keys_of_file(path)))

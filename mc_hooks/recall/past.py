@@ -89,15 +89,12 @@ def whole(db: Store, summary: Summary) -> Json:
 
 def around(db: Store, said: Observation) -> list[Json]:
     """Return the messages just before and after an observation, in order."""
+    at = said.turn or 0, said.seq
     return [
-        {"id": o.id, "speaker": o.role, "content": o.content, "before": _is_before(o, said)}
+        {"id": o.id, "speaker": o.role, "content": o.content, "before": (o.turn or 0, o.seq) < at}
         for o in browse.around(db, said)
         if o.id != said.id and not o.redacted
     ]
-
-
-def _is_before(message: Observation, other: Observation) -> bool:
-    return (message.turn or 0, message.seq) < (other.turn or 0, other.seq)
 
 
 def _matches(

@@ -15,10 +15,6 @@ MANIFESTS = (
 )  # fmt: skip
 
 
-def checkout(place: Place) -> str:
-    return place.checkout
-
-
 def without_siblings(place: Place, memories: list[Row], prompt: str = "") -> list[Row]:
     """Leave out memories that are only about other packages, unless the prompt names one."""
     top = place.checkout

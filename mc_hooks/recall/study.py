@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from mc_hooks.base import authorship
 from mc_hooks.recall import relevance, shell, ties, toolindex
@@ -22,23 +23,18 @@ _BATCH = 1000
 
 def advance(db: Store) -> None:
     """Catch up with new changes and prompts. Call it outside any transaction."""
-    touched = _follow_memories(db) | _follow_prompts(db)
+    touched = retie(db) | _follow_prompts(db)
     for project in touched:
         if recall.share_changed(db, project) >= OUTDATED:
             _study(db, project)
 
 
-def retie(db: Store, ids: list[str]) -> None:
-    """Tie memories anew that have not changed themselves, because their files have."""
-    _follow_memories(db, *ids)
-
-
-def _follow_memories(db: Store, *also: str) -> set[str]:
-    """Tie the changed memories anew, and return their projects."""
+def retie(db: Store, moved: Iterable[str] = ()) -> set[str]:
+    """Tie anew the memories that have changed or whose files have, and return their projects."""
     cursor = changes.Cursor(db, "ties")
     changed = cursor.changed()
     ids = list({subject for _, subject in changed})  # Those that are no memory's are passed over.
-    ids += also
+    ids += moved
     if any(kind in ("forgotten", "redacted") for kind, _ in changed):
         ids += recall.tied_but_gone(db)
     if not ids and os.path.exists(toolindex.path()):

@@ -53,7 +53,7 @@ def commands(memory: Row) -> list[str]:
 
 def paths(memory: Row) -> list[str]:
     """Its files and folders, or an ending such as `*.sql`."""
-    named = dict(memory).get("paths", "").splitlines()  # Format 2 has no such column.
+    named = memory["paths"].splitlines()
     named = named or [p for p in re.findall(_PATH, _text(memory)) if p not in _NAMED_IN_PASSING]
     return list(dict.fromkeys(filter(None, map(_without_wildcards, named))))[:_MAX_TIES]
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import partial
 from typing import Any
 
 from mc_hooks.base.settings import Settings
@@ -45,13 +46,9 @@ class Anthropic(Backend):
         import anthropic  # It takes a second, so only a run that makes a call pays for it.
 
         timeout = self.settings.number("llm-timeout")
-        with protocol.starting_client():
-            # The SDK's own retries would repeat a call that timed out, and so pay for it unseen.
-            client = self._once(
-                lambda: anthropic.Anthropic(
-                    timeout=timeout, max_retries=0, http_client=anthropic.DefaultHttpxClient()
-                )
-            )
+        # The SDK's own retries would repeat a call that timed out, and so pay for it unseen.
+        make = partial(anthropic.Anthropic, timeout=timeout, max_retries=0)
+        client = self._client(lambda: make(http_client=anthropic.DefaultHttpxClient()))
         message: Any = None
         options = {}
         if request.schema:

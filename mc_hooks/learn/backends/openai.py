@@ -132,10 +132,9 @@ class OpenAI(Backend):
         deadline = time.monotonic() + timeout
         # No connection is kept: one that the server drops would look like a call that was paid.
         limits, direct = httpx2.Limits(max_keepalive_connections=0), self._is_server_here
-        with protocol.starting_client():
-            client = self._once(
-                lambda: httpx2.Client(timeout=timeout, limits=limits, trust_env=not direct)
-            )
+        client = self._client(
+            lambda: httpx2.Client(timeout=timeout, limits=limits, trust_env=not direct)
+        )
         try:
             with client.stream("POST", self._url, json=body, headers=headers) as response:
                 for chunk in response.iter_bytes():

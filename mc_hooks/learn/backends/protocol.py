@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from threading import Lock
@@ -186,20 +186,18 @@ class Backend:
             self._prepared = self._prepared or prepare()
         return self._prepared
 
+    def _client(self, make: Callable[[], Any]) -> Any:
+        """An HTTP client reads the proxy and certificate variables when it is made."""
+        import httpx2
 
-@contextlib.contextmanager
-def starting_client() -> Iterator[None]:
-    """An HTTP client reads the proxy and certificate variables when it is made."""
-    import httpx2
-
-    try:
-        yield
-    except (ValueError, OSError, ImportError, httpx2.InvalidURL) as error:
-        fix = (
-            "correct ALL_PROXY, HTTPS_PROXY, NO_PROXY or SSL_CERT_FILE. "
-            "A proxy's address starts with http://, https:// or socks5://"
-        )
-        raise CallFailed(Cause.SETUP, str(error), fix=fix) from None
+        try:
+            return self._once(make)
+        except (ValueError, OSError, ImportError, httpx2.InvalidURL) as error:
+            fix = (
+                "correct ALL_PROXY, HTTPS_PROXY, NO_PROXY or SSL_CERT_FILE. "
+                "A proxy's address starts with http://, https:// or socks5://"
+            )
+            raise CallFailed(Cause.SETUP, str(error), fix=fix) from None
 
 
 def failure(server: str, error: BaseException, timeout: float) -> CallFailed:
