@@ -28,10 +28,11 @@ from mc_hooks.store import (
     windows,
 )
 from mc_hooks.store.browse import GLOBAL as GLOBAL
-from mc_hooks.store.browse import PAGE, Entity, Page
+from mc_hooks.store.browse import PAGE, Page
 from mc_hooks.store.browse import Cursor as Cursor
 from mc_hooks.store.browse import Filters as Filters
 from mc_hooks.store.db import Store, values_of
+from mc_hooks.store.graph import Profile
 from mc_hooks.store.recall import EVERYTHING, View
 from mc_hooks.store.search import Narrowing
 
@@ -89,15 +90,15 @@ class Session:
 
 @dataclass
 class Timeline:
-    entity: Entity
+    entity: Profile
     aliases: list[str]
     selector: str
     """Empty if the entity's whole timeline was asked for."""
     found: Page[Json]
     references: list[Json]
     warnings: list[str]
-    incoming: list[tuple[Entity, str]]
-    outgoing: list[tuple[Entity, str]]
+    incoming: list[tuple[Profile, str]]
+    outgoing: list[tuple[Profile, str]]
     similar: list[str]
 
 
@@ -256,21 +257,21 @@ class Browsing:
         handed = filter(None, (sessions.summary(db, key) for key in injected.looked_up(id_)))
         return Session(capsule, summary, found, learnt, unread, recalls, given, list(handed))
 
-    def entities(self, typed: str, after: str) -> tuple[list[Entity], dict[str, str], str | None]:
+    def entities(self, typed: str, after: str) -> tuple[list[Profile], dict[str, str], str | None]:
         """Return those that start so, the names merged into others, and where the page ends."""
         db = self._db
         prefix = fold(typed.partition(",")[0].rpartition("=")[2] if "=" in typed else typed)
-        found = browse.entity_keys(db, prefix, after, PAGE + 1)
+        found = graph.keys_starting(db, prefix, after, PAGE + 1)
         return (
-            [entity for key in found[:PAGE] if (entity := browse.entity(db, key))],
-            browse.aliases_starting(db, prefix) if prefix and not after else {},
+            [entity for key in found[:PAGE] if (entity := graph.named(db, key))],
+            graph.aliases_starting(db, prefix) if prefix and not after else {},
             found[PAGE - 1] if found[PAGE:] else None,
         )
 
     def entity(self, name: str, before: Cursor | None = None, size: int = PAGE) -> Timeline:
         """`name` is an entity's, or else a key such as `service=checkout,env=prod`."""
         db = self._db
-        known = browse.entity(db, graph.key_of(db, name))
+        known = graph.named(db, graph.key_of(db, name))
         labels = {"": name} if known else keys.labels_of(name)
         key = graph.key_of(db, keys.main_label(labels)[1])
         # Many items can share a time, so the cursor also counts those that were shown with it.
@@ -287,15 +288,15 @@ class Browsing:
         times = [item["ts"] for item in newest_first]
         end = (times[-1], times.count(times[-1])) if read["truncated"] else None
         return Timeline(
-            entity=browse.entity(db, key) or Entity(key, **read["entity"]),
+            entity=graph.named(db, key) or Profile(key, **read["entity"]),
             aliases=graph.aliases_of(db, key),
             selector="" if list(labels) == [""] else read["key"],
             found=Page(newest_first[shown:], end),
             references=read["references"],
             warnings=read["warnings"],
-            incoming=browse.neighbours(db, key, outgoing=False, limit=DRAWN + 1),
-            outgoing=browse.neighbours(db, key, outgoing=True, limit=DRAWN + 1),
-            similar=browse.entity_keys(db, key[:3], "", 10),
+            incoming=graph.neighbours(db, key, outgoing=False, limit=DRAWN + 1),
+            outgoing=graph.neighbours(db, key, outgoing=True, limit=DRAWN + 1),
+            similar=graph.keys_starting(db, key[:3], "", 10),
         )
 
     def before_merging(self, name: str, into: str) -> list[Timeline]:
@@ -374,7 +375,7 @@ class Browsing:
         """Return how many results of the ranked search to show. It is slow in a large store."""
         if asked is not None:
             return asked
-        return _RANKED if observations.last_seq(self._db) < _LARGE_STORE else 0
+        return _RANKED if observations.count(self._db) < _LARGE_STORE else 0
 
 
 def _row(hit: past.Found) -> Json:

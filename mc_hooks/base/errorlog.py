@@ -64,7 +64,7 @@ def record(what: str | BaseException) -> None:
 def record_once(message: str) -> None:
     """Log a lasting fault once a day, although every call reports it."""
     entry, today = masked(" ".join(message.split())), clock.day(clock.now())
-    if not any(line.startswith(today) and line.endswith(entry) for line in _entries()):
+    if not any(line.startswith(today) and line.endswith(entry) for line in latest()):
         record(message)
 
 
@@ -72,11 +72,7 @@ def last() -> str | None:
     return next(iter(latest(1)), None)
 
 
-def latest(limit: int) -> list[str]:
+def latest(limit: int | None = None) -> list[str]:
     """The first lines of the newest entries, newest first."""
-    return _entries()[::-1][:limit]
-
-
-def _entries() -> list[str]:
     lines = paths.text_of(paths.home("errors.log")).splitlines()
-    return [line for line in lines if line[:1].isdigit()]
+    return [line for line in reversed(lines) if line[:1].isdigit()][:limit]

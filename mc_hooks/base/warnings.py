@@ -7,29 +7,18 @@ import os
 
 from mc_hooks.base import files, paths
 
-CAPTURE = "capture"
-TRANSCRIPT = "transcript"
-HELD = "held"
-BACKEND = "backend"
-WINDOW = "window"
-BUDGET = "budget"
-REPLY = "reply"
-RECALL = "recall"
-SYNC = "sync"
-MASKING = "masking"
-FOLLOWER = "follower"
 _MOST_SERIOUS_FIRST = (
-    CAPTURE,
-    TRANSCRIPT,
-    HELD,
-    BACKEND,
-    WINDOW,
-    BUDGET,
-    REPLY,
-    RECALL,
-    SYNC,
-    MASKING,
-    FOLLOWER,
+    CAPTURE := "capture",
+    TRANSCRIPT := "transcript",
+    HELD := "held",
+    BACKEND := "backend",
+    WINDOW := "window",
+    BUDGET := "budget",
+    REPLY := "reply",
+    RECALL := "recall",
+    SYNC := "sync",
+    MASKING := "masking",
+    FOLLOWER := "follower",
 )
 
 
@@ -56,11 +45,9 @@ def standing() -> dict[str, tuple[str, str]]:
     """The cause and the fix of each topic that has a warning, the most serious first."""
     found, folder = {}, paths.home("warnings")
     for topic in _MOST_SERIOUS_FIRST:
-        try:
-            cause, _, fix = files.read_text(f"{folder}/{topic}").partition("\n")
-        except OSError:
-            continue
-        found[topic] = cause, fix
+        if text := paths.text_of(f"{folder}/{topic}"):
+            cause, _, fix = text.partition("\n")
+            found[topic] = cause, fix
     return found
 
 

@@ -114,7 +114,7 @@ def _take_effect(db: Store, change: Change) -> list[str]:
         case "mentioned":
             graph.save(db, subject, *_latest_note(db, "mentioned", subject))
         case "described":
-            _update_capsule(db, subject)
+            sessions.overwrite(db, subject, *_latest_note(db, "described", subject))
         case "aliased":
             return _update_aliases(db)
         case "extracted":
@@ -297,12 +297,6 @@ def _latest_note(db: Store, kind: Kind, subject: str) -> tuple[Json, Json]:
     return data | {"project": projects.canonical(db, data.get("project"))}, words
 
 
-def _update_capsule(db: Store, id_: str) -> None:
-    data, words = _latest_note(db, "described", id_)
-    if "opened" in data:
-        sessions.overwrite(db, id_, data | words)
-
-
 def _update_aliases(db: Store) -> list[str]:
     """Merge entities as the log says, and return the memories that must be rebuilt.
 
@@ -328,7 +322,7 @@ def _update_aliases(db: Store) -> list[str]:
 
 def _update_status(db: Store, ids: Iterable[str]) -> None:
     """Work out the status of these memories again, unless they are teammates'."""
-    for memory in filter(None, (memories.get(db, id_) for id_ in ids)):
+    for memory in memories.get_all(db, ids):
         if memory.status == "forgotten" or memory.wording_of or memory.author:
             continue
         if successor := _successor(db, memory):
@@ -342,13 +336,12 @@ def _update_status(db: Store, ids: Iterable[str]) -> None:
 def _successor(db: Store, memory: Memory) -> str | None:
     pairs = memories.rival_pairs(db, memory.id)
     later = []
-    for id_ in {id_ for pair in pairs for id_ in pair} - {memory.id}:
-        if not (rival := memories.get(db, id_)) or rival.wording_of or not rival.verified:
+    for rival in memories.get_all(db, {id_ for pair in pairs for id_ in pair} - {memory.id}):
+        # A teammate never outranks the user.
+        if rival.author or rival.wording_of or not rival.verified:
             continue
-        if rival.author:  # A teammate never outranks the user.
-            continue
-        claims = (id_, memory.id) in pairs
-        wins_tie = claims and ((memory.id, id_) not in pairs or id_ > memory.id)
+        claims = (rival.id, memory.id) in pairs
+        wins_tie = claims and ((memory.id, rival.id) not in pairs or rival.id > memory.id)
         same_scope = (rival.project_id, rival.branch) == (memory.project_id, memory.branch)
         # A narrower statement is an exception: it hides the wider one only where it applies.
         wider = SCOPES.index(rival.scope) < SCOPES.index(memory.scope)
@@ -360,11 +353,11 @@ def _successor(db: Store, memory: Memory) -> str | None:
         if differ and made and all("fingerprint" in claim.data for claim in made):
             continue
         since = max((claim.clock for claim in made), default=0)
-        if any(c.clock > since for c in log.about(db, memories.all_ids(db, memory.id), "reopened")):
+        if any(c.clock > since for c in memories.history(db, memory.id, "reopened")):
             continue
         theirs, own = _said_at(db, rival, since), _said_at(db, memory, since)
         if theirs > own or (theirs == own and wins_tie):
-            later.append((rival.ts, id_))
+            later.append((rival.ts, rival.id))
     return min(later)[1] if later else None
 
 
@@ -385,7 +378,7 @@ def _said_at(db: Store, memory: Memory, rivals_since: int) -> int:
         return memory.ts
     said = [
         change.ts
-        for change in log.about(db, memories.all_ids(db, memory.id))
+        for change in memories.history(db, memory.id)
         if change.data.get("verified")
         or (change.data.get("affirms") and change.clock < rivals_since)
     ]

@@ -65,8 +65,8 @@ def recogniser(texts: list[str]) -> Holds:
 def sessions_quoting(db: Store, texts: list[str]) -> set[str]:
     """Return the sessions whose summary or title has one of these texts word for word."""
     phrases = Phrases(filter(is_distinct, texts))
-    notes = sessions.noted(db) + sessions.with_words(db) if texts else []
-    return {id_ for id_, note in notes if phrases.are_in(text_in(note))}
+    notes = sessions.notes(db) if texts else []
+    return {note.subject for note in notes if phrases.are_in(text_in(note.words))}
 
 
 def _clear_holders(db: Store, erasure: Erasure) -> list[str]:
@@ -118,21 +118,17 @@ def _scrub_entities(db: Store, origins: set[str], holds: Holds) -> None:
 
 def _scrub_capsules(db: Store, spoken_in: set[str], texts: list[str]) -> None:
     """A model may paraphrase, so all that it wrote about these sessions goes, whatever it says."""
-    phrases, own = Phrases(filter(is_distinct, texts)), dict(sessions.with_words(db))
-    changes = []
+    phrases, changes = Phrases(filter(is_distinct, texts)), []
     for id_ in sorted(spoken_in | sessions_quoting(db, texts)):
-        kept = {name: text for name, text in own.get(id_, {}).items() if not phrases.are_in(text)}
-        if id_ in spoken_in and not sessions.is_opened_by_hand(id_):
-            kept.pop("intent", None)  # The agent's own title for the session.
-        if id_ in spoken_in and _was_forgotten_itself(db, id_):
-            kept = {}
-        if sessions.get(db, id_):
-            changes.append(log.note(db, "described", id_, words=kept, scrubs=True))
+        if not (capsule := sessions.get(db, id_)):
+            continue
+        _, own = sessions.parts_of(capsule)
+        kept = {name: text for name, text in own.items() if text and not phrases.are_in(text)}
+        if id_ in spoken_in:
+            if not sessions.is_opened_by_hand(id_):
+                kept.pop("intent", None)  # The agent's own title for the session.
+            # To forget the summary by its own id takes a hand-written one too.
+            if (capsule.closed or capsule.opened) <= sessions.forgotten_until(db, id_):
+                kept = {}
+        changes.append(log.note(db, "described", id_, words=kept, scrubs=True))
     receive(db, changes)
-
-
-def _was_forgotten_itself(db: Store, session: str) -> bool:
-    """Return whether the summary's own id was forgotten, which takes a hand-written one too."""
-    capsule = sessions.get(db, session)
-    written_at = capsule and (capsule.closed or capsule.opened)
-    return bool(written_at and written_at <= sessions.forgotten_until(db, session))

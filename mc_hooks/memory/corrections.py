@@ -116,7 +116,7 @@ def inherit(db: Store, heir: Memory, old: Memory, *, by_user: bool = True) -> No
     """What replaces a memory on purpose takes its pin, and its guard unless it has one."""
     if old.guard and not by_user:
         check_agent_may_change(old, sets_guard=True, makes_global=False)
-    last = {change.kind: change for change in log.about(db, memories.all_ids(db, old.id))}
+    last = {change.kind: change for change in memories.history(db, old.id)}
     if old.guard and not heir.guard:
         record(db, "guarded", heir.id, last["guarded"].data, last["guarded"].words)
     if old.id in (pinned := memories.pinned(db)) and heir.id not in pinned:
@@ -279,7 +279,7 @@ def _home_for(
         if project:
             raise Problem("a global memory belongs to no project")
         return None, None
-    past = [change.data for change in reversed(log.about(db, memories.all_ids(db, memory.id)))]
+    past = [change.data for change in reversed(memories.history(db, memory.id))]
     former = [data["project_id"] for data in past if "project_id" in data]
     former += [sessions.project_of(db, data.get("session", "")) for data in past]
     origin = projects.canonical(db, next(filter(None, former), None))

@@ -143,7 +143,7 @@ def hints(db: Store, facts: list[Fact], said: list[Observation], going: set[str]
     for id_ in {*private, *quoting} - going:
         own = [m for m in memories.wordings(db, id_) if m.id not in going]
         telling = private[id_] - content_words(" ".join(m.content for m in own))
-        for change in log.about(db, memories.all_ids(db, id_)):
+        for change in memories.history(db, id_):
             source = change.data.get("observation")
             is_still_said = source and not (
                 source in gone or observations.any_redacted(db, [source])

@@ -98,7 +98,7 @@ def _completed(db: Store, selection: Selection, facts: list[Fact]) -> Selection:
         selection,
         said=said,
         hints=hints,
-        trimmed=list(filter(None, (memories.get(db, id_) for id_ in sorted(trimmed)))),
+        trimmed=memories.get_all(db, sorted(trimmed)),
         summaries=[summary.as_observation() for summary in summaries if summary],
     )
 
@@ -166,10 +166,7 @@ def resume(db: Store) -> None:
 
 
 def _select_whole(db: Store, kind: str, id_: str, until: float = math.inf) -> Selection:
-    if kind == "project":
-        said, own = erase.of_project(db, projects.canonical(db, id_) or id_)
-    else:
-        said, own = erase.of_session(db, id_), erase.only_from_session(db, id_)
+    said, own = erase.all_of(db, kind, id_)
     said, own = [o for o in said if o.ts <= until], [m for m in own if m.ts <= until]
     remembered = _with_wordings(db, own + _resting_on(db, said))
     return _completed(db, Selection(said, remembered, whole=(kind, id_)), [])
@@ -219,9 +216,8 @@ def _resting_on(db: Store, said: list[Observation]) -> list[Memory]:
     going, found = {o.id for o in said}, []
     for memory in {m.id: m for o in said for m in memories.quoting(db, o.id)}.values():
         evidence = memories.evidence_of(db, memory.id)
-        others = {e.observation for e in evidence if e.observation} - going
-        gone = {e.observation or "" for e in evidence} & going
-        gone |= {id_ for id_ in others if observations.any_redacted(db, [id_])}
+        sources = {e.observation for e in evidence if e.observation}
+        gone = {id_ for id_ in sources if id_ in going or observations.any_redacted(db, [id_])}
         if not memory.wording_of and not tombstones.has_support(evidence, gone):
             found.append(memory)
     return found

@@ -239,10 +239,8 @@ def _save_observation(db: Store, before: Observation, origin: Json, text: Json) 
 def _drop_signatures(db: Store, error: Observation) -> None:
     """A signature is the bare words of an error's line, in which no rule can find a secret."""
     left = set(words_in(error.content))
-    ids = (
-        each for id_ in memories.with_words_from(db, error.id) for each in memories.all_ids(db, id_)
-    )
-    for change in log.about(db, ids, "diagnosed"):
+    fixes = memories.with_words_from(db, error.id)
+    for change in (each for id_ in fixes for each in memories.history(db, id_, "diagnosed")):
         if change.data["observation"] == error.id and (known := change.words.get("signatures")):
             change.words = {"signatures": [s for s in known if left.issuperset(words_in(s))]}
             log.rewrite(db, [change])

@@ -17,8 +17,8 @@ def propose(db: Store, rule: Memory, text: str) -> None:
     except Problem:
         return
     is_usable = 0 < len(text) <= _MAX_CHARS and text.isprintable() and REDACTED not in text.lower()
-    ids = memories.all_ids(db, rule.id)
-    if is_usable and not changes.about(db, ids, "guarded") and of(db, [rule]).get(rule.id) != text:
+    is_decided = memories.history(db, rule.id, "guarded")
+    if is_usable and not is_decided and of(db, [rule]).get(rule.id) != text:
         record(db, "cued", rule.id, words={"guard": text})
 
 

@@ -47,7 +47,7 @@ def changes_for(db: Store) -> Iterator[Change]:
         data = {"project": first["project"], "mentioned": first["ts"]}
         data["generation"] = 1 if origin in scrubbed else None
         yield _change("mentioned", origin, first["ts"], data, graph.of_origin(db, origin))
-    rows = [memory for id_ in transfer.unlogged(db, "stated") if (memory := memories.get(db, id_))]
+    rows = memories.get_all(db, transfer.unlogged(db, "stated"))
     earlier = {memory.id: _earlier_wordings(db, memory) for memory in rows if memory.edited}
     taken = {old.id for wordings in earlier.values() for old in wordings}
     for memory in rows:
@@ -77,7 +77,7 @@ def _earlier_wordings(db: Store, memory: Memory) -> list[Memory]:
     """An edit used to copy the old wording into a rival, with the evidence but not its windows."""
     own = set(map(_occasion, memories.evidence_of(db, memory.id)))
     found = []
-    for old in filter(None, (memories.get(db, id_) for id_ in memories.rival_ids(db, memory.id))):
+    for old in memories.get_all(db, memories.rival_ids(db, memory.id)):
         evidence = memories.evidence_of(db, old.id)
         is_copy = evidence and all(not e.window and _occasion(e) in own for e in evidence)
         if is_copy and not old.edited:

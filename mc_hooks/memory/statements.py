@@ -15,8 +15,8 @@ from mc_hooks.base.records import (
 )
 from mc_hooks.memory import tombstones
 from mc_hooks.memory.apply import apply, record
-from mc_hooks.store import browse, graph, memories, projects
 from mc_hooks.store import changes as log
+from mc_hooks.store import graph, memories, projects
 from mc_hooks.store.db import Store, values_of
 
 
@@ -190,6 +190,6 @@ def entities_to_merge(db: Store, name: str, into: str) -> tuple[str, str]:
 def _entity_key(db: Store, name: str) -> str:
     """It may be given as a key, such as `service=checkout`."""
     for key in (graph.key_of(db, name), graph.key_of(db, keys.entity_of(name)[0])):
-        if browse.entity(db, key) or browse.is_label(db, key):
+        if graph.is_known(db, key):
             return key
     raise Problem(f"there is no entity {name!r:.80}")

@@ -90,7 +90,7 @@ def _is_held(memory: Memory) -> bool:
 
 def _own_rival(db: Store, theirs: list[Memory]) -> Memory | None:
     ids = sorted({id_ for memory in theirs for id_ in memories.rival_ids(db, memory.id)})
-    for rival in filter(None, (memories.get(db, id_) for id_ in ids)):
+    for rival in memories.get_all(db, ids):
         applies = not rival.branch and rival.project_id in (None, theirs[0].project_id)
         if applies and not rival.author and rival.verified and rival.status not in _GIVEN_UP:
             return rival

@@ -153,7 +153,7 @@ def _on_text(
         if memory.status != "forgotten":
             continue
         if not project or memory.project_id in (None, projects.canonical(db, project)):
-            changes = log.about(db, memories.all_ids(db, memory.id))
+            changes = memories.history(db, memory.id)
             windows = frozenset(evidence_in(c).window for c in changes if c.kind in WITH_TEXT)
             for change in changes:
                 if change.kind == "forgotten" and change.data.get("wording") in (None, fingerprint):

@@ -196,7 +196,7 @@ def _is_rule(row: Row) -> bool:
 
 def _is_teammates(row: Row) -> bool:
     """The user's own memories always come first."""
-    return bool(recall.field(row, "author"))
+    return bool(row["author"])
 
 
 def _is_open(commitment: Row) -> bool:

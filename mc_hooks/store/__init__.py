@@ -1,1 +1,1 @@
-"""All SQL. `connection`, `projects` and `recall` are on the hooks' path: keep them light."""
+"""All SQL. `db`, `news`, `projects` and `recall` are on the hooks' path: keep them light."""

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from mc_hooks.base import words
 from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, fold
-from mc_hooks.store import graph, memories, observations, recall, sessions
+from mc_hooks.store import memories, observations, recall, sessions
 from mc_hooks.store.db import EACH, Store, each
 
 T = TypeVar("T", covariant=True)
@@ -24,8 +24,6 @@ GLOBAL = "global"
 _FEW_MEMORIES = 10_000
 _FEW_SESSIONS = 2000
 _ENDING = 6
-_NAMING = """labels INDEXED BY labels_naming
-    WHERE name IN ('', 'person', 'project', 'tool', 'service', 'concept', 'org')"""
 _LIVING = "'current', 'superseded', 'done', 'retired'"
 # The indexes lead with category, status and verified, so each of these names their values.
 STATUSES = {
@@ -60,25 +58,13 @@ class Filters:
     """The ids that teams get, for that status."""
 
 
-@dataclass(slots=True)
-class Entity:
-    key: str
-    name: str
-    type: str = "unknown"
-    context: str = ""
-
-
 def memory_page(
     db: Store, filters: Filters, before: Cursor | None = None, size: int = PAGE
 ) -> Page[Memory]:
     """Return the newest first: by when they were said, or for a search by when they were stored."""
     wanted = f"{STATUSES[filters.status]} AND m.category IN (SELECT value FROM json_each(:kinds))"
     source = "memories m"
-    if filters.status in (
-        "pinned",
-        "shared",
-        "stale",
-    ):  # These are few, and are looked up by their ids.
+    if filters.status in ("pinned", "shared", "stale"):  # These few are looked up by their ids.
         wanted = wanted.replace("m.category", "+m.category")
         wanted += " AND +m.project_id IS :project" if filters.project else ""
     elif filters.project:
@@ -154,50 +140,6 @@ def around(db: Store, said: Observation) -> list[Observation]:
     near = """session = ? AND turn BETWEEN ? AND ? AND (role IS NOT NULL OR seq = ?)
         ORDER BY turn, seq"""
     return observations.select(db, near, said.session, said.turn - 2, said.turn + 2, said.seq)
-
-
-def entity_keys(db: Store, prefix: str, after: str, limit: int) -> list[str]:
-    """Those that were mentioned or are labels, in order. It leaps from each key to the next."""
-    following = f"""min(
-        ifnull((SELECT min(entity) FROM mentions WHERE entity {{0}}), :end),
-        ifnull((SELECT min(value) FROM {_NAMING} AND value {{0}}), :end))"""
-    sql = f"""WITH RECURSIVE keys (key) AS (
-            SELECT {following.format(">= max(:prefix, :after)")}
-            UNION ALL SELECT {following.format("> key")} FROM keys WHERE key < :end)
-        SELECT key FROM keys WHERE key > :after AND key < :end
-        AND key NOT IN (SELECT alias FROM aliases) LIMIT :limit"""
-    given = {"prefix": prefix, "after": after, "end": prefix + "\U0010ffff", "limit": limit}
-    return [key for (key,) in db.execute(sql, given)]
-
-
-def aliases_starting(db: Store, prefix: str) -> dict[str, str]:
-    """Return the names that were merged away, each with its entity's key."""
-    sql = "SELECT alias, entity FROM aliases WHERE alias BETWEEN ? AND ?"
-    return dict(db.execute(sql, (prefix, prefix + "\U0010ffff")).fetchall())
-
-
-def entity(db: Store, key: str) -> Entity | None:
-    """Its name, type and context, from its mentions or else from a label."""
-    if known := graph.profile(db, key):
-        return Entity(key, known.name, known.type, known.context)
-    sql = f"""SELECT name
-        FROM {_NAMING} AND value IN (SELECT ?1 UNION SELECT alias FROM aliases WHERE entity = ?1)"""
-    row = db.execute(f"{sql} LIMIT 1", (key,)).fetchone()
-    return row and Entity(key, key, row["name"] or "unknown")
-
-
-def is_label(db: Store, key: str) -> bool:
-    return bool(db.column("SELECT 1 FROM labels WHERE value = ? LIMIT 1", key))
-
-
-def neighbours(db: Store, key: str, *, outgoing: bool, limit: int) -> list[tuple[Entity, str]]:
-    """The entities at the other end of its relationships, each with the relationship's type."""
-    near, far = ("source", "target") if outgoing else ("target", "source")
-    sql = f"SELECT DISTINCT {far}, type FROM relationships WHERE {near} = ? ORDER BY 1, 2 LIMIT ?"
-    return [
-        (entity(db, other) or Entity(other, other), type_)
-        for other, type_ in db.execute(sql, (key, limit)).fetchall()
-    ]
 
 
 def session_page(

@@ -10,7 +10,7 @@ from mc_hooks.base.matching import Digests, digest
 from mc_hooks.base.records import Change, Memory, Observation
 from mc_hooks.store import changes, memories, observations, sessions
 from mc_hooks.store.db import EACH, Store, each
-from mc_hooks.store.projects import FAMILY
+from mc_hooks.store.projects import FAMILY, canonical
 
 _CANDIDATES = 200
 _PAGE = 1000
@@ -56,13 +56,13 @@ def of_session(db: Store, session: str) -> list[Observation]:
     return observations.select(db, "session = ?1 OR capsule = ?1 ORDER BY turn, seq", session)
 
 
-def only_from_session(db: Store, session: str) -> list[Memory]:
-    alone = """id IN (SELECT memory FROM evidence WHERE session = ?1)
-        AND NOT EXISTS (SELECT 1 FROM evidence WHERE memory = m.id AND session != ?1)"""
-    return memories.select(db, alone, session)
-
-
-def of_project(db: Store, project: str) -> tuple[list[Observation], list[Memory]]:
+def all_of(db: Store, kind: str, id_: str) -> tuple[list[Observation], list[Memory]]:
+    """Return what a session or a project holds, and the memories that come from it alone."""
+    if kind == "session":
+        alone = """id IN (SELECT memory FROM evidence WHERE session = ?1)
+            AND NOT EXISTS (SELECT 1 FROM evidence WHERE memory = m.id AND session != ?1)"""
+        return of_session(db, id_), memories.select(db, alone, id_)
+    project = canonical(db, id_)
     said = observations.select(db, "repo IN (SELECT id FROM projects WHERE canonical = ?)", project)
     return said, memories.select(db, "project_id = ?", project)
 
@@ -101,17 +101,17 @@ def sessions_saying(db: Store, text: str, project: str | None) -> list[str]:
     sql = f"""SELECT DISTINCT session FROM observations
         WHERE seq IN (SELECT rowid FROM observation_text(:words))
         AND session NOT NULL AND (:project IS NULL OR +repo IN {FAMILY})"""
-    return db.column(sql, words=_all_of(text), project=project)
+    return db.column(sql, words=_every_word(text), project=project)
 
 
 def memories_with_all(db: Store, text: str) -> list[str]:
     """Return the memories that have every word of a text, in their own or in their cues."""
     sql = """SELECT ifnull(wording_of, id) FROM memories
         WHERE seq IN (SELECT rowid FROM memory_text(?))"""
-    return db.column(sql, _all_of(text))
+    return db.column(sql, _every_word(text))
 
 
-def _all_of(text: str) -> str:
+def _every_word(text: str) -> str:
     return " ".join(map(words.phrase, words.terms(text))) or '""'
 
 

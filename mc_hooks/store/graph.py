@@ -8,6 +8,8 @@ from mc_hooks.store.db import EACH, Store, each
 from mc_hooks.store.recall import EVERYTHING, View
 
 _SEEN = "(:everything OR project IS NULL OR project = :project)"
+_NAMING = """labels INDEXED BY labels_naming
+    WHERE name IN ('', 'person', 'project', 'tool', 'service', 'concept', 'org')"""
 
 
 @dataclass(slots=True)
@@ -24,11 +26,12 @@ class Entity:
 
 @dataclass(slots=True)
 class Profile:
+    key: str
     name: str
-    type: str
-    first_seen: int
-    context: str
-    project: str | None
+    type: str = "unknown"
+    first_seen: int = 0
+    context: str = ""
+    project: str | None = None
     """Where the context comes from."""
 
 
@@ -108,7 +111,7 @@ def profile(db: Store, key: str, view: View = EVERYTHING, type_: str = "") -> Pr
     described = first("context != '' ORDER BY ts DESC") or earliest
     name = earliest["name"] if fold(earliest["name"]) == key else key  # Else it was merged in.
     return Profile(
-        name, typed["type"], earliest["ts"], described["context"], described["project_name"]
+        key, name, typed["type"], earliest["ts"], described["context"], described["project_name"]
     )
 
 
@@ -143,3 +146,48 @@ def entities(db: Store, view: View) -> list[Entity]:
     sql = f"SELECT DISTINCT entity FROM mentions WHERE {_SEEN} ORDER BY 1"
     keys = db.column(sql, **view.parameters())
     return [entity for key in keys if (entity := get(db, key, view))]
+
+
+def named(db: Store, key: str) -> Profile | None:
+    """Return what its mentions say of an entity, or else what a label does."""
+    if known := profile(db, key):
+        return known
+    sql = f"""SELECT name
+        FROM {_NAMING} AND value IN (SELECT ?1 UNION SELECT alias FROM aliases WHERE entity = ?1)"""
+    row = db.execute(f"{sql} LIMIT 1", (key,)).fetchone()
+    return row and Profile(key, key, row["name"] or "unknown")
+
+
+def is_known(db: Store, key: str) -> bool:
+    """Return whether it is an entity, or the value of any label."""
+    return bool(named(db, key) or db.value("SELECT 1 FROM labels WHERE value = ?", key))
+
+
+def neighbours(db: Store, key: str, *, outgoing: bool, limit: int) -> list[tuple[Profile, str]]:
+    """The entities at the other end of its relationships, each with the relationship's type."""
+    near, far = ("source", "target") if outgoing else ("target", "source")
+    sql = f"SELECT DISTINCT {far}, type FROM relationships WHERE {near} = ? ORDER BY 1, 2 LIMIT ?"
+    return [
+        (named(db, other) or Profile(other, other), type_)
+        for other, type_ in db.execute(sql, (key, limit)).fetchall()
+    ]
+
+
+def keys_starting(db: Store, prefix: str, after: str, limit: int) -> list[str]:
+    """Those that were mentioned or are labels, in order. It leaps from each key to the next."""
+    following = f"""min(
+        ifnull((SELECT min(entity) FROM mentions WHERE entity {{0}}), :end),
+        ifnull((SELECT min(value) FROM {_NAMING} AND value {{0}}), :end))"""
+    sql = f"""WITH RECURSIVE keys (key) AS (
+            SELECT {following.format(">= max(:prefix, :after)")}
+            UNION ALL SELECT {following.format("> key")} FROM keys WHERE key < :end)
+        SELECT key FROM keys WHERE key > :after AND key < :end
+        AND key NOT IN (SELECT alias FROM aliases) LIMIT :limit"""
+    given = {"prefix": prefix, "after": after, "end": prefix + "\U0010ffff", "limit": limit}
+    return [key for (key,) in db.execute(sql, given)]
+
+
+def aliases_starting(db: Store, prefix: str) -> dict[str, str]:
+    """Return the names that were merged away, each with its entity's key."""
+    sql = "SELECT alias, entity FROM aliases WHERE alias BETWEEN ? AND ?"
+    return dict(db.execute(sql, (prefix, prefix + "\U0010ffff")).fetchall())

@@ -11,12 +11,12 @@ from mc_hooks.base.records import (
     USER,
     Change,
     Evidence,
+    Kind,
     Memory,
     fingerprint,
 )
 from mc_hooks.store import changes, graph, recall
 from mc_hooks.store.db import EACH, Store, each, values_of
-from mc_hooks.store.recall import PINNED
 
 COLUMNS = (
     f"m.*, (SELECT name FROM projects WHERE id = m.project_id) AS project, {recall.CHECK_COLUMNS}"
@@ -53,6 +53,11 @@ def get(db: Store, id_: str) -> Memory | None:
     return next(iter(select(db, "id = ?", id_)), None)
 
 
+def get_all(db: Store, ids: Iterable[str]) -> list[Memory]:
+    """Return those that exist, in the order given."""
+    return [memory for id_ in ids if (memory := get(db, id_))]
+
+
 def main_id(db: Store, id_: str) -> str:
     """Return the id of the memory that this one was merged into, or is an earlier wording of."""
     return db.value("SELECT memory FROM memory_ids WHERE id = ?", id_) or id_
@@ -63,6 +68,11 @@ def all_ids(db: Store, id_: str) -> set[str]:
     sql = """SELECT id FROM memory_ids
         WHERE memory = ifnull((SELECT memory FROM memory_ids WHERE id = ?1), ?1)"""
     return {id_, *db.column(sql, id_)}
+
+
+def history(db: Store, id_: str, kind: Kind | None = None) -> list[Change]:
+    """Return a memory's changes, under any of its ids."""
+    return changes.about(db, all_ids(db, id_), kind)
 
 
 def wordings(db: Store, id_: str) -> list[Memory]:
@@ -100,7 +110,7 @@ def origin_of(db: Store, id_: str) -> str:
 
 def filed_under(db: Store, id_: str) -> set[str]:
     """Return the entities under whose keys it was saved on purpose."""
-    said = changes.about(db, all_ids(db, id_), "stated")
+    said = history(db, id_, "stated")
     saved = (change.words for change in said if change.data["extractor"] == REMEMBERED)
     return {graph.key_of(db, name) for words in saved for name in words.get("entities", [])}
 
@@ -134,7 +144,7 @@ def with_words_from(db: Store, origin: str) -> list[str]:
 def rival_pairs(db: Store, id_: str) -> list[tuple[str, str]]:
     """Return each claimant and the memory that it claims to replace, where one is this memory."""
     sql = "SELECT claimant, other FROM rivals WHERE claimant = ?1 OR other = ?1"
-    return [(claimant, other) for claimant, other in db.execute(sql, (id_,))]
+    return list(map(tuple, db.execute(sql, (id_,))))
 
 
 def rival_ids(db: Store, id_: str) -> set[str]:
@@ -213,7 +223,7 @@ def is_pinned_for_good(db: Store, id_: str) -> bool:
 
 
 def pinned(db: Store) -> set[str]:
-    return set(db.column(f"SELECT * FROM {PINNED}"))
+    return set(db.column(f"SELECT * FROM {recall.PINNED}"))
 
 
 def of_teammates(db: Store, project: str) -> list[Memory]:
@@ -250,7 +260,7 @@ def disputed(db: Store) -> list[tuple[str, str]]:
     sql = """SELECT claimant, other FROM rivals
         CROSS JOIN memories a ON a.id = claimant CROSS JOIN memories b ON b.id = other
         WHERE a.author IS NOT b.author AND a.fingerprint != b.fingerprint"""
-    return [(claimant, other) for claimant, other in db.execute(sql)]
+    return db.execute(sql).fetchall()
 
 
 def may_be_shared(db: Store, project: str) -> list[str]:

@@ -141,11 +141,6 @@ def count(db: Store) -> int:
     return int(db.value(f"SELECT {COUNT}"))
 
 
-def last_seq(db: Store) -> int:
-    """Return the row number of the observation that was stored last, or 0."""
-    return int(db.column("SELECT ifnull(max(seq), 0) FROM observations")[0])
-
-
 def get(db: Store, id_: str | None) -> Observation | None:
     return next(iter(select(db, "id = ?", id_)), None)
 

@@ -141,7 +141,7 @@ def join(db: Store, one: str, other: str) -> str:
 
 
 def canonical(db: Store, project: str | None) -> str | None:
-    return next(iter(db.column("SELECT canonical FROM projects WHERE id = ?", project)), project)
+    return db.value("SELECT canonical FROM projects WHERE id = ?", project) or project
 
 
 def family(db: Store, project: str) -> list[str]:

@@ -203,8 +203,7 @@ def note_changes(db: Store, project: str | None, *, prompts: int = 0, memories: 
 
 
 def share_changed(db: Store, project: str) -> float:
-    sql = "SELECT total(changed) FROM studies WHERE project = ?"
-    return float(db.execute(sql, (project,)).fetchone()[0])
+    return float(db.value("SELECT total(changed) FROM studies WHERE project = ?", project))
 
 
 def save_study(
@@ -233,7 +232,7 @@ def count_seen(db: Store, view: View, limit: int) -> int:
     """How many memories may be recalled in the view, counting no further than `limit`."""
     each = f"SELECT 1 FROM memories m WHERE {TRUSTED} AND {SEEN_MEMORY} AND m.project_id"
     sql = f"SELECT count(*) FROM ({each} = :project UNION ALL {each} IS NULL LIMIT {limit})"
-    return int(db.execute(sql, view.parameters()).fetchone()[0])
+    return int(db.value(sql, **view.parameters()))
 
 
 def standing(db: Store, project: str | None) -> list[Row]:
@@ -317,11 +316,6 @@ def matching(db: Store, project: str | None, groups: list[list[str]], limit: int
     return _rows(db, "1", source, project=project, query=query) if groups else []
 
 
-def field(row: Row, name: str) -> str | None:
-    """A column that an observation's row lacks, and so does a store that is not migrated yet."""
-    return row[name] if name in row.keys() else None  # noqa: SIM118 (`in` looks at a row's values.)
-
-
 def searchable(memory: Row) -> str:
     """A memory's words in the index."""
     return words.searchable(f"{memory['content']} {memory['cues']}")
@@ -358,12 +352,11 @@ def stems(db: Store, texts: list[str]) -> list[list[str]]:
 
 def frequency(db: Store, stem: str) -> int:
     """How many memories have this stem."""
-    row = db.execute("SELECT doc FROM memory_terms WHERE term = ?", (stem,)).fetchone()
-    return row[0] if row else 0
+    return db.value("SELECT doc FROM memory_terms WHERE term = ?", stem) or 0
 
 
 def size(db: Store) -> int:
-    return int(db.execute("SELECT ifnull(max(seq), 0) FROM memories").fetchone()[0])
+    return int(db.value("SELECT ifnull(max(seq), 0) FROM memories"))
 
 
 def _rows(db: Store, condition: str, source: str = "memories m", **given: object) -> list[Row]:

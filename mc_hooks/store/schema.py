@@ -95,7 +95,7 @@ def _copy_rows(source: sqlite3.Connection, target: Store, table: str) -> None:
 
 @contextmanager
 def open_database(settings: Settings | None = None) -> Iterator[Store]:
-    """Open and migrate `memory.db`. Whatever writes opens it with `memory.opening` instead."""
+    """Open and migrate `memory.db`. Whatever writes opens it with `app.opening` instead."""
     path = Path(paths.folder(), "memory.db")
     inode = _inode(path)
     try:

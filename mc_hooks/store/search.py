@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import log
-from typing import Any
 
 from mc_hooks.base import words
 from mc_hooks.base.records import TRANSCRIPT, Memory, Observation
@@ -25,9 +24,6 @@ class Narrowing:
     include_redacted: bool = False
     history: bool = False
     """Also memories that are superseded, done, or hidden here by a narrower one."""
-
-    def parameters(self) -> dict[str, Any]:
-        return values_of(self)
 
     def observations(self) -> str:
         """SQL that an observation `o` must meet."""
@@ -71,13 +67,13 @@ class Query:
 
     def parameters(self) -> dict[str, object]:
         own = {"query": " OR ".join(map(words.phrase, self.terms)), "limit": self.limit}
-        return self.view.parameters() | self.narrowing.parameters() | own
+        return self.view.parameters() | values_of(self.narrowing) | own
 
 
 def list_memories(db: Store, view: View, narrowing: Narrowing) -> list[Memory]:
     sql = f"""SELECT {memories.COLUMNS} FROM memories m
         WHERE {SEEN_MEMORY} AND {narrowing.memories()} ORDER BY m.ts DESC, m.seq DESC"""
-    rows = db.execute(sql, view.parameters() | narrowing.parameters())
+    rows = db.execute(sql, view.parameters() | values_of(narrowing))
     return [memories.from_row(row) for row in rows]
 
 
@@ -110,7 +106,7 @@ def messages_at(
     sql = f"""SELECT o.seq FROM json_each(:places) p CROSS JOIN observations o
         ON o.session = json_extract(p.value, '$[0]') AND o.turn = json_extract(p.value, '$[1]')
         WHERE o.role IS NOT NULL AND {narrowing.observations()}"""
-    return _load(db, db.execute(sql, narrowing.parameters() | {"places": each(places)}))
+    return _load(db, db.execute(sql, values_of(narrowing) | {"places": each(places)}))
 
 
 def followed_by_a_tool(db: Store, seqs: Iterable[int]) -> set[int]:

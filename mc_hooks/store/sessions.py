@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from mc_hooks.base import clock, words
-from mc_hooks.base.records import JOURNAL, SUMMARY, TRANSCRIPT, Json, Observation, stable_id
+from mc_hooks.base.records import JOURNAL, SUMMARY, TRANSCRIPT, Change, Json, Observation, stable_id
 from mc_hooks.store import changes, observations, projects
 from mc_hooks.store.db import EACH, Store, each, values_of
 from mc_hooks.store.recall import SEEN_OBSERVATION, View
@@ -70,22 +70,18 @@ def save(db: Store, capsule: Capsule) -> None:
         changes.append(db, [changes.note(db, "described", capsule.id, data, words)])
 
 
-def overwrite(db: Store, id_: str, fields: Json) -> None:
-    """Bring a capsule in line with the log."""
+def overwrite(db: Store, id_: str, data: Json, words: Json) -> None:
+    """Bring a capsule in line with the log, once that has the change which opened it."""
     before = get(db, id_)
-    own = {name: value for name, value in fields.items() if name in Capsule.__slots__}
-    _write(db, Capsule(id_, turns=before.turns if before else 0, **own))
+    own = {name: value for name, value in (data | words).items() if name in Capsule.__slots__}
+    if "opened" in data:
+        _write(db, Capsule(id_, turns=before.turns if before else 0, **own))
 
 
 def parts_of(capsule: Capsule) -> tuple[Json, Json]:
     """Return the fields that the log keeps for good, and those that forgetting can erase."""
     data = values_of(capsule, without=("id", "turns", *_WORDS))
     return data, {name: getattr(capsule, name) for name in _WORDS}
-
-
-def with_words(db: Store) -> list[tuple[str, Json]]:
-    rows = db.execute(f"SELECT * FROM capsules WHERE coalesce({', '.join(_WORDS)}) IS NOT NULL")
-    return [(row["id"], {name: row[name] for name in _WORDS if row[name]}) for row in rows]
 
 
 def _write(db: Store, capsule: Capsule) -> None:
@@ -229,7 +225,7 @@ def latest_summaries(
     sql = f"""SELECT * FROM {_AS_OBSERVATIONS} o
         WHERE {SEEN_OBSERVATION} AND {narrowing.observations()} AND instr(files, :holding)
         ORDER BY active DESC, seq DESC LIMIT :limit"""
-    given = view.parameters() | narrowing.parameters() | {"holding": holding, "limit": limit}
+    given = view.parameters() | values_of(narrowing) | {"holding": holding, "limit": limit}
     return map(_from_row, db.execute(sql, given))
 
 
@@ -266,11 +262,9 @@ def forgotten_until(db: Store, session: str) -> int:
     return max((c.ts for c in changes.about(db, [id_of(session)], "redacted")), default=-1)
 
 
-def noted(db: Store) -> list[tuple[str, Json]]:
-    """Return each session that has a note in the change log, with that note."""
-    sql = """SELECT subject, n.value FROM changes, json_each(words) n
-        WHERE kind = 'described' AND n.key IN ('written', 'outline')"""
-    return [(session, json.loads(value)) for session, value in db.execute(sql)]
+def notes(db: Store) -> list[Change]:
+    """Return the changes that hold a session's title, outline or summary."""
+    return changes.select(db, "kind = 'described' AND words != '{}'")
 
 
 def sessions_of(db: Store, origins: Iterable[str]) -> set[str]:

@@ -2,7 +2,7 @@
 
 from mc_hooks.base import clock
 from mc_hooks.base.records import Memory
-from mc_hooks.store import changes, memories
+from mc_hooks.store import memories
 from mc_hooks.store.db import Store
 
 _OWN = "m.status = 'current' AND m.verified AND m.author IS NULL"
@@ -68,7 +68,7 @@ def sessions_between(db: Store, project: str | None, start: int, end: int) -> in
 def is_fixed(db: Store, memory: Memory) -> bool:
     """Return whether the user has edited, pinned, guarded or reopened it. No model changes it."""
     is_marked = memory.edited or memory.guard or memory.id in memories.pinned(db)
-    return bool(is_marked or changes.about(db, memories.all_ids(db, memory.id), "reopened"))
+    return bool(is_marked or memories.history(db, memory.id, "reopened"))
 
 
 def untidy_projects(db: Store) -> list[str | None]:
