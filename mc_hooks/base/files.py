@@ -65,13 +65,16 @@ def write_text(
     """Replace a file in one step, keeping any link to it and, unless `private`, its permissions."""
     target = os.path.realpath(path)
     draft = f"{target}.{os.urandom(4).hex()}.tmp"
-    mode = os.stat(target).st_mode & 0o777 if os.path.exists(target) and not private else 0o600
+    keeps_mode = os.path.exists(target) and not private
+    mode = os.stat(target).st_mode & 0o777 if keeps_mode else 0o600
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             for part in [text] if isinstance(text, str) else text:
                 file.write(part.encode("utf-8", "backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
+        if keeps_mode and os.stat(draft).st_mode & 0o777 != mode:  # The umask took some away.
+            os.chmod(draft, mode)
         _replace(draft, target)
     finally:
         if os.path.exists(draft):

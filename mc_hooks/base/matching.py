@@ -85,8 +85,10 @@ class Digests(dict[str, int]):
         words = words_in(text)
         times = (
             self.get(digest(" ".join(words[start : start + length])), -1)
-            for start, pair in enumerate(pairwise(words))
-            for length in self._lengths.get(_opening(*pair), ())
+            for start in range(len(words))
+            for size in (1, 2)  # A phrase may be one long word.
+            for length in self._lengths.get(_opening(*words[start : start + size]), ())
+            if length >= size
         )
         return max(times, default=-1)
 

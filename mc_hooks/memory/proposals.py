@@ -2,6 +2,7 @@
 
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import REDACTED, Memory
+from mc_hooks.base.secrets import MASK
 from mc_hooks.memory.apply import record
 from mc_hooks.recall import guards
 from mc_hooks.store import changes, memories
@@ -16,7 +17,8 @@ def propose(db: Store, rule: Memory, text: str) -> None:
         text = guards.checked(text)
     except Problem:
         return
-    is_usable = 0 < len(text) <= _MAX_CHARS and text.isprintable() and REDACTED not in text.lower()
+    has_gap = REDACTED in text.lower() or MASK in text  # No command would match it.
+    is_usable = 0 < len(text) <= _MAX_CHARS and text.isprintable() and not has_gap
     is_decided = memories.history(db, rule.id, "guarded")
     if is_usable and not is_decided and of(db, [rule]).get(rule.id) != text:
         record(db, "cued", rule.id, words={"guard": text})

@@ -69,7 +69,7 @@ def all_of(db: Store, kind: str, id_: str) -> tuple[list[Observation], list[Memo
 
 def notes_of(db: Store, kind: str, id_: str, until: int) -> tuple[list[str], list[str]]:
     """Return the capsules of a session or a project, and the origins of its entities."""
-    given = (id_ if kind == "session" else None, id_ if kind == "project" else None, until)
+    given = (id_, None, until) if kind == "session" else (None, canonical(db, id_), until)
     origins = """SELECT origin FROM mentions WHERE project = ?2 AND ts <= ?3
         UNION SELECT id FROM windows WHERE session = ?1 AND ts <= ?3
         UNION SELECT id FROM observations WHERE session = ?1 AND key IS NOT NULL AND ts <= ?3"""

@@ -120,6 +120,25 @@ def test_a_repeat_that_is_captured_later_goes_but_not_in_another_project(mc, sho
     assert "Sort the keys." in remaining() and "Who is away?" not in remaining()
 
 
+def test_a_repeat_of_one_long_word_that_is_captured_later_goes_too(mc, shop):
+    word = "Pneumonoconiosis"
+    id_ = mc.json("remember", word)["memory_id"]
+    late = Chat(shop).turn("What do I have?", f"My notes say {word}.").turn("Sort the keys.")
+    mc("forget", id_)
+    mc("extract", "--capture-only", late.path)
+    assert files_holding(word) == [] and "Sort the keys." in remaining()
+
+
+def test_a_project_that_is_forgotten_under_an_earlier_id_loses_its_capsules(mc, shop, tmp_path):
+    mc("capsule", "open", "--intent", "Plan the walrusine merger")
+    blog = make_repo(tmp_path / "blog")
+    mc("projects", "merge", str(blog), str(shop))
+    [(earlier,)] = sql("SELECT id FROM projects WHERE id != canonical")
+    with open_store() as db:  # As it arrives from a machine that has not heard of the merge.
+        record(db, "redacted", earlier, {"whole": "project"})
+    assert files_holding("walrusine") == []
+
+
 def test_each_note_that_still_has_one_of_many_texts_is_named(mc):
     ids = [mc.json("remember", f"Locker{n} opens with code{n}.")["memory_id"] for n in range(22)]
     mc("log", "I checked that locker21 opens with code21.")

@@ -224,6 +224,11 @@ def test_a_nuisance_or_a_broken_proposal_is_not_offered(mc, model, text, pushes)
     assert mc.json("guards") == mc.json("review") == []
 
 
+def test_a_proposal_that_held_a_secret_is_not_offered(mc, model):
+    propose(mc, model, "deployctl push --token=Zq8xV2mK9pL4wR7tB3nY6")
+    assert mc.json("guards") == []
+
+
 def test_forgetting_a_rule_erases_its_proposal(mc, model):
     id_ = propose(mc, model, "wombatctl apply")
     assert files_holding("wombatctl")
