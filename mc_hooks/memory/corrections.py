@@ -30,7 +30,7 @@ MAX_NAME_CHARS = 100
 _UNDOABLE = (*BY_HAND, "pinned", "unpinned", "closed", "retired", "replaced", "redated")
 
 
-def find(db: Store, id_: str) -> Memory | Observation:
+def find(db: Store, id_: str, *, exact: bool = False) -> Memory | Observation:
     """Return the memory or observation with this id, which may be short or from before a merge."""
     wanted = cited_id(id_).encode("utf-8", "replace").decode()
     memory = memories.get(db, wanted) or memories.get(db, memories.main_id(db, wanted))
@@ -38,7 +38,7 @@ def find(db: Store, id_: str) -> Memory | Observation:
         return found
     if (summary := sessions.summary(db, wanted)) and summary.session != wanted:
         return summary.as_observation()
-    if len(fitting := news.ids_starting_with(db, wanted)) > 1:
+    if len(fitting := [] if exact else news.ids_starting_with(db, wanted)) > 1:
         raise Problem(f"several ids start with {wanted}: {', '.join(fitting[:5])}")
     if fitting:
         return find(db, fitting[0])

@@ -63,7 +63,7 @@ class Forgotten:
 
 def select_ids(db: Store, *ids: str, asked_in: str | None = None) -> Selection:
     """Select these items and all that goes with them. `asked_in` is the session that asks."""
-    named = [corrections.find(db, id_) for id_ in ids]
+    named = [corrections.find(db, id_, exact=True) for id_ in ids]  # A slip cannot be undone.
     said = [item for item in named if isinstance(item, Observation)]
     chosen = [item for item in named if isinstance(item, Memory)]
     chosen += [twin for memory in chosen for twin in teammates.twins(db, memory)]
@@ -224,7 +224,7 @@ def _resting_on(db: Store, said: list[Observation]) -> list[Memory]:
 
 
 def sessions_of(db: Store, ids: tuple[str, ...]) -> list[str]:
-    items = [corrections.find(db, id_) for id_ in ids]
+    items = [corrections.find(db, id_, exact=True) for id_ in ids]
     sessions = [item.session for item in items if isinstance(item, Observation)]
     sessions += [e.session for item in items for e in memories.evidence_of(db, item.id)]
     return list(filter(None, sessions))

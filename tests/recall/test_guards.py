@@ -146,7 +146,7 @@ def test_what_a_guard_holds_after_an_edit(text, line, holds):
         (["--guard", "git push", "--after", "CI=1"], "names no program"),
         (["--guard", "git push", "--after", "make fmt && make lint"], "such as 'make lint'"),
         (["--guard-end"], "needs `after`"),
-        (["--unless", "--draft"], "a command to guard"),
+        (["--unless", "--draft"], "go with --guard"),
     ],
 )
 def test_a_guard_that_would_not_work_is_refused_with_what_would(mc, options, advice):
