@@ -54,12 +54,12 @@ def _tidy_around(run: Run, project: str | None, new: list[Memory]) -> bool:
     for memory in (*new, *near, *upkeep.latest(db, project, 100)):
         if memory.id not in shown and not memory.author and (room > 0 or not shown):
             shown[memory.id] = memory
-            room -= len(_line(db, memory))
+            room -= len(_line(db, memory, memory in new))
     notes = dict(enumerate(sorted(shown.values(), key=lambda memory: memory.ts), 1))
     said, place = " ".join(m.content for m in new), scope.home_of(db, project)
     lines = excerpt.related_lines(db, place, "claude-code", said, _LINE_BYTES) if place else {}
     data = prompt.sections(
-        notes="\n".join(f"{number}. {_line(db, memory)}" for number, memory in notes.items()),
+        notes="\n".join(f"{number}. {_line(db, m, m in new)}" for number, m in notes.items()),
         instructions=excerpt.listing_of_lines(lines),
     )
     given = run.ask_aside(f"{prompt.bundled('tidy.md')}\n\n{data}", _SCHEMA)
@@ -71,13 +71,14 @@ def _tidy_around(run: Run, project: str | None, new: list[Memory]) -> bool:
     return True
 
 
-def _line(db: Store, memory: Memory) -> str:
+def _line(db: Store, memory: Memory, is_new: bool) -> str:
     about = [
         clock.day(memory.ts),
         memory.category,
         "the user" if statements.is_users(db, memory) else "the assistant",
         memory.branch,
         not memory.project_id and "every project",
+        is_new and "new",
         upkeep.is_fixed(db, memory) and "fixed",
         _needs_cues(db, memory) and "needs cues",
     ]

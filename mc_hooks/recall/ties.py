@@ -54,7 +54,8 @@ def commands(memory: Row) -> list[str]:
 def paths(memory: Row) -> list[str]:
     """Its files and folders, or an ending such as `*.sql`."""
     named = memory["paths"].splitlines()
-    named = named or [p for p in re.findall(_PATH, _text(memory)) if p not in _NAMED_IN_PASSING]
+    if not (named or memory["tied"]):
+        named = [p for p in re.findall(_PATH, _text(memory)) if p not in _NAMED_IN_PASSING]
     return list(dict.fromkeys(filter(None, map(_without_wildcards, named))))[:_MAX_TIES]
 
 

@@ -15,6 +15,17 @@ def test_a_memory_for_which_the_model_names_no_command_has_no_tie(mc, chat, mode
     assert (mc.contents(), run(mc, "git commit")) == ([RULE], "")
 
 
+def test_a_memory_for_which_the_model_names_no_path_has_no_tie(mc, chat, shop, model):
+    note = "Release branches are named shop/<version>."
+    model.reply = {"decisions": [item(note, commands=[], paths=[])]}
+    mc.hook(chat.turn(note).event())
+    read = {"file_path": str(shop / "src" / "shop" / "cart.py")}
+    assert (mc.contents(), mc.recall("PreToolUse", tool_name="Read", tool_input=read)) == (
+        [note],
+        "",
+    )
+
+
 def test_a_lesson_from_a_failure_comes_before_the_command_and_when_it_fails_again(mc, chat, model):
     lesson, error = "Quote paths with brackets.", "zsh: no matches found: src/[id]/page.tsx"
     chat.user("Stage the page.")
