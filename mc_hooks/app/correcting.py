@@ -122,6 +122,7 @@ class Correcting(Erasing):
             if made := log.between(self._db, int(span[1]), int(span[2])):
                 corrections.undo(self._db, made)
             is_open_again = questions.ask_again(self._db, question)
+        self.advance("review")  # The text that is back may be stale.
         return undoing.changed or is_open_again
 
     def change_each(

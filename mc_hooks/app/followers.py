@@ -11,6 +11,7 @@ from mc_hooks.store.db import Store
 # Each module has `advance(db)`, and is imported when it is first needed.
 OF_WRITES = {
     "summaries": "memory.summaries",
+    "stale marks": "features.review",
     "daily log": "features.dailylog",
     "recall": "recall.study",
     "triggers": "features.sources.triggers",
@@ -34,7 +35,8 @@ def advance(db: Store, *names: str) -> None:
         except Exception as error:
             if isinstance(error, sqlite3.Error) and schema.is_damage(error):
                 raise  # Whoever opened the store repairs it.
-            errorlog.record_once(cause := f"{name}: not up to date: {errorlog.explain(error)}")
+            errorlog.record_once(error, opening := f"{name}: not up to date: ")
+            cause = opening + errorlog.explain(error)
             warnings.put(warnings.FOLLOWER, cause, "correct that, then run `mc-hooks drain`")
         else:
             if failing.startswith(f"{name}:"):

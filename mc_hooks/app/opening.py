@@ -66,7 +66,7 @@ def _finish_interrupted(db: Store) -> None:
         except Exception as error:  # Such as a full disk. The next command tries again.
             if isinstance(error, sqlite3.Error) and is_damage(error):
                 raise
-            errorlog.record_once(errorlog.explain(error))
+            errorlog.record_once(error)
 
 
 def _follow(db: Store) -> None:

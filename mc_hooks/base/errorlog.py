@@ -45,11 +45,11 @@ def masked(text: str) -> str:
     return text
 
 
-def record(what: str | BaseException) -> None:
+def record(what: str | BaseException, opening: str = "") -> None:
     """Append an entry. This never fails: a full disk must not hide the first error."""
     import traceback
 
-    entry = " ".join((what if isinstance(what, str) else explain(what)).split())
+    entry = _headline(what, opening)
     if not isinstance(what, str | Problem | OSError | sqlite3.OperationalError):
         entry += "\n" + "".join(traceback.format_tb(what.__traceback__)).rstrip()
     entry = masked(entry)
@@ -61,11 +61,15 @@ def record(what: str | BaseException) -> None:
             file.write(f"{clock.minute(clock.now())} {entry[:4000]}\n")
 
 
-def record_once(message: str) -> None:
+def record_once(what: str | BaseException, opening: str = "") -> None:
     """Log a lasting fault once a day, although every call reports it."""
-    entry, today = masked(" ".join(message.split())), clock.day(clock.now())
+    entry, today = masked(_headline(what, opening)), clock.day(clock.now())
     if not any(line.startswith(today) and line.endswith(entry) for line in latest()):
-        record(message)
+        record(what, opening)
+
+
+def _headline(what: str | BaseException, opening: str) -> str:
+    return " ".join((opening + (what if isinstance(what, str) else explain(what))).split())
 
 
 def last() -> str | None:

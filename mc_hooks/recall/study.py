@@ -5,7 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from mc_hooks.base import authorship
+from mc_hooks.base import authorship, errorlog
 from mc_hooks.recall import relevance, shell, ties, toolindex
 from mc_hooks.store import changes, recall
 from mc_hooks.store.db import Store
@@ -44,7 +44,7 @@ def retie(db: Store, moved: Iterable[str] = ()) -> set[str]:
         with db.transaction():
             for id_ in ids[start : start + _BATCH]:
                 memory = recall.by_id(db, id_)
-                recall.set_ties(db, id_, ties.keys(db, memory) if memory else set())
+                recall.set_ties(db, id_, _keys(db, memory) if memory else set())
                 projects.update([memory["project_id"]] if memory else [])
     with db.transaction():
         for project, count in projects.items():
@@ -52,6 +52,15 @@ def retie(db: Store, moved: Iterable[str] = ()) -> set[str]:
         toolindex.save(recall.tie_keys(db), [ties.guard(*row) for row in recall.guards(db)])
         cursor.move()
     return set(filter(None, projects))
+
+
+def _keys(db: Store, memory: Row) -> set[int]:
+    """One memory that cannot be tied must not keep the others, and all guards, out of the index."""
+    try:
+        return ties.keys(db, memory)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        errorlog.record_once(error, f"{memory['id']} is tied to no command or file: ")
+        return set()
 
 
 def _follow_prompts(db: Store) -> set[str]:

@@ -376,6 +376,7 @@ def findings(db: Store, rows: list[Row]) -> dict[str, tuple[str | None, str | No
 
 def new_paths(db: Store, id_: str) -> list[str]:
     """Return where the renamed files of a memory are now."""
-    sql = """SELECT substr(json_extract(value, '$[1]'), length('file ') + 1) AS path
-        FROM checks, json_each(departures) WHERE memory = ? AND path IS NOT NULL"""
+    sql = f"""SELECT substr(json_extract(value, '$[1]'), length('file ') + 1) AS became
+        FROM memories m JOIN checks c ON {OWN_CHECK}, json_each(departures)
+        WHERE m.id = ? AND became IS NOT NULL"""
     return db.column(sql, id_)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from mc_hooks.app import App
+from mc_hooks.recall import study, ties
 from tests.kit import Answer, daily_log, files_holding, home
 
 SAID = "Remember that the staging port is 8080."
@@ -30,6 +32,22 @@ def test_it_catches_up_once_it_can(mc, no_daily_log):
     mc("drain")
     assert len(daily_log()) == 1
     assert mc.warning() is None
+
+
+def test_a_crash_is_logged_once_with_its_details(monkeypatch):
+    monkeypatch.setattr(study, "advance", lambda _: 1 / 0)
+    with App() as app:
+        app.advance("recall", "recall")
+    logged = (home() / "errors.log").read_text()
+    assert (logged.count("recall: not up to date"), logged.count("1 / 0")) == (1, 1)
+
+
+def test_a_memory_that_cannot_be_tied_stops_no_guard(monkeypatch):
+    monkeypatch.setattr(ties, "keys", lambda *_: None.isascii())
+    with App() as app:
+        app.edit(id_ := app.remember("Ask first.")["memory_id"], guard="make ship")
+    assert "make ship" in (home() / "tool-index").read_text()
+    assert id_ in (home() / "errors.log").read_text()
 
 
 def test_forgetting_takes_what_a_server_quoted_in_an_error(mc, chat, model):

@@ -2,7 +2,17 @@
 
 from mc_hooks.store.db import Store
 from mc_hooks.store.erase import Erasure, Text
-from mc_hooks.store.recall import OWN_CHECK
+from mc_hooks.store.recall import OWN_CHECK, STAMP
+
+
+def advance(db: Store) -> None:
+    """A change to a stale memory takes its mark away, so it is checked again at once."""
+    sql = f"""SELECT 1 FROM checks c INDEXED BY checks_stale CROSS JOIN memories m ON m.id = memory
+        WHERE stale IS NOT NULL AND stamp != {STAMP} AND status = 'current'"""
+    if db.value(sql):
+        from mc_hooks.features.review import staleness
+
+        staleness.advance(db)
 
 
 def texts(db: Store) -> list[Text]:

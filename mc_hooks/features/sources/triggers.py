@@ -20,7 +20,7 @@ def advance(db: Store) -> None:
         if watched := [source for source in declared.in_force() if source.triggers]:
             _run(db, watched, os.stat(declared.path()).st_mtime_ns // 1_000_000)
     except Exception as error:
-        errorlog.record_once(f"triggers did not run: {errorlog.explain(error)}")
+        errorlog.record_once(error, "triggers did not run: ")
 
 
 def _run(db: Store, watched: list[Source], saved: int) -> None:

@@ -80,6 +80,25 @@ def test_a_stale_memory_recovers_with_its_file(mc, shop, seeded):
     assert SEED in mc.json("recall")["context"]
 
 
+def test_a_reworded_memory_stays_stale_and_later_guards_hold(mc, shop, seeded):
+    commit(shop, {"scripts/seed.sh": None})
+    [asked] = mc.json("review")
+    mc("pin", asked["id"])
+    mc("edit", asked["id"], "--content", "Fill the database with scripts/seed.sh.")
+    assert asked["reason"] in mc.json("recall", "how do I fill the database")["context"]
+    mc("edit", mc.json("remember", "Ask first.")["memory_id"], "--guard", "make ship")
+    assert "make ship" in (home() / "tool-index").read_text()
+    assert not (home() / "errors.log").exists()
+
+
+def test_a_rewording_drops_the_tie_to_a_renamed_file(mc, shop, seeded):
+    git(shop, "mv", "scripts", "bin")
+    commit(shop, {})
+    assert found(mc, "renamed")
+    mc("edit", mc.id_of(SEED), "--content", "The database seeds itself.")
+    assert mc.json("recall", "--file", "bin/seed.sh")["memories"] == []
+
+
 def test_a_session_says_which_of_its_memories_are_stale(mc, shop, chat):
     said = "Seed the database with scripts/seed.sh."
     commit(shop, {"scripts/seed.sh": "psql < seed.sql\n"})
