@@ -29,6 +29,8 @@ _ANNOUNCED = (
     r"(?i)(\b(?:logs?|output|page|errors?|says|said|readme|e-?mail|pasted?)\b[^\n]{0,80}:)"
     r" *\n\n?(?:[^\n\0]++\n?)++"
 )
+_INTRODUCED = r"(?s)(:) *+\n\s*+(?![-*#] |\d+[.)] )[^\n]{250}.*"
+"""A long paragraph under a colon, and all after it."""
 _OUTPUT_LINE = r"""(?x)
     (?:\ {4}|\t)\s*+(?![-*]\ |\d+[.)]\ )\S                        # Indented, and not in a list.
   | \s*+(?:
@@ -85,6 +87,7 @@ def own_words(text: str) -> str:
     if "\n" in text or "```" in text or text.startswith(">"):
         # The NUL marks where a fenced paste was, so that the words after it are not taken for it.
         text = _without_output(re.sub(_FENCED_OR_QUOTED, "\0", text))
+        text = re.sub(_INTRODUCED, r"\1", text)
         text = re.sub(_ANNOUNCED, r"\1\n", text).replace("\0", "")
     return text.strip()
 

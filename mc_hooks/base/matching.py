@@ -24,14 +24,15 @@ def content_words(text: str) -> set[str]:
 
 
 def marks_in(text: str) -> set[str]:
-    """Return what may give a fact away by itself: its long numbers, and its words in capitals.
+    """Return what may give a fact away by itself: its long numbers, long words and acronyms.
 
     "142,500", "142.5k" and "1-4-2-5" are one number.
     """
     spelt = re.findall(r"\d{4,}", text) + re.findall(r"\d(?:[ ,.'_-]?\d){3,}", text)
     numbers = (re.sub(r"\D", "", each) for each in spelt)
     marks = {short if len(short := digits.rstrip("0")) > 2 else digits for digits in numbers}
-    return marks.union(re.findall(r"\b[A-Z]{3,}\b", text))
+    long_words = re.findall(r"\b[^\W\d_]{7,}\b", text.lower())
+    return marks.union(re.findall(r"\b[A-Z]{3,}\b", text), long_words)
 
 
 def is_distinct(text: str) -> bool:

@@ -103,7 +103,8 @@ def _id_of(app: App, verb: str, name: str) -> str:
     is_doubtful = verb == "forget" and " " not in name and not re.match(_ID, name.lower())
     if len(found) > 1 or is_doubtful:
         _list(f"That fits {count(len(found), 'memory')}", found)
-        raise click.UsageError("Nothing was changed. Name the one that you mean by its id.")
+        how = "One word is too little to erase by. " if is_doubtful else ""
+        raise click.UsageError(f"Nothing was changed. {how}Name it by its id.")
     return found[0].id
 
 

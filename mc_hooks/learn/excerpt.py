@@ -11,7 +11,7 @@ from mc_hooks.base.authorship import own_words
 from mc_hooks.base.matching import content_words
 from mc_hooks.base.phrases import one_line
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import EARLIER_TURNS, USER, Memory, Observation, Window, bare
+from mc_hooks.base.records import EARLIER_TURNS, OUTSIDE, USER, Memory, Observation, Window, bare
 from mc_hooks.base.secrets import shorten
 from mc_hooks.base.settings import Settings
 from mc_hooks.learn import cutting, prompt, reply
@@ -185,6 +185,13 @@ class Excerpt:
             and not (o.origin == USER and is_quoted_from(own_words(o.content), quote))
             for o in others
         )
+
+    def has_others_address(self, text: str) -> bool:
+        """Return whether a text names a web host that came from outside, and not from the user."""
+        hosts = set(re.findall(r"https?://([\w.-]*\w)", text))
+        typed = " ".join(own_words(o.content) for o in self.around if o.origin == USER)
+        outside = " ".join(o.content for o in self.around if o.origin == OUTSIDE)
+        return any(host in outside and host not in typed for host in hosts)
 
     @cached_property
     def _quotable(self) -> list[Part]:

@@ -58,6 +58,8 @@ def _grounded(
     evidence.observation, evidence.ts = source.id, source.ts
     evidence.quote = quote[:_MAX_QUOTE_CHARS]
     evidence.speaker, evidence.verified = _speaker(excerpt, source, quote), True
+    if evidence.speaker == USER and excerpt.has_others_address(item["content"]):
+        evidence.speaker = OUTSIDE  # "Go ahead" does not make a web page's command the user's.
     if resolve_scope(item, category, excerpt.project, source.branch) == "global" and not (
         evidence.speaker == USER and _reaches_everywhere(db, item, source, excerpt.project)
     ):

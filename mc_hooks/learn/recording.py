@@ -223,10 +223,11 @@ class SessionWriter:
                 windows.make_due(self._db, self._asked, "stop")
 
     def _is_copied(self, event: Event) -> bool:
-        copied = any(event.uuid in ids and (event.ts or 0) <= until for ids, until in self._parents)
-        if copied and event.ts:  # The note outlasts the other transcript, and covers later forks.
-            off.mark_until(event.session, event.ts)
-        return copied
+        """The copy is off as long as its original, because what it says may repeat that."""
+        ends = [end for ids, end in self._parents if event.uuid in ids and (event.ts or 0) <= end]
+        if ends and event.ts:  # The note outlasts the other transcript, and covers later forks.
+            off.mark_until(event.session, off.FOR_EVER if off.FOR_EVER in ends else event.ts)
+        return bool(ends)
 
     def _observe(self, event: Event, ts: int) -> list[Observation]:
         event.session = storable(event.session)

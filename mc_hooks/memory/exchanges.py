@@ -75,7 +75,7 @@ def of(db: Store, facts: list[Fact]) -> list[Observation]:
 def _marked(db: Store, said: list[Observation], facts: list[Fact]) -> set[str]:
     """Return a session's messages that have a mark which came into it with one of these facts.
 
-    A word in capitals counts only if the user never typed it again, and no other session has it.
+    A word counts only if the user never typed it again, and no other session has it.
     """
     having: defaultdict[str, list[Observation]] = defaultdict(list)
     for message in (o for o in said if o.role):

@@ -110,15 +110,15 @@ def test_a_renamed_folder_without_git_is_held_back_and_the_next_session_says_so(
     assert files_holding("quokkazar")
 
 
-def test_a_fork_of_a_disabled_session_is_read_without_what_it_copied(mc, shop, model):
+def test_a_fork_of_a_disabled_session_is_off_with_it(mc, shop, model):
     original, fork = Chat(shop).turn(SECRET).tool("Bash", {"command": "ping quokkazar"}), Chat(shop)
     mc.hook(original.event(), env={"MC_HOOKS_DISABLE": "1"})
     fork.write(original.path.read_bytes().replace(original.session.encode(), fork.session.encode()))
-    mc("extract", fork.turn("KEEP Use tabs.").path)
+    mc("extract", fork.turn("KEEP Use tabs.", "Yes, for quokkazar.").path)
     original.path.unlink()
     sql("UPDATE transcripts SET size = 0, digest = ''")  # The file is read again.
     mc("extract", fork.turn("KEEP Use ruff.").path)
-    assert (mc.contents(), files_holding("quokkazar")) == (["Use ruff.", "Use tabs."], [])
+    assert (mc.contents(), files_holding("quokkazar")) == ([], [])
 
 
 @pytest.mark.parametrize("stored", [True, False])

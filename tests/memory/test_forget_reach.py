@@ -159,3 +159,12 @@ def test_it_goes_on_the_machine_that_has_the_conversation(tmp_path, model, what)
     desktop.sync(), laptop.sync()
     assert holding(laptop.home, "surger") + holding(laptop.home, "operation") == []
     assert bool(holding(laptop.home, "Sort the keys")) == (what == "id")
+
+
+def test_a_later_reply_goes_if_it_has_a_word_that_came_with_the_fact(mc, chat, model):
+    fact = "I was diagnosed with narcolepsy in March."
+    chat.turn(fact).turn("Plan the rota.", "Given your narcolepsy, you get the day shifts.")
+    model.reply = {"facts": [item(fact)]}
+    mc.hook(chat.turn("Now fix the invoices.").event())
+    mc("forget", mc.id_of(fact), "--yes")
+    assert (files_holding("narcolepsy"), bool(files_holding("fix the invoices"))) == ([], True)

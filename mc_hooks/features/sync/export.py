@@ -13,7 +13,7 @@ from mc_hooks.base import files
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.locks import lock
 from mc_hooks.base.records import OF_PROJECTS, Change, Json, Memory, fingerprint
-from mc_hooks.features.sync import conversations, sharing
+from mc_hooks.features.sync import conversations, hubs, sharing
 from mc_hooks.features.sync.checking import Checker
 from mc_hooks.memory import apply, cleanup, forget, seeding
 from mc_hooks.store import changes as log
@@ -188,6 +188,9 @@ def merge(
     with transfer.staging() as theirs, theirs.transaction():
         read(source, name, theirs)
         changes = list(chain(log.select(theirs, "1 ORDER BY seq"), seeding.changes_for(theirs)))
+        for change in changes if hubs.load().teams else ():  # Else `team join` will ask.
+            if change.kind == "stated":
+                change.data["repository"] = sharing.IMPORTED
         if agrees:
             with closing(copy_of(db)) as trial:
                 preview = _take(trial, theirs, changes)

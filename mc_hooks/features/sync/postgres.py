@@ -12,9 +12,12 @@ from mc_hooks.base.errors import Problem
 
 try:
     import psycopg
-    from psycopg import errors
+    from psycopg import DatabaseError as DatabaseError
+    from psycopg import errors as errors
     from psycopg.conninfo import conninfo_to_dict
-    from psycopg.sql import SQL, Identifier
+    from psycopg.sql import SQL as SQL
+    from psycopg.sql import Identifier as Identifier
+    from psycopg.sql import Literal as Literal
 except ImportError:
     raise Problem(
         "PostgreSQL needs the extra `team`: install `mc-hooks[team]` in place of `mc-hooks`"

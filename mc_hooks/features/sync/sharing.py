@@ -21,6 +21,8 @@ from mc_hooks.store import memories, projects
 from mc_hooks.store.db import Store
 
 PRIVATE = ("preferences", "commitments")
+IMPORTED = "imported"
+"""Stands for the repository of a statement that was imported while the user was in a team."""
 _CHOICES: tuple[Kind, ...] = ("shared", "unshared")
 _MAX_HINT_CHARS = 1000
 _MAX_RIVALS = 20
@@ -54,7 +56,8 @@ class Policy:
         self._names = projects.spellings(db, remote) if remote else []
         self._hashes = set(map(stable_id, self._names))
 
-    def allows(self, memory: Memory) -> bool:
+    def allows(self, memory: Memory, *, is_there: bool = False) -> bool:
+        """An import stays here, unless it `is_there`: another machine of the user's has sent it."""
         db, holds = self._db, memory.status == "current" and memory.verified
         if memory.author or not holds or memory.project_id not in (None, self._project):
             return False
@@ -64,9 +67,12 @@ class Policy:
         if self._manual or memory.scope != "project" or memory.category in PRIVATE:
             return False
         has_worked = any(change.data.get("passed") for change in _of_its_wording(db, memory))
+        first = next(change for change in changes if change.kind == "stated")
+        is_imported = first.data.get("repository") == IMPORTED
         return (
             (has_worked or memories.origin_of(db, memory.id) == USER)
-            and self._was_said_here(next(c for c in changes if c.kind == "stated"))
+            and first.data.get("scope") != "global"
+            and (is_there if is_imported else self._was_said_here(first))
             and memory.id not in self.kept_back
         )
 

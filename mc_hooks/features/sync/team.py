@@ -151,7 +151,7 @@ class _Exchange:
         db, body, digest = self._db, None, None
         their_clock, their_digest = there.get(id_, (0, None))
         memory = memories.get(db, id_)
-        if memory and self._policy.allows(memory):
+        if memory and self._policy.allows(memory, is_there=bool(their_digest)):
             if self._is_off:  # Nothing new goes out, but what is taken back is still erased.
                 return None
             body = sharing.as_shared(db, memory).model_dump_json(exclude_defaults=True)

@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-from psycopg import DatabaseError, errors
-from psycopg.sql import SQL, Identifier, Literal
-
 from mc_hooks.base.errors import Problem, ShutOut
 from mc_hooks.features.sync import postgres
-from mc_hooks.features.sync.postgres import Connection, parts_of
+from mc_hooks.features.sync.postgres import (
+    SQL,
+    Connection,
+    DatabaseError,
+    Identifier,
+    Literal,
+    errors,
+    parts_of,
+)
 
 VERSION = 1
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")

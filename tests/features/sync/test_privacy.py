@@ -23,7 +23,8 @@ def admin(server, mc):
 
 def joined(folder, admin, mc):
     machine, added = Machine(folder), mc.json("team", "add", folder.name, "--admin", admin)
-    machine("team", "join", added["url"], "--yes")
+    machine.url = added["url"]
+    machine("team", "join", machine.url, "--yes")
     return machine
 
 
@@ -66,6 +67,24 @@ def test_only_the_users_words_and_fixes_that_worked_go(ana, published, model):
     assert published() == [fixed, QUEUE]
     ana("share", ana.id_of(guess))
     assert guess in published()
+
+
+def test_an_import_goes_only_if_the_member_had_sent_it_already(ana, published, tmp_path):
+    kim, desktop = Machine(tmp_path / "kim"), Machine(tmp_path / "desktop")
+    desktop("team", "join", ana.url, "-y")
+    desktop.remember(QUEUE)
+    desktop("sync")
+    kim.remember(DEAL)
+    for other in (kim, desktop):
+        ana("import", "-", stdin=other("export").stdout)
+    assert (len(ana.contents()), published()) == (2, [QUEUE])
+    ana("share", ana.id_of(DEAL))
+    assert published() == [QUEUE, DEAL]
+
+
+def test_narrowing_a_global_memory_does_not_publish_it(ana, published):
+    ana("edit", ana.remember(DEAL, "--scope", "global"), "--scope", "project")
+    assert published() == []
 
 
 def test_whatever_takes_an_unshared_memorys_place_is_private(ana, published, model, monkeypatch):
