@@ -50,7 +50,7 @@ def respelt(name: str) -> str:
     host, *path = name.replace(" ", "%20").split("/")
     if not host or ":" in host or not path:  # It is a folder.
         return name
-    host = _real_host(host)
+    host = _real_host(host).removeprefix("www.")
     if host.endswith(".visualstudio.com"):
         host, path = "dev.azure.com", [host.partition(".")[0], *path]
     path = ["_git" if part == "_ssh" else part for part in path]

@@ -18,10 +18,13 @@ def take_in(app: App, only_here: bool, agrees: Callable[[str], bool] | None, *, 
         return
     question = f"Make {count(unread, 'past transcript')} searchable now? That calls no model."
     if not (agrees and agrees(question)):
-        say("To learn from earlier sessions, run `mc-hooks backfill`.")
+        say("`mc-hooks install` offers that again, and `mc-hooks backfill` learns from them.")
         return
     batch = app.batch(progress).of_history(None, os.getcwd() if only_here else None)
-    complain(*batch.held_back, *batch.problems)
+    if held := batch.held_back:
+        doubt = "may belong to a switched-off project, and stayed out"
+        complain(f"{count(len(held), 'folder')} {doubt}. `mc-hooks backfill --dry-run` says more.")
+    complain(*batch.problems)
     if wants_json() or not batch.todo:
         return
     app.advance("summaries")

@@ -32,6 +32,7 @@ NAMES = {
     "github.com/acme/shop": [
         "https://github.com/Acme/shop.git", "ssh://git@ssh.github.com:443/acme/shop.git",
         "git@gh:acme/shop", "git@github.work:acme/shop", "acme:shop", "hub:acme/shop.git",
+        "https://www.github.com/acme/shop/",
     ],
     "example.com/acme/shop": ["git@example.com-work:acme/shop.git"],
     "git.example.com/acme/shop": [
