@@ -40,6 +40,8 @@ def read() -> dict[str, str]:
         if isinstance(given := event.get(part), dict):
             event |= {f"{part}.{name}": value for name, value in given.items()}
     fields = {name: value for name, value in event.items() if isinstance(value, str)}
+    if event.get("tool_input.run_in_background") or event.get("tool_input.is_background"):
+        fields["background"] = "yes"
     if off.disabled():
         for session in sessions(fields):
             off.mark(session, for_ever=True)

@@ -37,12 +37,14 @@ def serve(event: Event, here: "Recall") -> str:
     if names and not any(guards.is_inside(name, here.folders()) for name in names):
         return ""
     context = Context(event.session, event.subagent)
-    held, holding = here.guard(lambda guard: marks.get(guard.key) == [guards.HELD])
+    held, holding = here.guard(lambda guard: guards.is_hold(marks.get(guard.key, [])))
     if not holding:  # The index has the guards of other projects and branches too.
-        context.mark([(m, key) for key, left in marks.items() for m in left if m != guards.HELD])
+        context.mark(
+            [(m, key) for key, left in marks.items() for m in left if m not in guards.HOLDS]
+        )
         return ""
     # A hold that left no record would hold for ever.
-    is_recorded = context.mark([(guards.HELD, guard.key) for guard in holding])
+    is_recorded = context.mark([(marks[guard.key][0], guard.key) for guard in holding])
     return held.text if is_recorded and held.record(context, event.name) else ""
 
 
@@ -50,7 +52,7 @@ def _step(event: Event) -> tuple[str, str] | None:
     if "end" in event.moments:
         return guards.END, ""
     if event.command and "guard" in event.moments:
-        return guards.RUN, event.command
+        return guards.RUN, event.command + " &" * ("background" in event.fields)
     if event.command and "failure" in event.moments:
         return guards.FAILURE, event.command
     is_edit = "tool" in event.moments and event.fields.get("tool_name", "").lower() in _EDITING

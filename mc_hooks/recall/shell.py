@@ -64,6 +64,30 @@ def names(line: str) -> set[str]:
     return found
 
 
+def is_bundle(word: str) -> bool:
+    """Whether it may be short options, as `-rf` is. A long word such as `-delete` is just one."""
+    return word.startswith("-") and word[1:].isalpha() and len(word) <= len("-abcde")
+
+
+def unbundled(words: list[str]) -> list[str]:
+    return [
+        x for word in words for x in (map("-".__add__, word[1:]) if is_bundle(word) else [word])
+    ]
+
+
+def without_documents(line: str) -> str:
+    """A line without its here-documents, and without whatever may be one."""
+    before, _, rest = line.partition("<<")
+    ending = rest.lstrip("-").replace('"', " ").replace("'", " ").split(maxsplit=1)[:1]
+    parts = rest.split(f"\n{ending[0]}\n") if ending else []
+    return f"{before}\n{parts[-1].partition('<<')[0]}" if len(parts) > 1 else before
+
+
+def may_detach(line: str) -> bool:
+    """Whether it has a lone `&`, so that it may end before its commands have."""
+    return "&" in line.replace("&&", "").replace(">&", "").replace("&>", "").replace("|&", "")
+
+
 def split(line: str) -> list[Chain]:
     """Read a line roughly as a shell would. Nothing is left out: a comment is words too."""
     return _read(line)[0]

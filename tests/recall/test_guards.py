@@ -77,6 +77,53 @@ def test_a_check_counts_once_it_has_passed_even_in_a_subagent(mc, tmp_path):
     assert held(mc, "git push") == ""
 
 
+@pytest.mark.parametrize(
+    "mention",
+    [
+        "git stash push -m wip",
+        'git commit -m "do not git push before make lint"',
+        'grep -rn "git push" .',
+        "cat >notes <<'EOF'\ngit push\nEOF",
+        "git push --dry-run",
+        'make lint && git commit -m "before git push" && git push &',
+    ],
+)
+def test_a_hold_on_a_doubtful_match_leaves_the_guard_set(mc, mention):
+    guard(mc, LINT, "--guard", "git push", "--after", "make lint")
+    edit(mc)
+    push = "git commit -m \"$(cat <<'EOF'\nFix\nEOF\n)\" && git -C app push origin main"
+    assert [bool(held(mc, x)) for x in (mention, mention, push, mention)] == [1, 0, 1, 0]
+    [listed] = mc.json("guards")
+    assert (listed["held"], listed["complied"], listed["went_ahead"]) == (2, 1, 0)
+    assert held(mc, push) == ""
+    assert mc.json("guards")[0]["went_ahead"] == 1
+
+
+def test_rewording_a_command_is_held_at_most_twice(mc):
+    guard(mc, FORCE, "--guard", "git push --force")
+    lines = ['grep -rn "git push --force" .', "sh -c 'git push --force'", "git push --force"]
+    lines += ["git push origin --force", "sudo -u me git push --force"]
+    assert [bool(held(mc, line)) for line in lines] == [True, False, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("given", "has_passed"),
+    [
+        ({"command": "make lint; echo done", "run_in_background": True}, False),
+        ({"command": "make lint >log 2>&1 &"}, False),
+        ({"command": "make -n lint"}, False),
+        ({"command": "make lint --dry-run"}, False),
+        ({"command": "make -sn lint"}, False),
+        ({"command": "make fmt && make -s -j4 lint 2>&1", "run_in_background": False}, True),
+    ],
+)
+def test_a_check_in_the_background_or_a_dry_run_has_not_passed(mc, given, has_passed):
+    guard(mc, LINT, "--guard", "git push", "--after", "make lint")
+    edit(mc)
+    send(mc, "PreToolUse", tool_name="Bash", tool_input=given)
+    assert (held(mc, "git push") == "") == has_passed
+
+
 def test_the_paths_of_its_memory_narrow_the_edits_that_count(mc, model, chat):
     model.reply = {"procedures": [item(LINT, paths=["src/"])]}
     mc("extract", chat.turn(LINT).path)
@@ -119,6 +166,16 @@ def test_the_tool_index_of_an_earlier_release_still_holds(mc):
         ("sudo", "cd /srv && sudo make install", True),
         ("deploy.ps1", r".\scripts\Deploy.ps1", True),
         ("rm -rf /srv/*", 'rm -rf "/srv/my data"', True),
+        ("rm -rf", "rm -fr build", True),
+        ("rm -rf", "rm -r -f build", True),
+        ("rm -rf", "rm -rfv build", True),
+        ("rm -r -f", "rm -rf build", True),
+        ("rm -rf*", "rm -rfv build", True),
+        ("rm -rf", "rm -r build; ls -f", False),
+        ("git push -f", "git push --follow-tags", False),
+        ("find -delete", "find . -ls -maxdepth 1 -type d", False),
+        ("pytest; after make -n x", "make -n x && pytest", False),
+        (AFTER_LINT, "make -n lint && git push", True),
         ("alembic downgrade", "uv run alembic downgrade -1", True),
         ("git push", "git commit -m 'fix the push'", False),
         ("git push -f", "git push; rm -f x", False),
@@ -145,6 +202,8 @@ def test_what_a_guard_holds_after_an_edit(text, line, holds):
         (["--guard", "git push.*--force"], "with * for any text"),
         (["--guard", "git push", "--after", "CI=1"], "names no program"),
         (["--guard", "git push", "--after", "make fmt && make lint"], "such as 'make lint'"),
+        (["--guard", "git merge:*"], "as in 'git merge*'"),
+        (["--guard", "git stash.*"], "as in 'git stash*'"),
         (["--guard-end"], "needs `after`"),
         (["--unless", "--draft"], "go with --guard"),
     ],
@@ -162,7 +221,7 @@ def test_an_agent_cannot_forget_a_guard(mc):
     assert FORCE in held(mc, "git push -f")
 
 
-def propose(mc, model, text, pushes=1):
+def propose(mc, model, text, pushes=1, questions=0):
     """End a session that pushed after edits with no check, and whose rules call proposes this."""
     rule = {"text": LINT, "quotes": ["make lint fails again"], "chance": 0.8, "guard": text}
     model.aside["messages"] = {"new": [rule]}
@@ -170,6 +229,8 @@ def propose(mc, model, text, pushes=1):
     for command in ["make lint && git push", *["git push origin"] * pushes]:
         chat.user("Change it and push.").tool("Edit", change | {"old_string": "x = 0"})
         chat.tool("Bash", {"command": command}).assistant("Pushed.")
+    for number in range(questions):
+        chat.turn(f"What does module {number} do?")
     mc.hook(chat.turn("Hm, make lint fails again.").event())
     return mc.id_of(LINT)
 
@@ -222,6 +283,14 @@ def test_a_declined_proposal_is_not_made_again(mc, model):
 def test_a_nuisance_or_a_broken_proposal_is_not_offered(mc, model, text, pushes):
     propose(mc, model, text, pushes)
     assert mc.json("guards") == mc.json("review") == []
+
+
+@pytest.mark.parametrize(("command", "offers"), [("git push", 1), ("end of turn", 0)])
+def test_a_rule_that_every_push_broke_is_offered_but_not_one_for_every_edit(
+    mc, model, command, offers
+):
+    propose(mc, model, f"{command}; after make lint", pushes=5, questions=3)
+    assert len(mc.json("guards")) == offers
 
 
 def test_a_proposal_that_held_a_secret_is_not_offered(mc, model):

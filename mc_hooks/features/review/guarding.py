@@ -45,8 +45,10 @@ class Standing:
     proposed: bool
     holds: list[Step] = field(default_factory=list)
     went_ahead: int = 0
+    doubted: int = 0
+    """A hold on a doubtful match counts neither as complied with nor as overridden."""
     is_nuisance: bool = False
-    """A proposal would hold most turns that edit something, or a guard is mostly overridden."""
+    """A proposal would hold on most turns, or a guard is mostly overridden."""
 
     @property
     def sessions(self) -> int:
@@ -77,7 +79,7 @@ class Standing:
             "proposed": self.proposed,
             "held": held,
             "sessions": self.sessions,
-            "complied": None if self.proposed else held - self.went_ahead,
+            "complied": None if self.proposed else held - self.went_ahead - self.doubted,
             "went_ahead": None if self.proposed else self.went_ahead,
             "examples": self.examples,
         }
@@ -126,16 +128,19 @@ def trial(memory: Memory, line: str, steps: list[Step]) -> Standing:
     for _, session in groupby(steps, lambda step: step.session):
         guard = guards.Guard(line)
         for step in session:
-            if (marks := guard.marks(step.kind, step.text)) == [guards.HELD]:
+            if guards.is_hold(marks := guard.marks(step.kind, step.text)):
                 result.holds.append(step)
                 holding.add(turn)
-                guard.note(guards.HELD)
+                guard.note(marks[0])
                 marks = guard.marks(step.kind, step.text)
             for mark in marks:
                 guard.note(mark)
             editing |= {turn} if step.kind == guards.EDIT else set()
             turn += step.kind == guards.END
-    result.is_nuisance = len(holding) >= _TELLING and len(holding) > len(editing | holding) / 2
+    # A session's first prompt ends no turn, and only a turn that edits can be held at its end.
+    turns = turn - len({step.session for step in steps})
+    among = len(editing | holding) if guards.Guard(line).command == guards.END else turns
+    result.is_nuisance = len(holding) >= _TELLING and len(holding) > among / 2
     return result
 
 
@@ -147,7 +152,9 @@ def _so_far(db: Store, memory: Memory, holds: list[injected.Entry]) -> Standing:
     result = Standing(memory, memory.guard, False, own)
     for session, times in Counter(step.session for step in own).items():
         marks = [mark for mark, of in injected.Context(session).marks() if of == key]
-        counted = [at for at, mark in enumerate(marks) if mark == guards.HELD][-times:]
-        result.went_ahead += marks[counted[0] :].count(guards.AHEAD) if counted else 0
+        counted = [at for at, mark in enumerate(marks) if mark in guards.HOLDS][-times:]
+        recent = marks[counted[0] :] if counted else []
+        result.went_ahead += recent.count(guards.AHEAD)
+        result.doubted += recent.count(guards.DOUBTED)
     result.is_nuisance = len(own) >= _TELLING and result.went_ahead > len(own) / 2
     return result
