@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Generic, TypeVar
 
@@ -127,9 +128,11 @@ class Browsing:
     def __init__(self, db: Store) -> None:
         self._db = db
 
-    def frame(self) -> tuple[dict[str, str], set[str]]:
-        """Return what every page needs: the projects' names by id, and the pinned ids."""
-        return browse.projects(self._db), memories.pinned(self._db)
+    def frame(self) -> Json:
+        """Return what every page needs to show a memory's project, its pin and its key."""
+        db = self._db
+        filed = partial(memories.filed_under, db, merged=False)
+        return {"projects": browse.projects(db), "pinned": memories.pinned(db), "filed": filed}
 
     def is_empty(self) -> bool:
         return not recall.size(self._db)
@@ -186,12 +189,12 @@ class Browsing:
         return Listing(found, can_rank, limit, more), said
 
     def memory(self, memory: Memory, *, is_new: bool) -> Record:
-        row = recall.by_id(self._db, memory.id)
+        row, everywhere = recall.by_id(self._db, memory.id), browse.projects(self._db)
         return Record(
             past.record_of(self._db, memory, recalls=RECALLS + 1),
             self.occasions(memory, 5),
             [each for each in past.chain(self._db, memory) if each.id != memory.id],
-            contradictions.likely(self._db, memory) if is_new else [],
+            contradictions.likely(self._db, memory, *everywhere) if is_new else [],
             [tie for kind in ties.of(self._db, row) for tie in kind] if row else [],
             next(iter(guarding.standings(self._db, [memory])), None),
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 from mc_hooks.app.erasing import Erasing
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from mc_hooks.features.review.promote import Promotion
     from mc_hooks.features.review.questions import Item
 
+SIDE_EFFECTS = {
+    "superseded": "Another memory had this text, and is now superseded by this one.",
+    "unshared": "Its team loses it at the next sync.",
+}
+
 
 class Changes(TypedDict, total=False):
     content: str | None
@@ -34,6 +39,8 @@ class Edited(NamedTuple):
     memory: Memory
     outdated_files: list[str]
     """The instruction files here that still have the old text."""
+    also: list[str]
+    """The names of the side effects that the edit had."""
 
 
 class Step:
@@ -59,12 +66,34 @@ class Correcting(Erasing):
         from mc_hooks.recall import guards
 
         changes["guard"] = guards.spelt(changes.get("guard"), unless, after, at_end=guard_end)
-        before = corrections.find(self._db, id_).content
+        before = self.living(id_)
         project = project and self._project_named(project)
-        memory = corrections.edit(self._db, id_, project=project, place=self.place, **changes)
-        if self.place and memory.content != before:
-            return Edited(memory, files_saying(self.place, before))
-        return Edited(memory, [])
+        with self._side_effects(before.id, moves=bool(project or changes.get("scope"))) as also:
+            memory = corrections.edit(self._db, id_, project=project, place=self.place, **changes)
+        if self.place and memory.content != before.content:
+            return Edited(memory, files_saying(self.place, before.content), also)
+        return Edited(memory, [], also)
+
+    @contextmanager
+    def _side_effects(self, id_: str, *, moves: bool = False) -> Iterator[list[str]]:
+        """Yield a list, which afterwards names what else a change to this memory has done."""
+        from mc_hooks.store import memories
+
+        def replaced() -> set[str]:
+            return {m.id for m in memories.replaced_by(self._db, id_) if not m.wording_of}
+
+        def teams() -> set[str]:
+            if moves:  # Only then is this slow import worth it.
+                from mc_hooks.features.sync.sharing import teams_with
+
+                with suppress(Problem):  # `doctor` reports a file that cannot be read.
+                    return set(*teams_with(self._db, [self.living(id_)]).values())
+            return set()
+
+        had_replaced, had_teams, also = replaced(), teams(), list[str]()
+        yield also
+        also += ["superseded"] if replaced() - had_replaced else []
+        also += ["unshared"] if had_teams - teams() else []
 
     def guards(self, everything: bool = False) -> list[Standing]:
         """Return the guards that are set, and then those that are proposed."""
@@ -207,15 +236,18 @@ class Correcting(Erasing):
 
     def decide(
         self, item: Item, decision: str, content: str | None = None, *, by_user: bool = True
-    ) -> None:
+    ) -> list[str]:
+        """Returns the names of a rewording's side effects."""
         from mc_hooks.features.review import questions
 
         is_guarded = any(memory and memory.guard for memory in (item.memory, item.rival))
         if not by_user and (is_guarded or item.standing):
             raise Problem("only the user can decide on a guard, or on a memory that has one")
-        questions.decide(self._db, item, decision, content, by_user=by_user)
+        with self._side_effects(item.memory.id) as also:
+            questions.decide(self._db, item, decision, content, by_user=by_user)
         if decision == "forget":
             self.forget(self.select(item.memory.id))
+        return also if decision == "edit" else []
 
     def plan_promotion(self, id_: str, to: Path | None = None) -> Promotion:
         from mc_hooks.features.review import promote

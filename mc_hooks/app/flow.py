@@ -15,7 +15,7 @@ from mc_hooks.base.secrets import Masker
 from mc_hooks.learn import backends, calls, endpoints, retelling, spool, tidying, user_rules
 from mc_hooks.learn.run import Run
 from mc_hooks.recall import injected
-from mc_hooks.store import upkeep, windows
+from mc_hooks.store import erase, upkeep, windows
 from mc_hooks.store.db import Store
 
 _ROUND = 5
@@ -90,7 +90,7 @@ def _extract_due(db: Store, confined_to: Place | None) -> None:
         )
         due = [w for w in windows.pending(db, held=False) if w.trigger and w.retry_at <= now]
         if not (due := [window for window in due if window.id not in tried][:_ROUND]):
-            if run or upkeep.due_for_rules(db, every=False):
+            if run or upkeep.due_for_rules(db, every=False) or erase.to_retell(db):
                 _keep_up(run or Run(db, backends.configured(db.settings), confined_to))
             return
         tried |= {window.id for window in due}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mc_hooks.app import App
+from mc_hooks.app.correcting import SIDE_EFFECTS
 from mc_hooks.base import clock
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.phrases import count, one_line
@@ -59,9 +60,11 @@ def edit(app: App, id_: str, no_guard: bool, **changes: Any) -> None:
         if content is None or content.strip() == app.item(id_).content:
             raise Problem("nothing was changed")
         changes["content"] = content.removeprefix("\ufeff")
-    memory, outdated_files = app.edit(id_, by_user=app.is_run_by_user(), **changes)
+    memory, outdated_files, also = app.edit(id_, by_user=app.is_run_by_user(), **changes)
     _reply_with(memory)
     _point_out(outdated_files)
+    for name in also:
+        complain(SIDE_EFFECTS[name])
 
 
 @command("guards")
@@ -202,7 +205,7 @@ def _agrees_to(selection: Selection) -> bool:
         "Memories to erase": selection.remembered,
         "Observations to erase": [o for o in selection.said if not o.redacted],
         "Memories that lose a quote or cues": selection.trimmed,
-        "Summaries to write again": selection.summaries,
+        "Summaries that become outlines, until a model writes them again": selection.summaries,
     }
     lines = []
     for heading, items in parts.items():

@@ -217,12 +217,14 @@ def _history(db: Store, id_: str) -> tuple[set[str], list[Change]]:
 
 
 def _are_duplicates(db: Store, memory: Memory, other: Memory) -> bool:
-    """One that was moved or edited onto its duplicate is its rival, so that it can go back."""
+    """One that was moved or edited onto its duplicate is its rival, so that it can go back.
+
+    A merge of entities joins none of their notes, so that the entities can be separated again.
+    """
     same_scope = (memory.project_id, memory.branch) == (other.project_id, other.branch)
     is_rival = (other.wording_of or other.id) in memories.rival_ids(db, memory.id)
-    return same_scope and not (
-        is_rival or _claims(db, memory, other) or memories.are_apart(db, memory.id, other.id)
-    )
+    are_apart = memories.are_apart(db, memory.id, other.id, merged=False)
+    return same_scope and not (is_rival or are_apart or _claims(db, memory, other))
 
 
 def _main_id(changes: list[Change]) -> str | None:

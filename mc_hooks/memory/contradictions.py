@@ -67,10 +67,15 @@ def _stances_in(words: list[str]) -> Iterator[tuple[str, str]]:
             yield _CHOICE_OF[word], word
 
 
-def likely(db: Store, memory: Memory) -> list[Memory]:
-    """Return the current memories that say nearly the same, but differ somewhere."""
+def likely(db: Store, memory: Memory, *projects: str | None) -> list[Memory]:
+    """Return the current memories that say nearly the same, but differ somewhere.
+
+    A global memory is compared with those of these projects too.
+    """
     own, found = content_words(memory.content), []
-    for row in relevance.related(db, memory.project_id, memory.content):
+    homes = projects if projects and not memory.project_id else [memory.project_id]
+    rows = {row["id"]: row for home in homes for row in relevance.related(db, home, memory.content)}
+    for row in rows.values():
         theirs = content_words(row["content"])
         shared = len(own & theirs)
         is_close = 2 * shared >= max(len(own), len(theirs)) and row["id"] != memory.id

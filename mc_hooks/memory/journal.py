@@ -164,7 +164,7 @@ def remember(
         if old:
             statements.replace(db, memory.id, old.id)
             corrections.inherit(db, memory, old, by_user=by_user)
-    rivals = [each for each in contradictions.likely(db, memory) if not old or each.id != old.id]
+    rivals = [m for m in contradictions.likely(db, memory, project) if not old or m.id != old.id]
     saved: Remembered = {
         "ok": True,
         "source": source,

@@ -40,8 +40,9 @@ def keep(
         if memory.status != "forgotten" and memory.project_id in (None, project)
     ]
     if evidence.extractor == REMEMBERED and item.get("entities"):
-        key = graph.key_of(db, item["entities"][0])
-        same_text = [m for m in same_text if key in (memories.filed_under(db, m.id) or {key})]
+        key = fold(item["entities"][0])
+        filed = ((m, memories.filed_under(db, m.id, merged=False)) for m in same_text)
+        same_text = [memory for memory, names in filed if key in names or not names]
     # To save by hand what a memory said before an edit makes a second memory, and undoes nothing.
     outgrown = [m for m in same_text if m.wording_of and evidence.extractor == REMEMBERED]
     same_text = [memory for memory in same_text if memory not in outgrown]

@@ -14,6 +14,7 @@ from mc_hooks.base.records import (
     Kind,
     Memory,
     fingerprint,
+    fold,
 )
 from mc_hooks.store import changes, graph, recall
 from mc_hooks.store.db import EACH, Store, each, values_of
@@ -108,16 +109,17 @@ def origin_of(db: Store, id_: str) -> str:
     return next((each.origin for each in evidence if each.origin != USER), OUTSIDE)
 
 
-def filed_under(db: Store, id_: str) -> set[str]:
-    """Return the entities under whose keys it was saved on purpose."""
+def filed_under(db: Store, id_: str, *, merged: bool = True) -> set[str]:
+    """Return the entities under whose keys it was saved on purpose, after any merges or before."""
     said = history(db, id_, "stated")
     saved = (change.words for change in said if change.data["extractor"] == REMEMBERED)
-    return {graph.key_of(db, name) for words in saved for name in words.get("entities", [])}
+    names = (name for words in saved for name in words.get("entities", []))
+    return {graph.key_of(db, name) if merged else fold(name) for name in names}
 
 
-def are_apart(db: Store, one: str, other: str) -> bool:
+def are_apart(db: Store, one: str, other: str, *, merged: bool = True) -> bool:
     """Notes on different entities are neither duplicates nor rivals, whatever their words."""
-    own, theirs = filed_under(db, one), filed_under(db, other)
+    own, theirs = filed_under(db, one, merged=merged), filed_under(db, other, merged=merged)
     return bool(own and theirs) and own.isdisjoint(theirs)
 
 

@@ -67,6 +67,7 @@ def ask(request: Request, app: App, problem: Problem | None = None) -> Response:
         409 if problem else 200,
         action=inputs.choice("action", inputs.query(request, "action"), _ACTIONS, "pin"),
         chosen=chosen,
+        shared=app.browse.shared(chosen),
         is_cut=is_cut,
         shown=_digest(chosen),
         back=inputs.back(request),
@@ -132,11 +133,13 @@ def decide(request: Request, app: App) -> Response:
         if not item or form.get("shown") != _question_digest(item):
             raise Problem("that memory has changed since you were shown it.")
         with app.together() as step:
-            app.decide(item, decision, form.get("content"))
+            also = app.decide(item, decision, form.get("content"))
     except Problem as problem:
         return review(request, app, problem)
     address = f"/review?{request.url.query}"
-    return go(address, at=form.get("next"), did=decision, undo=step.id, asked=key)
+    return go(
+        address, at=form.get("next"), did=decision, also=" ".join(also), undo=step.id, asked=key
+    )
 
 
 def ask_to_merge(request: Request, app: App) -> Response:
@@ -148,8 +151,8 @@ def ask_to_merge(request: Request, app: App) -> Response:
 
 
 def merge(request: Request, app: App) -> Response:
-    kept = app.merge_entities(inputs.query(request, "name"), inputs.form(request).get("into", ""))
-    return go("/entity", name=kept, did="merge")
+    name, into = inputs.query(request, "name"), inputs.form(request).get("into", "")
+    return go("/entity", name=app.merge_entities(name, into), did="merge", asked=name)
 
 
 def separate(request: Request, app: App) -> Response:

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mc_hooks.app import App, browsing
+from mc_hooks.app.correcting import Edited
 from mc_hooks.base import validation
 from mc_hooks.base.errors import Problem
 from mc_hooks.base.records import CATEGORIES, Json, Memory, Observation, stable_id
@@ -95,17 +96,19 @@ def edit(request: Request, app: App) -> Response:
     """Save what was typed, whichever of the form's buttons was pressed."""
     id_, form = app.browse.item(inputs.query(request, "id")).id, inputs.form(request)
     action = inputs.choice("action", form.get("action"), _MARKS)
+    also: list[str] = []
     try:
         with app.together() as step:
             if other := form.get("replaces"):
                 did = "replace" if app.replace(id_, other).superseded_by else "except"
             else:
-                id_, did = _save(app, app.living(id_), form, confirms=not action), action or "save"
+                saved, _, also = _save(app, app.living(id_), form, confirms=not action)
+                id_, did = saved.id, action or "save"
             if action:
                 _mark(app, action, id_)
     except Problem as problem:
         return one(request, app, problem)
-    return report("/item", did, step, id=id_, back=inputs.back(request, ""))
+    return report("/item", did, step, id=id_, also=" ".join(also), back=inputs.back(request, ""))
 
 
 def mark(request: Request, app: App) -> Response:
@@ -148,7 +151,7 @@ def _typed(memory: Memory, form: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _save(app: App, memory: Memory, form: dict[str, str], *, confirms: bool) -> str:
+def _save(app: App, memory: Memory, form: dict[str, str], *, confirms: bool) -> Edited:
     typed = _typed(memory, form)
     # Saving an unverified memory makes it the user's own word, even with the same text.
     if confirms and not memory.verified:
@@ -160,7 +163,7 @@ def _save(app: App, memory: Memory, form: dict[str, str], *, confirms: bool) -> 
                 "page. It is shown here as it is now, and the form has what you typed."
             )
     if not typed:
-        return memory.id
+        return Edited(memory, [], [])
     scope_, project = inputs.scope(typed.get("scope", ""))
     importance = typed.get("importance")
     return app.edit(
@@ -170,4 +173,4 @@ def _save(app: App, memory: Memory, form: dict[str, str], *, confirms: bool) -> 
         project=project,
         importance=None if importance is None else validation.whole("importance", importance, 10),
         guard=typed.get("guard"),
-    ).memory.id
+    )

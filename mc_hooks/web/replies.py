@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from mc_hooks.app import browsing
-from mc_hooks.app.correcting import Step
+from mc_hooks.app.correcting import SIDE_EFFECTS, Step
 from mc_hooks.base import clock, keys, questions
 from mc_hooks.base.phrases import clip, count, dollars
 from mc_hooks.base.records import Json
@@ -32,8 +32,7 @@ _MOMENTS = {
 
 
 def page(request: Request, template: str, code: int = 200, **given: object) -> Response:
-    projects, pinned = request.state.app.browse.frame()
-    return _rendered(request, template, code, {"projects": projects, "pinned": pinned} | given)
+    return _rendered(request, template, code, request.state.app.browse.frame() | given)
 
 
 def go(address: str, **query: object) -> Response:
@@ -71,7 +70,7 @@ def link(address: str, **query: object) -> str:
 
 def _rendered(request: Request, template: str, code: int, given: Json) -> Response:
     query = request.scope["query_string"].decode("latin-1")
-    here = link(f"{request.scope['path']}?{query}", did="", n="", undo="", asked="")
+    here = link(f"{request.scope['path']}?{query}", did="", also="", n="", undo="", asked="")
     text = _TEMPLATES.get_template(f"{template}.html").render(given, request=request, here=here)
     return HTMLResponse(storable(text), code)
 
@@ -99,6 +98,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals |= {"link": link, "MOST": browsing.MOST, "max_chars": browsing.MAX_CHARS}
+_TEMPLATES.globals["SIDE_EFFECTS"] = SIDE_EFFECTS
 _TEMPLATES.filters |= {
     "day": clock.day,
     "minute": clock.minute,

@@ -84,6 +84,17 @@ def test_its_summary_is_written_again_and_another_stays(mc, shop, chat, told, mo
     assert section(asked, "remains") == "USER: Tidy the imports.\n\nASSISTANT: Understood."
 
 
+@pytest.mark.parametrize("by_hook", [True, False])
+def test_a_summary_waits_for_a_model_to_write_it_again(mc, chat, told, model, by_hook):
+    without_model = {"MC_HOOKS_LLM_BACKEND": "rules"}
+    mc("forget", told, env=without_model)
+    mc("drain", env=without_model)
+    assert [session["by_model"] for session in mc.json("sessions")] == [False]
+    model.aside["remains"] = {"title": "Import clean-up", "goal": "Tidy."}
+    mc.hook(chat.event("Stop")) if by_hook else mc("drain")
+    assert [session["title"] for session in mc.json("sessions")] == ["Import clean-up"]
+
+
 def test_what_was_retired_into_it_goes_and_cues_that_repeat_it(mc):
     texts = (LEAVE, "Marisol has a hip operation.", "It is her left hip.", PAYROLL)
     kept, narrower, narrowest, other = (mc.json("remember", text)["memory_id"] for text in texts)

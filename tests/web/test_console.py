@@ -166,6 +166,50 @@ def test_a_notice_claims_only_what_happened(console):
     assert "already" in console.after("/new", content="Lunch is at noon.", scope="global")
 
 
+def test_an_edit_says_that_it_superseded_another_memory(console, mc):
+    _, other, third = remember("Lunch is at noon.", "Standup is at nine.", "Retro is on Friday.")
+    assert "superseded" not in console.after(f"/item?id={other}", content="Standup is at ten.")
+    assert "is now superseded" in console.after(f"/item?id={other}", content="Lunch is at noon.")
+    assert "is now superseded" in mc("edit", third, "--content", "Lunch is at noon.").stderr
+
+
+def test_a_rewording_in_review_says_that_it_superseded_the_other(console):
+    remember("We use npm.", "We use pnpm.", by_user=True)
+    asked = console.get("/review")
+    form = hidden_fields(asked) | {"decision": "edit", "content": "We use npm."}
+    assert "is now superseded" in console.after(action_of(asked, "/review\\?at"), **form)
+
+
+def test_a_confirmation_speaks_only_of_what_is_there(console, mc):
+    saved = mc.json("remember", "Lunch is at noon.")
+    assert "No team gets" in console.text("/many", action="unshare", id=saved["memory_id"])
+    both = console.text("/many", action="unpin", id=[saved["id"], saved["memory_id"]])
+    assert "Unpin 2 items?" in both
+    assert "noon. Observation" in both
+
+
+def test_a_global_memory_is_compared_with_the_projects(console, mc):
+    own = mc.json("remember", "Retries stop after 3.")["memory_id"]
+    added = console.after("/new", content="Retries stop after 5.", scope="global")
+    assert "It may contradict Retries stop after 3." in added
+    saved = mc.json("remember", "Retries stop after 7.", "--scope", "global")
+    assert own in [rival["id"] for rival in saved["contradicts"]]
+
+
+def test_two_services_notes_outlast_a_merge(console, mc):
+    def save():
+        for service in ("checkout", "till"):
+            mc("remember", "The pool is too small.", "--key", f"service={service}")
+
+    save()
+    assert "shop checkout" in console.text("/")
+    assert "shop till" in console.text("/")
+    console.post("/entity?name=till", 303, data={"into": "checkout"})
+    save()
+    console.post("/entity/separate", 303, data={"name": "till"})
+    assert [memory["confirmations"] for memory in mc.json("list")] == [2, 2]
+
+
 @pytest.mark.parametrize("decision", ["keep", "replace", "yield", "edit", "retire"])
 def test_a_decision_is_undone_whole(console, mc, decision):
     npm, _ = remember("We use npm.", "We use pnpm.", by_user=True)
@@ -436,6 +480,10 @@ def test_sources_and_merges(page, console, mc, chat, model):
     press(page, "Separate")
     expect(rows(page)).to_have_text(["Postgres holds the orders."])
     assert console.rows("/entities") == ["Postgres", "postgresql", "Shop"]
+    page.goto("/merge?name=Postgres&into=PostgreSQL")
+    press(page, "Merge")
+    key(page, "z")
+    expect(rows(page)).to_have_text(["Postgres holds the orders."])
 
 
 def test_every_page_shows_stored_text_as_text_and_changes_nothing(console, mc, chat, model):
@@ -857,3 +905,17 @@ def test_sharing_and_a_teammates_memory(console, server, mc, tmp_path, monkeypat
     assert "from ana" in console.text("/review")
     assert "last synced" in console.text("/health")
     assert ben.json("stats")["learned"]["memories"] == 1
+
+
+@needs_postgres
+def test_moving_a_shared_memory_says_that_its_team_loses_it(console, server, mc):
+    mc("team", "init", admin := server.database())
+    ana = Machine(home().with_name("ana"))
+    ana("team", "join", mc.json("team", "add", "ana", "--admin", admin)["url"], "--yes")
+    id_ = ana.remember("The queue is in PostgreSQL.")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MC_HOOKS_HOME", str(ana.home))
+        assert "leaves the hub" in console.text("/many", action="unshare", id=id_)
+        assert "A team loses" in console.text("/many", action="move", id=id_)
+        assert "team loses it" not in console.after(f"/item?id={id_}", importance="9")
+        assert "team loses it" in console.after(f"/item?id={id_}", scope="global")
