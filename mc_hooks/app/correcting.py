@@ -103,13 +103,15 @@ class Correcting(Erasing):
         current = list_memories(self._db, self._view(everything), Narrowing())
         return guarding.standings(self._db, [memory for memory in current if memory.verified])
 
-    def accept_guard(self, id_: str, *, by_user: bool = True) -> Memory:
-        from mc_hooks.memory import proposals
+    def accept_guard(self, id_: str, *, by_user: bool = True) -> Standing:
+        """Enforce the guard that is proposed, and return its trial."""
+        from mc_hooks.features.review import guarding
 
         memory = self.living(id_)
-        if not (guard := proposals.of(self._db, [memory]).get(memory.id)):
+        if not (trial := next(iter(guarding.tried(self._db, [memory])), None)):
             raise Problem(f"no guard is proposed for {memory.id}")
-        return self.edit(memory.id, guard=guard, by_user=by_user).memory
+        trial.memory = self.edit(memory.id, guard=trial.guard, by_user=by_user).memory
+        return trial
 
     def _project_named(self, name: str) -> str:
         from mc_hooks.recall import scope

@@ -73,7 +73,10 @@ def edit(app: App, id_: str, no_guard: bool, **changes: Any) -> None:
 def guards(app: App, accept: str | None, everything: bool) -> None:
     """List the guards that are set or proposed."""
     if accept:
-        _reply_with(app.accept_guard(accept, by_user=app.is_run_by_user()))
+        trial = app.accept_guard(accept, by_user=app.is_run_by_user())
+        _reply_with(trial.memory)
+        say_notes(f"It {trial.summary}" + ", which is most turns" * trial.is_nuisance + ".")
+        _say_examples(trial.examples)
         return
     found = app.guards(everything)
     emit(found)

@@ -293,6 +293,12 @@ def test_a_rule_that_every_push_broke_is_offered_but_not_one_for_every_edit(
     assert len(mc.json("guards")) == offers
 
 
+def test_accepting_a_proposal_shows_its_trial_even_if_it_was_not_offered(mc, model):
+    shown = mc("guards", "--accept", propose(mc, model, AFTER_LINT, pushes=5)).stdout
+    assert "would have held 5 times in 1 of your sessions, which is most turns" in shown
+    assert "$ git push origin" in shown
+
+
 def test_a_proposal_that_held_a_secret_is_not_offered(mc, model):
     propose(mc, model, "deployctl push --token=Zq8xV2mK9pL4wR7tB3nY6")
     assert mc.json("guards") == []

@@ -87,15 +87,20 @@ class Standing:
 
 def standings(db: Store, among: list[Memory]) -> list[Standing]:
     """Return the guards of these memories, and then the proposals that are worth offering."""
-    guarded, proposed = [memory for memory in among if memory.guard], proposals.of(db, among)
+    guarded = [memory for memory in among if memory.guard]
     holds = [each for each in injected.since(0) if each.moment == "guard"] if guarded else []
-    past = cache(partial(history, db, sessions=SESSIONS))
-    tried = (
+    offered = (each for each in tried(db, among) if not each.is_nuisance)
+    return [*(_so_far(db, memory, holds) for memory in guarded), *offered]
+
+
+def tried(db: Store, among: list[Memory]) -> list[Standing]:
+    """Return the trial of each proposal for these memories."""
+    proposed, past = proposals.of(db, among), cache(partial(history, db, sessions=SESSIONS))
+    return [
         trial(memory, ties.guard(proposed[memory.id], memory.paths), past(memory.project_id))
         for memory in among
         if memory.id in proposed
-    )
-    return [*(_so_far(db, m, holds) for m in guarded), *(t for t in tried if not t.is_nuisance)]
+    ]
 
 
 def history(db: Store, project: str | None, sessions: int) -> list[Step]:
