@@ -30,7 +30,15 @@ see() {
   screen; echo "never saw: $1"; exit 1
 }
 start() { terminal new-session -d -x 120 -y 60 claude --permission-mode default; see "$1"; }
-say() { terminal send-keys -l -- "$1"; see "$1"; sleep 0.3; terminal send-keys Enter; see "$2"; }
+# A key that comes just after a paste or a new dialog is ignored, and Enter alone sends nothing.
+enter_until() {
+  for _ in $(seq 15); do
+    sleep 0.3; terminal send-keys Enter
+    for _ in $(seq 50); do screen | grep -qF -- "$1" && return; sleep 0.1; done
+  done
+  see "$1"
+}
+say() { terminal send-keys -l -- "$1"; see "$1"; enter_until "$2"; }
 finish() {
   screen >~/"$1.screen"
   terminal send-keys -l /exit; sleep 0.5; terminal send-keys Enter
@@ -115,7 +123,7 @@ def test_the_plugin_is_small_brings_mc_and_shows_what_claude_asks_to_retire(mc, 
         say "/mc search packages" "facts ·"
         say "That is wrong." "Do you want to proceed"
         screen >~/dialog.screen
-        terminal send-keys Enter; see "I have retired it."
+        enter_until "I have retired it."
         finish last
     """
     output, _ = run_with_claude(script, rules, mc.folder)
