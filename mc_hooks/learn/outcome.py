@@ -21,6 +21,7 @@ from mc_hooks.base.records import (
     Window,
     bare,
     cited_id,
+    fingerprint,
     fold,
     resolve_scope,
 )
@@ -140,11 +141,13 @@ def from_window(db: Store, excerpt: Excerpt, extraction: Json, extractor: str) -
 
 
 def _note_replaced(db: Store, new: Memory, item: Json, shown: Excerpt, *, verified: bool) -> None:
-    """An id that the model was not shown means nothing. A contradicted line goes up for review."""
+    """An id that the model was not shown means nothing. What cannot be replaced goes to review."""
     cited = [cited_id(id_) for id_ in item.get("replaces", [])]
     for old in shown.known if verified else ():
         if old.id in cited and statements.may_replace(db, new, old):
             statements.replace(db, new.id, old.id)
+        elif old.id in cited:
+            memories.add_conflict(db, new.id, fingerprint(old.content))
     for line in filter(None, map(shown.lines.get, cited)):
         memories.add_conflict(db, new.id, contradictions.key_of(line))
 

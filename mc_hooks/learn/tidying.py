@@ -5,7 +5,7 @@ Nothing is erased or reworded, so `reopen` or `edit` undoes any of it.
 
 from mc_hooks.base import clock
 from mc_hooks.base.phrases import one_line
-from mc_hooks.base.records import Json, Memory
+from mc_hooks.base.records import Json, Memory, fingerprint
 from mc_hooks.learn import cutting, excerpt, prompt
 from mc_hooks.learn.reply import INTEGER, TEXT, array, fields
 from mc_hooks.learn.run import Run
@@ -135,6 +135,8 @@ def _apply(
                 statements.replace(db, later.id, memory.id)
             else:  # Memories of two branches never meet, so neither can supersede the other.
                 record(db, "retired", memory.id)
+        elif later and (kept := current(item.get("id"))) and kept.ts < later.ts:
+            memories.add_conflict(db, later.id, fingerprint(kept.content))  # The user decides.
     for memory in filter(None, map(free, given.get("spent", []))):
         if not statements.is_users(db, memory) or memory.branch:
             record(db, "retired", memory.id)

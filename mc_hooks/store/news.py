@@ -57,7 +57,11 @@ def was_merged(db: Store, id_: str) -> bool:
 
 
 def awaits_review(db: Store, project: str | None) -> bool:
-    """Return whether a memory of the project is stale, or a recent one is unverified."""
+    """Return whether a memory of the project is stale or doubted, or a recent one unverified."""
     current = "SELECT 1 FROM memories m WHERE +m.project_id = ?1 AND +m.status = 'current'"
-    sql = f"{current} AND m.seq > ?2 AND NOT m.verified UNION ALL {current} AND {STALE} LIMIT 1"
+    doubted = """m.fingerprint IN (SELECT other FROM conflicts c CROSS JOIN memories n
+        ON n.id = memory WHERE NOT dismissed AND n.fingerprint = c.fingerprint
+        AND n.status = 'current')"""
+    doubts = ("m.seq > ?2 AND NOT m.verified", STALE, doubted)
+    sql = " UNION ALL ".join(f"{current} AND {doubt}" for doubt in doubts) + " LIMIT 1"
     return bool(db.column(sql, project, recall.size(db) - _NEWEST))

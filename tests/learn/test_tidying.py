@@ -68,6 +68,20 @@ def test_the_assistants_word_never_replaces_the_users(tidy, reply):
     assert tidy(reply, speakers=("user", "assistant")) == [FIRST, SECOND]
 
 
+@pytest.mark.parametrize(("decision", "left"), [("replace", [SECOND]), ("keep", [FIRST, SECOND])])
+def test_the_user_decides_whether_the_assistant_has_outdated_them(mc, tidy, decision, left):
+    tidy(outdated, speakers=("user", "assistant"))
+    mc("retire", *map(mc.id_of, FILLERS))
+    assert "review" in mc("statusline", stdin="{}").stdout
+    [asked] = mc.json("review")
+    assert (asked["content"], asked["rival"]["content"]) == (SECOND, FIRST)
+    mc("review", asked["id"], "--decide", decision)
+    assert (mc.contents(), mc.json("review")) == (
+        left,
+        [],
+    )
+
+
 @pytest.mark.parametrize(
     "fix", [["pin"], ["edit", "--importance", "9"], ["edit", "--guard", "psql"]]
 )

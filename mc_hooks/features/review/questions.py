@@ -79,6 +79,7 @@ def items(
     trusted = [memory for memory in current if memory.verified]
     dismissed = _conflicts(db, dismissed=True)
     conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(db, trusted)]
+    conflicting += _overtaking(db, trusted)
     conflicting = [
         i for i in conflicting if not (i.rival and memories.are_apart(db, i.memory.id, i.rival.id))
     ]
@@ -215,6 +216,15 @@ def _against_files(
             for line in opposed:
                 reason = f"it may contradict {line.path}:{line.number}"
                 yield Item("conflict", memory, reason, line=line)
+
+
+def _overtaking(db: Store, trusted: list[Memory]) -> Iterator[Item]:
+    """Yield each memory that a model found to outdate another, which it may not replace."""
+    by_id = {memory.id: memory for memory in trusted}
+    for id_, other in sorted(_conflicts(db, dismissed=False)):
+        for old in memories.with_fingerprint(db, other) if id_ in by_id else ():
+            if old.id in by_id and old.id != id_:
+                yield Item("conflict", by_id[id_], f"it may outdate {old.id}", old)
 
 
 def _between_authors(db: Store, current: set[str]) -> Iterator[Item]:
