@@ -14,6 +14,7 @@ from mc_hooks.base.secrets import storable
 from mc_hooks.learn.capture import Capture, is_in_database, naming
 from mc_hooks.learn.formats import claude_code, objects
 from mc_hooks.learn.formats.streams import is_database
+from mc_hooks.memory import apply
 from mc_hooks.store import compacting, ledger, observations, projects, transcripts, upkeep, windows
 from mc_hooks.store.db import Store
 
@@ -64,6 +65,7 @@ def take_in(db: Store) -> int:
                 windows.make_due(db, [*sessions, note["session_id"]], note["trigger"])
                 for session in sessions:
                     upkeep.await_rules(db, session, due=True)
+    apply.catch_up(db)  # No follower gets past a new session's change while that waits.
     for entry in notes:  # Last, so that a crash before this only repeats the work.
         entry.unlink(missing_ok=True)
     return capture.added

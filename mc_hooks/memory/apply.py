@@ -73,9 +73,10 @@ def receive(db: Store, changes: Iterable[Change]) -> None:
 def catch_up(db: Store) -> None:
     """Apply what waits in the log, such as the rest of a batch that was interrupted."""
     if log.waiting(db, 1):
-        db.cache_more()
         with db.transaction() as work:
             while batch := log.waiting(db, _BATCH):
+                if len(batch) == _BATCH:
+                    db.cache_more()
                 _apply_what_fits(db, batch)
                 work.let_others_write()
 

@@ -38,6 +38,8 @@ class Hint(NamedTuple):
 
 def fact_of(db: Store, text: str, evidence: Evidence, project: str | None, going: set[str]) -> Fact:
     """Other sessions keep a text that is too short to tell, or that another memory keeps too."""
+    if project and evidence.ts <= erase.cutoff(db, "", project):  # All of its project goes anyway.
+        return Fact(text, evidence, project)
     is_kept = any(
         other.status != "forgotten"
         and other.id not in going
@@ -73,10 +75,7 @@ def of(db: Store, facts: list[Fact]) -> list[Observation]:
 
 
 def _marked(db: Store, said: list[Observation], facts: list[Fact]) -> set[str]:
-    """Return a session's messages that have a mark which came into it with one of these facts.
-
-    A word counts only if the user never typed it again, and no other session has it.
-    """
+    """Return a session's messages that have a mark which came into it with one of these facts."""
     having: defaultdict[str, list[Observation]] = defaultdict(list)
     for message in (o for o in said if o.role):
         for mark in marks_in(message.content):
@@ -85,12 +84,15 @@ def _marked(db: Store, said: list[Observation], facts: list[Fact]) -> set[str]:
     for fact in facts:
         for mark in marks_in(fact.text) & having.keys():
             first, *later = having[mark]
-            is_common = mark.isalpha() and (
-                any(o.role == "user" for o in later) or erase.sessions_saying(db, mark, None)[1:]
-            )
-            if first.id == fact.evidence.observation and not is_common:
+            if later and first.id == fact.evidence.observation and not _is_common(db, mark, later):
                 found |= {o.id for o in later}
     return found
+
+
+def _is_common(db: Store, mark: str, later: list[Observation]) -> bool:
+    """A word is if the user typed it again, or another session has it."""
+    is_retyped = any(o.role == "user" for o in later)
+    return mark.isalpha() and bool(is_retyped or erase.sessions_saying(db, mark, None)[1:])
 
 
 def under_way(said: list[Observation], ts: int, subject: str) -> list[Observation]:

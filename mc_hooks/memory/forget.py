@@ -81,10 +81,12 @@ def select_ids(db: Store, *ids: str, asked_in: str | None = None) -> Selection:
 def _completed(db: Store, selection: Selection, facts: list[Fact]) -> Selection:
     """Add the exchanges, the hints and the summaries that go with what is selected."""
     going = {memory.id for memory in selection.remembered}
+    is_project = selection.whole and selection.whole[0] == "project"
     facts = facts + [
         exchanges.fact_of(db, memory.content, evidence, memory.project_id, going)
         for memory in selection.remembered
-        if memory.status != "forgotten" and not memory.author
+        if memory.status != "forgotten"
+        and not (memory.author or (is_project and memory.project_id))
         for evidence in memories.evidence_of(db, memory.id)
     ]
     said = list({o.id: o for o in selection.said + exchanges.of(db, facts)}.values())

@@ -28,8 +28,8 @@ PROMPT_CHARS = 240
 CLOSING_CHARS = 600
 JOURNAL_ENTRIES, JOURNAL_CHARS = 5, 160
 MAX_FILES = 200
-_ENTRIES_READ = 40
-"""Each new entry of a journal rebuilds its summary, so only the latest are read."""
+_ENTRIES_READ, _EDITS_READ = 40, 500
+"""Each new turn or entry of a journal rebuilds its summary, so only the latest are read."""
 _LOOKED_AT = 20
 """This many messages are read from each end of a session."""
 _LEAST_CHARS = 25
@@ -151,7 +151,7 @@ def _outline_of(db: Store, session: str, after: int) -> Outline:
     first, last = said("user", newest_first=False), said("user", newest_first=True)
     replies = said("assistant", newest_first=True)
     journal = sessions.journal(db, session, after, _ENTRIES_READ)
-    edits = sessions.edits(db, session, after)
+    edits = sessions.edits(db, session, after, _EDITS_READ)
     if not (ending := [*last[:1], *replies[:1], *journal[-1:], *edits[-1:]]):
         return Outline()
     latest = max(ending, key=lambda o: o.ts)

@@ -290,9 +290,11 @@ def messages(
     return observations.from_rows(db, db.execute(sql, (session, role, after)))
 
 
-def edits(db: Store, session: str, after: int) -> list[Observation]:
-    condition = "session = ? AND kind = 'file_diff' AND ts > ? AND NOT redacted ORDER BY turn, seq"
-    return observations.select(db, condition, session, after)
+def edits(db: Store, session: str, after: int, last: int) -> list[Observation]:
+    """Return the `last` edits of a session, oldest first."""
+    condition = """session = ? AND kind = 'file_diff' AND ts > ? AND NOT redacted
+        ORDER BY turn DESC, seq DESC LIMIT ?"""
+    return observations.select(db, condition, session, after, last)[::-1]
 
 
 def journal(db: Store, session: str, after: int = -1, last: int = -1) -> list[Observation]:

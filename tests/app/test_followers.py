@@ -4,7 +4,7 @@ import pytest
 
 from mc_hooks.app import App
 from mc_hooks.recall import study, ties
-from tests.kit import Answer, daily_log, files_holding, home
+from tests.kit import Answer, daily_log, files_holding, home, sql
 
 SAID = "Remember that the staging port is 8080."
 
@@ -56,3 +56,15 @@ def test_forgetting_takes_what_a_server_quoted_in_an_error(mc, chat, model):
     assert {"errors.log", "window"} <= set(files_holding("walrusine"))
     mc("forget", "--session", chat.session, "--yes")
     assert files_holding("walrusine") == []
+
+
+def test_a_new_session_holds_no_follower_back_while_the_model_answers(mc, chat, model):
+    waiting = []
+
+    def reply(_prompt):
+        waiting.extend(sql("SELECT count(*) FROM changes WHERE NOT applied"))
+        return {"facts": []}
+
+    model.reply = reply
+    mc.hook(chat.turn("Fix the cart.").event())
+    assert waiting == [(0,)]
