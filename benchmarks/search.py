@@ -44,7 +44,7 @@ def score(db: Store, project: Path) -> Iterator[Figure]:
     yield f"Answers in the top 5, of {len(answered)} questions", mean(answered), ">= 0.85"
     yield "Share of an MCP result's text that is content", content / text, ">= 0.70"
     with patch.object(handoff, "FRESH_DAYS", 36_500):
-        size = len(handoff.for_new_session(db, Place(str(project)), ""))
+        size = len(handoff.for_new_session(db, Place(str(project)), "").text)
     yield "Characters of the hand-off after the last session", size, "<= 1,000"
 
 

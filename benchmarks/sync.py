@@ -15,7 +15,7 @@ from mc_hooks.app import App
 from mc_hooks.app.opening import open_store
 from mc_hooks.base import clock
 from mc_hooks.base.project import Place
-from mc_hooks.base.records import Evidence
+from mc_hooks.base.records import REMEMBERED, USER, Evidence
 from mc_hooks.features.sync import rounds, team_hub
 from mc_hooks.memory import statements
 from mc_hooks.store import ledger, projects
@@ -83,7 +83,7 @@ class _Team:
         with open_store() as db, db.transaction():
             project = projects.register(db, Place(str(self.folder)))
             for text in texts:
-                evidence = Evidence(clock.now(), "generated", quote=text)
+                evidence = Evidence(clock.now(), REMEMBERED, quote=text, speaker=USER)
                 statements.keep(db, "decisions", {"content": text}, evidence, project, None)
 
     def fill(self, member: str, count: int) -> None:
