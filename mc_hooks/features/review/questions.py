@@ -78,8 +78,8 @@ def items(
     current = list_memories(db, view, Narrowing()) if among is None else among
     trusted = [memory for memory in current if memory.verified]
     dismissed = _conflicts(db, dismissed=True)
-    conflicting = [*_against_files(db, trusted, view, place), *_against_each_other(db, trusted)]
-    conflicting += _overtaking(db, trusted)
+    conflicting = [*_against_files(db, trusted, view, place), *_overtaking(db, trusted)]
+    conflicting += _against_each_other(db, trusted)
     conflicting = [
         i for i in conflicting if not (i.rival and memories.are_apart(db, i.memory.id, i.rival.id))
     ]
