@@ -177,7 +177,7 @@ class Batch:
             flow.by_hand(run, self.todo)
 
     def learned(self) -> list[Memory]:
-        return [memory for id_ in self.run.learned if (memory := memories.get(self.db, id_))]
+        return memories.get_all(self.db, self.run.learned)
 
     def left(self) -> list[Window]:
         """Its windows that are not done."""

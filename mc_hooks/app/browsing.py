@@ -189,12 +189,12 @@ class Browsing:
         return Listing(found, can_rank, limit, more), said
 
     def memory(self, memory: Memory, *, is_new: bool) -> Record:
-        row, everywhere = recall.by_id(self._db, memory.id), browse.projects(self._db)
+        row = recall.by_id(self._db, memory.id)
         return Record(
             past.record_of(self._db, memory, recalls=RECALLS + 1),
             self.occasions(memory, 5),
             [each for each in past.chain(self._db, memory) if each.id != memory.id],
-            contradictions.likely(self._db, memory, *everywhere) if is_new else [],
+            contradictions.likely(self._db, memory, *browse.projects(self._db)) if is_new else [],
             [tie for kind in ties.of(self._db, row) for tie in kind] if row else [],
             next(iter(guarding.standings(self._db, [memory])), None),
         )

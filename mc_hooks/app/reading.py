@@ -100,7 +100,7 @@ class Reading(Core):
     def _with_ids(self, ids: list[str]) -> list[Memory]:
         from mc_hooks.store import memories
 
-        return [memory for id_ in dict.fromkeys(ids) if (memory := memories.get(self._db, id_))]
+        return memories.get_all(self._db, dict.fromkeys(ids))
 
     def _whole_id(self, session: str | None) -> str | None:
         """A session may be named by the start of its id, as `sessions` prints it."""

@@ -212,10 +212,11 @@ def _finish(batch: Batch, plan: dict[str, object], *, extracted: bool) -> None:
 
 
 def _summary(batch: Batch, learned: int, extracted: bool) -> str:
-    run, estimate = batch.run, batch.estimate()
+    run = batch.run
     was_read_before = batch.todo and not batch.captured
     read = "" if was_read_before else f"{count(batch.captured, 'new observation')}, "
     if not extracted:
+        estimate = batch.estimate()
         then = "Nothing was written." if batch.dry_run else "`mc-hooks drain` extracts them."
         cost = f"about {dollars(estimate.usd)} with {run.backend.name}"
         return f"{read}{count(estimate.windows, 'window')}, {cost}. {then}"

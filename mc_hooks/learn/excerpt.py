@@ -188,7 +188,8 @@ class Excerpt:
 
     def has_others_address(self, text: str) -> bool:
         """Return whether a text names a web host that came from outside, and not from the user."""
-        hosts = set(re.findall(r"https?://([\w.-]*\w)", text))
+        if not (hosts := re.findall(r"https?://([\w.-]*\w)", text)):
+            return False
         typed = " ".join(own_words(o.content) for o in self.around if o.origin == USER)
         outside = " ".join(o.content for o in self.around if o.origin == OUTSIDE)
         return any(host in outside and host not in typed for host in hosts)

@@ -49,7 +49,7 @@ def _tidy_around(run: Run, project: str | None, new: list[Memory]) -> bool:
     room = cutting.window_chars(db.settings) * 2 // 3
     nearest = [relevance.related(db, project, f"{m.content} {m.cues}")[:_NEAREST] for m in new]
     ids = [row["id"] for rank in range(_NEAREST) for rows in nearest for row in rows[rank:][:1]]
-    near = filter(None, (memories.get(db, id_) for id_ in dict.fromkeys(ids)))
+    near = memories.get_all(db, dict.fromkeys(ids))
     shown: dict[str, Memory] = {}
     for memory in (*new, *near, *upkeep.latest(db, project, 100)):
         if memory.id not in shown and not memory.author and (room > 0 or not shown):

@@ -12,7 +12,6 @@ from mc_hooks.features.review import guarding, staleness
 from mc_hooks.memory import contradictions, corrections, replay, teammates
 from mc_hooks.recall import instructions, scope
 from mc_hooks.recall.instructions import Line
-from mc_hooks.store import changes as log
 from mc_hooks.store import memories
 from mc_hooks.store.db import Store
 from mc_hooks.store.recall import View
@@ -175,7 +174,7 @@ def _about_guards(db: Store, trusted: list[Memory]) -> Iterator[Item]:
 
 def _lost(db: Store, memory: Memory) -> Iterator[Item]:
     """Yield the wordings that lost because two machines edited the memory at once."""
-    for edit in replay.lost_edits(log.about(db, memories.all_ids(db, memory.id), "reworded")):
+    for edit in replay.lost_edits(memories.history(db, memory.id, "reworded")):
         for wording in memories.with_fingerprint(db, edit.data["fingerprint"]):
             if wording.wording_of == memory.id:
                 yield Item("conflict", memory, "two machines reworded it at once", wording)

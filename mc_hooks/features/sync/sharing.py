@@ -61,7 +61,7 @@ class Policy:
         db, holds = self._db, memory.status == "current" and memory.verified
         if memory.author or not holds or memory.project_id not in (None, self._project):
             return False
-        changes = log.about(db, memories.all_ids(db, memory.id))
+        changes = memories.history(db, memory.id)
         if choices := [c for c in changes if c.kind in _CHOICES and self._is_about_team(c)]:
             return choices[-1].kind == "shared"
         if self._manual or memory.scope != "project" or memory.category in PRIVATE:
@@ -126,7 +126,7 @@ class Policy:
 def _of_its_wording(db: Store, memory: Memory) -> Iterator[Change]:
     """Yield the changes that were made while a memory had its present text."""
     text, is_present = memories.fingerprint_of(db, memory.id), False
-    for change in log.about(db, memories.all_ids(db, memory.id)):
+    for change in memories.history(db, memory.id):
         if change.kind in WITH_TEXT:
             is_present = change.data["fingerprint"] == text
         if is_present:
@@ -135,7 +135,7 @@ def _of_its_wording(db: Store, memory: Memory) -> Iterator[Change]:
 
 def _heirs(db: Store, id_: str, since: int) -> set[str]:
     """Return what replaced or took in a memory, or was extracted from its windows since a clock."""
-    changes = log.about(db, memories.all_ids(db, id_))
+    changes = memories.history(db, id_)
     heirs = {c.data["into"] for c in changes if c.kind == "retired" and "into" in c.data}
     heirs |= {claimant for claimant, _ in memories.rival_pairs(db, id_)}
     if (memory := memories.get(db, id_)) and memory.superseded_by:
@@ -177,7 +177,7 @@ def unsent(db: Store, remote: str, *, manual: bool) -> int:
 
 
 def _concerns(db: Store, id_: str, project: str, *, manual: bool) -> bool:
-    changes = log.about(db, memories.all_ids(db, id_))
+    changes = memories.history(db, id_)
     teams = [c.data["project"] for c in changes if c.kind in _CHOICES]
     if not (manual or any(c.data.get("category") in PRIVATE for c in changes)):
         teams += [c.data["project_id"] for c in changes if c.data.get("scope") == "project"]
